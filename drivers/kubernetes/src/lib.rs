@@ -1,0 +1,1 @@
+//! Forwards requests to a real Kubernetes API server.

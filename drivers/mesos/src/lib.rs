@@ -1,0 +1,1 @@
+//! The API server of Mesos-style clusters.

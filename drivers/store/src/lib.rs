@@ -1,0 +1,1 @@
+//! Ordered, durable, watchable bytes on Postgres or SQLite.

@@ -1,0 +1,1 @@
+//! One custom-resource API over Kubernetes and Mesos-style clusters.

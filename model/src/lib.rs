@@ -1,0 +1,1 @@
+//! What a Kubernetes request means, with no I/O, no async and no clock.

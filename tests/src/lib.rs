@@ -1,0 +1,1 @@
+//! Drives the real programs: integration tests, conformance and the benchmark.
