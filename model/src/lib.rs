@@ -1,1 +1,13 @@
-//! What a Kubernetes request means, with no I/O, no async and no clock.
+//! What a Kubernetes request means.
+//!
+//! Nothing here does I/O, awaits or reads a clock: time and identifiers are arguments. Checks collect
+//! every problem instead of stopping at the first, as Kubernetes does.
+
+pub mod field;
+pub mod json;
+pub mod names;
+pub mod request;
+pub mod resource;
+pub mod schema;
+pub mod status;
+pub mod user;

@@ -1,0 +1,167 @@
+//! A Kubernetes request's method and URL, parsed once, so that what is authorised is what is served.
+
+mod query;
+
+use percent_encoding::percent_decode_str;
+
+pub use self::query::Query;
+use crate::status::{Qualified, Status};
+
+/// What a request does, in the words of Kubernetes' authorisation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "Kubernetes' own verbs")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+    DeleteCollection,
+    /// A method that is none of these, or the old `/proxy/` prefix.
+    Other,
+}
+
+impl Verb {
+    /// As a role spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Watch => "watch",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+            Self::DeleteCollection => "deletecollection",
+            Self::Other => "",
+        }
+    }
+
+    /// Whether the verb changes nothing.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Get | Self::List | Self::Watch)
+    }
+}
+
+/// The object or collection that a path names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    /// Empty for the core group.
+    pub group: String,
+    /// Such as `v1`.
+    pub version: String,
+    /// `None` for a cluster-scoped object, a Namespace included, and for all namespaces.
+    pub namespace: Option<String>,
+    /// Such as `secrets`.
+    pub plural: String,
+    /// `None` for a collection.
+    pub name: Option<String>,
+    /// Such as `status`.
+    pub subresource: Option<String>,
+    /// The segments after the subresource, as in a proxy path.
+    pub rest: Vec<String>,
+}
+
+impl Target {
+    /// The plural with its group.
+    pub fn qualified(&self) -> Qualified<'_> {
+        Qualified { group: &self.group, name: &self.plural }
+    }
+}
+
+/// A request to one cluster's API.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ApiRequest {
+    /// What it does.
+    pub verb: Verb,
+    /// The decoded segments of its path.
+    pub segments: Vec<String>,
+    /// What it does it to; `None` for discovery, `/version` and other paths that name no resource.
+    pub target: Option<Target>,
+    /// Its parameters.
+    pub query: Query,
+}
+
+impl ApiRequest {
+    /// Parses a path relative to the cluster, such as `/api/v1/namespaces`, with its raw query.
+    pub fn parse(method: &str, path: &str, query: Option<&str>) -> Result<Self, Status> {
+        let segments = decode_segments(path)?;
+        let query = Query::parse(query.unwrap_or_default());
+        let by_method = match method {
+            "GET" | "HEAD" => Verb::Get,
+            "POST" => Verb::Create,
+            "PUT" => Verb::Update,
+            "PATCH" => Verb::Patch,
+            "DELETE" => Verb::Delete,
+            _ => Verb::Other,
+        };
+        let words: Vec<&str> = segments.iter().map(String::as_str).collect();
+        let (verb, target) = match parse_target(&words) {
+            None => (by_method, None),
+            Some((prefix, target)) => {
+                let verb = match (prefix, by_method, &target.name) {
+                    (Some("watch"), Verb::Get, _) => Verb::Watch,
+                    (Some(_), ..) => Verb::Other,
+                    (None, Verb::Get, None) if query.flag("watch") => Verb::Watch,
+                    (None, Verb::Get, None) => Verb::List,
+                    (None, Verb::Delete, None) => Verb::DeleteCollection,
+                    (None, verb, _) => verb,
+                };
+                (verb, Some(target))
+            }
+        };
+        Ok(Self { verb, segments, target, query })
+    }
+}
+
+/// Splits and decodes a path, refusing the forms that two servers might read differently.
+pub fn decode_segments(path: &str) -> Result<Vec<String>, Status> {
+    let inner = path.strip_prefix('/').unwrap_or(path);
+    if inner.is_empty() {
+        return Ok(Vec::new());
+    }
+    let decode = |segment| {
+        let refuse = |what| Err(Status::bad_request(format!("the path {path:?} contains {what}")));
+        let Ok(decoded) = percent_decode_str(segment).decode_utf8() else {
+            return refuse("bytes that are not UTF-8");
+        };
+        match &*decoded {
+            "" => refuse("an empty segment"),
+            "." | ".." => refuse("a dot segment"),
+            text if text.contains('/') => refuse("an encoded slash"),
+            _ => Ok(decoded.into_owned()),
+        }
+    };
+    inner.strip_suffix('/').unwrap_or(inner).split('/').map(decode).collect()
+}
+
+/// Returns the target, after the old `watch` or `proxy` prefix if there is one.
+fn parse_target<'a>(segments: &[&'a str]) -> Option<(Option<&'a str>, Target)> {
+    let (group, version, rest) = match segments {
+        ["api", version, rest @ ..] => ("", version, rest),
+        ["apis", group, version, rest @ ..] => (*group, version, rest),
+        _ => return None,
+    };
+    let (prefix, rest) = match rest {
+        [prefix @ ("watch" | "proxy"), rest @ ..] => (Some(*prefix), rest),
+        _ => (None, rest),
+    };
+    let (namespace, rest) = match rest {
+        ["namespaces", _] | ["namespaces", _, "status" | "finalize", ..] => (None, rest),
+        ["namespaces", namespace, rest @ ..] => (Some((*namespace).to_owned()), rest),
+        _ => (None, rest),
+    };
+    let mut rest = rest.iter().map(|&segment| segment.to_owned());
+    let target = Target {
+        group: group.to_owned(),
+        version: (*version).to_owned(),
+        namespace,
+        plural: rest.next()?,
+        name: rest.next(),
+        subresource: rest.next(),
+        rest: rest.collect(),
+    };
+    Some((prefix, target))
+}

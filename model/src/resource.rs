@@ -1,0 +1,180 @@
+//! One served version of one kind: all that the request pipeline knows about it.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::field::FieldError;
+use crate::names::{self, NameRule};
+use crate::schema::Schema;
+use crate::status::Qualified;
+
+/// A kind at one version, compiled once and never changed.
+#[derive(Debug)]
+pub struct Resource {
+    /// Its names and abilities.
+    pub info: ResourceInfo,
+    /// Its shape, which field ownership and strategic merge follow.
+    pub schema: Arc<Schema>,
+    /// What it does differently from other kinds.
+    pub strategy: Box<dyn Strategy>,
+}
+
+/// What discovery says about a resource. Building it compiles no schema.
+#[derive(Clone, Debug, Default)]
+pub struct ResourceInfo {
+    /// Empty for the core group.
+    pub group: String,
+    /// Such as `v1`.
+    pub version: String,
+    /// What it is called.
+    pub names: Names,
+    /// Whether its objects live in namespaces.
+    pub namespaced: bool,
+    /// Whether it has the `status` subresource.
+    pub has_status: bool,
+    /// Its `scale` subresource.
+    pub scale: Option<ScalePaths>,
+    /// What a field selector may name besides `metadata.name` and `metadata.namespace`.
+    pub selectable_fields: Vec<String>,
+    /// Sent as a `Warning` on every request to a deprecated version.
+    pub deprecation: Option<String>,
+}
+
+/// A kind's names, as `spec.names` of a definition gives them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Names {
+    /// In URLs.
+    pub plural: String,
+    /// On command lines.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub singular: String,
+    /// On command lines too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub short_names: Vec<String>,
+    /// In objects.
+    pub kind: String,
+    /// In lists.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub list_kind: String,
+    /// Groups such as `all` that `kubectl get` accepts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<String>,
+}
+
+/// Where the `scale` subresource reads and writes, as paths such as `.spec.replicas`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScalePaths {
+    /// The wanted count.
+    pub spec_replicas_path: String,
+    /// The observed count.
+    pub status_replicas_path: String,
+    /// A selector: its text in a custom kind, a `LabelSelector` in a built-in one.
+    pub label_selector_path: Option<String>,
+}
+
+impl ResourceInfo {
+    /// `group/version`, or the version alone in the core group.
+    pub fn api_version(&self) -> String {
+        match self.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// The plural with its group.
+    pub fn plural(&self) -> Qualified<'_> {
+        Qualified { group: &self.group, name: &self.names.plural }
+    }
+
+    /// The kind with its group.
+    pub fn kind(&self) -> Qualified<'_> {
+        Qualified { group: &self.group, name: &self.names.kind }
+    }
+}
+
+/// The part of an object that a write's URL names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// The object itself.
+    Main,
+    /// `/status`
+    Status,
+    /// `/scale`. A strategy sees the whole object with the new count, and treats it as [`Part::Main`].
+    Scale,
+    /// A namespace's `/finalize`.
+    Finalize,
+}
+
+/// The circumstances of a create or update.
+#[derive(Clone, Copy, Debug)]
+pub struct Write<'a> {
+    /// The stored object at this version; `None` on a create.
+    pub old: Option<&'a Value>,
+    /// What the URL names.
+    pub part: Part,
+    /// When the request arrived.
+    pub now: Timestamp,
+}
+
+/// A column of `kubectl get`, as a `Table` declares it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Column {
+    /// The heading.
+    pub name: String,
+    /// `string`, `integer`, `number`, `boolean` or `date`.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Such as `name`.
+    pub format: String,
+    /// For people.
+    pub description: String,
+    /// Above zero, the column shows only with `-o wide`.
+    pub priority: i32,
+}
+
+/// What differs between kinds. A write calls `normalise`, `prepare` and `validate` in that order.
+///
+/// The pipeline owns the root's `apiVersion`, `kind` and `metadata`, apart from `metadata.generation`.
+pub trait Strategy: Debug + Send + Sync {
+    /// Drops unknown fields and fills in defaults, on writes and on reads of older objects. Returns the
+    /// dropped fields' paths, or why the value cannot be read as this kind at all.
+    fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String>;
+
+    /// Sets what the server owns, `metadata.generation` included, and restores what this part of the
+    /// object may not change.
+    fn prepare(&self, object: &mut Value, write: &Write);
+
+    /// Every reason to refuse the object.
+    fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError>;
+
+    /// Sent as `Warning` headers when the write succeeds.
+    fn warnings(&self, _object: &Value, _write: &Write) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The form of `metadata.name`.
+    fn name_rule(&self) -> NameRule {
+        names::dns_subdomain
+    }
+
+    /// The columns of `kubectl get`, the name included.
+    fn columns(&self) -> &[Column];
+
+    /// One value for each column.
+    fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value>;
+
+    /// The text that a field selector compares for one of [`ResourceInfo::selectable_fields`].
+    fn selectable_value(&self, object: &Value, field: &str) -> String {
+        match field.split('.').try_fold(object, |value, key| value.get(key)) {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::String(text)) => text.clone(),
+            Some(other) => other.to_string(),
+        }
+    }
+}

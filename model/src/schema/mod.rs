@@ -1,0 +1,131 @@
+//! The compiled schema that custom and built-in kinds share, and the walks over it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+/// One node of a structural schema.
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    /// `None` where the node is int-or-string or keeps unknown fields of any type.
+    pub ty: Option<Type>,
+    /// Whether null is a value here, not an absence.
+    pub nullable: bool,
+    /// `x-kubernetes-int-or-string`
+    pub int_or_string: bool,
+    /// `x-kubernetes-preserve-unknown-fields`
+    pub preserve_unknown_fields: bool,
+    /// `x-kubernetes-embedded-resource`
+    pub embedded_resource: bool,
+    /// What a missing field becomes.
+    pub default: Option<Value>,
+    /// An object's named fields.
+    pub properties: BTreeMap<String, Arc<Schema>>,
+    /// An object's other fields.
+    pub additional_properties: Additional,
+    /// A list's items.
+    pub items: Option<Arc<Schema>>,
+    /// `x-kubernetes-list-type`, with its keys.
+    pub list_type: ListType,
+    /// Whether `x-kubernetes-map-type` is `atomic`.
+    pub atomic_map: bool,
+    /// How a strategic merge patch treats this field. Only built-in kinds set it.
+    pub patch_strategy: PatchStrategy,
+    /// What the value must satisfy.
+    pub checks: Checks,
+    /// `x-kubernetes-validations`
+    pub rules: Vec<Rule>,
+}
+
+/// A JSON type, with integers told from other numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "JSON's own types")]
+pub enum Type {
+    Object,
+    Array,
+    String,
+    Integer,
+    Number,
+    Boolean,
+}
+
+/// `additionalProperties`.
+#[derive(Clone, Debug, Default)]
+pub enum Additional {
+    /// Not given.
+    #[default]
+    Unset,
+    /// Given as a boolean.
+    Allowed(bool),
+    /// The object is a map of these.
+    Schema(Arc<Schema>),
+}
+
+/// What identifies a list's items.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ListType {
+    /// Nothing: the list is one value.
+    #[default]
+    Atomic,
+    /// Their values.
+    Set,
+    /// These fields.
+    Map(Vec<String>),
+}
+
+/// `x-kubernetes-patch-strategy` and `x-kubernetes-patch-merge-key`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PatchStrategy {
+    /// A list is merged, not replaced.
+    pub merge: bool,
+    /// The field that pairs a merged list's items; scalars have none.
+    pub merge_key: Option<String>,
+    /// An object is replaced, not merged.
+    pub replace: bool,
+}
+
+/// The keywords that restrict a value without shaping it.
+#[derive(Clone, Debug, Default)]
+pub struct Checks {
+    /// `format`
+    pub format: Option<String>,
+    /// `required`
+    pub required: Vec<String>,
+    /// `enum`
+    pub allowed: Vec<Value>,
+    /// `maxLength`
+    pub max_length: Option<i64>,
+    /// `maxItems`
+    pub max_items: Option<i64>,
+    /// `maxProperties`
+    pub max_properties: Option<i64>,
+}
+
+/// A CEL rule as its author wrote it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rule {
+    /// The expression that must hold.
+    pub rule: String,
+    /// Shown when it does not.
+    pub message: String,
+    /// An expression whose value is shown instead.
+    pub message_expression: String,
+    /// The reason to report.
+    pub reason: Option<String>,
+    /// The field to blame, relative to the rule's node.
+    pub field_path: String,
+    /// Whether the rule also runs when there is no old value.
+    pub optional_old_self: Option<bool>,
+}
+
+impl Schema {
+    /// The schema of an object's field, named or not.
+    pub fn field(&self, name: &str) -> Option<&Arc<Schema>> {
+        match (self.properties.get(name), &self.additional_properties) {
+            (Some(schema), _) | (None, Additional::Schema(schema)) => Some(schema),
+            (None, _) => None,
+        }
+    }
+}
