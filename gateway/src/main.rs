@@ -1,0 +1,5 @@
+//! The `bcs-gateway` program.
+
+fn main() -> std::process::ExitCode {
+    bcs_gateway::main()
+}
