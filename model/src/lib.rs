@@ -5,9 +5,11 @@
 
 pub mod field;
 pub mod json;
+pub mod jsonpath;
 pub mod names;
 pub mod request;
 pub mod resource;
 pub mod schema;
 pub mod status;
+pub mod table;
 pub mod user;

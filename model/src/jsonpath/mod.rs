@@ -1,0 +1,187 @@
+//! kubectl's dialect of JSONPath, as printer columns use it.
+//!
+//! It differs from RFC 9535: a name runs up to the next delimiter, so `.labels.my-app` needs no
+//! quoting; a backslash escapes a dot; and a step that does not fit its input spoils the whole search.
+
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+/// How many values one search may visit. Unions and descents multiply, and their author is a user.
+const MAX_VISITS: usize = 1_000_000;
+
+/// A parsed path such as `.status.conditions[?(@.type=="Ready")].status`.
+#[derive(Clone, Debug)]
+pub struct JsonPath {
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Field(String),
+    /// `.*`
+    Children,
+    /// `..`: a value and everything below it.
+    Descend,
+    Index(i64),
+    Slice {
+        start: Option<i64>,
+        end: Option<i64>,
+        stride: Option<i64>,
+    },
+    Union(Vec<JsonPath>),
+    /// `[?(@.path)]`
+    Has(JsonPath),
+    /// `[?(left operator right)]`
+    Where {
+        left: Operand,
+        operator: String,
+        right: Operand,
+    },
+    /// Well-formed to Kubernetes, but of no use in a column: it finds nothing.
+    Nothing,
+}
+
+#[derive(Clone, Debug)]
+enum Operand {
+    Path(JsonPath),
+    Literal(Value),
+}
+
+impl JsonPath {
+    /// Parses a path without the braces that kubectl puts around it.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        parse::path(text)
+    }
+
+    /// The first value that the path selects.
+    pub fn first<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        // Most paths are plain names, which need no lists of candidates.
+        let mut value = root;
+        let mut steps = self.steps.as_slice();
+        while let [Step::Field(name), rest @ ..] = steps {
+            value = value.get(name)?;
+            steps = rest;
+        }
+        if steps.is_empty() {
+            return Some(value);
+        }
+        Search { visits_left: MAX_VISITS }.all(steps, value)?.first().copied()
+    }
+}
+
+/// One evaluation. Its methods return `None` when the search is spoilt.
+struct Search {
+    visits_left: usize,
+}
+
+impl Search {
+    fn all<'a>(&mut self, steps: &[Step], root: &'a Value) -> Option<Vec<&'a Value>> {
+        steps.iter().try_fold(vec![root], |values, step| {
+            let mut found = Vec::new();
+            for value in values {
+                let before = found.len();
+                self.select(step, value, &mut found)?;
+                self.visits_left = self.visits_left.checked_sub(1 + found.len() - before)?;
+            }
+            Some(found)
+        })
+    }
+
+    fn select<'a>(&mut self, step: &Step, value: &'a Value, found: &mut Vec<&'a Value>) -> Option<()> {
+        match step {
+            Step::Field(name) => found.extend(value.get(name)),
+            Step::Children => found.extend(children(value)),
+            Step::Descend => descend(value, found),
+            Step::Index(_) | Step::Slice { .. } if value.is_null() => {}
+            Step::Index(index) => {
+                let items = value.as_array()?;
+                found.push(items.get(position(*index, items.len())?)?);
+            }
+            Step::Slice { start, end, stride } => {
+                let items = value.as_array()?;
+                let start = start.map_or(Some(0), |start| position(start, items.len()))?;
+                let end = end.map_or(Some(items.len()), |end| position(end, items.len()))?;
+                let stride = usize::try_from(stride.unwrap_or(1)).ok().filter(|stride| *stride > 0)?;
+                found.extend(items.get(start..end)?.iter().step_by(stride));
+            }
+            Step::Union(paths) => {
+                for path in paths {
+                    found.extend(self.all(&path.steps, value)?);
+                }
+            }
+            Step::Has(path) => {
+                for item in value.as_array()? {
+                    if !self.all(&path.steps, item)?.is_empty() {
+                        found.push(item);
+                    }
+                }
+            }
+            Step::Where { left, operator, right } => {
+                for item in value.as_array()? {
+                    match (self.operand(left, item)?.as_slice(), self.operand(right, item)?.as_slice()) {
+                        ([], _) | (_, []) => {}
+                        ([left], [right]) => found.extend(holds(left, operator, right)?.then_some(item)),
+                        _ => return None,
+                    }
+                }
+            }
+            Step::Nothing => return None,
+        }
+        Some(())
+    }
+
+    fn operand<'a>(&mut self, operand: &'a Operand, item: &'a Value) -> Option<Vec<&'a Value>> {
+        self.visits_left = self.visits_left.checked_sub(1)?;
+        match operand {
+            Operand::Path(path) => self.all(&path.steps, item),
+            Operand::Literal(value) => Some(vec![value]),
+        }
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    let fields = value.as_object().into_iter().flat_map(|object| object.values());
+    fields.chain(value.as_array().into_iter().flatten())
+}
+
+fn descend<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
+    if children(value).next().is_some() {
+        found.push(value);
+        children(value).for_each(|child| descend(child, found));
+    }
+}
+
+/// A negative index counts from the end.
+fn position(index: i64, length: usize) -> Option<usize> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    if index < 0 { length.checked_sub(distance) } else { Some(distance) }
+}
+
+/// `None` where the two cannot be compared: like Go, this never mixes integers and floats.
+fn holds(left: &Value, operator: &str, right: &Value) -> Option<bool> {
+    let order = match (left, right) {
+        (Value::String(left), Value::String(right)) => left.cmp(right),
+        (Value::Bool(left), Value::Bool(right)) if matches!(operator, "==" | "!=") => left.cmp(right),
+        (Value::Number(left), Value::Number(right)) => match (left.as_i64(), right.as_i64()) {
+            (Some(left), Some(right)) => left.cmp(&right),
+            (None, None) => left.as_f64().partial_cmp(&right.as_f64())?,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let test = match operator {
+        "==" => Ordering::is_eq,
+        "!=" => Ordering::is_ne,
+        "<" => Ordering::is_lt,
+        "<=" => Ordering::is_le,
+        ">" => Ordering::is_gt,
+        ">=" => Ordering::is_ge,
+        _ => return None,
+    };
+    Some(test(order))
+}
