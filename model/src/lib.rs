@@ -3,6 +3,7 @@
 //! Nothing here does I/O, awaits or reads a clock: time and identifiers are arguments. Checks collect
 //! every problem instead of stopping at the first, as Kubernetes does.
 
+pub mod codec;
 pub mod field;
 pub mod json;
 pub mod jsonpath;

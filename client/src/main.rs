@@ -1,0 +1,5 @@
+//! The `bcs-client` program.
+
+fn main() -> std::process::ExitCode {
+    bcs_client::main()
+}

@@ -1,0 +1,142 @@
+//! JSON and YAML, read as kube-apiserver and kubectl read them.
+//!
+//! Go holds a number as an `int64` or a `float64` and writes a whole float without its fraction, so
+//! `1.0` and `1` are one value here too. A repeated key keeps its last value and is reported.
+
+mod json;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use serde_json::{Number, Value};
+
+use crate::field::Path;
+
+/// How deeply objects and lists may nest. It leaves room, below the 127 levels that common JSON readers
+/// take, for `managedFields` and for the lists, tables and events that wrap an object.
+pub const MAX_DEPTH: usize = 100;
+
+/// Kubernetes reports no more repeated keys than this.
+const MAX_DUPLICATES: usize = 100;
+
+/// A request's body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decoded {
+    /// What it says.
+    pub value: Value,
+    /// The paths of repeated keys, such as `spec.ports[0].name`.
+    pub duplicates: Vec<String>,
+}
+
+/// One of the values in a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    /// Where it starts, counted from 1.
+    pub line: usize,
+    /// What it says.
+    pub value: Value,
+}
+
+/// Why text could not be read, and where.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {cause}")]
+pub struct Error {
+    /// Counted from 1.
+    pub line: usize,
+    /// Counted from 1.
+    pub column: usize,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+/// Reads a JSON body.
+pub fn json(body: &[u8]) -> Result<Decoded, Error> {
+    json::body(body)
+}
+
+/// Reads the first document of a YAML body, by the rules of YAML 1.1: `yes` is true and `0644` is octal.
+pub fn yaml(body: &[u8]) -> Result<Decoded, Error> {
+    let text = utf8(body)?;
+    // Clients label their JSON as YAML for server-side apply, and the JSON reader is many times faster.
+    if text.starts_with('{')
+        && let Ok(decoded) = json::body(body)
+    {
+        return Ok(decoded);
+    }
+    yaml::body(text)
+}
+
+/// Reads JSON values that follow one another. A repeated key is an error.
+pub fn json_documents(text: &str) -> Result<Vec<Document>, Error> {
+    json::documents(text)
+}
+
+/// Reads every document of a YAML stream. A repeated key is an error.
+pub fn yaml_documents(text: &str) -> Result<Vec<Document>, Error> {
+    yaml::documents(text)
+}
+
+/// The bytes as text, or the place where they stop being UTF-8.
+pub fn utf8(bytes: &[u8]) -> Result<&str, Error> {
+    str::from_utf8(bytes).map_err(|_| {
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let column = valid.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        Error { line: valid.matches('\n').count() + 1, column, cause: "the text is not UTF-8".into() }
+    })
+}
+
+/// Writes YAML that [`yaml`] and kubectl read back as the same value.
+pub fn to_yaml(value: &Value) -> String {
+    // JSON is YAML too, and the writer has no reason to refuse what JSON can hold.
+    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value}\n"))
+}
+
+/// How deeply a value nests: 0 for a scalar, 1 for an empty object.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// What becomes of a repeated key.
+enum Repeats {
+    Noted(Vec<String>),
+    Refused,
+}
+
+impl Repeats {
+    fn found(&mut self, path: &Path) -> Result<(), String> {
+        match self {
+            Self::Refused => return Err(format!("the key {:?} is given twice", path.to_string())),
+            Self::Noted(paths) if paths.len() < MAX_DUPLICATES => {
+                let path = path.to_string();
+                if !paths.contains(&path) {
+                    paths.push(path);
+                }
+            }
+            Self::Noted(_) => {}
+        }
+        Ok(())
+    }
+
+    fn into_paths(self) -> Vec<String> {
+        match self {
+            Self::Noted(paths) => paths,
+            Self::Refused => Vec::new(),
+        }
+    }
+}
+
+fn too_deep() -> String {
+    format!("objects and lists are nested more than {MAX_DEPTH} deep")
+}
+
+/// A float as it comes back from Go: whole ones that fit an `int64` are integers. `None` unless finite.
+fn number(float: f64) -> Option<Number> {
+    // Going through the shortest decimal form gives the digits that Go writes for floats above 2^53.
+    let whole = (float.fract() == 0.0 && float.abs() < 1e19).then(|| float.to_string().parse::<i64>().ok());
+    whole.flatten().map(Number::from).or_else(|| Number::from_f64(float))
+}

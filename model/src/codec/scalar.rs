@@ -1,0 +1,66 @@
+//! What a YAML scalar means to Kubernetes, whose YAML library follows version 1.1.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::number;
+
+/// An unquoted scalar without a tag.
+pub(super) fn plain(text: &str) -> Result<Value, String> {
+    Ok(match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => false.into(),
+        _ if is_not_finite(text) => return Err(format!("JSON has no number {text}; quote it if it is text")),
+        _ => numeric(text).unwrap_or_else(|| text.into()),
+    })
+}
+
+/// A scalar with a tag of YAML's own, such as the `str` of `!!str`.
+pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
+    let fits: fn(&Value) -> bool = match tag {
+        "null" => Value::is_null,
+        "bool" => Value::is_boolean,
+        "int" => Value::is_i64,
+        "float" => Value::is_number,
+        "binary" => {
+            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
+            let bytes = bytes.map_err(|_| "a !!binary value is not base64")?;
+            return Ok(String::from_utf8_lossy(&bytes).into());
+        }
+        _ => return Ok(text.into()),
+    };
+    Some(plain(text)?).filter(fits).ok_or_else(|| format!("{text:?} is not a !!{tag}"))
+}
+
+fn is_not_finite(text: &str) -> bool {
+    matches!(text, ".nan" | ".NaN" | ".NAN")
+        || matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF")
+}
+
+fn numeric(text: &str) -> Option<Value> {
+    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
+        return None;
+    }
+    let digits = text.replace('_', "");
+    let float = match integer(&digits) {
+        Some(whole) if i64::try_from(whole).is_ok() => return Some((whole as i64).into()),
+        Some(whole) if u64::try_from(whole).is_ok() => whole as f64,
+        // Rust also reads `+inf` and `-nan`, which are then refused as not finite and stay text.
+        _ => digits.parse().ok()?,
+    };
+    number(float).map(Value::Number)
+}
+
+fn integer(text: &str) -> Option<i128> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    let magnitude = i128::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with(['+', '-']))?;
+    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+}
