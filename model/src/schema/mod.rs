@@ -1,9 +1,17 @@
 //! The compiled schema that custom and built-in kinds share, and the walks over it.
 
+pub mod format;
+pub mod pattern;
+pub(crate) mod props;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
+
+use self::pattern::Pattern;
+use self::props::Props;
 
 /// One node of a structural schema.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +56,26 @@ pub enum Type {
     Integer,
     Number,
     Boolean,
+}
+
+impl Type {
+    /// The type that a schema's `type` names.
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::Object, Self::Array, Self::String, Self::Integer, Self::Number, Self::Boolean];
+        all.into_iter().find(|ty| ty.name() == name)
+    }
+
+    /// Its name in a schema.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Object => "object",
+            Self::Array => "array",
+            Self::String => "string",
+            Self::Integer => "integer",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+        }
+    }
 }
 
 /// `additionalProperties`.
@@ -100,10 +128,43 @@ pub struct Checks {
     pub max_items: Option<i64>,
     /// `maxProperties`
     pub max_properties: Option<i64>,
+    /// What enforces `format`, where Kubernetes knows it.
+    pub format_check: Option<format::Check>,
+    /// `pattern`
+    pub pattern: Option<Box<Pattern>>,
+    /// `minLength`
+    pub min_length: Option<i64>,
+    /// `minItems`
+    pub min_items: Option<i64>,
+    /// `minProperties`
+    pub min_properties: Option<i64>,
+    /// `maximum`
+    pub maximum: Option<Bound>,
+    /// `minimum`
+    pub minimum: Option<Bound>,
+    /// `multipleOf`
+    pub multiple_of: Option<f64>,
+    /// `allOf`
+    pub all_of: Vec<Schema>,
+    /// `anyOf`
+    pub any_of: Vec<Schema>,
+    /// `oneOf`
+    pub one_of: Vec<Schema>,
+    /// `not`
+    pub not: Option<Box<Schema>>,
+}
+
+/// One end of a number's range.
+#[derive(Clone, Copy, Debug)]
+pub struct Bound {
+    /// Where the range ends.
+    pub limit: f64,
+    /// Whether the limit itself is outside it.
+    pub exclusive: bool,
 }
 
 /// A CEL rule as its author wrote it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
     /// The expression that must hold.
@@ -121,6 +182,11 @@ pub struct Rule {
 }
 
 impl Schema {
+    /// Compiles an `openAPIV3Schema`. It fails only where a keyword has the wrong JSON type.
+    pub fn parse(open_api: &Value) -> Result<Self, String> {
+        Props::deserialize(open_api).map(|props| props.compile()).map_err(|error| error.to_string())
+    }
+
     /// The schema of an object's field, named or not.
     pub fn field(&self, name: &str) -> Option<&Arc<Schema>> {
         match (self.properties.get(name), &self.additional_properties) {

@@ -1,0 +1,120 @@
+//! Dates, times and durations.
+
+const SECOND: i64 = 1_000_000_000;
+const HOUR: i64 = 3600 * SECOND;
+
+/// Abbreviations, the start of the full word, and the length in nanoseconds.
+const UNITS: [(&[&str], &str, i64); 8] = [
+    (&["ns"], "nano", 1),
+    (&["us", "µs"], "micro", 1000),
+    (&["ms"], "milli", 1_000_000),
+    (&["s"], "sec", SECOND),
+    (&["m"], "min", 60 * SECOND),
+    (&["h", "hr"], "hour", HOUR),
+    (&["d"], "day", 24 * HOUR),
+    (&["w", "wk"], "week", 7 * 24 * HOUR),
+];
+
+fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !keep(c)).unwrap_or(text.len()))
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    split_while(text, |c| c.is_ascii_digit())
+}
+
+/// Numbers of exactly these widths between separators.
+fn numbers<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> Option<[i16; N]> {
+    let mut parts = text.split(separator);
+    let mut numbers = [0; N];
+    for (number, width) in numbers.iter_mut().zip(widths) {
+        *number = parts
+            .next()
+            .filter(|part| part.len() == width && split_digits(part).1.is_empty())?
+            .parse()
+            .ok()?;
+    }
+    parts.next().is_none().then_some(numbers)
+}
+
+/// A day of the calendar, such as `2006-01-02`.
+pub fn is_date(text: &str) -> bool {
+    numbers(text, '-', [4, 2, 2])
+        .is_some_and(|[year, month, day]| jiff::civil::Date::new(year, month as i8, day as i8).is_ok())
+}
+
+/// An RFC 3339 time. Any character may introduce the fraction, and what follows a second `T` is ignored.
+pub fn is_date_time(text: &str) -> bool {
+    let mut parts = text.split(['t', 'T']);
+    let (Some(date), Some((clock, rest))) =
+        (parts.next(), parts.next().and_then(|time| time.split_at_checked(8)))
+    else {
+        return false;
+    };
+    let is_zone = |zone: &str| {
+        matches!(zone, "z" | "Z")
+            || zone.strip_prefix(['+', '-']).is_some_and(|offset| numbers(offset, ':', [2, 2]).is_some())
+    };
+    let after_fraction =
+        rest.strip_prefix(|c| c != '\n').map(split_digits).filter(|(digits, _)| !digits.is_empty());
+    is_date(date)
+        && matches!(numbers(clock, ':', [2, 2, 2]), Some([..24, ..60, ..60]))
+        && (is_zone(rest) || after_fraction.is_some_and(|(_, zone)| is_zone(zone)))
+}
+
+/// The length of a duration in Go's form, such as `-1h30.5m`.
+pub fn go_duration_nanos(text: &str) -> Option<i64> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let mut total = 0_i128;
+    if rest == "0" {
+        return Some(0);
+    }
+    loop {
+        let (whole, tail) = split_digits(rest);
+        let (fraction, tail) = tail.strip_prefix('.').map_or(("", tail), split_digits);
+        let (unit, tail) = split_while(tail, |c| c != '.' && !c.is_ascii_digit());
+        let unit = match unit {
+            _ if whole.is_empty() && fraction.is_empty() => return None,
+            "ns" => 1,
+            "us" | "µs" | "μs" => 1000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => HOUR,
+            _ => return None,
+        };
+        let whole: u64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
+        let unit = i128::from(unit);
+        let part =
+            fraction.bytes().rev().fold(0, |part, digit| (part + i128::from(digit - b'0') * unit) / 10);
+        total = total.checked_add(i128::from(whole) * unit + part)?;
+        rest = tail;
+        if rest.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
+        }
+    }
+}
+
+/// The length of a `duration`: Go's form, or any text with counts and units in it, such as `2 weeks`.
+pub fn duration_nanos(text: &str) -> Option<i64> {
+    if let Some(nanos) = go_duration_nanos(text) {
+        return Some(nanos);
+    }
+    let mut total: Option<i64> = None;
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (count, tail) = split_digits(split_while(rest, |c| !c.is_ascii_digit()).1);
+        let (word, tail) = split_while(tail.trim_ascii_start(), |c| c.is_ascii_alphabetic() || c == 'µ');
+        rest = tail;
+        if word.is_empty() {
+            continue;
+        }
+        let (count, word) = (count.parse::<i64>().ok()?, word.to_ascii_lowercase());
+        if let Some((.., unit)) =
+            UNITS.iter().find(|(short, full, _)| short.contains(&&*word) || word.starts_with(full))
+        {
+            total = Some(total.unwrap_or(0).wrapping_add(count.wrapping_mul(*unit)));
+        }
+    }
+    total
+}

@@ -1,0 +1,408 @@
+//! Regular expressions with the meaning that Go gives them.
+//!
+//! Go's syntax (RE2) and Rust's overlap without agreeing. `\d`, `\w`, `\s` and `\b` are ASCII in Go,
+//! `[a&&b]` and `a{,3}` are plain characters there, and each side refuses patterns that the other takes.
+//! So a pattern is parsed by Go's rules and written out again in a form that Rust can read only one way.
+
+use std::fmt::Write;
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
+
+const MOST_REPEATS: u32 = 1000;
+const MOST_NESTING: usize = 45;
+const MOST_COMPILED_BYTES: usize = 64 << 20;
+const NOTHING: &str = r"[^\x{0}-\x{10FFFF}]";
+const FLAGS: &str = "imsU";
+const POSIX_CLASSES: &str =
+    "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+const CATEGORIES: &str = "Any Cc Cf Co L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps \
+                          S Sc Sk Sm So Z Zl Zp Zs";
+/// Any other name of four letters is an abbreviation, which Go does not know.
+const SHORT_SCRIPTS: &str = "Ahom Cham Kawi Lisu Miao Modi Newa Thai Toto";
+
+/// Compiles a Go regular expression, or says what is wrong with it.
+pub fn compile(go_regex: &str) -> Result<Regex, String> {
+    RegexBuilder::new(&translate(go_regex)?)
+        .size_limit(MOST_COMPILED_BYTES)
+        .build()
+        .map_err(|_| "error parsing regexp: expression too large".into())
+}
+
+/// Checks a Go regular expression's syntax without compiling it.
+pub fn check(go_regex: &str) -> Result<(), String> {
+    translate(go_regex).map(drop)
+}
+
+/// A schema's `pattern`. Large definitions hold hundreds that no object reaches, so it compiles on first use.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    source: String,
+    compiled: OnceLock<Result<Regex, String>>,
+}
+
+impl Pattern {
+    pub(super) fn new(source: &str) -> Self {
+        Self { source: source.into(), compiled: OnceLock::new() }
+    }
+
+    /// Why `text` does not match, if it does not.
+    pub(super) fn mismatch(&self, text: &str) -> Option<String> {
+        match self.compiled.get_or_init(|| compile(&self.source)) {
+            Ok(regex) => (!regex.is_match(text)).then(|| format!("should match '{}'", self.source)),
+            Err(why) => Some(format!("should match '{}', but the pattern is invalid: {why}", self.source)),
+        }
+    }
+}
+
+fn translate(source: &str) -> Result<String, String> {
+    let mut parser = Parser { rest: source, out: String::new() };
+    match parser.sequence(0) {
+        Ok(_) if parser.rest.is_empty() => Ok(parser.out),
+        Ok(_) => Err("unexpected )"),
+        Err(why) => Err(why),
+    }
+    .map_err(|why| format!("error parsing regexp: {why}: `{source}`"))
+}
+
+fn listed(list: &str, name: &str) -> bool {
+    list.split(' ').any(|entry| entry == name)
+}
+
+type Parsed<T> = Result<T, &'static str>;
+
+/// The expression that a repetition would apply to.
+#[derive(Clone, Copy)]
+struct Operand {
+    start: usize,
+    /// How many copies of its innermost part its own counted repetitions make.
+    copies: u32,
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    out: String,
+}
+
+impl<'a> Parser<'a> {
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn next(&mut self) -> Option<char> {
+        let mut chars = self.rest.chars();
+        let next = chars.next();
+        self.rest = chars.as_str();
+        next
+    }
+
+    fn until(&mut self, end: &str) -> Option<&'a str> {
+        let (taken, rest) = self.rest.split_once(end)?;
+        self.rest = rest;
+        Some(taken)
+    }
+
+    /// Reads up to a closing parenthesis or the end, and returns the most copies that any part makes.
+    fn sequence(&mut self, depth: usize) -> Parsed<u32> {
+        let mut operand: Option<Operand> = None;
+        let mut most_copies = 1;
+        while !self.rest.is_empty() && !self.rest.starts_with(')') {
+            let start = self.out.len();
+            if let Some((min, max)) = self.repetition() {
+                let repeated = operand.take().ok_or("missing argument to repetition operator")?;
+                most_copies = most_copies.max(self.repeat(repeated, min, max)?);
+            } else if self.eat("|") {
+                self.out.push('|');
+                operand = None;
+            } else if self.eat("(") {
+                operand = self.group(depth)?.map(|copies| Operand { start, copies });
+                most_copies = most_copies.max(operand.map_or(1, |group| group.copies));
+            } else if self.eat(r"\Q") {
+                for literal in self.until(r"\E").unwrap_or_else(|| std::mem::take(&mut self.rest)).chars() {
+                    operand = Some(Operand { start: self.out.len(), copies: 1 });
+                    self.range(literal.into(), literal.into());
+                }
+            } else {
+                self.atom()?;
+                operand = Some(Operand { start, copies: 1 });
+            }
+        }
+        Ok(most_copies)
+    }
+
+    /// Braces that do not spell a count are plain characters.
+    fn repetition(&mut self) -> Option<(u32, Option<u32>)> {
+        for (operator, bounds) in [("*", (0, None)), ("+", (1, None)), ("?", (0, Some(1)))] {
+            if self.eat(operator) {
+                return Some(bounds);
+            }
+        }
+        let inside = self.rest.strip_prefix('{')?;
+        let (counts, rest) = inside.split_at(inside.find(|c: char| !c.is_ascii_digit() && c != ',')?);
+        let count = |digits: &str| {
+            let plain =
+                digits == "0" || !(digits.is_empty() || digits.starts_with('0') || digits.contains(','));
+            plain.then(|| digits.parse().unwrap_or(u32::MAX))
+        };
+        let bounds = match counts.split_once(',') {
+            None => (count(counts)?, count(counts)),
+            Some((min, "")) => (count(min)?, None),
+            Some((min, max)) => (count(min)?, Some(count(max)?)),
+        };
+        self.rest = rest.strip_prefix('}')?;
+        Some(bounds)
+    }
+
+    fn repeat(&mut self, operand: Operand, min: u32, max: Option<u32>) -> Parsed<u32> {
+        let copies = match max {
+            Some(0) => 1,
+            _ => operand.copies.saturating_mul(max.unwrap_or(min).max(1)),
+        };
+        if copies > MOST_REPEATS || max.is_some_and(|max| max < min) {
+            return Err("invalid repeat count");
+        }
+        let lazy = if self.eat("?") { "?" } else { "" };
+        if self.repetition().is_some() {
+            return Err("invalid nested repetition operator");
+        }
+        let max = max.map(|max| max.to_string()).unwrap_or_default();
+        self.out.insert_str(operand.start, "(?:");
+        let _ = write!(self.out, "){{{min},{max}}}{lazy}");
+        Ok(copies)
+    }
+
+    /// Returns `None` for a group that only sets flags.
+    fn group(&mut self, depth: usize) -> Parsed<Option<u32>> {
+        if depth >= MOST_NESTING {
+            return Err("expression nests too deeply");
+        }
+        if self.eat("?P<") || self.eat("?<") {
+            let is_word = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            self.until(">").filter(|name| !name.is_empty()).filter(is_word).ok_or("invalid named capture")?;
+            self.out.push('(');
+        } else if self.eat("?") {
+            let flags = self.flags().ok_or("invalid or unsupported Perl syntax")?;
+            if self.eat(")") {
+                if !flags.is_empty() {
+                    let _ = write!(self.out, "(?{flags})");
+                }
+                return Ok(None);
+            }
+            self.eat(":");
+            let _ = write!(self.out, "(?{flags}:");
+        } else {
+            self.out.push('(');
+        }
+        let copies = self.sequence(depth + 1)?;
+        self.out.push(')');
+        if self.eat(")") { Ok(Some(copies)) } else { Err("missing closing )") }
+    }
+
+    /// Go lets a flag repeat; Rust does not.
+    fn flags(&mut self) -> Option<String> {
+        let (flags, rest) = self.rest.split_at(self.rest.find([':', ')'])?);
+        let (on, off) = flags.split_once('-').unwrap_or((flags, ""));
+        if flags.ends_with('-') || !on.chars().chain(off.chars()).all(|flag| FLAGS.contains(flag)) {
+            return None;
+        }
+        self.rest = rest;
+        let set = FLAGS.chars().filter(|&flag| on.contains(flag) && !off.contains(flag));
+        let cleared = FLAGS.chars().filter(|&flag| off.contains(flag));
+        Some(set.chain((!off.is_empty()).then_some('-')).chain(cleared).collect())
+    }
+
+    fn atom(&mut self) -> Parsed<()> {
+        let fixed = [
+            (".", "."),
+            ("^", "^"),
+            ("$", "$"),
+            (r"\A", r"\A"),
+            (r"\z", r"\z"),
+            (r"\b", r"(?-u:\b)"),
+            (r"\B", r"(?-u:\B)"),
+        ];
+        if let Some((_, rust)) = fixed.into_iter().find(|(go, _)| self.eat(go)) {
+            self.out.push_str(rust);
+        } else if self.eat("[") {
+            self.class()?;
+        } else if !self.named_class()? {
+            let literal = self.character()?;
+            self.range(literal, literal);
+        }
+        Ok(())
+    }
+
+    fn class(&mut self) -> Parsed<()> {
+        let opening = if self.eat("^") { "[^" } else { "[" };
+        self.out.push_str(opening);
+        loop {
+            if !self.posix_class()? && !self.named_class()? {
+                let low = self.character()?;
+                let high =
+                    if !self.rest.starts_with("-]") && self.eat("-") { self.character()? } else { low };
+                if high < low {
+                    return Err("invalid character class range");
+                }
+                self.range(low, high);
+            }
+            if self.eat("]") {
+                self.out.push(']');
+                return Ok(());
+            }
+        }
+    }
+
+    fn posix_class(&mut self) -> Parsed<bool> {
+        let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]")) else {
+            return Ok(false);
+        };
+        if !listed(POSIX_CLASSES, name.strip_prefix('^').unwrap_or(name)) {
+            return Err("invalid character class range");
+        }
+        self.rest = rest;
+        let _ = write!(self.out, "[:{name}:]");
+        Ok(true)
+    }
+
+    /// Reads `\d`, `\pL` and their like, if one comes next.
+    fn named_class(&mut self) -> Parsed<bool> {
+        let Some(&[b'\\', letter]) = self.rest.as_bytes().first_chunk() else { return Ok(false) };
+        if !b"dswp".contains(&letter.to_ascii_lowercase()) {
+            return Ok(false);
+        }
+        self.next();
+        self.next();
+        let (negated, members) = match letter.to_ascii_lowercase() {
+            b'd' => (false, "0-9".into()),
+            b's' => (false, r"\t\n\f\r\x20".into()),
+            b'w' => (false, "0-9A-Za-z_".into()),
+            _ => self.unicode_class().ok_or("invalid character class range")?,
+        };
+        let caret = if negated == letter.is_ascii_uppercase() { "" } else { "^" };
+        let _ = write!(self.out, "[{caret}{members}]");
+        Ok(true)
+    }
+
+    fn unicode_class(&mut self) -> Option<(bool, String)> {
+        let spelled = if self.eat("{") { self.until("}")?.to_owned() } else { self.next()?.to_string() };
+        let name = spelled.strip_prefix('^').unwrap_or(&spelled);
+        let members = match name {
+            "C" => r"\p{Cc}\p{Cf}\p{Co}".into(),
+            "Cs" => NOTHING.into(),
+            _ if listed(CATEGORIES, name) => format!(r"\p{{{name}}}"),
+            _ => {
+                let is_title = |word: &str| {
+                    word.starts_with(|first: char| first.is_ascii_uppercase())
+                        && word.ends_with(|last: char| last.is_ascii_lowercase())
+                        && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+                };
+                let in_full =
+                    name.split('_').all(is_title) && (name.len() != 4 || listed(SHORT_SCRIPTS, name));
+                let script = format!(r"\p{{sc={name}}}");
+                (in_full && regex_syntax::parse(&script).is_ok()).then_some(script)?
+            }
+        };
+        Some((name.len() != spelled.len(), members))
+    }
+
+    /// A code point, not a `char`: Go lets a pattern name surrogates.
+    fn character(&mut self) -> Parsed<u32> {
+        match self.next().ok_or("missing closing ]")? {
+            '\\' if self.rest.is_empty() => Err("trailing backslash at end of expression"),
+            '\\' => self.escape().ok_or("invalid escape sequence"),
+            plain => Ok(plain.into()),
+        }
+    }
+
+    fn escape(&mut self) -> Option<u32> {
+        let octal = self.rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
+        // A lone digit other than 0 would be a back-reference.
+        if octal > 1 || self.rest.starts_with('0') {
+            return self.number(octal, 8);
+        }
+        match self.next()? {
+            'x' if self.eat("{") => {
+                let code = self.number(self.rest.find('}')?, 16)?;
+                (self.eat("}") && code <= char::MAX.into()).then_some(code)
+            }
+            'x' => self.number(2, 16),
+            'a' => Some(7),
+            't' => Some(9),
+            'n' => Some(10),
+            'v' => Some(11),
+            'f' => Some(12),
+            'r' => Some(13),
+            other => (other.is_ascii() && !other.is_ascii_alphanumeric()).then_some(other.into()),
+        }
+    }
+
+    fn number(&mut self, digits: usize, radix: u32) -> Option<u32> {
+        let (digits, rest) = self.rest.split_at_checked(digits)?;
+        self.rest = rest;
+        u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    }
+
+    /// Writes characters in a form that means the same inside and outside a class.
+    fn range(&mut self, low: u32, high: u32) {
+        let low = if char::from_u32(low).is_some() { low } else { 0xE000 };
+        let high = if char::from_u32(high).is_some() { high } else { 0xD7FF };
+        let _ = match low.cmp(&high) {
+            std::cmp::Ordering::Less => write!(self.out, r"\x{{{low:X}}}-\x{{{high:X}}}"),
+            std::cmp::Ordering::Equal => write!(self.out, r"\x{{{low:X}}}"),
+            std::cmp::Ordering::Greater => write!(self.out, "{NOTHING}"),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn means_what_go_means() {
+        for (pattern, matching, other) in [
+            (r"^\d+$", "123", "١٢٣"),
+            (r"^\w+$", "a_1", "é"),
+            (r"^\s$", "\t", "\u{b}"),
+            (r"^[^\W\d]\S$", "a界", "1界"),
+            (r"^.\b", "a界", "界界"),
+            (r"^.\B", "ab", "a界"),
+            (r"^[a&&b]$", "&", "c"),
+            (r"^[[a]$", "[", "b"),
+            (r"^[]a]$", "]", "b"),
+            (r"^[\w-.]$", "-", ","),
+            (r"^a{,3}$", "a{,3}", "aa"),
+            (r"^\Qa.\E+$", "a..", "ab"),
+            (r"^\<\101\>$", "<A>", "A"),
+            (r"^\p{^Han}\pL$", "a界", "界界"),
+            (r"(?ii)^a(?-i:b)$", "Ab", "AB"),
+            (r"^[\x{D800}-\x{E000}]$", "\u{e000}", "a"),
+        ] {
+            let regex = compile(pattern).unwrap();
+            assert!(regex.is_match(matching) && !regex.is_match(other), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_go_refuses() {
+        let patterns = r"a** a{2}{3} * (?=a) (?x)a \1 \u0041 \Z a{1001} (a{100}){11} a{2,1} [b-a] [a ( ) \ \p{greek} [[:no:]]";
+        for pattern in patterns.split(' ') {
+            assert!(check(pattern).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn whatever_passes_the_check_compiles() {
+        let pieces: Vec<_> =
+            r"a é . ^ $ ( ) (?i) (?: [ [^ ] - * + ? {2} { } | \ \d \B \Q \E [:word:] & ~ \x{D800}"
+                .split(' ')
+                .collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let pattern: String = (0..random.usize(1..7)).map(|_| *random.choice(&pieces).unwrap()).collect();
+            assert_eq!(check(&pattern).is_ok(), compile(&pattern).is_ok(), "{pattern}");
+        }
+        let deepest = format!("{}[\\d]{}", "(a|b".repeat(MOST_NESTING), ")".repeat(MOST_NESTING));
+        assert!(compile(&deepest).is_ok());
+    }
+}
