@@ -3,11 +3,13 @@
 //! Nothing here does I/O, awaits or reads a clock: time and identifiers are arguments. Checks collect
 //! every problem instead of stopping at the first, as Kubernetes does.
 
+pub mod builtin;
 pub mod codec;
 pub mod field;
 pub mod json;
 pub mod jsonpath;
 pub mod names;
+pub mod protobuf;
 pub mod request;
 pub mod resource;
 pub mod schema;

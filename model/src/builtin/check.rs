@@ -1,0 +1,211 @@
+//! A cursor for checks: a value, its path and somewhere to report what is wrong with it.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::facts::is_zero;
+use crate::field::{FieldError, Path};
+use crate::names::{self, NameRule};
+
+/// The value at a path such as `spec.replicas`; null if there is none.
+pub(super) fn dotted<'a>(value: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(value, |value, name| &value[name])
+}
+
+/// One field of the object being checked, which may be missing.
+#[derive(Clone, Copy)]
+pub(super) struct Checked<'a> {
+    pub value: &'a Value,
+    pub path: Path<'a>,
+    errors: &'a RefCell<Vec<FieldError>>,
+}
+
+/// Everything that `check` reports about `object`.
+pub(super) fn collect(object: &Value, check: impl FnOnce(&Checked)) -> Vec<FieldError> {
+    let errors = RefCell::default();
+    check(&Checked { value: object, path: Path::Root, errors: &errors });
+    errors.into_inner()
+}
+
+impl<'a> Checked<'a> {
+    /// The field at a dotted path below this one.
+    pub(super) fn get<'b>(&'b self, path: &'b str) -> Checked<'b> {
+        self.get_as(path, path)
+    }
+
+    /// The same, for the fields that Kubernetes blames under another name.
+    pub(super) fn get_as<'b>(&'b self, path: &str, blamed: &'b str) -> Checked<'b> {
+        Checked { value: dotted(self.value, path), path: self.path.field(blamed), errors: self.errors }
+    }
+
+    /// Another value, blamed on this field.
+    pub(super) fn holding<'b>(&'b self, value: &'b Value) -> Checked<'b> {
+        Checked { value, ..*self }
+    }
+
+    /// This value, blamed on a path from the root.
+    pub(super) fn blaming(&self, path: &'a str) -> Self {
+        Self { path: Path::new(path), ..*self }
+    }
+
+    pub(super) fn items(&self) -> impl Iterator<Item = Checked<'_>> {
+        let items = self.value.as_array().into_iter().flatten().enumerate();
+        items.map(|(index, value)| Checked { value, path: self.path.index(index), errors: self.errors })
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, Checked<'_>)> {
+        let entries = self.value.as_object().into_iter().flatten();
+        entries.map(|(key, value)| {
+            (key.as_str(), Checked { value, path: self.path.key(key), errors: self.errors })
+        })
+    }
+
+    pub(super) fn text(&self) -> &'a str {
+        self.value.as_str().unwrap_or_default()
+    }
+
+    pub(super) fn int(&self) -> Option<i64> {
+        self.value.as_i64()
+    }
+
+    /// Whether it is there at all.
+    pub(super) fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    /// Whether it is missing, zero, false or has nothing in it.
+    pub(super) fn is_empty(&self) -> bool {
+        is_zero(self.value)
+    }
+
+    /// This field, unless it is missing.
+    pub(super) fn if_set(self) -> Option<Self> {
+        self.is_set().then_some(self)
+    }
+
+    pub(super) fn report(&self, error: FieldError) {
+        self.errors.borrow_mut().push(error);
+    }
+
+    pub(super) fn required(&self, detail: &str) {
+        self.report(FieldError::required(self.path, detail));
+    }
+
+    pub(super) fn invalid(&self, detail: impl Into<String>) {
+        self.report(FieldError::invalid(self.path, self.value.clone(), detail));
+    }
+
+    pub(super) fn forbidden(&self, detail: impl Into<String>) {
+        self.report(FieldError::forbidden(self.path, detail));
+    }
+
+    /// Refuses an empty value, and passes on any other for further checks.
+    pub(super) fn require(self) -> Option<Self> {
+        if self.is_empty() {
+            self.required("");
+        }
+        (!self.is_empty()).then_some(self)
+    }
+
+    /// Refuses an empty string, or one that breaks the rule.
+    pub(super) fn require_name(self, rule: NameRule) {
+        if let Some(name) = self.require() {
+            name.follows(rule);
+        }
+    }
+
+    // The checks below pass a missing field.
+
+    pub(super) fn follows(&self, rule: NameRule) {
+        self.value.as_str().into_iter().flat_map(rule).for_each(|problem| self.invalid(problem));
+    }
+
+    pub(super) fn one_of(&self, supported: &[&str]) {
+        if self.is_set() && !supported.contains(&self.text()) {
+            self.report(FieldError::not_supported(self.path, self.value.clone(), supported));
+        }
+    }
+
+    pub(super) fn at_least(&self, least: i64) {
+        if self.int().is_some_and(|number| number < least) {
+            self.invalid(format!("must be greater than or equal to {least}"));
+        }
+    }
+
+    pub(super) fn between(&self, least: i64, most: i64) {
+        if self.int().is_some_and(|number| !(least..=most).contains(&number)) {
+            self.invalid(format!("must be between {least} and {most}, inclusive"));
+        }
+    }
+
+    pub(super) fn at_most_bytes(&self, most: usize) {
+        if self.text().len() > most {
+            self.report(FieldError::too_long(self.path, most));
+        }
+    }
+
+    /// A port, by number or by name.
+    pub(super) fn port(&self) {
+        self.between(1, 65535);
+        self.follows(port_name);
+    }
+
+    pub(super) fn ip_address(&self) -> Option<IpAddr> {
+        let address = self.value.as_str()?.parse().ok();
+        if address.is_none() {
+            self.invalid("must be a valid IP address, such as 10.9.8.7 or 2001:db8::ffff");
+        }
+        address
+    }
+
+    pub(super) fn labels(&self) {
+        for (key, value) in self.entries() {
+            self.holding(&key.into()).follows(names::qualified_name);
+            self.holding(value.value).follows(names::label_value);
+        }
+    }
+
+    /// Refuses a string that is already in `seen`.
+    pub(super) fn unique(&self, seen: &mut HashSet<String>) {
+        if self.is_set() && !seen.insert(self.text().into()) {
+            self.report(FieldError::duplicate(self.path, self.value.clone()));
+        }
+    }
+
+    /// Refuses any change to the fields at these dotted paths.
+    pub(super) fn immutable(&self, old: &Value, paths: &[&str]) {
+        for field in paths.iter().filter(|path| dotted(self.value, path) != dotted(old, path)) {
+            self.get(field).invalid("field is immutable");
+        }
+    }
+}
+
+/// An IANA service name, as ports have.
+pub(super) fn port_name(name: &str) -> Vec<String> {
+    let well_formed =
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    broken(&[
+        (name.len() > 15, "must be no more than 15 characters"),
+        (!well_formed || name.is_empty(), "must contain only a-z, 0-9 and '-'"),
+        (!name.bytes().any(|byte| byte.is_ascii_lowercase()), "must contain at least one letter (a-z)"),
+        (name.contains("--"), "must not contain consecutive hyphens"),
+        (name.starts_with('-') || name.ends_with('-'), "must not begin or end with a hyphen"),
+    ])
+}
+
+/// A key of a ConfigMap or Secret, which becomes a file's name.
+pub(super) fn data_key(key: &str) -> Vec<String> {
+    let well_formed = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    broken(&[
+        (key.len() > 253, "must be no more than 253 characters"),
+        (!well_formed || key.is_empty(), "a key must consist of letters, digits, '-', '_' and '.'"),
+        (key == "." || key.starts_with(".."), "must not be '.' or start with '..'"),
+    ])
+}
+
+fn broken(rules: &[(bool, &str)]) -> Vec<String> {
+    rules.iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| (*problem).into()).collect()
+}

@@ -1,0 +1,38 @@
+//! Defaults that depend on other fields, or that OpenAPI does not state. Each belongs to a type, so a
+//! container gets the same ones in a Pod and in a CronJob.
+
+use serde_json::Value;
+
+use super::kinds;
+use crate::json::ValueExt;
+
+/// Runs on a struct whose fields are already canonical and defaulted, and must leave them so.
+pub(super) type Defaulter = fn(&mut Value);
+
+/// Defaulters by the name of their type in the table.
+pub(super) type Defaults = &'static [(&'static str, Defaulter)];
+
+pub(super) const ALL: &[Defaults] = &[kinds::config::DEFAULTS, kinds::namespace::DEFAULTS];
+
+pub(super) fn of(message: &str) -> Option<Defaulter> {
+    ALL.iter().copied().flatten().find(|(name, _)| *name == message).map(|(_, defaulter)| *defaulter)
+}
+
+/// Sets a field that is missing or null.
+pub(super) fn fill(value: &mut Value, path: &[&str], default: impl Into<Value>) {
+    if value.at(path).is_none() {
+        value.set_at(path, default);
+    }
+}
+
+/// Sets a string that is missing or empty.
+pub(super) fn fill_text(value: &mut Value, path: &[&str], default: &str) {
+    if value.str_at(path).is_empty() {
+        value.set_at(path, default);
+    }
+}
+
+/// A list's items, for changing.
+pub(super) fn items_mut<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
+    value.at_mut(path).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+}

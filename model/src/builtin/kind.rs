@@ -1,0 +1,199 @@
+//! The description of a built-in kind, and the one strategy that follows such descriptions.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::check::{self, Checked, dotted};
+use super::columns::{AGE, NAME, Printed, Row, plain};
+use super::facts::Message;
+use super::{Verbs, coerce, schema};
+use crate::field::FieldError;
+use crate::json::ValueExt;
+use crate::names::{self, NameRule};
+use crate::resource::{Column, Names, Part, Resource, ResourceInfo, ScalePaths, Strategy, Write};
+
+const GENERATION: &[&str] = &["metadata", "generation"];
+
+/// What the generated table cannot say about a kind.
+#[derive(Debug)]
+pub(super) struct Kind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+    pub short_names: &'static [&'static str],
+    pub categories: &'static [&'static str],
+    pub namespaced: bool,
+    pub name_rule: NameRule,
+    pub status: StatusRule,
+    pub scalable: bool,
+    /// The fields whose change is a new generation. With none, the kind has no generations.
+    pub generation: &'static [&'static str],
+    pub verbs: Verbs,
+    /// The version that is stored, where that is not this one.
+    pub stored_as: Option<Conversion>,
+    pub selectable_fields: &'static [&'static str],
+    /// The text of a selectable field that is not simply the value at its path.
+    pub selectable_value: fn(&Value, &str) -> Option<String>,
+    /// Runs after the status rule and before the generation is counted.
+    pub prepare: fn(&mut Value, &Write),
+    /// Checks the whole object on every write but those to `/status`.
+    pub validate: fn(&Checked, &Write),
+    pub validate_status: fn(&Checked, &Write),
+    pub warnings: fn(&Value) -> Vec<String>,
+    pub columns: &'static [Printed],
+}
+
+/// Who writes `status`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum StatusRule {
+    /// The kind has none.
+    Absent,
+    /// Only the `status` subresource.
+    Subresource,
+    /// The subresource, and whoever creates the object.
+    SubresourceAndCreate,
+}
+
+/// The way to and from a kind's stored version.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Conversion {
+    pub stored: &'static Kind,
+    pub to_stored: fn(&mut Value),
+    pub from_stored: fn(&mut Value),
+}
+
+impl Kind {
+    /// A namespaced kind at `v1` with nothing special about it.
+    pub(super) const fn new(group: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self {
+            group,
+            version: "v1",
+            name,
+            plural,
+            short_names: &[],
+            categories: &[],
+            namespaced: true,
+            name_rule: names::dns_subdomain,
+            status: StatusRule::Absent,
+            scalable: false,
+            generation: &[],
+            verbs: Verbs::USUAL,
+            stored_as: None,
+            selectable_fields: &[],
+            selectable_value: |_, _| None,
+            prepare: |_, _| {},
+            validate: |_, _| {},
+            validate_status: |_, _| {},
+            warnings: |_| Vec::new(),
+            columns: &[NAME, AGE],
+        }
+    }
+
+    pub(super) fn info(&self) -> ResourceInfo {
+        let owned = |words: &[&str]| words.iter().map(|word| (*word).into()).collect();
+        ResourceInfo {
+            group: self.group.into(),
+            version: self.version.into(),
+            names: Names {
+                plural: self.plural.into(),
+                singular: self.name.to_lowercase(),
+                short_names: owned(self.short_names),
+                kind: self.name.into(),
+                list_kind: format!("{}List", self.name),
+                categories: owned(self.categories),
+            },
+            namespaced: self.namespaced,
+            has_status: self.status != StatusRule::Absent,
+            scale: self.scalable.then(|| ScalePaths {
+                spec_replicas_path: ".spec.replicas".into(),
+                status_replicas_path: ".status.replicas".into(),
+                label_selector_path: Some(".spec.selector".into()),
+            }),
+            selectable_fields: owned(self.selectable_fields),
+            deprecation: None,
+        }
+    }
+
+    pub(super) fn compile(&'static self) -> Option<Arc<Resource>> {
+        let message = Message::of_kind(self.group, self.version, self.name)?;
+        let columns = self.columns.iter().map(Printed::declaration).collect();
+        let strategy = Box::new(Builtin { kind: self, message, columns });
+        Some(Arc::new(Resource { info: self.info(), schema: schema::of_message(message), strategy }))
+    }
+}
+
+#[derive(Debug)]
+struct Builtin {
+    kind: &'static Kind,
+    message: &'static Message,
+    columns: Vec<Column>,
+}
+
+impl Builtin {
+    fn restore_other_part(&self, object: &mut Value, write: &Write) {
+        match (write.old, write.part, self.kind.status) {
+            (_, _, StatusRule::Absent) | (None, _, StatusRule::SubresourceAndCreate) => {}
+            (None, ..) => object.put_at(&["status"], self.message.field("status").map(coerce::zero).as_ref()),
+            (Some(old), Part::Status, _) => object.put_at(&["spec"], old.get("spec")),
+            (Some(old), ..) => object.put_at(&["status"], old.get("status")),
+        }
+    }
+
+    fn count_generation(&self, object: &mut Value, write: &Write) {
+        let counted = self.kind.generation;
+        match write.old {
+            None if counted.is_empty() => {}
+            None => object.set_at(GENERATION, 1),
+            Some(old) => {
+                let changed = |path: &&str| dotted(object, path) != dotted(old, path);
+                if write.part != Part::Status && counted.iter().any(changed) {
+                    let generation = old.at(GENERATION).and_then(Value::as_i64).unwrap_or_default();
+                    object.set_at(GENERATION, generation.saturating_add(1));
+                } else {
+                    object.put_at(GENERATION, old.at(GENERATION));
+                }
+            }
+        }
+    }
+}
+
+impl Strategy for Builtin {
+    fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String> {
+        coerce::object(self.message, object)
+    }
+
+    fn prepare(&self, object: &mut Value, write: &Write) {
+        self.restore_other_part(object, write);
+        (self.kind.prepare)(object, write);
+        self.count_generation(object, write);
+    }
+
+    fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError> {
+        let validate =
+            if write.part == Part::Status { self.kind.validate_status } else { self.kind.validate };
+        check::collect(object, |object| validate(object, write))
+    }
+
+    fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
+        if write.part == Part::Main { (self.kind.warnings)(object) } else { Vec::new() }
+    }
+
+    fn name_rule(&self) -> NameRule {
+        self.kind.name_rule
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
+        self.kind.columns.iter().map(|column| (column.cell)(&Row { object, now })).collect()
+    }
+
+    fn selectable_value(&self, object: &Value, field: &str) -> String {
+        (self.kind.selectable_value)(object, field).unwrap_or_else(|| plain(dotted(object, field)))
+    }
+}

@@ -1,0 +1,80 @@
+//! Namespace. The pipeline begins and completes its deletion.
+
+use serde_json::Value;
+
+use crate::builtin::Verbs;
+use crate::builtin::check::Checked;
+use crate::builtin::columns::{AGE, NAME, column};
+use crate::builtin::defaults::{Defaults, fill};
+use crate::builtin::kind::{Kind, StatusRule};
+use crate::json::ValueExt;
+use crate::names;
+use crate::resource::{Part, Write};
+
+const FINALIZERS: &[&str] = &["spec", "finalizers"];
+
+pub(super) const NAMESPACE: Kind = Kind {
+    short_names: &["ns"],
+    namespaced: false,
+    name_rule: names::dns_label,
+    status: StatusRule::Subresource,
+    verbs: Verbs { delete_returns_object: true, ..Verbs::USUAL },
+    selectable_fields: &["status.phase"],
+    prepare,
+    validate,
+    validate_status,
+    columns: &[NAME, column("Status", |row| row.text("status.phase").into()), AGE],
+    ..Kind::new("", "Namespace", "namespaces")
+};
+
+pub(in crate::builtin) const DEFAULTS: Defaults = &[
+    ("core.v1.Namespace", label_with_name),
+    ("core.v1.NamespaceStatus", |status| fill(status, &["phase"], "Active")),
+];
+
+fn label_with_name(namespace: &mut Value) {
+    let name = namespace.name().to_owned();
+    // Labels of the wrong type are left for the pipeline to refuse.
+    if !name.is_empty() && namespace.at(&["metadata", "labels"]).is_none_or(Value::is_object) {
+        namespace.set_at(&["metadata", "labels", "kubernetes.io/metadata.name"], name);
+    }
+}
+
+fn prepare(namespace: &mut Value, write: &Write) {
+    // A generated name is not known when defaults are applied.
+    label_with_name(namespace);
+    match write.old {
+        Some(_) if write.part == Part::Finalize => {}
+        Some(old) => namespace.put_at(FINALIZERS, old.at(FINALIZERS)),
+        None => {
+            let mut finalizers = namespace.items_at(FINALIZERS).to_vec();
+            if !finalizers.iter().any(|finalizer| finalizer == "kubernetes") {
+                finalizers.push("kubernetes".into());
+            }
+            namespace.set_at(FINALIZERS, finalizers);
+        }
+    }
+}
+
+fn validate(namespace: &Checked, _: &Write) {
+    let finalizers = namespace.get("spec.finalizers");
+    for item in finalizers.items() {
+        let finalizer = finalizers.holding(item.value);
+        finalizer.follows(names::qualified_name);
+        let name = finalizer.text();
+        if !name.contains('/') && !["kubernetes", "orphan", "foregroundDeletion"].contains(&name) {
+            finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
+        }
+    }
+}
+
+fn validate_status(namespace: &Checked, write: &Write) {
+    let (wanted, when) = match write.old.is_some_and(ValueExt::is_terminating) {
+        true => ("Terminating", "set"),
+        false => ("Active", "empty"),
+    };
+    let phase = namespace.get_as("status.phase", "status.Phase");
+    if phase.text() != wanted {
+        phase.invalid(format!("may only be '{wanted}' if `deletionTimestamp` is {when}"));
+    }
+}

@@ -1,0 +1,92 @@
+//! The kinds that every cluster has, such as Secrets and Deployments.
+//!
+//! A generated table (`facts`) gives their fields, from which come their schemas, their protobuf form and
+//! the treatment of zero values. What no table states is written in `kinds`: names, defaults that depend
+//! on other fields, checks and columns. Nothing is read or built until a request needs it.
+
+mod check;
+pub(crate) mod coerce;
+mod columns;
+mod defaults;
+pub(crate) mod facts;
+mod kind;
+mod kinds;
+mod quantity;
+mod schema;
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use serde_json::Value;
+
+use self::kind::Kind;
+use self::kinds::ALL;
+use crate::json::ValueExt;
+use crate::resource::{Resource, ResourceInfo};
+
+/// How a kind takes the verbs that write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Verbs {
+    /// Updating a missing object creates it.
+    pub create_on_update: bool,
+    /// An update needs no `resourceVersion`.
+    pub unconditional_update: bool,
+    /// A completed delete answers with the object, not with a `Status`.
+    pub delete_returns_object: bool,
+}
+
+impl Verbs {
+    const USUAL: Self =
+        Self { create_on_update: false, unconditional_update: true, delete_returns_object: false };
+}
+
+/// Every built-in resource but CustomResourceDefinition. A group's preferred version comes first.
+pub fn infos() -> &'static [ResourceInfo] {
+    static INFOS: LazyLock<Vec<ResourceInfo>> =
+        LazyLock::new(|| ALL.iter().map(|kind| kind.info()).collect());
+    &INFOS
+}
+
+/// A built-in resource, compiled on first use.
+pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource>> {
+    static COMPILED: [OnceLock<Option<Arc<Resource>>>; ALL.len()] = [const { OnceLock::new() }; ALL.len()];
+    let (kind, compiled) = ALL
+        .iter()
+        .zip(&COMPILED)
+        .find(|(kind, _)| (kind.plural, kind.group, kind.version) == (plural, group, version))?;
+    compiled.get_or_init(|| kind.compile()).clone()
+}
+
+/// How a resource takes the verbs that write, if it is built in.
+pub fn verbs(info: &ResourceInfo) -> Option<Verbs> {
+    kind_of(info).map(|kind| kind.verbs)
+}
+
+/// The resource whose objects this one presents in another form, if there is one.
+pub fn stored_as(info: &ResourceInfo) -> Option<Arc<Resource>> {
+    let stored = kind_of(info)?.stored_as?.stored;
+    resource(stored.group, stored.version, stored.plural)
+}
+
+/// Rewrites a normalised object as another group's or version's form of its kind.
+pub fn convert(object: &mut Value, to: &ResourceInfo) {
+    let api_version = object.str_at(&["apiVersion"]);
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    if (group, version) == (&to.group, &to.version) {
+        return;
+    }
+    let from =
+        ALL.iter().find(|kind| (kind.group, kind.version, kind.name) == (group, version, &to.names.kind));
+    if let Some(conversion) = from.and_then(|kind| kind.stored_as) {
+        (conversion.to_stored)(object);
+    }
+    if let Some(conversion) = kind_of(to).and_then(|kind| kind.stored_as) {
+        (conversion.from_stored)(object);
+    }
+    object.set_at(&["apiVersion"], to.api_version());
+}
+
+fn kind_of(info: &ResourceInfo) -> Option<&'static Kind> {
+    ALL.iter().copied().find(|kind| {
+        (kind.plural, kind.group, kind.version) == (&info.names.plural, &info.group, &info.version)
+    })
+}
