@@ -1,1 +1,161 @@
-//! Forwards requests to a real Kubernetes API server.
+//! Forwards requests to a real Kubernetes API server, and never decodes a body.
+//!
+//! Every call in flight has an HTTP/1.1 connection to itself, from a pool without an upper bound. HTTP/2
+//! would need fewer sockets, but open watches would use up its streams, and upgrades cannot cross it.
+//!
+//! A `101` answer carries the upstream half of the connection in its extensions. Joining it to the
+//! caller's half is left to whoever owns that half.
+
+mod connect;
+mod headers;
+mod settings;
+mod token;
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::body::Body;
+use bcs_model::request::ApiRequest;
+use bcs_model::status::{Reason, Status};
+use bcs_model::user::User;
+use http::{Request, Response, StatusCode, Uri, Version, header};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+
+use self::connect::{Connector, Pulse};
+pub use self::settings::{Credentials, Endpoint, SettingsError};
+use self::token::Token;
+
+/// A little over the minute after which an API server gives up on a request by itself.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
+/// Under the API server's 90 s, so that we never send on a connection that it is closing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One Kubernetes cluster. Clones share their connections.
+#[derive(Clone)]
+pub struct Kubernetes {
+    upstream: Arc<Upstream>,
+    impersonate: bool,
+}
+
+struct Upstream {
+    id: String,
+    server: Uri,
+    token: Token,
+    client: Client<Connector, Body>,
+    pulse: Pulse,
+}
+
+impl Kubernetes {
+    /// Prepares to reach the cluster that errors will call `id`. Nothing is sent yet.
+    pub fn new(id: &str, endpoint: &Endpoint, credentials: &Credentials) -> Result<Self, SettingsError> {
+        let server = endpoint.server_url()?;
+        let connector = Connector::new(endpoint, credentials)?;
+        let pulse = Pulse::new(connector.clone(), server.clone());
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .build(connector);
+        let upstream = Upstream { id: id.to_owned(), server, token: Token::new(credentials)?, client, pulse };
+        Ok(Self { upstream: Arc::new(upstream), impersonate: endpoint.impersonate })
+    }
+
+    /// Whether the cluster sees each caller's own name instead of the gateway's.
+    pub fn impersonates(&self) -> bool {
+        self.impersonate
+    }
+
+    /// The same cluster, for the questions that the gateway asks on its own account.
+    pub fn without_impersonation(&self) -> Self {
+        Self { upstream: self.upstream.clone(), impersonate: false }
+    }
+
+    async fn forward(self, request: Request<Body>) -> Result<Response<Body>, Status> {
+        let upstream = &*self.upstream;
+        let is_read = request.method().is_safe();
+        let reaches_a_workload = request.extensions().get::<Arc<ApiRequest>>().is_some_and(|api| {
+            api.target.as_ref().is_some_and(|target| target.subresource.as_deref() == Some("proxy"))
+        });
+        let request = self.outgoing(request).await?;
+
+        let mut response = tokio::select! {
+            biased;
+            answer = upstream.client.request(request) => answer.map_err(|error| {
+                tracing::warn!(cluster = upstream.id, ?error, "the API server gave no answer");
+                upstream.no_answer(is_read || error.is_connect(), connect::describe(&error))
+            })?,
+            () = upstream.pulse.stopped(ANSWER_TIMEOUT) => {
+                tracing::warn!(cluster = upstream.id, "the API server stopped answering");
+                return Err(upstream.no_answer(is_read, "its API server stopped answering"));
+            }
+        };
+        // Passed on, a 401 would tell the caller that their own token is bad.
+        if response.status() == StatusCode::UNAUTHORIZED && !reaches_a_workload {
+            return Err(upstream.unavailable("it refuses the credentials that it was registered with"));
+        }
+        let switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        headers::remove_hop_by_hop(response.headers_mut(), switching);
+        Ok(response.map(Body::new))
+    }
+
+    async fn outgoing(&self, request: Request<Body>) -> Result<Request<Body>, Status> {
+        let (mut head, body) = request.into_parts();
+        // Ours go in last, so that no `Connection` header of the caller's can name them for removal.
+        headers::remove_hop_by_hop(&mut head.headers, true);
+        headers::remove_identity(&mut head.headers);
+        if self.impersonate {
+            let user = head.extensions.get::<Arc<User>>();
+            let user = user.ok_or_else(|| Status::new(Reason::InternalError, "the request has no caller"))?;
+            headers::impersonate(&mut head.headers, user)?;
+        }
+        let token = self.upstream.token.header().await.map_err(|error| {
+            tracing::error!(cluster = self.upstream.id, %error, "cannot read the cluster's token file");
+            self.upstream.unavailable("the gateway cannot read its token file")
+        })?;
+        head.headers.extend(token.map(|token| (header::AUTHORIZATION, token)));
+        head.uri = self.upstream.url_of(&head.uri).map_err(|error| Status::bad_request(error.to_string()))?;
+        head.version = Version::HTTP_11;
+        head.extensions.clear();
+        Ok(Request::from_parts(head, body))
+    }
+}
+
+impl Upstream {
+    fn url_of(&self, relative: &Uri) -> Result<Uri, http::Error> {
+        let mut url = self.server.clone().into_parts();
+        url.path_and_query = match (self.server.path().trim_end_matches('/'), relative.path_and_query()) {
+            (prefix, Some(rest)) if !prefix.is_empty() => Some(format!("{prefix}{rest}").try_into()?),
+            (_, rest) => rest.cloned(),
+        };
+        Ok(Uri::from_parts(url)?)
+    }
+
+    /// Carries no `Retry-After`, on which kubectl would keep its user waiting through ten more tries.
+    fn unavailable(&self, why: &str) -> Status {
+        Status::new(Reason::ServiceUnavailable, format!("cluster {:?} is unavailable: {why}", self.id))
+    }
+
+    fn no_answer(&self, changed_nothing: bool, why: &str) -> Status {
+        if changed_nothing {
+            return self.unavailable(why);
+        }
+        let message = format!("cluster {:?} may or may not have carried out the request: {why}", self.id);
+        Status::new(Reason::Timeout, message)
+    }
+}
+
+impl tower::Service<Request<Body>> for Kubernetes {
+    type Response = Response<Body>;
+    type Error = Status;
+    type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, Status>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Status>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        Box::pin(self.clone().forward(request))
+    }
+}

@@ -1,0 +1,113 @@
+//! Opening connections, and noticing that a server has gone without closing them.
+
+use std::error::Error;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http::Uri;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tower::{BoxError, Service, ServiceExt};
+
+use crate::settings::{Credentials, Endpoint, SettingsError};
+
+/// Covers the TLS handshake too: a frozen server's kernel still accepts connections.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const KEEPALIVE: Duration = Duration::from_secs(15);
+const PULSE_INTERVAL: Duration = Duration::from_secs(2);
+
+type Https = HttpsConnector<HttpConnector>;
+
+#[derive(Clone)]
+pub(crate) struct Connector(Https);
+
+impl Connector {
+    pub(crate) fn new(endpoint: &Endpoint, credentials: &Credentials) -> Result<Self, SettingsError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        // A quiet watch would otherwise never learn that its server's machine is gone.
+        tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
+        tcp.set_keepalive_retries(Some(2));
+
+        let mut https = HttpsConnectorBuilder::new().with_tls_config(endpoint.tls(credentials)?).https_only();
+        if !endpoint.tls_server_name.is_empty() {
+            let name = endpoint.tls_server_name.clone().try_into().map_err(|_| SettingsError::ServerName)?;
+            https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
+        }
+        Ok(Self(https.enable_http1().wrap_connector(tcp)))
+    }
+}
+
+impl Service<Uri> for Connector {
+    type Response = <Https as Service<Uri>>::Response;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, server: Uri) -> Self::Future {
+        let connecting = timeout(CONNECT_TIMEOUT, self.0.call(server));
+        Box::pin(async { connecting.await? })
+    }
+}
+
+/// Tells a slow server from a dead one, by whether it still completes a handshake.
+pub(crate) struct Pulse {
+    connector: Connector,
+    server: Uri,
+    /// When the last handshake ended and whether it timed out. All waiting requests share it.
+    last: Mutex<Option<(Instant, bool)>>,
+}
+
+impl Pulse {
+    pub(crate) fn new(connector: Connector, server: Uri) -> Self {
+        Self { connector, server, last: Mutex::default() }
+    }
+
+    /// Ends once the server has fallen silent, or after `patience` at the latest.
+    pub(crate) async fn stopped(&self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        loop {
+            sleep(PULSE_INTERVAL).await;
+            if Instant::now() >= deadline || Box::pin(self.is_silent()).await {
+                return;
+            }
+        }
+    }
+
+    /// A refusal is not silence: a server that is shutting down still finishes the requests it has.
+    async fn is_silent(&self) -> bool {
+        let mut last = self.last.lock().await;
+        if last.is_none_or(|(at, _)| at.elapsed() > PULSE_INTERVAL) {
+            let handshake = self.connector.0.clone().oneshot(self.server.clone());
+            let silent = timeout(CONNECT_TIMEOUT, handshake).await.is_err();
+            *last = Some((Instant::now(), silent));
+        }
+        last.is_some_and(|(_, silent)| silent)
+    }
+}
+
+/// Says what went wrong in words fit for a caller, who is not to learn the server's address.
+pub(crate) fn describe(error: &hyper_util::client::legacy::Error) -> &'static str {
+    let mut causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| {
+        // `io::Error::source` skips the error that it wraps.
+        match cause.downcast_ref::<io::Error>() {
+            Some(error) => error.get_ref().map(|inner| inner as _),
+            None => cause.source(),
+        }
+    });
+    match causes.find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+        Some(rustls::Error::InvalidCertificate(_)) => "its API server's certificate is not trusted",
+        Some(_) => "the TLS handshake with its API server failed",
+        None if error.is_connect() => "its API server cannot be reached",
+        None => "the connection to its API server broke",
+    }
+}
