@@ -5,6 +5,7 @@
 
 pub mod builtin;
 pub mod codec;
+pub mod definition;
 pub mod field;
 pub mod json;
 pub mod jsonpath;

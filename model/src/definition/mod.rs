@@ -1,0 +1,3 @@
+//! CustomResourceDefinitions.
+
+pub mod legacy;
