@@ -1,1 +1,36 @@
-//! Ordered, durable, watchable bytes on Postgres or SQLite.
+//! Ordered, durable, watchable bytes on Postgres or SQLite. The store knows no kinds.
+//!
+//! A cluster is an append-only log of changes. Revisions are assigned under the lock of the cluster's row,
+//! never from a sequence, so they have no gaps and follow commit order: whoever has read up to a revision has
+//! missed nothing before it. That makes a revision all that a watch or a continue token needs, on any
+//! replica, until compaction raises the cluster's floor past it.
+//!
+//! Each replica answers from a [`View`] in memory, which only committed rows enter. A write is an optimistic
+//! [`Transaction`]: the database refuses it if anything it read has changed. A revision is always checked
+//! together with the random token of its commit, so a view notices when a restore has rewritten the past.
+
+mod barrier;
+mod compaction;
+mod database;
+mod error;
+mod history;
+mod keyring;
+mod options;
+mod snapshot;
+mod statistics;
+mod store;
+mod transaction;
+mod view;
+
+pub use error::{Cause, Error};
+pub use history::{Operation, Version};
+pub use keyring::Keyring;
+pub use options::{Location, Options, Retention};
+pub use snapshot::{Change, Entry, Snapshot};
+pub use statistics::Statistics;
+pub use store::{ClusterId, Store};
+pub use transaction::{Class, MAX_KEY_BYTES, Transaction};
+pub use view::{Freshness, Turn, View, Watch};
+
+/// The place of a change in its cluster's log.
+pub type Revision = u64;

@@ -1,0 +1,147 @@
+//! The steps of compaction. None deletes while it holds a cluster's row, and none trusts an earlier step's
+//! answer for what is safe to delete.
+
+use uuid::Uuid;
+
+use super::{Database, bytes, signed};
+use crate::{Error, Revision};
+
+const BATCH: i64 = 1000;
+
+/// A cluster that compaction has work in.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Due {
+    #[sqlx(try_from = "Vec<u8>")]
+    pub(crate) uid: Uuid,
+    #[sqlx(try_from = "i64")]
+    pub(crate) revision: Revision,
+    #[sqlx(try_from = "i64")]
+    pub(crate) floor: Revision,
+    pub(crate) removed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cursor {
+    /// Follows the floor, and leaves a key so many versions of history.
+    Swept { versions: u32 },
+    /// Follows the first through the changes made before a time, and leaves no history.
+    Expired { written_before: i64 },
+}
+
+impl Database {
+    pub(crate) async fn due(&self, changes_before: i64, history_before: i64) -> Result<Vec<Due>, Error> {
+        Ok(fetch!(
+            self,
+            read,
+            "SELECT uid, revision, floor, removed FROM clusters c
+            WHERE swept < floor OR NOT removed AND (
+                floor < revision
+                    AND (SELECT written_at FROM log WHERE cluster = c.uid AND revision = c.floor + 1) < $1
+                OR expired < swept
+                    AND (SELECT written_at FROM log WHERE cluster = c.uid AND revision > c.expired
+                        ORDER BY revision LIMIT 1) < $2)",
+            changes_before,
+            history_before,
+        ))
+    }
+
+    pub(crate) async fn backlog(&self) -> Result<u64, Error> {
+        // Capped for each cluster by its rows' span, because a leap leaves revisions that never had a row.
+        let rows: Vec<(i64,)> = fetch!(
+            self,
+            read,
+            "SELECT CAST(coalesce(sum((
+                SELECT revision - c.swept FROM log WHERE cluster = c.uid AND revision > c.swept AND revision <= c.floor
+                ORDER BY revision DESC LIMIT 1
+            )), 0) AS bigint) FROM clusters c WHERE swept < floor AND NOT removed",
+        );
+        Ok(rows.first().map_or(0, |(backlog,)| backlog.cast_unsigned()))
+    }
+
+    pub(crate) async fn written_at(&self, cluster: Uuid, revision: Revision) -> Result<Option<i64>, Error> {
+        let sql = "SELECT written_at FROM log WHERE cluster = $1 AND revision = $2";
+        let rows: Vec<(i64,)> = fetch!(self, read, sql, bytes(&cluster), signed(revision));
+        Ok(rows.first().map(|&(time,)| time))
+    }
+
+    pub(crate) async fn raise_floor(&self, cluster: Uuid, floor: Revision) -> Result<(), Error> {
+        execute!(
+            self,
+            "UPDATE clusters SET floor = l.revision, floor_token = l.token FROM log l
+            WHERE uid = $1 AND l.cluster = $1 AND l.revision = $2 AND floor < $2",
+            bytes(&cluster),
+            signed(floor),
+        );
+        Ok(())
+    }
+
+    /// Moves a cursor over one batch of changes. Returns whether it moved.
+    pub(crate) async fn advance(&self, cluster: Uuid, cursor: Cursor) -> Result<bool, Error> {
+        let cluster = bytes(&cluster);
+        let (span, keep, record): (Vec<(i64, Option<i64>)>, _, _) = match cursor {
+            Cursor::Swept { versions } => {
+                let sql = "SELECT swept, coalesce((SELECT max(revision) FROM (
+                        SELECT revision FROM log WHERE cluster = $1 AND revision > c.swept AND revision <= c.floor
+                        ORDER BY revision LIMIT $2) AS batch), floor)
+                    FROM clusters c WHERE uid = $1 AND swept < floor AND NOT removed";
+                let record = "UPDATE clusters SET swept = $3 WHERE uid = $1 AND swept = $2 AND floor >= $3";
+                (fetch!(self, read, sql, cluster, BATCH), versions, record)
+            }
+            Cursor::Expired { written_before } => {
+                let sql = "SELECT expired, (SELECT max(revision) FROM (
+                        SELECT revision, written_at FROM log
+                        WHERE cluster = $1 AND revision > c.expired AND revision <= c.swept
+                        ORDER BY revision LIMIT $2) AS batch WHERE written_at < $3)
+                    FROM clusters c WHERE uid = $1 AND NOT removed";
+                let record =
+                    "UPDATE clusters SET expired = $3 WHERE uid = $1 AND expired = $2 AND swept >= $3";
+                (fetch!(self, read, sql, cluster, BATCH, written_before), 0, record)
+            }
+        };
+        let Some(&(after, Some(through))) = span.first() else { return Ok(false) };
+
+        // Each change says which versions of its key go. A put always spares itself, so no live row goes.
+        execute!(
+            self,
+            "DELETE FROM log WHERE cluster = $1 AND revision IN (
+                SELECT old.revision FROM (
+                    SELECT key, max(version - CASE WHEN retention = 1 AND $4 > 0 THEN $4
+                                                   WHEN operation = 2 THEN 0 ELSE 1 END) AS version
+                    FROM log WHERE cluster = $1 AND revision > $2 AND revision <= $3
+                        AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
+                    GROUP BY key
+                ) AS gone CROSS JOIN log old
+                WHERE gone.version > 0 AND old.key = gone.key AND old.cluster = $1 AND old.version <= gone.version)",
+            cluster,
+            after,
+            through,
+            i64::from(keep),
+        );
+        execute!(self, record, cluster, after, through);
+        Ok(true)
+    }
+
+    /// Deletes what a removed cluster held.
+    pub(crate) async fn purge(&self, cluster: Uuid) -> Result<(), Error> {
+        for sql in [
+            "DELETE FROM live WHERE cluster = $1 AND key IN (SELECT key FROM live WHERE cluster = $1 LIMIT $2)
+                AND (SELECT removed FROM clusters WHERE uid = $1) RETURNING 1",
+            "DELETE FROM log WHERE cluster = $1 AND revision IN (SELECT revision FROM log WHERE cluster = $1 LIMIT $2)
+                AND (SELECT removed FROM clusters WHERE uid = $1) RETURNING 1",
+        ] {
+            loop {
+                let deleted: Vec<()> = fetch!(self, write, sql, bytes(&cluster), BATCH);
+                if deleted.is_empty() {
+                    break;
+                }
+            }
+        }
+        execute!(
+            self,
+            "UPDATE clusters SET swept = floor WHERE uid = $1 AND removed
+                AND NOT EXISTS (SELECT 1 FROM log WHERE cluster = $1)",
+            bytes(&cluster),
+        );
+        Ok(())
+    }
+}

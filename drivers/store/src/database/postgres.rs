@@ -1,0 +1,159 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgDatabaseError, PgSeverity};
+use sqlx::{Connection, PgConnection};
+
+use super::pool::{Pool, Pools, within};
+use super::{Appended, Head, NewRow, Probe, bytes, migration_error, new_token, signed};
+use crate::{Error, Transaction};
+
+/// "bcsstore" in ASCII: the advisory lock that replicas migrate under.
+const MIGRATION_LOCK: i64 = 0x6263_7373_746f_7265;
+const MIGRATION_PATIENCE: Duration = Duration::from_mins(1);
+
+pub(super) struct Postgres {
+    pub(super) pools: Pools<sqlx::Postgres>,
+}
+
+#[derive(sqlx::FromRow)]
+struct PlacedHead {
+    #[sqlx(try_from = "i64")]
+    place: usize,
+    #[sqlx(flatten)]
+    head: Head,
+}
+
+impl Postgres {
+    pub(super) async fn open(url: &str, patience: Duration) -> Result<Self, Error> {
+        let options: PgConnectOptions =
+            url.parse().map_err(|error| Error::Unsuitable(format!("its URL is invalid: {error}")))?;
+        let name = options.get_application_name().unwrap_or("bcs-gateway").to_owned();
+        // PgBouncer refuses `extra_float_digits`, and mixes up unnamed statements, so the cache must stay on.
+        let options = options.application_name(&name).extra_float_digits(None).statement_cache_capacity(100);
+        let pool = |size| Pool::new(options.clone(), size, patience);
+        let pools = Pools { write: pool(8), read: pool(4), heads: pool(3) };
+
+        let (mut first, mut second) = tokio::try_join!(pools.write.acquire(), pools.heads.acquire())?;
+        let (one, other) = (&mut first.connection, &mut second.connection);
+        if let Some(objection) = within(patience, objection(one, other)).await? {
+            return Err(Error::Unsuitable(objection.to_owned()));
+        }
+        tokio::time::timeout(MIGRATION_PATIENCE, migrate(one)).await.map_err(Error::unavailable)??;
+        first.release();
+        second.release();
+        Ok(Self { pools })
+    }
+
+    pub(super) async fn heads(&self, probes: &[Probe]) -> Result<Vec<(usize, Head)>, Error> {
+        let query = sqlx::query_as("SELECT * FROM heads($1, $2, $3, $4)")
+            .bind(column(probes, |probe| bytes(&probe.uid)))
+            .bind(column(probes, |probe| signed(probe.position.revision)))
+            .bind(column(probes, |probe| probe.position.token))
+            .bind(column(probes, |probe| signed(probe.floor)));
+        let rows: Vec<PlacedHead> = self.pools.heads.acquire().await?.fetch(query).await?;
+        Ok(rows.into_iter().map(|row| (row.place - 1, row.head)).collect())
+    }
+
+    pub(super) async fn commit(
+        &self,
+        probe: &Probe,
+        batch: &[&Transaction],
+        rows: &[NewRow<'_>],
+    ) -> Result<Option<Appended>, Error> {
+        let read_keys: HashSet<&str> = batch.iter().flat_map(|tx| &tx.read_keys).map(|key| &**key).collect();
+        let prefixes: HashSet<&str> =
+            batch.iter().flat_map(|tx| &tx.read_prefixes).map(|key| &**key).collect();
+        let token = new_token();
+        let query = sqlx::query_as(
+            "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        )
+        .bind(bytes(&probe.uid))
+        .bind(signed(probe.position.revision))
+        .bind(probe.position.token)
+        .bind(token)
+        .bind(Vec::from_iter(read_keys))
+        .bind(Vec::from_iter(prefixes))
+        .bind(column(rows, |row| row.key))
+        .bind(column(rows, |row| row.operation as i16))
+        .bind(column(rows, |row| &*row.body))
+        .bind(column(rows, |row| row.author))
+        .bind(column(rows, |row| row.key_id))
+        .bind(column(rows, |row| row.retention))
+        .bind(column(rows, |row| row.cascade_id));
+        let answer: Vec<(Option<i64>, bool)> =
+            self.pools.write.acquire().await?.fetch(query).await.map_err(commit_error)?;
+        Ok(answer
+            .first()
+            .and_then(|&(after, give_way)| Some(Appended { after: after?.cast_unsigned(), token, give_way })))
+    }
+
+    pub(super) async fn oldest_snapshot_age(&self) -> Result<Duration, Error> {
+        let query = sqlx::query_as(
+            "SELECT coalesce(extract(epoch FROM max(now() - xact_start)) * 1000, 0)::bigint FROM pg_stat_activity
+            WHERE datname = current_database() AND backend_type = 'client backend'
+                AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)",
+        );
+        let rows: Vec<(i64,)> = self.pools.read.acquire().await?.fetch(query).await?;
+        Ok(Duration::from_millis(rows.first().map_or(0, |&(age,)| age.try_into().unwrap_or(0))))
+    }
+}
+
+fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
+/// Only an ordinary error from Postgres itself proves a rollback. A lost connection, a pooler's report of one
+/// (class 08) or a shutdown (57P) may come after the commit.
+fn commit_error(error: sqlx::Error) -> Error {
+    let reported = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    let rolled_back = reported.is_some_and(|error| {
+        error.severity() == PgSeverity::Error
+            && !["08", "57P", "XX"].iter().any(|class| error.code().starts_with(class))
+    });
+    if rolled_back { Error::unavailable(error) } else { Error::OutcomeUnknown(Arc::new(error)) }
+}
+
+/// Why the store would not be safe on this server, if it would not.
+async fn objection(one: &mut PgConnection, other: &mut PgConnection) -> sqlx::Result<Option<&'static str>> {
+    const POOLER: &str = "its pooler mixes up prepared statements; \
+        PgBouncer must be 1.21 or later, with max_prepared_statements above 0";
+    // Each connection's first statement gets the same name, so they collide if the pooler does not keep track.
+    for _ in 0..2 {
+        for (connection, sql, expected) in [(&mut *one, "SELECT 1", 1), (&mut *other, "SELECT 2", 2)] {
+            match sqlx::query_scalar::<_, i32>(sql).fetch_one(connection).await {
+                Ok(answer) if answer == expected => {}
+                Ok(_) => return Ok(Some(POOLER)),
+                Err(sqlx::Error::Database(error))
+                    if matches!(error.code().as_deref(), Some("42P05" | "26000")) =>
+                {
+                    return Ok(Some(POOLER));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    let (standby, utf8): (bool, bool) = sqlx::query_as(
+        "SELECT pg_is_in_recovery(), current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')",
+    )
+    .fetch_one(one)
+    .await?;
+    Ok(match (standby, utf8) {
+        (true, _) => Some("it is a standby, whose answers may be stale; connect to the primary"),
+        (_, false) => Some("its encoding is not UTF8"),
+        _ => None,
+    })
+}
+
+/// Under a transaction's lock: sqlx would take a session's, which a pooler leaves on the wrong connection.
+async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
+    let mut transaction = connection.begin().await?;
+    // A replica that freezes here must not keep the others from starting.
+    sqlx::query("SET LOCAL idle_in_transaction_session_timeout = '10s'").execute(&mut *transaction).await?;
+    sqlx::query("SET LOCAL client_min_messages = warning").execute(&mut *transaction).await?;
+    sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK).execute(&mut *transaction).await?;
+    let mut migrator = sqlx::migrate!("../../migrations/postgres");
+    migrator.set_locking(false).run_direct(None, &mut *transaction, false).await.map_err(migration_error)?;
+    Ok(transaction.commit().await?)
+}

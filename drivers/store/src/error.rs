@@ -1,0 +1,89 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::Revision;
+
+/// What the database or the system said. It is for logs and operators: it may hold SQL or an address.
+pub type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// Why an operation failed. Details that callers must not see are in `source`, never in the message.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Something the transaction read or wrote has changed. Recompute from [`crate::View::current`].
+    #[error("a concurrent write changed what this one depends on")]
+    Conflict,
+    /// The revision was compacted away, or belongs to a past that a restore undid. Start from a new list.
+    #[error("too old resource version: {requested} ({floor})")]
+    Expired {
+        /// What was asked for.
+        requested: Revision,
+        /// The oldest revision still served.
+        floor: Revision,
+    },
+    /// The cluster has not reached this revision.
+    #[error("too large resource version: {requested}, current: {current}")]
+    TooNew {
+        /// What was asked for.
+        requested: Revision,
+        /// The cluster's revision.
+        current: Revision,
+    },
+    /// The cluster was removed, for good.
+    #[error("the cluster has been removed")]
+    Removed,
+    /// Compaction overtook a watcher that did not keep up.
+    #[error("the watcher fell too far behind")]
+    Lagged,
+    /// Nothing was written. Safe to retry.
+    #[error("the database is unavailable")]
+    Unavailable(#[source] Cause),
+    /// The commit was sent and no answer came. It may still land, so it must not be replayed.
+    #[error("the database did not confirm the write, which may or may not have been stored")]
+    OutcomeUnknown(#[source] Cause),
+    /// The store was closed. Nothing was written.
+    #[error("the store is shutting down")]
+    Closed,
+    /// A key or user name that cannot be stored. Nothing was written.
+    #[error("{0}")]
+    Unstorable(&'static str),
+    /// A body was encrypted under a key that the keyring lacks.
+    #[error("stored data is encrypted with the key {0:?}, which is not in the keys folder")]
+    UnknownKey(String),
+    /// A body was altered, moved, or encrypted under another key of the same id.
+    #[error("the value of {key:?} does not decrypt with the key {key_id:?}")]
+    Undecryptable {
+        /// Whose body it is.
+        key: String,
+        /// The encryption key it names.
+        key_id: String,
+    },
+    /// The keys given to [`crate::Keyring::new`] are unusable.
+    #[error("the encryption keys are unusable: {0}")]
+    InvalidKeyring(&'static str),
+    /// The database was first used with other keys.
+    #[error(
+        "these keys do not belong to this database: copy the keys folder of the gateway that first used it"
+    )]
+    ForeignKeys,
+    /// Another process has the SQLite file.
+    #[error("{} is in use by another process; several gateways need Postgres", .0.display())]
+    Locked(PathBuf),
+    /// The database answers, but cannot hold the store safely.
+    #[error("cannot use this database: {0}")]
+    Unsuitable(String),
+}
+
+impl Error {
+    pub(crate) fn unavailable(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Unavailable(Arc::new(cause))
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(cause: sqlx::Error) -> Self {
+        match cause {
+            sqlx::Error::PoolClosed => Self::Closed,
+            cause => Self::unavailable(cause),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+use std::fmt;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use imbl::OrdMap;
+
+use crate::Revision;
+
+/// A key's value as one change left it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// Its key.
+    pub key: Arc<str>,
+    /// The revision of that change.
+    pub revision: Revision,
+    /// Its bytes, decrypted.
+    pub body: Bytes,
+}
+
+impl fmt::Debug for Entry {
+    // The body may be a secret.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}@{} ({} bytes)", self.key, self.revision, self.body.len())
+    }
+}
+
+/// One step of a cluster's log. Watchers share it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change {
+    /// What was written; for a delete, the last body at the delete's revision.
+    pub entry: Arc<Entry>,
+    /// What the key held before.
+    pub previous: Option<Arc<Entry>>,
+    /// Whether the key is gone.
+    pub deleted: bool,
+}
+
+/// A cluster at one revision. It never changes, and is cheap to clone and to keep.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    entries: OrdMap<Arc<str>, Arc<Entry>>,
+    revision: Revision,
+    /// Which load of a view it descends from. Revisions compare only within one.
+    generation: u64,
+}
+
+impl Snapshot {
+    pub(crate) fn loaded(revision: Revision, entries: Vec<Entry>) -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(1);
+        Self {
+            entries: entries.into_iter().map(|entry| (entry.key.clone(), Arc::new(entry))).collect(),
+            revision,
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
+    /// The revision of the last change it includes.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// A key's entry.
+    pub fn get(&self, key: &str) -> Option<&Arc<Entry>> {
+        self.entries.get(key)
+    }
+
+    /// The entries whose keys start with `prefix` and sort after `after`, in byte order.
+    pub fn range<'s, 'p>(
+        &'s self,
+        prefix: &'p str,
+        after: Option<&str>,
+    ) -> impl Iterator<Item = &'s Arc<Entry>> + use<'s, 'p> {
+        let start = match after {
+            Some(after) if after >= prefix => Bound::Excluded(Arc::<str>::from(after)),
+            _ => Bound::Included(Arc::from(prefix)),
+        };
+        let entries = self.entries.range::<_, Arc<str>>((start, Bound::Unbounded));
+        entries.map(|(_, entry)| entry).take_while(move |entry| entry.key.starts_with(prefix))
+    }
+
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub(crate) fn apply(&mut self, entry: Entry, deleted: bool) -> Arc<Change> {
+        let entry = Arc::new(entry);
+        self.revision = entry.revision;
+        let previous = self.set(entry.key.clone(), (!deleted).then(|| entry.clone()));
+        Arc::new(Change { entry, previous, deleted })
+    }
+
+    /// Goes back to `revision`, given what the keys changed since held. A key's last mention wins.
+    pub(crate) fn rewind(&mut self, revision: Revision, earlier: Vec<(Arc<str>, Option<Arc<Entry>>)>) {
+        self.revision = revision;
+        for (key, entry) in earlier {
+            self.set(key, entry);
+        }
+    }
+
+    fn set(&mut self, key: Arc<str>, entry: Option<Arc<Entry>>) -> Option<Arc<Entry>> {
+        match entry {
+            Some(entry) => self.entries.insert(key, entry),
+            None => self.entries.remove(&key),
+        }
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} entries at revision {}", self.entries.len(), self.revision)
+    }
+}

@@ -1,0 +1,143 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::{Entry, Error, Operation, Snapshot};
+
+/// The longest key. Postgres cannot index much more.
+pub const MAX_KEY_BYTES: usize = 2048;
+
+/// How a write is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class {
+    /// Whether the body is encrypted in the database.
+    pub encrypted: bool,
+    /// Whether the version outlives compaction, as history.
+    pub history: bool,
+}
+
+/// Writes that commit together, provided that nothing they were computed from has changed.
+///
+/// Reads see the snapshot, never the transaction's own writes. A written key counts as read.
+pub struct Transaction {
+    snapshot: Snapshot,
+    pub(crate) user: Box<str>,
+    pub(crate) cascade: Option<Uuid>,
+    pub(crate) read_keys: Vec<Arc<str>>,
+    pub(crate) read_prefixes: Vec<Box<str>>,
+    pub(crate) writes: Vec<Write>,
+}
+
+pub(crate) struct Write {
+    pub(crate) key: Arc<str>,
+    pub(crate) operation: Operation,
+    pub(crate) body: Bytes,
+    pub(crate) class: Class,
+}
+
+impl Transaction {
+    /// Starts from a snapshot of the view that will commit it. `user` goes into the history.
+    pub fn new(snapshot: Snapshot, user: &str) -> Self {
+        Self {
+            snapshot,
+            user: user.into(),
+            cascade: None,
+            read_keys: Vec::new(),
+            read_prefixes: Vec::new(),
+            writes: Vec::new(),
+        }
+    }
+
+    /// For reads that the commit need not depend on.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Reads a key. The commit depends on its entry, or on its absence.
+    pub fn get(&mut self, key: &str) -> Option<Arc<Entry>> {
+        let entry = self.snapshot.get(key).cloned();
+        // What cannot be stored stays absent.
+        if is_storable(key) {
+            self.read_keys.push(entry.as_ref().map_or_else(|| key.into(), |entry| entry.key.clone()));
+        }
+        entry
+    }
+
+    /// Reads a prefix. The commit depends on all of it, so a new key under it is a conflict too.
+    pub fn range(&mut self, prefix: &str) -> Vec<Arc<Entry>> {
+        if is_storable(prefix) {
+            self.read_prefixes.push(prefix.into());
+        }
+        self.snapshot.range(prefix, None).cloned().collect()
+    }
+
+    /// Creates or replaces a key. Of several writes to one key, only the last is made.
+    pub fn put(&mut self, key: &str, body: Bytes, class: Class) {
+        let (key, operation) = match self.snapshot.get(key) {
+            Some(entry) => (entry.key.clone(), Operation::Update),
+            None => (key.into(), Operation::Create),
+        };
+        self.writes.push(Write { key, operation, body, class });
+    }
+
+    /// Deletes a key; watchers and the history get `last_body`. Deleting an absent key writes nothing.
+    pub fn delete(&mut self, key: &str, last_body: Bytes, class: Class) {
+        if let Some(entry) = self.snapshot.get(key) {
+            let key = entry.key.clone();
+            self.writes.push(Write { key, operation: Operation::Delete, body: last_body, class });
+        } else {
+            self.writes.retain(|write| &*write.key != key);
+            self.get(key);
+        }
+    }
+
+    /// Marks the writes as part of a cascade, which [`crate::View::cascade`] finds again.
+    pub fn set_cascade(&mut self, id: Uuid) {
+        self.cascade = Some(id);
+    }
+
+    /// Leaves one write a key, and refuses what would make the database fail a whole batch.
+    pub(crate) fn finish(&mut self) -> Result<(), Error> {
+        if self.writes.len() > 1 {
+            let mut seen = HashSet::new();
+            self.writes.reverse();
+            self.writes.retain(|write| seen.insert(write.key.clone()));
+            self.writes.reverse();
+        }
+        if !self.writes.iter().all(|write| is_storable(&write.key)) {
+            return Err(Error::Unstorable("the name is too long to store, or holds a NUL character"));
+        }
+        if self.user.contains('\0') {
+            return Err(Error::Unstorable("the user's name holds a NUL character"));
+        }
+        Ok(())
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.read_keys.iter().chain(self.writes.iter().map(|write| &write.key))
+    }
+
+    /// Whether the same reads of `current` would give the same answers.
+    pub(crate) fn holds_at(&self, current: &Snapshot) -> bool {
+        let read = &self.snapshot;
+        let revision = |entry: &Arc<Entry>| entry.revision;
+        let same_key = |key: &Arc<str>| read.get(key).map(revision) == current.get(key).map(revision);
+        let same_range = |prefix: &str| {
+            read.range(prefix, None).map(revision).eq(current.range(prefix, None).map(revision))
+        };
+        read.generation() == current.generation()
+            && (read.revision() == current.revision()
+                || self.keys().all(same_key) && self.read_prefixes.iter().all(|prefix| same_range(prefix)))
+    }
+
+    pub(crate) fn depends_on(&self, written: &HashSet<Arc<str>>) -> bool {
+        self.keys().any(|key| written.contains(key))
+            || self.read_prefixes.iter().any(|prefix| written.iter().any(|key| key.starts_with(&**prefix)))
+    }
+}
+
+pub(crate) fn is_storable(key: &str) -> bool {
+    key.len() <= MAX_KEY_BYTES && !key.contains('\0')
+}
