@@ -1,16 +1,26 @@
 //! The command line and library for the gateway.
+//!
+//! [`Settings`] say how to reach a [`Gateway`], which hands out one [`Api`] for each cluster. [`manifest`]
+//! reads users' files and a [`Batch`] writes them. Only the command line prints.
 
-use std::process::ExitCode;
+mod api;
+mod batch;
+mod cli;
+mod error;
+mod gateway;
+mod kinds;
+pub mod kubeconfig;
+pub mod manifest;
+mod settings;
+pub mod template;
+mod watch;
+mod write;
 
-use clap::Parser;
-
-/// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway.
-#[derive(Parser)]
-#[command(name = "bcs-client", version, arg_required_else_help = true)]
-struct CommandLine {}
-
-/// Runs the command line of this process.
-pub fn main() -> ExitCode {
-    CommandLine::parse();
-    ExitCode::SUCCESS
-}
+pub use api::{Api, Collection, Page, Selection, Shape, WriteOptions};
+pub use batch::{Action, Batch, Report};
+pub use cli::main;
+pub use error::Error;
+pub use gateway::Gateway;
+pub use settings::Settings;
+pub use watch::{Event, Watch};
+pub use write::Outcome;

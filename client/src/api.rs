@@ -1,0 +1,217 @@
+//! The verbs of the Kubernetes API.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use bcs_model::json::ValueExt;
+use bcs_model::names;
+use bcs_model::resource::ResourceInfo;
+use bcs_model::status::Status;
+use reqwest::header::ACCEPT;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::gateway::below;
+use crate::{Error, Gateway};
+
+const PAGE_SIZE: &str = "500";
+const FIELD_MANAGER: &str = "bcs-client";
+
+/// One Kubernetes API behind the gateway: a cluster's, or the gateway's own. It displays as which.
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) gateway: Gateway,
+    root: Url,
+    place: String,
+    /// The kinds that discovery has listed so far, by `apiVersion`.
+    pub(crate) known_kinds: Arc<Mutex<HashMap<String, Vec<ResourceInfo>>>>,
+}
+
+/// The objects of one kind, in one namespace or in all.
+#[derive(Clone, Copy)]
+pub struct Collection<'a> {
+    pub(crate) api: &'a Api,
+    pub(crate) kind: &'a ResourceInfo,
+    pub(crate) namespace: Option<&'a str>,
+}
+
+/// Which objects to list or watch, and in what form.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// A label selector; empty for all.
+    pub labels: String,
+    /// A field selector; empty for all.
+    pub fields: String,
+    /// What comes back.
+    pub shape: Shape,
+}
+
+/// The form of listed objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// The objects themselves.
+    #[default]
+    Objects,
+    /// The rows of a `Table`, each with `cells` and its `object`'s metadata.
+    Rows,
+}
+
+/// The result of a list.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// Objects, each with its `apiVersion` and `kind`, or rows.
+    pub items: Vec<Value>,
+    /// The `columnDefinitions` of rows.
+    pub columns: Vec<Value>,
+    /// Where a watch goes on from.
+    pub resource_version: String,
+}
+
+/// How a write is made.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WriteOptions {
+    /// Check everything and store nothing.
+    pub dry_run: bool,
+    /// Refuse unknown fields, where the default is to drop them with a warning.
+    pub strict: bool,
+}
+
+impl Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.place)
+    }
+}
+
+impl Api {
+    pub(crate) fn new(gateway: Gateway, root: Url, place: String) -> Self {
+        Self { gateway, root, place, known_kinds: Arc::default() }
+    }
+
+    /// What a kubeconfig calls the server.
+    pub fn url(&self) -> &str {
+        self.root.as_str().trim_end_matches('/')
+    }
+
+    /// A kind's objects. The namespace is ignored when the kind has none.
+    pub fn objects<'a>(&'a self, kind: &'a ResourceInfo, namespace: Option<&'a str>) -> Collection<'a> {
+        Collection { api: self, kind, namespace: namespace.filter(|_| kind.namespaced) }
+    }
+
+    /// Reads any path below this API, given as its segments.
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T, Error> {
+        self.call(self.request(Method::GET, path)?).await
+    }
+
+    /// Starts a request for [`Api::call`].
+    pub fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, Error> {
+        // Dropping an empty or dotted segment would turn a request for one object into one for all.
+        match path.iter().find(|segment| segment.is_empty() || !names::path_segment(segment).is_empty()) {
+            Some(segment) => Err(Status::bad_request(format!("{segment:?} cannot be a name")).into()),
+            None => Ok(self.gateway.request(method, below(&self.root, path.iter().copied()))),
+        }
+    }
+
+    /// Sends a request and reads its JSON answer.
+    pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+        let response = self.gateway.send(request).await?;
+        Ok(serde_json::from_slice(&response.bytes().await.map_err(|error| self.gateway.failure(error))?)?)
+    }
+}
+
+impl<'a> Collection<'a> {
+    /// The segments of the collection's path, followed by `rest`.
+    pub fn path(&self, rest: &[&'a str]) -> Vec<&'a str> {
+        let mut path = group_path(&self.kind.group, &self.kind.version);
+        path.extend(self.namespace.into_iter().flat_map(|namespace| ["namespaces", namespace]));
+        path.push(&self.kind.names.plural);
+        path.extend(rest);
+        path
+    }
+
+    /// Reads one object.
+    pub async fn get(&self, name: &str) -> Result<Value, Error> {
+        self.api.get(&self.path(&[name])).await
+    }
+
+    /// Reads every selected object, page by page, from one snapshot.
+    pub async fn list(&self, selection: &Selection) -> Result<Page, Error> {
+        let (mut all, mut token) = (Page::default(), String::new());
+        loop {
+            let request = self.select(selection)?.query(&[("limit", PAGE_SIZE), ("continue", &token)]);
+            let mut page: Value = self.api.call(request).await?;
+            if all.columns.is_empty() {
+                all.columns = take_list(&mut page, "columnDefinitions");
+            }
+            all.items.extend(take_list(&mut page, "rows"));
+            all.items.extend(take_list(&mut page, "items").into_iter().map(|item| self.typed(item)));
+            page.str_at(&["metadata", "resourceVersion"]).clone_into(&mut all.resource_version);
+            page.str_at(&["metadata", "continue"]).clone_into(&mut token);
+            if token.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Stores a new object, and returns it as stored.
+    pub async fn create(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
+        self.write(Method::POST, &[], object, options).await
+    }
+
+    /// Replaces an object, provided that it still has the given `resourceVersion`.
+    pub async fn replace(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
+        self.write(Method::PUT, &[object.name()], object, options).await
+    }
+
+    /// Deletes an object; its dependents follow in the background.
+    pub async fn delete(&self, name: &str, options: WriteOptions) -> Result<Value, Error> {
+        let mut body =
+            json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
+        if options.dry_run {
+            body["dryRun"] = json!(["All"]);
+        }
+        self.api.call(self.api.request(Method::DELETE, &self.path(&[name]))?.json(&body)).await
+    }
+
+    /// Sends an object to the collection's path followed by `rest`, such as its name and `status`.
+    pub async fn write(
+        &self,
+        method: Method,
+        rest: &[&str],
+        object: &Value,
+        options: WriteOptions,
+    ) -> Result<Value, Error> {
+        let mut query = vec![("fieldManager", FIELD_MANAGER)];
+        query.extend(options.dry_run.then_some(("dryRun", "All")));
+        query.extend(options.strict.then_some(("fieldValidation", "Strict")));
+        self.api.call(self.api.request(method, &self.path(rest))?.query(&query).json(object)).await
+    }
+
+    pub(crate) fn select(&self, selection: &Selection) -> Result<RequestBuilder, Error> {
+        let accept = match selection.shape {
+            Shape::Objects => "application/json",
+            Shape::Rows => "application/json;as=Table;v=v1;g=meta.k8s.io",
+        };
+        let selectors = [("labelSelector", &selection.labels), ("fieldSelector", &selection.fields)];
+        let selectors = Vec::from_iter(selectors.into_iter().filter(|(_, selector)| !selector.is_empty()));
+        Ok(self.api.request(Method::GET, &self.path(&[]))?.header(ACCEPT, accept).query(&selectors))
+    }
+
+    /// Kubernetes leaves the type out of the items of built-in kinds' lists.
+    fn typed(&self, mut item: Value) -> Value {
+        item.set_at(&["apiVersion"], self.kind.api_version());
+        item.set_at(&["kind"], self.kind.names.kind.as_str());
+        item
+    }
+}
+
+pub(crate) fn group_path<'a>(group: &'a str, version: &'a str) -> Vec<&'a str> {
+    if group.is_empty() { vec!["api", version] } else { vec!["apis", group, version] }
+}
+
+pub(crate) fn take_list(value: &mut Value, key: &str) -> Vec<Value> {
+    value.get_mut(key).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
+}

@@ -1,0 +1,130 @@
+//! The commands, and the flags that all of them take.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
+
+use super::{clusters, files, list, show};
+use crate::Settings;
+
+/// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
+#[derive(Parser)]
+#[command(name = "bcs-client", version)]
+pub(super) struct CommandLine {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Create the objects in files
+    #[command(mut_arg("files", |files| files.required(true)))]
+    Create(files::Files),
+    /// Change existing objects to what files say
+    #[command(mut_arg("files", |files| files.required(true)))]
+    Update(files::Files),
+    /// Create or update the objects in files, or on standard input
+    Apply(files::Files),
+    /// Delete the objects that files or standard input name, if they exist
+    Clean(files::Files),
+    /// Delete one object, or those that files name
+    Delete(files::Delete),
+    /// Print one object
+    #[command(alias = "get")]
+    Inspect(show::Inspect),
+    /// List the objects of a type, and optionally watch them
+    List(list::List),
+    /// Print a starter file for a type, made from its schema
+    Template(show::Starter),
+    /// Save --clusterid and --namespace as the defaults
+    Export,
+    /// Show the settings in use
+    Env,
+    /// Add, list and remove clusters
+    #[command(subcommand)]
+    Cluster(clusters::Command),
+    /// Print a kubeconfig with a context for each cluster that you may use
+    Kubeconfig,
+    /// Print the completion script for a shell
+    Completion { shell: clap_complete::Shell },
+}
+
+// An empty value is refused, so that a script's unset variable cannot mean "the default cluster".
+#[derive(Args)]
+#[command(next_help_heading = "Settings", next_display_order = 100)]
+pub(super) struct Connection {
+    /// The cluster [default: as exported]
+    #[arg(long, global = true, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    pub clusterid: Option<String>,
+    /// The namespace, also spelled -ns [default: as exported, or "default"]
+    #[arg(long, global = true, visible_alias = "ns", value_parser = NonEmptyStringValueParser::new())]
+    pub namespace: Option<String>,
+    /// The settings file [default: ~/.bcs/bcs.conf, or /var/bcs/bcs.conf]
+    #[arg(long, global = true, env = "BCS_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The gateway's URL
+    #[arg(long, global = true, value_name = "URL")]
+    pub apiserver: Option<String>,
+    /// The bearer token
+    #[arg(long, global = true)]
+    pub token: Option<String>,
+    /// The certificates to trust in place of the system's
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub ca_file: Option<String>,
+}
+
+impl Connection {
+    pub(super) fn lay_over(&self, settings: &mut Settings) {
+        for (setting, flag) in [
+            (&mut settings.clusterid, &self.clusterid),
+            (&mut settings.namespace, &self.namespace),
+            (&mut settings.apiserver, &self.apiserver),
+            (&mut settings.bcs_token, &self.token),
+            (&mut settings.ca_file, &self.ca_file),
+        ] {
+            if let Some(value) = flag {
+                setting.clone_from(value);
+            }
+        }
+    }
+}
+
+/// BCS takes long flags after one dash, as in `-ns`, which would otherwise read as `-n s`.
+pub(super) fn with_bcs_spellings(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let command = CommandLine::command();
+    let respelled = |argument: OsString| {
+        let flag = argument.to_str().and_then(|text| text.strip_prefix('-'));
+        match flag.filter(|flag| has_long_flag(&command, flag.split('=').next().unwrap_or(flag))) {
+            Some(flag) => format!("--{flag}").into(),
+            None => argument,
+        }
+    };
+    arguments.into_iter().map(respelled).collect()
+}
+
+fn has_long_flag(command: &clap::Command, name: &str) -> bool {
+    let is_named =
+        |flag: &clap::Arg| flag.get_long_and_visible_aliases().is_some_and(|all| all.contains(&name));
+    command.get_arguments().any(is_named) || command.get_subcommands().any(|inner| has_long_flag(inner, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_declared_commands_are_consistent() {
+        CommandLine::command().debug_assert();
+    }
+
+    #[test]
+    fn long_flags_may_follow_one_dash() {
+        let given = ["list", "-ns", "a", "-ns=b", "-an", "-name", "-n", "ns", "--ns", "-", "-ojson"];
+        let read = ["list", "--ns", "a", "--ns=b", "--an", "--name", "-n", "ns", "--ns", "-", "-ojson"];
+        assert_eq!(with_bcs_spellings(given.map(OsString::from)), read);
+    }
+}

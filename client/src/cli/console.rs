@@ -1,0 +1,99 @@
+//! Standard output for results and standard error for diagnostics, with nothing on either that could
+//! steer a terminal.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use bcs_model::codec;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::Value;
+
+use crate::manifest::Format;
+
+/// Shorter batches are over before a bar could be read.
+const LONG_BATCH: usize = 20;
+
+#[derive(Clone, Default)]
+pub(super) struct Console {
+    /// Drawn on standard error, and only when that is a terminal.
+    bars: MultiProgress,
+    warned: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Console {
+    /// Writes text that is already safe.
+    pub(super) fn print(&self, text: &str) -> io::Result<()> {
+        self.bars.suspend(|| {
+            let mut output = io::stdout().lock();
+            output.write_all(text.as_bytes()).and_then(|()| output.flush())
+        })
+    }
+
+    /// Writes one line of results.
+    pub(super) fn line(&self, text: impl Display) -> io::Result<()> {
+        self.print(&(printable(&text.to_string()) + "\n"))
+    }
+
+    /// Writes a value so that it reads back the same.
+    pub(super) fn value(&self, value: &Value, format: Format) -> io::Result<()> {
+        match format {
+            Format::Json => self.json(&format!("{value:#}")),
+            Format::Yaml => self.print(&codec::to_yaml(value)),
+        }
+    }
+
+    /// Writes JSON text. It has the ASCII control characters escaped already, and gets the rest here.
+    pub(super) fn json(&self, json: &str) -> io::Result<()> {
+        let escaped = |c: char| if c == '\n' { c.into() } else { format!("\\u{:04x}", u32::from(c)) };
+        self.print(&(replace_unsafe(json, escaped) + "\n"))
+    }
+
+    /// A diagnostic that cannot be written has nowhere else to go.
+    pub(super) fn note(&self, text: impl Display) {
+        let _ = self.bars.suspend(|| writeln!(io::stderr(), "{}", printable(&text.to_string())));
+    }
+
+    pub(super) fn error(&self, text: impl Display) {
+        self.note(format_args!("error: {text}"));
+    }
+
+    /// Says each warning once, however many requests draw it.
+    pub(super) fn warning(&self, text: &str) {
+        if self.warned.lock().is_ok_and(|mut warned| warned.insert(text.to_owned())) {
+            self.note(format_args!("warning: {text}"));
+        }
+    }
+
+    /// A bar for so many objects, which clears itself when dropped.
+    pub(super) fn progress(&self, objects: usize) -> ProgressBar {
+        match ProgressStyle::with_template("{wide_bar} {pos}/{len} objects, {eta} left") {
+            Ok(style) if objects >= LONG_BATCH => self.bars.add(
+                ProgressBar::new(objects as u64).with_style(style).with_finish(ProgressFinish::AndClear),
+            ),
+            _ => ProgressBar::hidden(),
+        }
+    }
+}
+
+pub(super) fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+/// The text on one line, with control characters and reorderings of text spelled out.
+pub(crate) fn printable(text: &str) -> String {
+    replace_unsafe(text, |c| c.escape_default().collect())
+}
+
+fn replace_unsafe(text: &str, spelled: impl Fn(char) -> String) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe += &spelled(c);
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}

@@ -1,0 +1,30 @@
+//! `export` and `env`.
+
+use anyhow::{Result, bail, ensure};
+use bcs_model::names;
+
+use super::Session;
+use super::arguments::Connection;
+use super::console::Console;
+use crate::Settings;
+
+pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
+    let Connection { clusterid, namespace, config, .. } = connection;
+    ensure!(clusterid.is_some() || namespace.is_some(), "give --clusterid, -ns or both");
+    if let Some(problem) = namespace.iter().flat_map(|name| names::dns_label(name)).next() {
+        bail!("the namespace {problem}");
+    }
+    Settings::edit(&config.clone().unwrap_or_else(Settings::default_file), |settings| {
+        settings.clusterid = clusterid.as_ref().unwrap_or(&settings.clusterid).clone();
+        settings.namespace = namespace.as_ref().unwrap_or(&settings.namespace).clone();
+    })?;
+    env(&Session::open(connection, console.clone())?)
+}
+
+pub(super) fn env(session: &Session) -> Result<()> {
+    let Session { file, settings, console, .. } = session;
+    console.line(format_args!("CLUSTERID={}", settings.clusterid))?;
+    console.line(format_args!("NAMESPACE={}", session.namespace()))?;
+    console.line(format_args!("APISERVER={}", settings.apiserver))?;
+    Ok(console.line(format_args!("BCS_CONFIG={}", file.display()))?)
+}

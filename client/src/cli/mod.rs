@@ -1,0 +1,110 @@
+//! The command line: it parses arguments, calls the library and prints.
+
+mod arguments;
+mod clusters;
+mod console;
+mod defaults;
+mod files;
+mod list;
+mod show;
+mod table;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser};
+
+use self::arguments::{Command, CommandLine, Connection};
+use self::console::Console;
+pub(crate) use self::console::printable;
+use crate::{Action, Api, Gateway, Settings};
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let line = CommandLine::parse_from(arguments::with_bcs_spellings(std::env::args_os()));
+    let console = Console::default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(line, console.clone()))) {
+        Ok(code) => code,
+        // The reader of the output has all that it wants, as `head` does.
+        Err(error) if error.downcast_ref().is_some_and(console::is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            console.error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(CommandLine { connection, command }: CommandLine, console: Console) -> Result<ExitCode> {
+    let session = || Session::open(&connection, console.clone());
+    match command {
+        Command::Create(files) => return files::write(&session()?, Action::Create, files).await,
+        Command::Update(files) => return files::write(&session()?, Action::Update, files).await,
+        Command::Apply(files) => return files::write(&session()?, Action::Apply, files).await,
+        Command::Clean(files) => return files::write(&session()?, Action::Clean, files).await,
+        Command::Delete(delete) => return files::delete(&session()?, delete).await,
+        Command::Inspect(inspect) => show::inspect(&session()?, inspect).await?,
+        Command::List(list) => list::list(&session()?, list).await?,
+        Command::Template(template) => show::template(&session()?, template).await?,
+        Command::Export => defaults::export(&connection, &console)?,
+        Command::Env => defaults::env(&session()?)?,
+        Command::Cluster(command) => clusters::run(&session()?, command).await?,
+        Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,
+        Command::Completion { shell } => completion(shell, &console)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completion(shell: clap_complete::Shell, console: &Console) -> io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "bcs-client", &mut script);
+    console.print(&String::from_utf8_lossy(&script))
+}
+
+/// The settings of one run, with flags laid over the file, and where its output goes.
+struct Session {
+    file: PathBuf,
+    settings: Settings,
+    /// The namespace that the command line itself names.
+    given_namespace: Option<String>,
+    console: Console,
+}
+
+impl Session {
+    fn open(connection: &Connection, console: Console) -> Result<Self> {
+        let file = connection.config.clone().unwrap_or_else(Settings::default_file);
+        let is_needed = connection.config.is_some() || file.exists();
+        let mut settings = if is_needed { Settings::load(&file)? } else { Settings::default() };
+        connection.lay_over(&mut settings);
+        Ok(Self { file, settings, given_namespace: connection.namespace.clone(), console })
+    }
+
+    fn gateway(&self) -> Result<Gateway> {
+        let file = self.file.display();
+        let Settings { apiserver, bcs_token, .. } = &self.settings;
+        ensure!(
+            !apiserver.is_empty(),
+            "no gateway is set in {file}: start bcs-gateway, point $BCS_CONFIG at a bcs.conf, or give --apiserver"
+        );
+        ensure!(!bcs_token.is_empty(), "no bcs_token is set in {file}, and no --token is given");
+        let console = self.console.clone();
+        Ok(Gateway::new(&self.settings)?.on_warning(move |text| console.warning(text)))
+    }
+
+    fn cluster(&self) -> Result<Api> {
+        let gateway = self.gateway()?;
+        let id = &self.settings.clusterid;
+        ensure!(
+            !id.is_empty(),
+            "no cluster is chosen: give --clusterid, or set one with `bcs-client export --clusterid ID`"
+        );
+        ensure!(bcs_model::names::path_segment(id).is_empty(), "{id:?} cannot be a cluster's id");
+        Ok(gateway.cluster(id))
+    }
+
+    fn namespace(&self) -> &str {
+        Some(self.settings.namespace.as_str()).filter(|name| !name.is_empty()).unwrap_or("default")
+    }
+}

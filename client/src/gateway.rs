@@ -1,0 +1,166 @@
+//! The connection to a gateway.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use bcs_model::status::{Reason, Status};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, WARNING};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, redirect};
+use url::{Host, Url};
+
+use crate::{Api, Error, Settings};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the minute after which Kubernetes itself gives up on a request, or bookmarks a quiet watch.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(150);
+const THROTTLED_TRIES: u32 = 10;
+const LONGEST_PAUSE_SECONDS: u64 = 10;
+
+/// A gateway, as one caller. Clones share their connections.
+#[derive(Clone)]
+pub struct Gateway {
+    http: Client,
+    root: Url,
+    on_warning: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Gateway {
+    /// Checks the settings. Nothing is sent until the first call.
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let address = settings.apiserver.trim();
+        let address = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
+        let root = Url::parse(&address).with_context(|| format!("the apiserver {address:?} is not a URL"))?;
+        ensure!(root.scheme() == "https", "the apiserver {address:?} must start with https://");
+
+        let mut authorization = HeaderValue::try_from(format!("Bearer {}", settings.bcs_token.trim()))
+            .context("the token holds characters that no token has")?;
+        authorization.set_sensitive(true);
+        let mut http = Client::builder()
+            .user_agent(concat!("bcs-client/", env!("CARGO_PKG_VERSION")))
+            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, authorization)]))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(SILENCE_TIMEOUT);
+        if !settings.ca_file.is_empty() {
+            let file = &settings.ca_file;
+            http = http.tls_certs_only(
+                certificates(file).with_context(|| format!("cannot use the CA file {file}"))?,
+            );
+        }
+        if is_loopback(&root) {
+            http = http.no_proxy();
+        }
+        Ok(Self { http: http.build()?, root, on_warning: Arc::new(|_| {}) })
+    }
+
+    /// Sets who hears the server's warnings and the library's own.
+    pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { on_warning: Arc::new(listener), ..self }
+    }
+
+    /// The API of the gateway's own resources, such as its clusters.
+    pub fn own(&self) -> Api {
+        Api::new(self.clone(), self.root.clone(), "the gateway".into())
+    }
+
+    /// One cluster's API.
+    pub fn cluster(&self, id: &str) -> Api {
+        Api::new(self.clone(), below(&self.root, ["clusters", id]), format!("cluster {id:?}"))
+    }
+
+    pub(crate) fn warn(&self, text: &str) {
+        (self.on_warning)(text);
+    }
+
+    pub(crate) fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.http.request(method, url)
+    }
+
+    /// Sends a request, and again only after a 429, which promises that nothing was done.
+    pub(crate) async fn send(&self, mut request: RequestBuilder) -> Result<Response, Error> {
+        let mut tries = 1;
+        let response = loop {
+            let spare = request.try_clone().filter(|_| tries < THROTTLED_TRIES);
+            let response = request.send().await.map_err(|error| self.failure(error))?;
+            match spare {
+                Some(spare) if response.status() == StatusCode::TOO_MANY_REQUESTS => {
+                    tokio::time::sleep(pause(&response)).await;
+                    (request, tries) = (spare, tries + 1);
+                }
+                _ => break response,
+            }
+        };
+        for warning in response.headers().get_all(WARNING) {
+            self.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
+        }
+        let code = response.status();
+        if code.is_success() {
+            return Ok(response);
+        }
+        let body = response.bytes().await.map_err(|error| self.failure(error))?;
+        Err(refusal(code, &body).into())
+    }
+
+    pub(crate) fn failure(&self, error: reqwest::Error) -> Error {
+        let never_sent = error.is_connect();
+        let cause = anyhow::Error::new(error).root_cause().to_string();
+        if never_sent {
+            Error::Unreachable { gateway: self.root.to_string(), cause }
+        } else {
+            Error::Interrupted(cause)
+        }
+    }
+}
+
+/// The URL with more path segments, each of which is escaped so that it stays one segment.
+pub(crate) fn below<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = url.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+fn certificates(file: &str) -> anyhow::Result<Vec<Certificate>> {
+    let certificates = Certificate::from_pem_bundle(&fs::read(file)?)?;
+    ensure!(!certificates.is_empty(), "it holds no PEM certificate");
+    Ok(certificates)
+}
+
+/// Like kubectl, the client reaches its own machine without `$HTTPS_PROXY`.
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+fn pause(response: &Response) -> Duration {
+    let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_PAUSE_SECONDS))
+}
+
+/// The text of a header such as `299 - "old \"v1\" is deprecated"`.
+fn warning_text(header: &str) -> String {
+    let quoted = header.find('"').and_then(|start| serde_json::from_str(header.get(start..)?).ok());
+    quoted.unwrap_or_else(|| header.to_owned())
+}
+
+/// Load balancers, and Kubernetes on an unknown path, answer with plain text in place of a `Status`.
+fn refusal(code: StatusCode, body: &[u8]) -> Status {
+    serde_json::from_slice::<Status>(body).ok().filter(|status| !status.message.is_empty()).unwrap_or_else(
+        || {
+            let known =
+                [Reason::Unauthorized, Reason::Forbidden, Reason::NotFound, Reason::ServiceUnavailable];
+            let reason = known.into_iter().find(|reason| reason.code() == code.as_u16()).unwrap_or_default();
+            let text: String = String::from_utf8_lossy(body).trim().chars().take(200).collect();
+            Status {
+                code: code.as_u16(),
+                ..Status::new(reason, format!("the server answered {code}: {text}"))
+            }
+        },
+    )
+}

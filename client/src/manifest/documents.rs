@@ -1,0 +1,96 @@
+//! From a file's bytes to its JSON and YAML documents.
+
+use bcs_model::codec::{self, Document, Error};
+
+/// A notation for objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// A file's text with `\n` for line ends: UTF-8, or UTF-16 after a byte order mark.
+pub(crate) fn text(bytes: &[u8]) -> Result<String, Error> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
+        return Ok(text);
+    };
+    let before = text.split_at(at).0;
+    Err(Error {
+        line: before.matches('\n').count() + 1,
+        column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+        cause: "this is not UTF-8 text; save the file as UTF-8".into(),
+    })
+}
+
+/// The documents between a file's `---` lines, which BCS users put between JSON documents too.
+pub(super) fn read(text: &str, format: Option<Format>) -> Result<Vec<Document>, Error> {
+    let (mut documents, mut lines_before) = (Vec::new(), 0);
+    // Files joined with `cat` keep their byte order marks.
+    let lines = Vec::from_iter(text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')));
+    for section in lines.split(|line| is_separator(line)) {
+        let found = read_section(section, format)
+            .map_err(|error| Error { line: error.line + lines_before, ..error })?;
+        documents.extend(found.into_iter().map(|next| Document { line: next.line + lines_before, ..next }));
+        lines_before += section.len() + 1;
+    }
+    Ok(documents)
+}
+
+fn is_separator(line: &str) -> bool {
+    line.strip_prefix("---").is_some_and(is_blank)
+}
+
+fn is_blank(line: &str) -> bool {
+    line.trim_start().chars().next().is_none_or(|first| first == '#')
+}
+
+fn read_section(lines: &[&str], format: Option<Format>) -> Result<Vec<Document>, Error> {
+    if lines.iter().all(|line| is_blank(line) || line.starts_with("%YAML")) {
+        return Ok(Vec::new());
+    }
+    let text = lines.concat();
+    match format.unwrap_or_else(|| format_of(&text)) {
+        Format::Json => codec::json_documents(&text),
+        Format::Yaml if is_indented_with_tabs(lines) => codec::yaml_documents(&with_spaces(lines)),
+        Format::Yaml => codec::yaml_documents(&text).map_err(|error| blame_tab(error, lines)),
+    }
+}
+
+/// What starts like JSON is held to JSON's rules: as YAML, a `// comment` would become part of a key.
+fn format_of(text: &str) -> Format {
+    let after_brackets = text.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == '{' || c == '[');
+    let is_bracketed = text.trim_start().starts_with(['{', '[']);
+    if is_bracketed && after_brackets.starts_with(['"', '/']) { Format::Json } else { Format::Yaml }
+}
+
+/// YAML forbids tabs as indentation because their width is unknown. Where no line is indented with spaces,
+/// the width does not matter. A mixture is left for the parser to refuse.
+fn is_indented_with_tabs(lines: &[&str]) -> bool {
+    let mut content = lines.iter().filter(|line| !is_blank(line));
+    content.clone().any(|line| line.starts_with('\t')) && content.all(|line| !line.starts_with(' '))
+}
+
+/// The parser blames the value before a misplaced tab, and not the line that needs the fix.
+fn blame_tab(error: Error, lines: &[&str]) -> Error {
+    let mut later = lines.iter().zip(1..).skip_while(|(_, number)| *number < error.line);
+    match later.find(|(line, _)| line.trim_start_matches(' ').starts_with('\t') && !is_blank(line)) {
+        Some((_, line)) if error.cause.contains("tab") => Error {
+            line,
+            column: 1,
+            cause: "this line is indented with a tab, and others with spaces".into(),
+        },
+        _ => error,
+    }
+}
+
+/// Two spaces a tab, which is the width of a list item's `- `.
+fn with_spaces(lines: &[&str]) -> String {
+    let widened = |line: &&str| {
+        let content = line.trim_start_matches('\t');
+        "  ".repeat(line.len() - content.len()) + content
+    };
+    lines.iter().map(widened).collect()
+}

@@ -1,0 +1,162 @@
+//! Starter files, made from a kind's schema.
+
+mod sample;
+
+use bcs_model::codec::to_yaml;
+use bcs_model::json::ValueExt;
+use bcs_model::resource::ResourceInfo;
+use serde_json::{Value, json};
+
+pub use self::sample::Fields;
+use self::sample::{is_required, properties, sample};
+use crate::error::found;
+use crate::{Api, Error, kinds};
+
+/// A small definition to start from, as YAML.
+pub const STARTER_DEFINITION: &str = include_str!("definition.yaml");
+const DESCRIPTION_WIDTH: usize = 100;
+
+/// A new object of some kind, for its author to fill in.
+pub struct Template {
+    /// `apiVersion`, `kind` and `metadata`.
+    head: Value,
+    /// The schema of all else that an author writes.
+    body: Value,
+}
+
+impl Template {
+    /// The template of a served kind. Built-in kinds have no definition, so theirs is only the head.
+    pub async fn fetch(api: &Api, kind: &ResourceInfo, namespace: &str) -> Result<Self, Error> {
+        let definition =
+            found(api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await)?;
+        let versions = definition.iter().flat_map(|definition| definition.items_at(&["spec", "versions"]));
+        let version = versions.into_iter().find(|version| version["name"] == kind.version);
+        let schema = version.and_then(|version| version.at(&["schema", "openAPIV3Schema"]));
+        Ok(Self::new(kind, namespace, schema.cloned().unwrap_or_default()))
+    }
+
+    fn new(kind: &ResourceInfo, namespace: &str, mut body: Value) -> Self {
+        let name = format!("my-{}", kind.names.kind.to_lowercase());
+        let mut head =
+            json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
+        if kind.namespaced {
+            head["metadata"]["namespace"] = json!(namespace);
+        }
+        for field in ["apiVersion", "kind", "metadata"] {
+            body.remove_at(&["properties", field]);
+        }
+        if kind.has_status || !is_required(&body, "status") {
+            body.remove_at(&["properties", "status"]);
+        }
+        // Few schemas require the spec, but it is what an author came to write.
+        if body.at(&["properties", "spec"]).is_some() {
+            let required = [body.items_at(&["required"]), &[json!("spec")]].concat();
+            body.set_at(&["required"], required);
+        }
+        body.set_at(&["type"], "object");
+        Self { head, body }
+    }
+
+    /// The object, with a value that the schema accepts in each of the wanted fields.
+    pub fn object(&self, fields: Fields) -> Value {
+        let mut object = self.head.clone();
+        for (name, schema) in properties(&self.body).filter(|(name, _)| fields.include(&self.body, name)) {
+            object[name] = sample(schema, fields);
+        }
+        object
+    }
+
+    /// The same object as YAML, with descriptions, and with the other fields as comments.
+    pub fn yaml(&self, fields: Fields) -> String {
+        to_yaml(&self.head) + &annotated(&self.body, fields)
+    }
+}
+
+fn annotated(parent: &Value, fields: Fields) -> String {
+    let (wanted, others): (Vec<_>, Vec<_>) =
+        properties(parent).partition(|(name, _)| fields.include(parent, name));
+    let mut text = String::new();
+    for (name, schema) in wanted {
+        text += &description(schema, "# ");
+        let value = sample(schema, fields);
+        let is_spelled_out = value.as_object().is_some_and(|own| {
+            own.keys()
+                .eq(properties(schema).map(|(name, _)| name).filter(|name| fields.include(schema, name)))
+        });
+        if !is_spelled_out || properties(schema).next().is_none() {
+            text += &to_yaml(&json!({name: value}));
+            continue;
+        }
+        text += &format!("{}:\n", to_yaml(&json!(name)).trim_end());
+        if value == json!({}) {
+            text += "  {}  # Remove this line when you set a field.\n";
+        }
+        text += &prefixed(&annotated(schema, fields), "  ");
+    }
+    for (name, schema) in others {
+        text += &description(schema, "## ");
+        text += &prefixed(&to_yaml(&json!({name: sample(schema, fields)})), "# ");
+    }
+    text
+}
+
+/// The start of a field's description and its choices, as a comment that cannot end early.
+fn description(schema: &Value, marker: &str) -> String {
+    let described = schema.str_at(&["description"]);
+    let sentence = described.find(". ").map_or(described, |end| described.split_at(end + 1).0);
+    let mut words = Vec::from_iter(sentence.split_whitespace().map(str::to_owned));
+    if let choices @ [_, _, ..] = schema.items_at(&["enum"]) {
+        words.push(format!("One of {}.", Vec::from_iter(choices.iter().map(Value::to_string)).join(", ")));
+    }
+    let mut lines: Vec<String> = Vec::new();
+    for word in words.iter().map(|word| crate::cli::printable(word)) {
+        match lines.last_mut().filter(|line| line.len() + word.len() < DESCRIPTION_WIDTH) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word),
+        }
+    }
+    prefixed(&lines.join("\n"), marker)
+}
+
+fn prefixed(text: &str, prefix: &str) -> String {
+    text.lines().map(|line| format!("{prefix}{line}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use bcs_model::codec;
+
+    use super::*;
+
+    fn template(spec: Value) -> Template {
+        let kind = ResourceInfo { namespaced: true, ..kinds::gateway_kind("Widget") };
+        Template::new(&kind, "team", json!({"properties": {"spec": spec, "status": {"type": "object"}}}))
+    }
+
+    #[test]
+    fn required_fields_are_set_and_the_others_are_comments() {
+        let template = template(json!({"type": "object", "required": ["size"], "properties": {
+            "size": {"type": "integer", "minimum": 3, "description": "How many.\u{1b} More\nwords. Unseen."},
+            "colour": {"type": "string", "enum": ["red", "blue"]},
+        }}));
+        let expected = "spec:\n  # How many.\\u{1b} More words.\n  size: 3\n  ## One of \"red\", \"blue\".\n  # colour: red\n";
+        assert!(template.yaml(Fields::Required).ends_with(expected), "{}", template.yaml(Fields::Required));
+        assert_eq!(template.object(Fields::All)["spec"], json!({"size": 3, "colour": "red"}));
+    }
+
+    #[test]
+    fn the_yaml_and_the_object_say_the_same() {
+        let port = json!({"type": "object", "required": ["on"], "properties": {"on": {"type": "boolean"}}});
+        let optional = json!({"type": "object", "properties": {"ports": {"type": "array", "items": port}}});
+        let nested =
+            json!({"type": "object", "required": ["no", "b"], "properties": {"no": optional, "b": port}});
+        for template in [optional, nested, json!({"type": "object"})].map(template) {
+            for fields in [Fields::Required, Fields::All] {
+                assert_eq!(
+                    codec::yaml(template.yaml(fields).as_bytes()).unwrap().value,
+                    template.object(fields)
+                );
+            }
+        }
+    }
+}
