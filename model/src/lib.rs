@@ -10,6 +10,8 @@ pub mod field;
 pub mod json;
 pub mod jsonpath;
 pub mod names;
+pub mod ownership;
+pub mod patch;
 pub mod protobuf;
 pub mod request;
 pub mod resource;

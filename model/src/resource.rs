@@ -158,6 +158,12 @@ pub trait Strategy: Debug + Send + Sync {
         Vec::new()
     }
 
+    /// What an object holds before anything is set, such as a built-in kind's empty structs. Its creator does
+    /// not own these.
+    fn blank(&self) -> &Value {
+        &Value::Null
+    }
+
     /// The form of `metadata.name`.
     fn name_rule(&self) -> NameRule {
         names::dns_subdomain

@@ -1,0 +1,133 @@
+//! Server-side apply.
+
+use serde_json::Value;
+
+use super::ledger::{Entry, Ledger, MANAGED_FIELDS, Operation};
+use super::set::FieldSet;
+use super::shape::{Shape, Unkeyed};
+use super::{
+    Changes, Manager, credit_update, diff, follow_schema, intent, last_applied, merge, out_of_reach, release,
+};
+use crate::json::{self, ValueExt};
+use crate::resource::Resource;
+use crate::status::{Reason, Status};
+
+/// The owner of whatever an untracked object holds when it is first applied to.
+const EARLIER_WRITERS: &str = "before-first-apply";
+
+/// The object that results when `manager` applies a configuration to `live`, or to nothing.
+///
+/// Changing a field that another manager owns is a conflict, unless `force` takes it over.
+pub fn apply(
+    resource: &Resource,
+    live: Option<&Value>,
+    applied: &Value,
+    manager: &Manager,
+    force: bool,
+) -> Result<Value, Status> {
+    let shape = Shape::root(&resource.schema);
+    let mut own = manager.entry(resource, Operation::Apply);
+    check(resource, applied, &own.api_version)?;
+    let unkeyed =
+        |why: Unkeyed| Status::new(Reason::Unknown, format!("failed to create typed live object: {why}"));
+
+    let blank = resource.strategy.blank();
+    let mut ledger = live.map(Ledger::of).unwrap_or_default();
+    if let (Some(live), true) = (live, ledger.0.is_empty()) {
+        let earlier = Manager { name: EARLIER_WRITERS, ..*manager };
+        credit_update(resource, &mut ledger, blank, live, &earlier).map_err(unkeyed)?;
+    }
+    follow_schema(resource, &mut ledger, &own.api_version);
+    let live = live.unwrap_or(blank);
+    let before = ledger.take(&own);
+    own.fields = intent::claims(shape, applied);
+    out_of_reach(resource, manager.part).iter().for_each(|path| own.fields.cut(path));
+
+    let mut object = live.clone();
+    merge::overlay(shape, &mut object, applied).map_err(unkeyed)?;
+    if let Some(before) = &before {
+        let mut owned = own.fields.clone();
+        ledger.0.iter().for_each(|entry| owned.add(entry.fields.clone()));
+        release::release(shape, &mut object, &before.fields, &owned);
+    }
+
+    let changes =
+        Changes::new(resource, &ledger, live, &object, manager.part, &own.api_version).map_err(unkeyed)?;
+    if !force {
+        let contested = |entry: &Entry| entry.fields.intersection(&changes.seen_by(entry).written);
+        let mut conflicts: Vec<_> = ledger.0.iter().map(|entry| (entry, contested(entry))).collect();
+        conflicts.retain(|(_, fields)| !fields.is_empty());
+        if !conflicts.is_empty() && manager.name == last_applied::KUBECTL {
+            let inherited = last_applied::unchanged_fields(shape, live, &own.api_version);
+            conflicts.iter_mut().for_each(|(_, fields)| fields.subtract(&inherited));
+            conflicts.retain(|(_, fields)| !fields.is_empty());
+        }
+        if !conflicts.is_empty() {
+            return Err(refusal(&conflicts));
+        }
+    }
+    changes.dispossess(&mut ledger);
+
+    diff::drop_unowned(&mut own.fields);
+    own.time =
+        if object == *live { before.and_then(|before| before.time) } else { Some(json::time(manager.now)) };
+    ledger.0.push(own);
+    ledger.0.retain(|entry| !entry.fields.is_empty());
+    ledger.write_to(&mut object);
+    if manager.name == last_applied::KUBECTL {
+        last_applied::refresh(&mut object, applied);
+    }
+    Ok(object)
+}
+
+fn check(resource: &Resource, applied: &Value, api_version: &str) -> Result<(), Status> {
+    let (version, kind) = (applied.str_at(&["apiVersion"]), applied.str_at(&["kind"]));
+    let described = || format!("{}{version}, Kind={kind}", if version.contains('/') { "" } else { "/" });
+    if (version, kind) != (api_version, &resource.info.names.kind) {
+        return Err(Status::bad_request(format!("invalid object type: {}", described())));
+    }
+    if applied.at(MANAGED_FIELDS).is_some_and(Value::is_array) {
+        return Err(Status::bad_request("metadata.managedFields must be nil"));
+    }
+    let faults = match intent::misfits(Shape::root(&resource.schema), applied).as_slice() {
+        [] => return Ok(()),
+        [fault] => fault.clone(),
+        faults => format!("errors:\n  {}", faults.join("\n  ")),
+    };
+    let (namespace, name) = (applied.namespace(), applied.name());
+    let message =
+        format!("failed to create typed patch object ({namespace}/{name}; {}): {faults}", described());
+    // Kubernetes gives this refusal no reason and the code 500.
+    Err(Status::new(Reason::Unknown, message))
+}
+
+fn refusal(conflicts: &[(&Entry, FieldSet)]) -> Status {
+    let mut status = Status::new(Reason::Conflict, "");
+    let (mut lines, mut count, mut last) = (Vec::new(), 0, String::new());
+    for (entry, fields) in conflicts {
+        let owner = describe(entry);
+        lines.push(format!("conflicts with {owner}:"));
+        for path in fields.paths() {
+            status = status.because("FieldManagerConflict", &path, format!("conflict with {owner}"));
+            lines.push(format!("- {path}"));
+            last = format!("conflict with {owner}: {path}");
+            count += 1;
+        }
+    }
+    status.message = match count {
+        1 => format!("Apply failed with 1 conflict: {last}"),
+        _ => format!("Apply failed with {count} conflicts: {}", lines.join("\n")),
+    };
+    status
+}
+
+fn describe(entry: &Entry) -> String {
+    let mut owner = format!("{:?}", entry.manager);
+    if !entry.subresource.is_empty() {
+        owner = format!("{owner} with subresource {:?}", entry.subresource);
+    }
+    match entry.operation {
+        Operation::Apply => owner,
+        Operation::Update => format!("{owner} using {}", entry.api_version),
+    }
+}

@@ -1,0 +1,194 @@
+//! Field ownership: `metadata.managedFields` on every write, and server-side apply.
+//!
+//! An update takes the fields that it changes from their owners. An apply states all the fields that its
+//! manager wants: it is refused if it would change another's, and it removes those that it stops stating.
+//!
+//! A path is taken to mean the same field at every version of a kind.
+
+mod apply;
+mod diff;
+mod intent;
+mod last_applied;
+mod ledger;
+mod merge;
+mod release;
+mod scale;
+mod set;
+mod shape;
+mod step;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use apply::apply;
+use diff::Diff;
+use ledger::{Author, Entry, Ledger, MANAGED_FIELDS, Operation};
+pub use scale::{record_scale, scale_resource, scale_view};
+use set::FieldSet;
+pub(crate) use shape::Shape;
+use shape::Unkeyed;
+
+use crate::json::{self, Object, ValueExt};
+use crate::resource::{Part, Resource};
+
+/// Who is writing.
+#[derive(Clone, Copy, Debug)]
+pub struct Manager<'a> {
+    /// The `fieldManager` option, or the product in the `User-Agent`.
+    pub name: &'a str,
+    /// What the URL names.
+    pub part: Part,
+    /// When the request arrived.
+    pub now: Timestamp,
+}
+
+impl Manager<'_> {
+    /// This manager's entry, as yet with no time and no fields.
+    fn entry(&self, resource: &Resource, operation: Operation) -> Entry {
+        let subresource = match self.part {
+            Part::Main => "",
+            Part::Status => "status",
+            Part::Scale => "scale",
+            Part::Finalize => "finalize",
+        };
+        Entry {
+            manager: if self.name.is_empty() { "unknown" } else { self.name }.into(),
+            operation,
+            api_version: resource.info.api_version(),
+            subresource: subresource.into(),
+            time: None,
+            fields: FieldSet::default(),
+        }
+    }
+}
+
+/// Gives `manager` the fields that a create, update or patch changes. `new` is normalised, not yet prepared.
+///
+/// A client may rewrite `managedFields` through the object's own URL, and clears it with `[{}]`. An object
+/// that has no entries is not tracked again until something is applied to it.
+pub fn record_update(resource: &Resource, old: Option<&Value>, new: &mut Value, manager: &Manager) {
+    let sent = new.remove_at(MANAGED_FIELDS);
+    let stored = || old.map(Ledger::of).unwrap_or_default();
+    let mut ledger = match sent {
+        Some(sent) if Some(&sent) == old.and_then(|old| old.at(MANAGED_FIELDS)) => {
+            Ledger::read(sent, Author::Server).unwrap_or_default()
+        }
+        Some(sent) if manager.part == Part::Main && is_reset(&sent) => Ledger::default(),
+        Some(sent) if manager.part == Part::Main => Ledger::read(sent, Author::Client).unwrap_or_else(stored),
+        _ => stored(),
+    };
+    if old.is_some() && ledger.0.is_empty() {
+        return;
+    }
+    let old = old.unwrap_or_else(|| resource.strategy.blank());
+    // A list whose items cannot be told apart leaves the object untracked. It does not stop the write.
+    if credit_update(resource, &mut ledger, old, new, manager).is_ok() {
+        ledger.write_to(new);
+    }
+}
+
+fn is_reset(sent: &Value) -> bool {
+    match sent.as_array().map(Vec::as_slice) {
+        Some([]) => true,
+        Some([only]) => only.as_object().is_some_and(Object::is_empty),
+        _ => false,
+    }
+}
+
+fn credit_update(
+    resource: &Resource,
+    ledger: &mut Ledger,
+    old: &Value,
+    new: &Value,
+    manager: &Manager,
+) -> Result<(), Unkeyed> {
+    let mut own = manager.entry(resource, Operation::Update);
+    follow_schema(resource, ledger, &own.api_version);
+    let changes = Changes::new(resource, ledger, old, new, manager.part, &own.api_version)?;
+    changes.dispossess(ledger);
+    own.fields = changes.effective.written;
+    if !own.fields.is_empty() {
+        own.time = Some(json::time(manager.now));
+        ledger.credit(own);
+    }
+    ledger.trim();
+    Ok(())
+}
+
+fn follow_schema(resource: &Resource, ledger: &mut Ledger, api_version: &str) {
+    for entry in ledger.0.iter_mut().filter(|entry| entry.api_version == api_version) {
+        entry.fields.coarsen(Shape::root(&resource.schema));
+    }
+}
+
+/// What a write changes, as each of the other managers sees it.
+struct Changes<'a> {
+    api_version: &'a str,
+    /// Without the fields that this part of the object may not change.
+    effective: Diff,
+    /// With them: Kubernetes discounts those fields only for managers at the request's version.
+    attempted: Option<Diff>,
+}
+
+impl<'a> Changes<'a> {
+    fn new(
+        resource: &Resource,
+        ledger: &Ledger,
+        old: &Value,
+        new: &Value,
+        part: Part,
+        api_version: &'a str,
+    ) -> Result<Self, Unkeyed> {
+        let mut effective = Diff::between(Shape::root(&resource.schema), old, new)?;
+        let attempted =
+            ledger.0.iter().any(|entry| entry.api_version != api_version).then(|| effective.clone());
+        effective.cut(out_of_reach(resource, part));
+        Ok(Self { api_version, effective, attempted })
+    }
+
+    fn seen_by(&self, entry: &Entry) -> &Diff {
+        self.attempted.as_ref().filter(|_| entry.api_version != self.api_version).unwrap_or(&self.effective)
+    }
+
+    /// Takes the changed fields from everyone in the ledger.
+    fn dispossess(&self, ledger: &mut Ledger) {
+        for entry in &mut ledger.0 {
+            let diff = self.seen_by(entry);
+            entry.fields.subtract(&diff.written);
+            entry.fields.subtract(&diff.removed);
+        }
+    }
+}
+
+/// The fields that a write to `part` neither owns nor conflicts over, because the server puts them back.
+fn out_of_reach(resource: &Resource, part: Part) -> &'static [&'static [&'static str]] {
+    let info = &resource.info;
+    match (part, info.group.as_str(), info.names.plural.as_str()) {
+        (Part::Status, "apiextensions.k8s.io", _) => &[&["metadata"], &["spec"]],
+        (Part::Status, "apps", "deployments") => &[&["spec"], &["metadata", "labels"]],
+        (Part::Status, "", "pods") => {
+            &[&["spec"], &["metadata", "deletionTimestamp"], &["metadata", "ownerReferences"]]
+        }
+        (Part::Status, ..) => &[&["spec"]],
+        (Part::Main | Part::Finalize, ..) if info.has_status => &[&["status"]],
+        _ => &[],
+    }
+}
+
+/// Undoes new times in `managedFields` when they are all that a write changes, so that a no-op stays one.
+pub fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
+    fn equal_but_for(name: &str, a: &Value, b: &Value) -> bool {
+        let [a, b] =
+            [a, b].map(|value| value.as_object().into_iter().flatten().filter(|(key, _)| *key != name));
+        a.eq(b)
+    }
+    let (before, after) = (old.items_at(MANAGED_FIELDS), new.items_at(MANAGED_FIELDS));
+    let only_times_differ = before.len() == after.len()
+        && before.iter().zip(after).any(|(a, b)| a["time"] != b["time"])
+        && equal_but_for("metadata", old, new)
+        && equal_but_for("managedFields", &old["metadata"], &new["metadata"])
+        && before.iter().zip(after).all(|(a, b)| equal_but_for("time", a, b));
+    if only_times_differ {
+        new.put_at(MANAGED_FIELDS, old.at(MANAGED_FIELDS));
+    }
+}

@@ -1,0 +1,102 @@
+//! Ownership of the replica count, seen through the `scale` subresource.
+
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::ledger::{Entry, Ledger};
+use super::set::FieldSet;
+use super::shape::{object, typed};
+use crate::field::FieldError;
+use crate::resource::{Column, Names, Resource, ResourceInfo, Strategy, Write};
+use crate::schema::Type;
+
+const SCALE_VERSION: &str = "autoscaling/v1";
+const SCALE_REPLICAS: &[&str] = &["spec", "replicas"];
+
+/// The `managedFields` of an object's `Scale`: the owners of its replica count.
+pub fn scale_view(resource: &Resource, object: &Value) -> Option<Value> {
+    let replicas = replicas(resource)?;
+    let owners = Ledger::of(object).0.into_iter().filter(|entry| owns(entry, &replicas));
+    let seen =
+        |entry| Entry { api_version: SCALE_VERSION.into(), fields: FieldSet::of(SCALE_REPLICAS), ..entry };
+    Ledger(owners.map(seen).collect()).into_json()
+}
+
+/// Makes the owners of a written `Scale`'s replica count the owners of the count in `object`.
+pub fn record_scale(resource: &Resource, object: &mut Value, scale: &Value) {
+    let Some(replicas) = replicas(resource) else { return };
+    let (mut ledger, mut owners) = (Ledger::of(object), Ledger::of(scale));
+    for entry in &mut ledger.0 {
+        if owns(entry, &replicas) && owners.take(entry).is_none() {
+            entry.fields.subtract(&replicas);
+        }
+    }
+    let in_scale = FieldSet::of(SCALE_REPLICAS);
+    for owner in owners.0.into_iter().filter(|owner| owns(owner, &in_scale)) {
+        let time = ledger.take(&owner).and_then(|earlier| earlier.time);
+        ledger.0.push(Entry {
+            api_version: resource.info.api_version(),
+            time,
+            fields: replicas.clone(),
+            ..owner
+        });
+    }
+    ledger.0.retain(|entry| !entry.fields.is_empty());
+    ledger.write_to(object);
+}
+
+fn replicas(resource: &Resource) -> Option<FieldSet> {
+    let path = &resource.info.scale.as_ref()?.spec_replicas_path;
+    Some(FieldSet::of(&path.split('.').skip(1).collect::<Vec<_>>()))
+}
+
+fn owns(entry: &Entry, field: &FieldSet) -> bool {
+    !entry.fields.intersection(field).is_empty()
+}
+
+/// The `Scale` kind, for patching and applying to one. It is never stored, so it is checked as its parent.
+pub fn scale_resource() -> Arc<Resource> {
+    static SCALE: LazyLock<Arc<Resource>> = LazyLock::new(|| {
+        let names = Names { plural: "scales".into(), kind: "Scale".into(), ..Names::default() };
+        let info =
+            ResourceInfo { group: "autoscaling".into(), version: "v1".into(), names, ..Default::default() };
+        let schema = object([
+            ("spec", object([("replicas", typed(Type::Integer))])),
+            ("status", object([("replicas", typed(Type::Integer)), ("selector", typed(Type::String))])),
+        ]);
+        let blank = json!({"spec": {}, "status": {"replicas": 0}});
+        Arc::new(Resource { info, schema: schema.into(), strategy: Box::new(Unstored { blank }) })
+    });
+    SCALE.clone()
+}
+
+#[derive(Debug)]
+struct Unstored {
+    blank: Value,
+}
+
+impl Strategy for Unstored {
+    fn blank(&self) -> &Value {
+        &self.blank
+    }
+
+    fn normalise(&self, _: &mut Value) -> Result<Vec<String>, String> {
+        Ok(Vec::new())
+    }
+
+    fn prepare(&self, _: &mut Value, _: &Write) {}
+
+    fn validate(&self, _: &Value, _: &Write) -> Vec<FieldError> {
+        Vec::new()
+    }
+
+    fn columns(&self) -> &[Column] {
+        &[]
+    }
+
+    fn cells(&self, _: &Value, _: Timestamp) -> Vec<Value> {
+        Vec::new()
+    }
+}
