@@ -37,6 +37,21 @@ pub(super) fn zero(field: &Field) -> Value {
     value
 }
 
+/// A struct in which nothing is set and nothing has been defaulted.
+pub(super) fn blank(message: &Message) -> Value {
+    let shown = message.fields.iter().filter(|field| appears_unasked(field)).filter_map(|field| {
+        let mut value = Value::Null;
+        match &field.ty {
+            _ if field.pointer => {}
+            Type::Message(inner) => value = blank(inner.get()),
+            Type::List(_) | Type::Map(_) => {}
+            ty => scalar(ty, &mut value).ok()?,
+        }
+        (!field.omits(&value)).then_some((field.name, value))
+    });
+    shown.collect()
+}
+
 #[derive(Default)]
 struct Walk {
     unknown: Vec<String>,

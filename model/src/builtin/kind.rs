@@ -120,7 +120,7 @@ impl Kind {
     pub(super) fn compile(&'static self) -> Option<Arc<Resource>> {
         let message = Message::of_kind(self.group, self.version, self.name)?;
         let columns = self.columns.iter().map(Printed::declaration).collect();
-        let strategy = Box::new(Builtin { kind: self, message, columns });
+        let strategy = Box::new(Builtin { kind: self, message, columns, blank: coerce::blank(message) });
         Some(Arc::new(Resource { info: self.info(), schema: schema::of_message(message), strategy }))
     }
 }
@@ -130,6 +130,7 @@ struct Builtin {
     kind: &'static Kind,
     message: &'static Message,
     columns: Vec<Column>,
+    blank: Value,
 }
 
 impl Builtin {
@@ -179,6 +180,10 @@ impl Strategy for Builtin {
 
     fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
         if write.part == Part::Main { (self.kind.warnings)(object) } else { Vec::new() }
+    }
+
+    fn blank(&self) -> &Value {
+        &self.blank
     }
 
     fn name_rule(&self) -> NameRule {

@@ -16,6 +16,8 @@ mod scale;
 mod set;
 mod shape;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use jiff::Timestamp;
 use serde_json::Value;
