@@ -122,12 +122,21 @@ pub struct Status {
     pub message: String,
     /// The object concerned.
     pub details: Option<Box<Details>>,
+    /// Sent beside the body, as `Warning` headers.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// The value of a `Warning` header that clients show to their user. Control characters become spaces.
+pub fn warning_header(text: &str) -> String {
+    let quoted = text.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, " ");
+    format!("299 - \"{quoted}\"")
 }
 
 impl Status {
     /// A failure about no object in particular.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { code: reason.code(), reason, message: message.into(), details: None }
+        Self { code: reason.code(), reason, message: message.into(), ..Self::default() }
     }
 
     /// The request cannot be understood.

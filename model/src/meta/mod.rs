@@ -1,0 +1,47 @@
+//! `metadata`, which has one shape and one set of rules in every kind.
+
+mod coerce;
+mod validate;
+
+use serde_json::Value;
+
+pub use self::coerce::coerce;
+pub use self::validate::{validate, validate_update};
+use crate::json::ValueExt;
+
+/// Holds an owner until its dependents no longer name it.
+pub const ORPHAN_FINALIZER: &str = "orphan";
+/// Holds an owner until its blocking dependents are gone.
+pub const FOREGROUND_FINALIZER: &str = "foregroundDeletion";
+/// Where `kubectl apply` keeps a copy of the file.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+const FINALIZERS: &[&str] = &["metadata", "finalizers"];
+
+/// An object's finalizers.
+pub fn finalizers(object: &Value) -> impl Iterator<Item = &str> {
+    object.items_at(FINALIZERS).iter().filter_map(Value::as_str)
+}
+
+/// Whether an object has this finalizer.
+pub fn has_finalizer(object: &Value, name: &str) -> bool {
+    finalizers(object).any(|finalizer| finalizer == name)
+}
+
+/// Adds or removes a finalizer.
+pub fn set_finalizer(object: &mut Value, name: &str, present: bool) {
+    if has_finalizer(object, name) != present {
+        let others = finalizers(object).filter(|finalizer| *finalizer != name);
+        let list = others.chain(present.then_some(name)).map(Value::from).collect();
+        set_list(object, FINALIZERS, list);
+    }
+}
+
+/// Sets a list, leaving it out when it is empty, as Go does.
+pub fn set_list(object: &mut Value, path: &[&str], items: Vec<Value>) {
+    if items.is_empty() {
+        object.remove_at(path);
+    } else {
+        object.set_at(path, items);
+    }
+}
