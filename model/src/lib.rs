@@ -5,6 +5,7 @@
 
 pub mod builtin;
 pub mod codec;
+mod custom;
 pub mod definition;
 pub mod field;
 pub mod json;

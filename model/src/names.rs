@@ -42,6 +42,12 @@ pub fn dns_1035_label(name: &str) -> Vec<String> {
     broken(name, 63, is_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase()), form)
 }
 
+/// What is wrong with a kind's name, if anything.
+pub fn kind_problem(kind: &str) -> Option<String> {
+    let problems = dns_1035_label(&kind.to_lowercase());
+    (!problems.is_empty()).then(|| format!("may have mixed case, but otherwise {}", problems.join(", and ")))
+}
+
 /// An RFC 1123 subdomain, such as most objects' names.
 pub fn dns_subdomain(name: &str) -> Vec<String> {
     let form = "must be a lowercase RFC 1123 subdomain: a-z, 0-9, '-' and '.', \
@@ -83,4 +89,16 @@ pub fn label_value(value: &str) -> Vec<String> {
     let form = "a label value must be empty or consist of letters, digits, '-', '_' and '.', \
                 with a letter or digit at each end";
     broken(value, 63, value.is_empty() || is_word(value), form)
+}
+
+/// Sorts version names from the most preferred: stable, beta and alpha, each newest first, then any others.
+pub fn version_rank(name: &str) -> impl Ord + '_ {
+    let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
+    let rank =
+        name.strip_prefix('v').and_then(|rest| match (rest.split_once("beta"), rest.split_once("alpha")) {
+            (Some((major, minor)), _) => Some((2, number(major)?, number(minor)?)),
+            (_, Some((major, minor))) => Some((1, number(major)?, number(minor)?)),
+            _ => Some((3, number(rest)?, 0)),
+        });
+    (std::cmp::Reverse(rank), name)
 }

@@ -1,8 +1,15 @@
 //! The compiled schema that custom and built-in kinds share, and the walks over it.
 
+mod defaults;
+mod embedded;
 pub mod format;
+mod lists;
+mod number;
 pub mod pattern;
 pub(crate) mod props;
+mod prune;
+pub(crate) mod ratchet;
+mod validate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +19,7 @@ use serde_json::Value;
 
 use self::pattern::Pattern;
 use self::props::Props;
+use crate::field::Path;
 
 /// One node of a structural schema.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +71,19 @@ impl Type {
     pub fn named(name: &str) -> Option<Self> {
         let all = [Self::Object, Self::Array, Self::String, Self::Integer, Self::Number, Self::Boolean];
         all.into_iter().find(|ty| ty.name() == name)
+    }
+
+    /// The type of a value; null has none.
+    pub fn of(value: &Value) -> Option<Self> {
+        Some(match value {
+            Value::Null => return None,
+            Value::Bool(_) => Self::Boolean,
+            Value::Number(number) if number.is_i64() => Self::Integer,
+            Value::Number(_) => Self::Number,
+            Value::String(_) => Self::String,
+            Value::Array(_) => Self::Array,
+            Value::Object(_) => Self::Object,
+        })
     }
 
     /// Its name in a schema.
@@ -194,4 +215,49 @@ impl Schema {
             (None, _) => None,
         }
     }
+
+    /// Whether this node or any below it passes a test.
+    pub(crate) fn any(&self, test: fn(&Schema) -> bool) -> bool {
+        let entries = match &self.additional_properties {
+            Additional::Schema(entries) => Some(entries),
+            _ => None,
+        };
+        test(self) || self.properties.values().chain(entries).chain(&self.items).any(|child| child.any(test))
+    }
+
+    /// `parent.name` for a named field and `parent[name]` for a map's entry.
+    fn field_path<'a>(&self, parent: &'a Path<'a>, name: &'a str) -> Path<'a> {
+        if matches!(self.additional_properties, Additional::Schema(_)) {
+            parent.key(name)
+        } else {
+            parent.field(name)
+        }
+    }
+
+    /// Visits every list and object in `value` that the schema describes, parents first.
+    fn walk(&self, value: &Value, path: &Path, visit: &mut impl FnMut(&Schema, &Value, &Path)) {
+        match (value, &self.items) {
+            (Value::Object(object), _) => {
+                visit(self, value, path);
+                for (name, value) in object.iter().filter(|(_, value)| value.is_object() || value.is_array())
+                {
+                    if let Some(field) = self.field(name) {
+                        field.walk(value, &self.field_path(path, name), visit);
+                    }
+                }
+            }
+            (Value::Array(items), Some(schema)) => {
+                visit(self, value, path);
+                for (index, item) in items.iter().enumerate() {
+                    schema.walk(item, &path.index(index), visit);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether every object has this field, whatever its schema says.
+pub(crate) fn is_resource_field(name: &str) -> bool {
+    matches!(name, "apiVersion" | "kind" | "metadata")
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::pattern::Pattern;
 use super::{Additional, Bound, Checks, ListType, Rule, Schema, Type, format};
+use crate::field::Path;
 
 /// One node of `openAPIV3Schema`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -49,7 +50,7 @@ pub(crate) struct Props {
     pub(crate) properties: BTreeMap<String, Props>,
     pub(crate) additional_properties: Option<SchemaOr<bool>>,
     pub(crate) pattern_properties: BTreeMap<String, Props>,
-    pub(crate) dependencies: Option<BTreeMap<String, SchemaOr<Value>>>,
+    pub(crate) dependencies: BTreeMap<String, SchemaOr<Value>>,
     pub(crate) additional_items: Option<Value>,
     pub(crate) definitions: BTreeMap<String, Props>,
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
@@ -131,6 +132,19 @@ impl Props {
     /// The schema of a map's values.
     pub(crate) fn entry(&self) -> Option<&Props> {
         self.additional_properties.as_ref()?.schema()
+    }
+
+    /// The schemas under `allOf`, `anyOf`, `oneOf` and `not`.
+    pub(crate) fn each_branch(&self, path: &Path, mut visit: impl FnMut(&Props, &Path)) {
+        for (keyword, branches) in [("allOf", &self.all_of), ("anyOf", &self.any_of), ("oneOf", &self.one_of)]
+        {
+            for (index, branch) in branches.iter().enumerate() {
+                visit(branch, &path.field(keyword).index(index));
+            }
+        }
+        if let Some(branch) = &self.not {
+            visit(branch, &path.field("not"));
+        }
     }
 
     /// Keywords that a structural schema may not use are left out: definition checks refuse them.

@@ -49,9 +49,9 @@ pub fn named(name: &str) -> Option<Check> {
     })
 }
 
-/// The check that objects are held to.
+/// The check that objects are held to. Kubernetes 1.34 has the `k8s-` formats, and waits a release to use them.
 pub(crate) fn enforced(name: &str) -> Option<Check> {
-    named(name)
+    named(name).filter(|_| !name.replace('-', "").starts_with("k8s"))
 }
 
 fn matches(regex: &LazyLock<Option<Regex>>, text: &str) -> bool {

@@ -1,0 +1,135 @@
+//! How objects of a custom kind are pruned, defaulted and validated.
+
+mod finalizers;
+mod scale;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::field::{FieldError, Path};
+use crate::json::ValueExt;
+use crate::resource::{Column, Part, Resource, ResourceInfo, ScalePaths, Strategy, Write};
+use crate::schema::{ListType, Schema};
+use crate::table::PrinterColumns;
+
+const GENERATION: &[&str] = &["metadata", "generation"];
+
+/// One version of a custom kind.
+pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns: &[Value]) -> Resource {
+    let strategy = Custom {
+        has_defaults: schema.any(|node| node.default.is_some()),
+        has_embedded: schema.any(|node| node.embedded_resource),
+        has_unique_lists: schema.any(|node| node.list_type != ListType::Atomic),
+        schema: schema.clone(),
+        has_status: info.has_status,
+        scale: info.scale.clone(),
+        columns: PrinterColumns::compile(printer_columns),
+    };
+    Resource { info, schema, strategy: Box::new(strategy) }
+}
+
+#[derive(Debug)]
+struct Custom {
+    schema: Arc<Schema>,
+    // Each of these saves a walk over every object of a kind that has none.
+    has_defaults: bool,
+    has_embedded: bool,
+    has_unique_lists: bool,
+    has_status: bool,
+    scale: Option<ScalePaths>,
+    columns: PrinterColumns,
+}
+
+impl Strategy for Custom {
+    fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String> {
+        let mut unknown = self.schema.prune_resource(object);
+        if self.has_embedded {
+            unknown
+                .extend(self.schema.coerce_embedded(object, &Path::Root).map_err(|error| error.to_string())?);
+        }
+        if self.has_defaults {
+            self.schema.apply_defaults(object);
+        }
+        Ok(unknown)
+    }
+
+    fn prepare(&self, object: &mut Value, write: &Write) {
+        if let (Some(old), Part::Status) = (write.old, write.part) {
+            return keep_only_status(object, old);
+        }
+        if self.has_status {
+            object.put_at(&["status"], write.old.and_then(|old| old.get("status")));
+        }
+        count_generation(object, write.old, |new, old| content(new).ne(content(old)));
+    }
+
+    fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError> {
+        let mut errors = match write.part {
+            Part::Status => self.validate_status(object, write.old),
+            _ => self.validate_whole(object, write.old),
+        };
+        errors.extend(self.scale.iter().flat_map(|paths| scale::validate_status(paths, object)));
+        if self.has_unique_lists {
+            let repeats = self.schema.validate_lists(object);
+            // An object that already has a repeated item is excused from all of these.
+            if !repeats.is_empty() && write.old.is_none_or(|old| self.schema.validate_lists(old).is_empty()) {
+                errors.extend(repeats);
+            }
+        }
+        errors
+    }
+
+    fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
+        finalizers::warnings(object, write.old)
+    }
+
+    fn columns(&self) -> &[Column] {
+        self.columns.columns()
+    }
+
+    fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
+        self.columns.cells(object, now)
+    }
+}
+
+impl Custom {
+    fn validate_whole(&self, object: &Value, old: Option<&Value>) -> Vec<FieldError> {
+        let mut errors = self.schema.validate(object, old, &Path::Root);
+        errors.extend(self.scale.as_ref().and_then(|paths| scale::validate_spec(paths, object)));
+        if self.has_embedded {
+            errors.extend(self.schema.validate_embedded(object, &Path::Root));
+        }
+        errors
+    }
+
+    fn validate_status(&self, object: &Value, old: Option<&Value>) -> Vec<FieldError> {
+        let Some((schema, status)) = self.schema.properties.get("status").zip(object.get("status")) else {
+            return Vec::new();
+        };
+        schema.validate(status, old.and_then(|old| old.get("status")), &Path::new("status"))
+    }
+}
+
+fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata")
+}
+
+/// Starts `metadata.generation` at 1, and raises it when an update changes what it counts.
+pub(crate) fn count_generation(object: &mut Value, old: Option<&Value>, changed: fn(&Value, &Value) -> bool) {
+    let generation = old.map_or(1, |old| {
+        old.at(GENERATION).and_then(Value::as_i64).unwrap_or(1).saturating_add(changed(object, old).into())
+    });
+    object.set_at(GENERATION, generation);
+}
+
+fn keep_only_status(object: &mut Value, old: &Value) {
+    let mut written = std::mem::replace(object, old.clone());
+    for path in [&["status"][..], &["metadata", "managedFields"]] {
+        match written.remove_at(path) {
+            Some(value) => object.set_at(path, value),
+            None => drop(object.remove_at(path)),
+        }
+    }
+}

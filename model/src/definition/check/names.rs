@@ -1,0 +1,72 @@
+//! A definition's own name, its group and the names of its kind.
+
+use serde_json::Value;
+
+use super::{SPEC, Spec};
+use crate::field::{FieldError, Path};
+use crate::json::ValueExt;
+use crate::names;
+use crate::resource::Names;
+
+/// Checks a new definition's `metadata.name`.
+pub(super) fn object_name(definition: &Value, spec: &Spec) -> Vec<FieldError> {
+    let right = format!("{}.{}", spec.names.plural, spec.group);
+    let why = format!("must be spec.names.plural+\".\"+spec.group, which is {right:?}");
+    let wrong = |field| {
+        let name = definition.str_at(&["metadata", field]);
+        (!name.is_empty() && name != right)
+            .then(|| FieldError::invalid(Path::new("metadata").field(field), name, &why))
+    };
+    ["generateName", "name"].into_iter().filter_map(wrong).collect()
+}
+
+/// Checks `spec.group` and `spec.names`.
+pub(super) fn identity(spec: &Spec) -> Vec<FieldError> {
+    let path = SPEC.field("names");
+    let mut errors = forms(&spec.names, &path);
+    let Names { plural, singular, kind, list_kind, .. } = &spec.names;
+    for (field, name) in [("plural", plural), ("singular", singular), ("kind", kind), ("listKind", list_kind)]
+    {
+        if name.is_empty() {
+            errors.push(FieldError::required(path.field(field), ""));
+        }
+    }
+    let mut problems = names::dns_subdomain(&spec.group);
+    if problems.is_empty() && !spec.group.contains('.') {
+        problems.push("should be a domain with at least one dot".into());
+    }
+    if !problems.is_empty() {
+        errors.push(super::must_be(&SPEC.field("group"), &spec.group, problems.join(", and ")));
+    }
+    errors
+}
+
+/// Checks the form of each name that is given.
+pub(super) fn forms(names: &Names, path: &Path) -> Vec<FieldError> {
+    let mut errors = Vec::new();
+    for (field, name) in [("plural", &names.plural), ("singular", &names.singular)] {
+        errors.extend(label(name, &path.field(field)).filter(|_| !name.is_empty()));
+    }
+    for (field, kind) in [("kind", &names.kind), ("listKind", &names.list_kind)] {
+        let problem = names::kind_problem(kind).filter(|_| !kind.is_empty());
+        errors.extend(problem.map(|why| FieldError::invalid(path.field(field), kind.as_str(), why)));
+    }
+    for (field, list) in [("shortNames", &names.short_names), ("categories", &names.categories)] {
+        errors.extend(
+            list.iter().enumerate().filter_map(|(index, name)| label(name, &path.field(field).index(index))),
+        );
+    }
+    if !names.kind.is_empty() && names.kind == names.list_kind {
+        errors.push(FieldError::invalid(
+            path.field("listKind"),
+            names.kind.as_str(),
+            "kind and listKind may not be the same",
+        ));
+    }
+    errors
+}
+
+pub(super) fn label(name: &str, path: &Path) -> Option<FieldError> {
+    let problems = names::dns_1035_label(name);
+    (!problems.is_empty()).then(|| FieldError::invalid(path, name, problems.join(", and ")))
+}

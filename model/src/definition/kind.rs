@@ -1,0 +1,136 @@
+//! `CustomResourceDefinition` as a kind that the request pipeline serves.
+
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{check, wire};
+use crate::custom::count_generation;
+use crate::field::FieldError;
+use crate::json::ValueExt;
+use crate::resource::{Column, Names, Part, Resource, ResourceInfo, Strategy, Write};
+
+const STORED_VERSIONS: &[&str] = &["status", "storedVersions"];
+
+/// The `CustomResourceDefinition` kind, with its `status` subresource.
+pub fn resource() -> Arc<Resource> {
+    static RESOURCE: LazyLock<Arc<Resource>> = LazyLock::new(|| {
+        let names = Names {
+            plural: "customresourcedefinitions".into(),
+            singular: "customresourcedefinition".into(),
+            short_names: vec!["crd".into(), "crds".into()],
+            kind: "CustomResourceDefinition".into(),
+            list_kind: "CustomResourceDefinitionList".into(),
+            categories: vec!["api-extensions".into()],
+        };
+        let info = ResourceInfo {
+            group: "apiextensions.k8s.io".into(),
+            version: "v1".into(),
+            names,
+            has_status: true,
+            ..ResourceInfo::default()
+        };
+        let column = |name: &str, ty: &str, format: &str, description: &str| Column {
+            name: name.into(),
+            ty: ty.into(),
+            format: format.into(),
+            description: description.into(),
+            priority: 0,
+        };
+        let columns = [
+            column("Name", "string", "name", "The plural and the group."),
+            column("Created At", "date", "", "When the definition was created."),
+        ];
+        Arc::new(Resource {
+            info,
+            schema: Arc::new(wire::schema()),
+            strategy: Box::new(Definitions { columns }),
+        })
+    });
+    RESOURCE.clone()
+}
+
+#[derive(Debug)]
+struct Definitions {
+    columns: [Column; 2],
+}
+
+impl Strategy for Definitions {
+    fn normalise(&self, definition: &mut Value) -> Result<Vec<String>, String> {
+        let unknown = wire::decode(definition)?;
+        let kind = definition.str_at(&["spec", "names", "kind"]).to_owned();
+        if !kind.is_empty() {
+            fill(definition, &["spec", "names", "singular"], kind.to_lowercase());
+            fill(definition, &["spec", "names", "listKind"], kind + "List");
+        }
+        fill(definition, &["spec", "conversion"], json!({"strategy": "None"}));
+        let webhook = ["spec", "conversion", "webhook"];
+        if let Some(service) =
+            definition.at_mut(&webhook).and_then(|webhook| webhook.at_mut(&["clientConfig", "service"]))
+        {
+            fill(service, &["port"], 443);
+        }
+        if definition
+            .at(&webhook)
+            .is_some_and(|webhook| *webhook == json!({"conversionReviewVersions": null}))
+        {
+            definition.remove_at(&webhook);
+        }
+        if definition.items_at(STORED_VERSIONS).is_empty() {
+            note_storage_version(definition);
+        }
+        Ok(unknown)
+    }
+
+    fn prepare(&self, definition: &mut Value, write: &Write) {
+        match (write.old, write.part) {
+            (Some(old), Part::Status) => definition.put_at(&["spec"], old.get("spec")),
+            (Some(old), _) => definition.put_at(&["status"], old.get("status")),
+            (None, _) => {
+                let blank = json!({"acceptedNames": {"kind": "", "plural": ""}, "conditions": null, "storedVersions": null});
+                definition.set_at(&["status"], blank);
+            }
+        }
+        if write.part != Part::Status {
+            note_storage_version(definition);
+        }
+        count_generation(definition, write.old, |new, old| new.get("spec") != old.get("spec"));
+    }
+
+    fn validate(&self, definition: &Value, write: &Write) -> Vec<FieldError> {
+        match write.part {
+            Part::Status => check::status(definition),
+            _ => check::definition(definition, write.old),
+        }
+    }
+
+    fn warnings(&self, definition: &Value, write: &Write) -> Vec<String> {
+        check::warnings(definition, write.old)
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn cells(&self, definition: &Value, _now: Timestamp) -> Vec<Value> {
+        vec![definition.name().into(), definition.str_at(&["metadata", "creationTimestamp"]).into()]
+    }
+}
+
+fn fill(value: &mut Value, path: &[&str], default: impl Into<Value>) {
+    if value.at(path).is_none() {
+        value.set_at(path, default);
+    }
+}
+
+/// A version stays in `status.storedVersions` until someone says that its objects have been rewritten.
+fn note_storage_version(definition: &mut Value) {
+    let stored = definition.items_at(STORED_VERSIONS);
+    let storage =
+        definition.items_at(&["spec", "versions"]).iter().find(|version| version["storage"] == true);
+    if let Some(name) = storage.map(|version| &version["name"]).filter(|name| !stored.contains(name)) {
+        let stored: Value = stored.iter().chain([name]).cloned().collect();
+        definition.set_at(STORED_VERSIONS, stored);
+    }
+}

@@ -1,0 +1,100 @@
+//! Objects held inside other objects (`x-kubernetes-embedded-resource`).
+
+use serde_json::Value;
+
+use super::Schema;
+use crate::field::{FieldError, Path};
+use crate::json::{Object, ValueExt};
+use crate::{meta, names};
+
+impl Schema {
+    /// Reads each embedded object's metadata as Go would. Returns its unknown fields' paths.
+    pub(crate) fn coerce_embedded(&self, value: &mut Value, path: &Path) -> Result<Vec<String>, FieldError> {
+        let mut unknown = Vec::new();
+        match (value, &self.items) {
+            (Value::Object(object), _) => {
+                if self.embedded_resource {
+                    unknown = coerce(object, path)?;
+                }
+                for (name, value) in object {
+                    if let Some(field) = self.field(name) {
+                        unknown.extend(field.coerce_embedded(value, &self.field_path(path, name))?);
+                    }
+                }
+            }
+            (Value::Array(items), Some(schema)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    unknown.extend(schema.coerce_embedded(item, &path.index(index))?);
+                }
+            }
+            _ => {}
+        }
+        Ok(unknown)
+    }
+
+    /// Checks each embedded object's `apiVersion`, `kind` and `metadata`.
+    pub(crate) fn validate_embedded(&self, value: &Value, path: &Path) -> Vec<FieldError> {
+        let mut errors = Vec::new();
+        self.walk(value, path, &mut |schema, value, path| {
+            if let (true, Value::Object(object)) = (schema.embedded_resource, value) {
+                errors.extend(validate(object, path));
+            }
+        });
+        errors
+    }
+}
+
+fn coerce(object: &mut Object, path: &Path) -> Result<Vec<String>, FieldError> {
+    for name in ["apiVersion", "kind"] {
+        if let Some(value) = object.get(name).filter(|value| !value.is_string()) {
+            return Err(FieldError::invalid(path.field(name), value.clone(), "must be a string"));
+        }
+    }
+    object
+        .get_mut("metadata")
+        .map_or(Ok(Vec::new()), |metadata| coerce_metadata(metadata, &path.field("metadata")))
+}
+
+fn coerce_metadata(metadata: &mut Value, path: &Path) -> Result<Vec<String>, FieldError> {
+    meta::coerce(metadata, path).map_err(|why| FieldError::invalid(path, metadata.clone(), why))
+}
+
+fn validate(object: &Object, path: &Path) -> Vec<FieldError> {
+    let api_version =
+        |text: &str| (text.matches('/').count() > 1).then(|| "must be version or group/version".to_owned());
+    let mut errors: Vec<_> = [
+        type_field(object, "apiVersion", path, api_version),
+        type_field(object, "kind", path, names::kind_problem),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    if let Some(mut metadata) = object.get("metadata").cloned() {
+        let path = path.field("metadata");
+        errors.extend(coerce_metadata(&mut metadata, &path).err());
+        if metadata.str_at(&["name"]).is_empty() {
+            // A template has no name yet.
+            metadata.set_at(&["name"], "unnamed");
+        }
+        let namespaced = !metadata.str_at(&["namespace"]).is_empty();
+        errors.extend(meta::validate(&metadata, &path, names::path_segment, namespaced));
+    }
+    errors
+}
+
+fn type_field(
+    object: &Object,
+    name: &str,
+    path: &Path,
+    problem: fn(&str) -> Option<String>,
+) -> Option<FieldError> {
+    let Some(value) = object.get(name) else {
+        return Some(FieldError::required(path.field(name), "an embedded resource must have one"));
+    };
+    let why = match value.as_str() {
+        None => "must be a string".into(),
+        Some("") => "must not be empty".into(),
+        Some(text) => problem(text)?,
+    };
+    Some(FieldError::invalid(path.field(name), value.clone(), why))
+}

@@ -1,0 +1,50 @@
+//! Lists whose items must be unique: sets, and maps by their keys.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use serde_json::Value;
+
+use super::{ListType, Schema};
+use crate::field::{FieldError, Path};
+
+impl Schema {
+    /// Blames the first repetition of each item of a set and of each key of a map list.
+    pub(crate) fn validate_lists(&self, object: &Value) -> Vec<FieldError> {
+        let mut errors = Vec::new();
+        self.walk(object, &Path::Root, &mut |schema, value, path| match (&schema.list_type, value) {
+            (ListType::Set, Value::Array(items)) => errors.extend(
+                repeats(items, |item| item)
+                    .map(|(index, item)| FieldError::duplicate(path.index(index), item.clone())),
+            ),
+            (ListType::Map(keys), Value::Array(items)) => errors.extend(map_errors(items, keys, path)),
+            _ => {}
+        });
+        errors
+    }
+}
+
+fn map_errors(items: &[Value], keys: &[String], path: &Path) -> Vec<FieldError> {
+    if let Some((index, item)) =
+        items.iter().enumerate().find(|(_, item)| !item.is_object() && !item.is_null())
+    {
+        let why = "must be an object for an array of list-type map";
+        return vec![FieldError::invalid(path.index(index), item.clone(), why)];
+    }
+    let shown =
+        |item: &Value| Value::from_iter(keys.iter().filter_map(|key| Some((key, item.get(key)?.clone()))));
+    repeats(items, |item| keys.iter().map(|key| item.get(key)).collect::<Vec<_>>())
+        .map(|(index, item)| FieldError::duplicate(path.index(index), shown(item)))
+        .collect()
+}
+
+fn repeats<'a, K: Hash + Eq>(
+    items: &'a [Value],
+    identity: impl Fn(&'a Value) -> K,
+) -> impl Iterator<Item = (usize, &'a Value)> {
+    let mut counts = HashMap::new();
+    items.iter().enumerate().filter(move |(_, item)| {
+        items.len() > 1
+            && *counts.entry(identity(item)).and_modify(|count| *count += 1).or_insert(1_usize) == 2
+    })
+}
