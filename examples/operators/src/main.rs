@@ -1,0 +1,5 @@
+//! The `example-operators` program.
+
+fn main() -> anyhow::Result<()> {
+    example_operators::main()
+}
