@@ -50,7 +50,7 @@ async fn raise_floor(core: &Core, cluster: &mut Due, written_before: i64) -> Res
     // Above the floor no revision is missing and times rise, so bisection needs no index on time.
     let (mut old, mut limit) = (cluster.floor, cluster.revision);
     while old < limit {
-        let middle = old + (limit - old + 1) / 2;
+        let middle = old + (limit - old).div_ceil(2);
         if core.database.written_at(cluster.uid, middle).await?.is_none_or(|time| time < written_before) {
             old = middle;
         } else {

@@ -68,6 +68,17 @@ pub enum Error {
     /// Another process has the SQLite file.
     #[error("{} is in use by another process; several gateways need Postgres", .0.display())]
     Locked(PathBuf),
+    /// A SQLite file or a backup cannot be read or written.
+    #[error("cannot use {}: {problem}", path.display())]
+    File {
+        /// Which file.
+        path: PathBuf,
+        /// What the system said.
+        problem: String,
+    },
+    /// A restore would overwrite data.
+    #[error("the database already holds data")]
+    NotEmpty,
     /// The database answers, but cannot hold the store safely.
     #[error("cannot use this database: {0}")]
     Unsuitable(String),

@@ -22,6 +22,7 @@ mod store;
 mod transaction;
 mod view;
 
+pub use database::{Copied, IfUsed, backup, restore};
 pub use error::{Cause, Error};
 pub use history::{Operation, Version};
 pub use keyring::Keyring;

@@ -37,6 +37,9 @@ pub struct Change {
     pub deleted: bool,
 }
 
+/// Keys with what they held at an earlier revision. A key's last mention counts.
+pub(crate) type Undo = Vec<(Arc<str>, Option<Arc<Entry>>)>;
+
 /// A cluster at one revision. It never changes, and is cheap to clone and to keep.
 #[derive(Clone, Default)]
 pub struct Snapshot {
@@ -91,8 +94,8 @@ impl Snapshot {
         Arc::new(Change { entry, previous, deleted })
     }
 
-    /// Goes back to `revision`, given what the keys changed since held. A key's last mention wins.
-    pub(crate) fn rewind(&mut self, revision: Revision, earlier: Vec<(Arc<str>, Option<Arc<Entry>>)>) {
+    /// Goes back to `revision`, given what the keys changed since held.
+    pub(crate) fn rewind(&mut self, revision: Revision, earlier: Undo) {
         self.revision = revision;
         for (key, entry) in earlier {
             self.set(key, entry);

@@ -127,6 +127,17 @@ impl Store {
         Ok(())
     }
 
+    /// Rewrites every body that is encrypted under another key than the active one, history included, and
+    /// returns how many. It can be interrupted, and run while replicas serve.
+    pub async fn reencrypt(&self) -> Result<u64, Error> {
+        self.core.database.reencrypt().await
+    }
+
+    /// The ids of the keys that stored bodies are encrypted with. Reads the whole log.
+    pub async fn keys_in_use(&self) -> Result<Vec<String>, Error> {
+        self.core.database.keys_in_use().await
+    }
+
     /// Figures for metrics. Does no I/O.
     pub fn statistics(&self) -> Statistics {
         let mut statistics = *self.core.statistics.lock();

@@ -9,7 +9,7 @@ use crate::{ClusterId, Error, Revision};
 
 /// How far a rewind moves revisions at least. They also move up to the clock, in microseconds, which keeps two
 /// restores of one backup apart. `check_lineage` in the Postgres migration does the same.
-const LEAP: i64 = 1 << 32;
+pub(super) const LEAP: i64 = 1 << 32;
 
 /// Moves the rows that match to revision `revision + $1` or `$2`, whichever is higher, with the token `$3`.
 macro_rules! leap {
@@ -23,6 +23,9 @@ macro_rules! leap {
         )
     };
 }
+
+pub(super) const RAISE_CLUSTERS: &str = leap!("NOT removed");
+pub(super) const RAISE_FIRST_REVISION: &str = "UPDATE meta SET first_revision = CASE WHEN first_revision + $1 > $2 THEN first_revision + $1 ELSE $2 END";
 
 impl Database {
     pub(crate) async fn bind_keys(&self, fingerprint: &str) -> Result<(), Error> {
@@ -74,10 +77,8 @@ impl Database {
 
     pub(crate) async fn raise_all(&self) -> Result<(), Error> {
         let now = micros_ago(Duration::ZERO);
-        let sql = "UPDATE meta
-            SET first_revision = CASE WHEN first_revision + $1 > $2 THEN first_revision + $1 ELSE $2 END";
-        execute!(self, sql, LEAP, now);
-        execute!(self, leap!("NOT removed"), LEAP, now, new_token());
+        execute!(self, RAISE_FIRST_REVISION, LEAP, now);
+        execute!(self, RAISE_CLUSTERS, LEAP, now, new_token());
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::{Database, Head, Position, Probe, bytes, signed};
+use crate::snapshot::Undo;
 use crate::{Change, ClusterId, Entry, Error, Operation, Revision, Version};
 
 /// A page covers at most this many revisions, and ends with the row that reaches this many bytes.
@@ -180,11 +181,7 @@ impl Database {
     }
 
     /// What each key that changed between `revision` and the probe's position held at `revision`.
-    pub(crate) async fn undo_to(
-        &self,
-        probe: &Probe,
-        revision: Revision,
-    ) -> Result<(Head, Vec<(Arc<str>, Option<Arc<Entry>>)>), Error> {
+    pub(crate) async fn undo_to(&self, probe: &Probe, revision: Revision) -> Result<(Head, Undo), Error> {
         let rows: Vec<Row> = fetch!(
             self,
             read,

@@ -35,7 +35,9 @@ mod compaction;
 mod log;
 mod pool;
 mod postgres;
+mod rekey;
 mod sqlite;
+mod transfer;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -46,6 +48,7 @@ use uuid::Uuid;
 pub(crate) use self::compaction::{Cursor, Due};
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
+pub use self::transfer::{Copied, IfUsed, backup, restore};
 use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction};
 
 pub(crate) struct Database {

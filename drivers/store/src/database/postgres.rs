@@ -27,11 +27,7 @@ struct PlacedHead {
 
 impl Postgres {
     pub(super) async fn open(url: &str, patience: Duration) -> Result<Self, Error> {
-        let options: PgConnectOptions =
-            url.parse().map_err(|error| Error::Unsuitable(format!("its URL is invalid: {error}")))?;
-        let name = options.get_application_name().unwrap_or("bcs-gateway").to_owned();
-        // PgBouncer refuses `extra_float_digits`, and mixes up unnamed statements, so the cache must stay on.
-        let options = options.application_name(&name).extra_float_digits(None).statement_cache_capacity(100);
+        let options = connect_options(url)?;
         let pool = |size| Pool::new(options.clone(), size, patience);
         let pools = Pools { write: pool(8), read: pool(4), heads: pool(3) };
 
@@ -98,6 +94,14 @@ impl Postgres {
         let rows: Vec<(i64,)> = self.pools.read.acquire().await?.fetch(query).await?;
         Ok(Duration::from_millis(rows.first().map_or(0, |&(age,)| age.try_into().unwrap_or(0))))
     }
+}
+
+pub(super) fn connect_options(url: &str) -> Result<PgConnectOptions, Error> {
+    let options: PgConnectOptions =
+        url.parse().map_err(|error| Error::Unsuitable(format!("its URL is invalid: {error}")))?;
+    let name = options.get_application_name().unwrap_or("bcs-gateway").to_owned();
+    // PgBouncer refuses `extra_float_digits`, and mixes up unnamed statements, so the cache must stay on.
+    Ok(options.application_name(&name).extra_float_digits(None).statement_cache_capacity(100))
 }
 
 fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {

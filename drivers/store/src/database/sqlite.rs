@@ -1,6 +1,6 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,13 +23,7 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     pub(super) async fn open(path: &Path) -> Result<Self, Error> {
-        // A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
-        let lock_path = path.with_added_extension("lock");
-        let lock = create_private(&lock_path)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Locked(path.to_owned()),
-            TryLockError::Error(error) => file_error(&lock_path, &error),
-        })?;
+        let lock = lock(path)?;
         // SQLite gives the write-ahead log the permissions of the database.
         if !path.exists() {
             create_private(path)?;
@@ -47,7 +41,7 @@ impl Sqlite {
             read: Pool::new(options.clone(), 4, PATIENCE),
             heads: Pool::new(options, 1, PATIENCE),
         };
-        let mut lease = pools.write.acquire().await.map_err(|error| file_error(path, &error))?;
+        let mut lease = pools.write.acquire().await.map_err(|error| file_error(path, error))?;
         migrate(&mut lease.connection).await?;
         lease.release();
         Ok(Self { pools, lock })
@@ -140,18 +134,33 @@ async fn append(
     Ok(())
 }
 
-async fn migrate(connection: &mut SqliteConnection) -> Result<(), Error> {
+pub(super) async fn migrate(connection: &mut SqliteConnection) -> Result<(), Error> {
     let mut transaction = connection.begin().await?;
     let migrator = sqlx::migrate!("../../migrations/sqlite");
     migrator.run_direct(None, &mut *transaction, false).await.map_err(migration_error)?;
     Ok(transaction.commit().await?)
 }
 
-fn create_private(path: &Path) -> Result<File, Error> {
-    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
-    file.map_err(|error| file_error(path, &error))
+/// A file of its own, because closing any descriptor of the database would drop SQLite's locks on it.
+pub(super) fn lock_path(database: &Path) -> PathBuf {
+    database.with_added_extension("lock")
 }
 
-fn file_error(path: &Path, error: &dyn std::error::Error) -> Error {
-    Error::Unsuitable(format!("{}: {error}", path.display()))
+pub(super) fn lock(database: &Path) -> Result<File, Error> {
+    let path = lock_path(database);
+    let file = create_private(&path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Error::Locked(database.to_owned())),
+        Err(TryLockError::Error(error)) => Err(file_error(&path, error)),
+    }
+}
+
+pub(super) fn create_private(path: &Path) -> Result<File, Error> {
+    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+    file.map_err(|error| file_error(path, error))
+}
+
+pub(super) fn file_error(path: &Path, problem: impl ToString) -> Error {
+    Error::File { path: path.to_owned(), problem: problem.to_string() }
 }

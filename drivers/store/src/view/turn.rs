@@ -6,7 +6,9 @@ use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
 /// A queue for each key that someone holds or waits for.
 #[derive(Clone, Default)]
-pub(super) struct Turns(Arc<Mutex<HashMap<Arc<str>, Weak<Queue<Place>>>>>);
+pub(super) struct Turns(Arc<Mutex<Queues>>);
+
+type Queues = HashMap<Arc<str>, Weak<Queue<Place>>>;
 
 /// A writer's turn at a key, until dropped. It orders this replica's writers and guards nothing.
 pub struct Turn {

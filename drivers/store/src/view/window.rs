@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::Notify;
 
-use crate::{Change, Entry, Revision};
+use crate::snapshot::Undo;
+use crate::{Change, Revision};
 
 pub(super) struct Window {
     recent: Recent,
@@ -130,7 +131,7 @@ impl Window {
     }
 
     /// What the changes after a revision replaced, newest first, if they are all here.
-    pub(super) fn undo_to(&self, revision: Revision) -> Option<Vec<(Arc<str>, Option<Arc<Entry>>)>> {
+    pub(super) fn undo_to(&self, revision: Revision) -> Option<Undo> {
         let changes = self.recent.after(revision)?.rev();
         Some(changes.map(|change| (change.entry.key.clone(), change.previous.clone())).collect())
     }
