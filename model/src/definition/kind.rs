@@ -13,6 +13,14 @@ use crate::resource::{Column, Names, Part, Resource, ResourceInfo, Strategy, Wri
 
 const STORED_VERSIONS: &[&str] = &["status", "storedVersions"];
 
+static BLANK: LazyLock<Value> = LazyLock::new(|| {
+    let names = json!({"kind": "", "plural": ""});
+    json!({
+        "spec": {"group": "", "names": names, "scope": "", "versions": null},
+        "status": {"acceptedNames": names, "conditions": null, "storedVersions": null},
+    })
+});
+
 /// The `CustomResourceDefinition` kind, with its `status` subresource.
 pub fn resource() -> Arc<Resource> {
     static RESOURCE: LazyLock<Arc<Resource>> = LazyLock::new(|| {
@@ -87,10 +95,7 @@ impl Strategy for Definitions {
         match (write.old, write.part) {
             (Some(old), Part::Status) => definition.put_at(&["spec"], old.get("spec")),
             (Some(old), _) => definition.put_at(&["status"], old.get("status")),
-            (None, _) => {
-                let blank = json!({"acceptedNames": {"kind": "", "plural": ""}, "conditions": null, "storedVersions": null});
-                definition.set_at(&["status"], blank);
-            }
+            (None, _) => definition.put_at(&["status"], BLANK.get("status")),
         }
         if write.part != Part::Status {
             note_storage_version(definition);
@@ -107,6 +112,10 @@ impl Strategy for Definitions {
 
     fn warnings(&self, definition: &Value, write: &Write) -> Vec<String> {
         check::warnings(definition, write.old)
+    }
+
+    fn blank(&self) -> &Value {
+        &BLANK
     }
 
     fn columns(&self) -> &[Column] {
