@@ -56,13 +56,18 @@ $$;
 
 -- System identifier, timeline and table: a failover, a point-in-time recovery and a restored dump each change one.
 CREATE FUNCTION current_lineage() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    -- Reading the control file would double a barrier's cost, and a primary's backend never outlives the answer.
+    server text := nullif(current_setting('bcs.server', true), '');
 BEGIN
     IF pg_is_in_recovery() THEN
         RAISE 'this server is a standby' USING ERRCODE = 'read_only_sql_transaction';
     END IF;
-    RETURN (pg_control_system()).system_identifier
-        || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8)
-        || '/' || to_regclass('clusters')::oid;
+    IF server IS NULL THEN
+        server := (pg_control_system()).system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8);
+        PERFORM set_config('bcs.server', server, false);
+    END IF;
+    RETURN server || '/' || to_regclass('clusters')::oid;
 END $$;
 
 INSERT INTO meta (first_revision, lineage) VALUES (1, current_lineage());

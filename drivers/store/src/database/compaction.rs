@@ -8,6 +8,21 @@ use crate::{Error, Revision};
 
 const BATCH: i64 = 1000;
 
+/// Selects up to `$2` rows of cluster `$1` after a revision. It is a range, not a LIMIT, so that it stays cheap
+/// when the planner's statistics are out of date.
+macro_rules! batch_after {
+    ($revision:literal) => {
+        concat!(
+            "cluster = $1 AND revision > ",
+            $revision,
+            " AND revision < $2 + (
+                SELECT revision FROM log WHERE cluster = $1 AND revision > ",
+            $revision,
+            " ORDER BY revision LIMIT 1)"
+        )
+    };
+}
+
 /// A cluster that compaction has work in.
 #[derive(sqlx::FromRow)]
 pub(crate) struct Due {
@@ -46,14 +61,15 @@ impl Database {
     }
 
     pub(crate) async fn backlog(&self) -> Result<u64, Error> {
-        // Capped for each cluster by its rows' span, because a leap leaves revisions that never had a row.
+        // Counted between rows, because a leap leaves revisions that never had one.
         let rows: Vec<(i64,)> = fetch!(
             self,
             read,
-            "SELECT CAST(coalesce(sum((
-                SELECT revision - c.swept FROM log WHERE cluster = c.uid AND revision > c.swept AND revision <= c.floor
-                ORDER BY revision DESC LIMIT 1
-            )), 0) AS bigint) FROM clusters c WHERE swept < floor AND NOT removed",
+            "SELECT CAST(coalesce(sum(1
+                + (SELECT revision FROM log WHERE cluster = c.uid AND revision > c.swept AND revision <= c.floor
+                    ORDER BY revision DESC LIMIT 1)
+                - (SELECT revision FROM log WHERE cluster = c.uid AND revision > c.swept ORDER BY revision LIMIT 1)
+            ), 0) AS bigint) FROM clusters c WHERE swept < floor AND NOT removed",
         );
         Ok(rows.first().map_or(0, |(backlog,)| backlog.cast_unsigned()))
     }
@@ -80,19 +96,20 @@ impl Database {
         let cluster = bytes(&cluster);
         let (span, keep, record): (Vec<(i64, Option<i64>)>, _, _) = match cursor {
             Cursor::Swept { versions } => {
-                let sql = "SELECT swept, coalesce((SELECT max(revision) FROM (
-                        SELECT revision FROM log WHERE cluster = $1 AND revision > c.swept AND revision <= c.floor
-                        ORDER BY revision LIMIT $2) AS batch), floor)
-                    FROM clusters c WHERE uid = $1 AND swept < floor AND NOT removed";
+                let sql = concat!(
+                    "SELECT swept, coalesce((SELECT max(revision) FROM log WHERE ",
+                    batch_after!("c.swept"),
+                    " AND revision <= c.floor), floor) FROM clusters c WHERE uid = $1 AND swept < floor AND NOT removed"
+                );
                 let record = "UPDATE clusters SET swept = $3 WHERE uid = $1 AND swept = $2 AND floor >= $3";
                 (fetch!(self, read, sql, cluster, BATCH), versions, record)
             }
             Cursor::Expired { written_before } => {
-                let sql = "SELECT expired, (SELECT max(revision) FROM (
-                        SELECT revision, written_at FROM log
-                        WHERE cluster = $1 AND revision > c.expired AND revision <= c.swept
-                        ORDER BY revision LIMIT $2) AS batch WHERE written_at < $3)
-                    FROM clusters c WHERE uid = $1 AND NOT removed";
+                let sql = concat!(
+                    "SELECT expired, (SELECT max(revision) FROM log WHERE ",
+                    batch_after!("c.expired"),
+                    " AND revision <= c.swept AND written_at < $3) FROM clusters c WHERE uid = $1 AND NOT removed"
+                );
                 let record =
                     "UPDATE clusters SET expired = $3 WHERE uid = $1 AND expired = $2 AND swept >= $3";
                 (fetch!(self, read, sql, cluster, BATCH, written_before), 0, record)
@@ -126,8 +143,7 @@ impl Database {
         for sql in [
             "DELETE FROM live WHERE cluster = $1 AND key IN (SELECT key FROM live WHERE cluster = $1 LIMIT $2)
                 AND (SELECT removed FROM clusters WHERE uid = $1) RETURNING 1",
-            "DELETE FROM log WHERE cluster = $1 AND revision IN (SELECT revision FROM log WHERE cluster = $1 LIMIT $2)
-                AND (SELECT removed FROM clusters WHERE uid = $1) RETURNING 1",
+            concat!("DELETE FROM log WHERE ", batch_after!("0"), " AND (SELECT removed FROM clusters WHERE uid = $1) RETURNING 1"),
         ] {
             loop {
                 let deleted: Vec<()> = fetch!(self, write, sql, bytes(&cluster), BATCH);
