@@ -1,1 +1,25 @@
-//! Drives the real programs: integration tests, conformance and the benchmark.
+//! Fixtures that drive the real programs, for the integration tests and the benchmark.
+//!
+//! Each one listens on a free loopback port and leaves no process or file behind, even if the test
+//! process is killed. README.md shows them in use.
+
+#![expect(clippy::expect_used, clippy::panic, reason = "a fixture that cannot do its job fails the test")]
+
+mod api;
+pub mod conformance;
+mod gateway;
+mod postgres;
+mod process;
+mod reference;
+mod tls;
+mod tool;
+mod wait;
+
+pub use api::{Answer, Api, Watch};
+pub use gateway::{Gateway, GatewayBuilder};
+pub use postgres::{Database, Postgres};
+pub use process::{Process, Scratch, free_port, installed, repository};
+pub use reference::Reference;
+pub use tls::{Authority, HttpsServer, Identity};
+pub use tool::{Output, Tool};
+pub use wait::{PATIENCE, eventually};

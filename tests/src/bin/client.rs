@@ -1,0 +1,5 @@
+//! `bcs-client`, as the tests start it.
+
+fn main() -> std::process::ExitCode {
+    bcs_client::main()
+}

@@ -1,0 +1,232 @@
+//! Hides what must differ between two servers, and nothing else.
+//!
+//! A masked value keeps its identity within a case: the same uid is `<uid 1>` wherever it appears.
+//! What the case itself spelled out is never masked.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use bcs_model::json::ValueExt;
+use jiff::{SignedDuration, Timestamp};
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::recording::digest;
+
+static ALLOCATED: LazyLock<Regex> = LazyLock::new(|| {
+    let uid = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+    Regex::new(&format!(r"(?<uid>{uid})|(?<address>\b10\.96\.\d+\.\d+)|(?<port>:3[0-2]\d{{3}}/)"))
+        .expect("a valid pattern")
+});
+static AGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(\d+[smhdy]){1,2}$").expect("a valid pattern"));
+
+/// Columns of built-in kinds that hold an age without being of type `date`.
+const AGE_COLUMNS: [&str; 5] = ["Age", "Last Seen", "First Seen", "Duration", "Last Schedule"];
+
+/// Longer text is recorded as its length and digest.
+const LONGEST_TEXT: usize = 1_000;
+
+/// The masks of one case.
+#[derive(Debug, Default)]
+pub(super) struct Masks {
+    /// Every string and number that the case spells out.
+    spelled: String,
+    /// The case's own names, longest first, and the placeholders that they stand for.
+    own_names: Vec<(String, String)>,
+    /// Each `generateName` that the case spells out, cut as the server cuts it.
+    prefixes: Vec<String>,
+    seen: HashMap<&'static str, Vec<String>>,
+    /// A watch declares its table's columns in the first event alone.
+    age_columns: Vec<usize>,
+    /// Whether the current step compares messages.
+    pub keep_messages: bool,
+}
+
+impl Masks {
+    pub(super) fn new(source: &Value, own_names: impl Iterator<Item = (String, String)>) -> Self {
+        let mut masks = Self { own_names: own_names.collect(), ..Self::default() };
+        masks.own_names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+        masks.learn(source);
+        masks
+    }
+
+    fn learn(&mut self, source: &Value) {
+        match source {
+            Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.learn(field)),
+            Value::String(text) => self.spelled.extend([text, "\n"]),
+            other => self.spelled.extend([&other.to_string(), "\n"]),
+        }
+        if let Some(prefix) = source["generateName"].as_str() {
+            self.prefixes.push(prefix.chars().take(58).collect());
+        }
+    }
+
+    fn numbered(&mut self, sort: &'static str, value: &str) -> String {
+        let seen = self.seen.entry(sort).or_default();
+        let index = seen.iter().position(|earlier| earlier == value).unwrap_or_else(|| {
+            seen.push(value.into());
+            seen.len() - 1
+        });
+        format!("<{sort} {}>", index + 1)
+    }
+
+    /// Masks an object, a list, a table or a status.
+    pub(super) fn body(&mut self, body: &mut Value) {
+        self.envelope(body);
+        self.anywhere(body);
+    }
+
+    /// What is known by its place. An embedded resource's metadata is its author's, so this does not recurse there.
+    pub(super) fn envelope(&mut self, body: &mut Value) {
+        if let Some(metadata) = body.get_mut("metadata") {
+            self.metadata(metadata);
+        }
+        match body.str_at(&["kind"]) {
+            "Status" => self.status(body),
+            "Table" => self.table(body),
+            kind if kind.ends_with("List") => {
+                items(body, &["items"]).iter_mut().for_each(|item| self.envelope(item))
+            }
+            _ => {}
+        }
+        // Separate controllers add a definition's conditions, in any order.
+        if body["status"].get("acceptedNames").is_some() {
+            items(body, &["status", "conditions"]).sort_by_key(|condition| condition["type"].to_string());
+        }
+    }
+
+    fn metadata(&mut self, metadata: &mut Value) {
+        let version = metadata.str_at(&["resourceVersion"]).to_owned();
+        if version.parse::<u64>().is_ok_and(|version| version > 0) {
+            // A list's or a bookmark's version moves with the writes of other cases.
+            let named = !metadata.str_at(&["name"]).is_empty();
+            metadata["resourceVersion"] =
+                if named { self.numbered("version", &version) } else { "<version>".into() }.into();
+        }
+        if !metadata.str_at(&["continue"]).is_empty() {
+            metadata["continue"] = "<continue>".into();
+        }
+        // The server orders these by the second in which each manager last wrote.
+        items(metadata, &["managedFields"]).sort_by_key(|entry| {
+            ["operation", "manager", "apiVersion", "subresource"].map(|key| entry[key].to_string())
+        });
+    }
+
+    fn status(&self, status: &mut Value) {
+        // The message lists the causes, which Go finds in random order.
+        if !self.keep_messages || status.at(&["details", "causes"]).is_some() {
+            status.remove_at(&["message"]);
+        }
+        let causes = items(status, &["details", "causes"]);
+        if !self.keep_messages {
+            causes.iter_mut().for_each(|cause| drop(cause.remove_at(&["message"])));
+        }
+        causes.sort_by_key(Value::to_string);
+        // These say nothing: a client reads an empty one as it reads a missing one.
+        status.make_object().retain(|_, field| field.as_object().is_none_or(|fields| !fields.is_empty()));
+    }
+
+    fn table(&mut self, table: &mut Value) {
+        let columns = table.items_at(&["columnDefinitions"]);
+        if !columns.is_empty() {
+            let is_age =
+                |column: &Value| column["type"] == "date" || AGE_COLUMNS.contains(&column.str_at(&["name"]));
+            self.age_columns = (0..columns.len()).filter(|index| is_age(&columns[*index])).collect();
+        }
+        for row in items(table, &["rows"]) {
+            for (index, cell) in items(row, &["cells"]).iter_mut().enumerate() {
+                if self.age_columns.contains(&index) && cell.as_str().is_some_and(|text| AGE.is_match(text)) {
+                    *cell = "<age>".into();
+                }
+            }
+            if let Some(object) = row.get_mut("object") {
+                self.envelope(object);
+            }
+        }
+    }
+
+    /// What is known by its form.
+    pub(super) fn anywhere(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.anywhere(item)),
+            Value::Object(fields) => {
+                for (key, mut field) in std::mem::take(fields) {
+                    self.anywhere(&mut field);
+                    let spelled = |text: &str| self.spelled.contains(text);
+                    match (key.as_str(), &field) {
+                        ("description", Value::String(text)) if text.is_empty() || !spelled(text) => continue,
+                        ("message", Value::String(text)) if !self.keep_messages && !spelled(text) => continue,
+                        ("nodePort" | "healthCheckNodePort", Value::Number(port))
+                            if !spelled(&port.to_string()) =>
+                        {
+                            field = self.numbered("port", &port.to_string()).into();
+                        }
+                        _ => {}
+                    }
+                    fields.insert(self.text(&key), field);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) -> String {
+        let mut text = self.own_names.iter().fold(text.to_owned(), |text, (name, placeholder)| {
+            if text.contains(name) { text.replace(name, placeholder) } else { text }
+        });
+        let recent =
+            |time: Timestamp| time.duration_until(Timestamp::now()).abs() < SignedDuration::from_hours(1);
+        if text.ends_with('Z') && text.parse().is_ok_and(recent) {
+            return if text.contains('.') { "<precise time>" } else { "<time>" }.into();
+        }
+        let is_suffix = |rest: &str| rest.len() == 5 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let prefix = self.prefixes.iter().find(|prefix| text.strip_prefix(*prefix).is_some_and(is_suffix));
+        if let Some(prefix) =
+            prefix.filter(|prefix| !prefix.is_empty() && !self.spelled.contains(&text)).cloned()
+        {
+            return prefix + &self.numbered("generated", &text);
+        }
+        text = ALLOCATED
+            .replace_all(&text, |found: &Captures| {
+                let value = found[0].trim_matches([':', '/']);
+                match ["uid", "address", "port"].into_iter().find(|sort| found.name(sort).is_some()) {
+                    Some(sort) if !self.spelled.contains(value) => {
+                        found[0].replace(value, &self.numbered(sort, value))
+                    }
+                    _ => found[0].to_owned(),
+                }
+            })
+            .into_owned();
+        if text.len() > LONGEST_TEXT { format!("<{} bytes, {}>", text.len(), digest(&text)) } else { text }
+    }
+}
+
+fn items<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
+    value.at_mut(path).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+}
+
+/// Removes what a pointer such as `/items/*/status` names. A star stands for any key or index.
+pub(super) fn omit(value: &mut Value, pointer: &str) {
+    let path = pointer.trim_start_matches('/');
+    let (first, rest) = path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)));
+    let first = first.replace("~1", "/");
+    let keep = |key: &str, child: &mut Value| match rest {
+        _ if first != "*" && first != key => true,
+        Some(rest) => {
+            omit(child, rest);
+            true
+        }
+        None => false,
+    };
+    match value {
+        Value::Object(fields) => fields.retain(|key, field| keep(key, field)),
+        Value::Array(items) => {
+            let mut indices = 0..;
+            items
+                .retain_mut(|item| indices.next().is_some_and(|index: usize| keep(&index.to_string(), item)));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,20 @@
+//! Plays cases against a Kubernetes API and compares the answers with a real kube-apiserver's.
+//!
+//! A [`Suite`] is data. A [`Player`] turns each of its cases into masked answers, and [`compare`] judges
+//! two such lists. [`record`] saves the reference's answers, [`replay`] checks a server against them, and
+//! [`play_both`] needs no recording, for generated cases. tests/README.md describes the case format.
+
+mod case;
+mod compare;
+mod kinds;
+mod mask;
+mod placeholder;
+mod player;
+mod recording;
+mod run;
+mod webhook;
+
+pub use case::{Case, Suite};
+pub use compare::compare;
+pub use player::{Player, Server};
+pub use run::{Score, play_both, record, replay};

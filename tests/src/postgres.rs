@@ -1,0 +1,138 @@
+//! A real PostgreSQL server.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tokio::sync::OnceCell;
+
+use crate::process::{Process, Scratch, free_port, installed, signal};
+use crate::tool::Tool;
+use crate::wait::eventually;
+
+/// Postgres refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// A server on loopback that trusts the user `postgres`.
+#[derive(Debug)]
+pub struct Postgres {
+    process: Process,
+    launcher: Launcher,
+}
+
+#[derive(Debug)]
+struct Launcher {
+    folder: Scratch,
+    port: u16,
+    settings: Vec<String>,
+    as_nobody: bool,
+}
+
+impl Postgres {
+    /// The server that all tests of this process share. Take a [`Self::database`] and leave the rest alone.
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<Postgres> = OnceCell::const_new();
+        SHARED.get_or_init(|| Self::start(&["max_connections=400"])).await
+    }
+
+    /// A server for one test, with settings such as `fsync=off`.
+    pub async fn start(settings: &[&str]) -> Self {
+        let folder = Scratch::default();
+        let as_nobody = folder.path().metadata().expect("read the folder's owner").uid() == 0;
+        if as_nobody {
+            chown(folder.path(), Some(NOBODY), Some(NOBODY)).expect("give the folder away");
+        }
+        let settings = settings.iter().map(|setting| format!("--{setting}")).collect();
+        let launcher = Launcher { folder, port: free_port(), settings, as_nobody };
+        let mut initdb = launcher.command("initdb");
+        initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]);
+        let mut initdb = Process::spawn(&mut initdb);
+        assert!(initdb.wait().await.success(), "initdb failed");
+        Self { process: launcher.launch().await, launcher }
+    }
+
+    /// A new, empty database.
+    pub async fn database(&self) -> Database {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let url = |name| format!("postgres://postgres@127.0.0.1:{}/{name}", self.port());
+        Database { url: url("postgres") }.sql(&format!("create database {name}")).await;
+        Database { url: url(&name) }
+    }
+
+    /// Where it listens.
+    pub fn port(&self) -> u16 {
+        self.launcher.port
+    }
+
+    /// `kill -9` of the server and all its backends at once.
+    pub fn crash(&mut self) {
+        // Stopped, it can start no backend after the list is read.
+        self.process.signal("STOP");
+        let id = self.process.id();
+        let backends = fs::read_to_string(format!("/proc/{id}/task/{id}/children"));
+        signal("KILL", &backends.expect("list the backends"));
+        self.process.kill();
+    }
+
+    /// Starts again on the same port and data, after a clean shutdown if it is still running.
+    pub async fn restart(&mut self) {
+        self.process.signal("INT");
+        self.process.wait().await;
+        self.process = self.launcher.launch().await;
+    }
+
+    /// All that it has printed since it last started.
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+}
+
+impl Launcher {
+    fn command(&self, program: &str) -> Command {
+        let mut command = self.folder.command(installed(program));
+        if self.as_nobody {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    async fn launch(&self) -> Process {
+        eventually("the backends of a crashed Postgres to be gone", async || {
+            let mut command = self.command("postgres");
+            command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()]);
+            // QUIT is as prompt as KILL, and gives shared memory back.
+            let mut process = Process::spawn_ending_with(command.args(&self.settings), "QUIT");
+            let probe = Tool::new(installed("pg_isready"));
+            let arguments = format!("-h 127.0.0.1 -p {} -U postgres", self.port);
+            match process.ready(async || (probe.run(&arguments).await.code == Some(0)).then_some(())).await {
+                Ok(()) => Some(process),
+                Err(log) if log.contains("is still in use") => None,
+                Err(log) => panic!("Postgres did not start:\n{log}"),
+            }
+        })
+        .await
+    }
+}
+
+/// One database of a [`Postgres`].
+#[derive(Clone, Debug)]
+pub struct Database {
+    /// For `--database-url`.
+    pub url: String,
+}
+
+impl Database {
+    /// A new database on the shared server.
+    pub async fn fresh() -> Self {
+        Postgres::shared().await.database().await
+    }
+
+    /// Runs statements that must succeed. Returns their rows, one a line, with `|` between columns.
+    pub async fn sql(&self, statements: &str) -> String {
+        let arguments = format!("-XqAt -v ON_ERROR_STOP=1 {}", self.url);
+        Tool::new(installed("psql")).feed(&arguments, statements).await.ok().trim_end().to_owned()
+    }
+}

@@ -1,0 +1,103 @@
+//! A real kube-apiserver on its own etcd: what "the same meaning" is measured against.
+
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use crate::api::Api;
+use crate::process::{Process, Scratch, free_port, installed};
+use crate::tls::Authority;
+use crate::tool::Tool;
+use crate::wait::eventually;
+
+const TOKEN: &str = "admin";
+
+/// A Kubernetes control plane with no nodes.
+#[derive(Debug)]
+pub struct Reference {
+    /// Signs the server's certificate, and client certificates that it accepts.
+    pub authority: Authority,
+    /// kube-apiserver.
+    pub server: Process,
+    /// Its store.
+    pub etcd: Process,
+    url: String,
+    _folder: Scratch,
+}
+
+impl Reference {
+    /// The one that all tests of this process share, since a start costs seconds. Keep to names of your own.
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<Reference> = OnceCell::const_new();
+        SHARED.get_or_init(|| Self::start(&[])).await
+    }
+
+    /// One for a single test, with more flags for kube-apiserver.
+    pub async fn start(flags: &[&str]) -> Self {
+        Self::start_with_etcd(flags, &["--unsafe-no-fsync"]).await
+    }
+
+    /// The same with other flags for etcd, which with none is as durable as in production.
+    pub async fn start_with_etcd(flags: &[&str], etcd_flags: &[&str]) -> Self {
+        let folder = Scratch::default();
+        let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = folder.command(installed("etcd"));
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        etcd.args(["--initial-cluster", &format!("default={peers}")]).args(etcd_flags);
+        let etcd = Process::spawn(&mut etcd);
+
+        let authority = Authority::default();
+        let identity = authority.server(&["127.0.0.1", "localhost"]);
+        folder.write("ca.crt", authority.pem());
+        folder.write("server.crt", identity.certificate);
+        folder.write("server.key", identity.key);
+        folder.write("tokens", format!("{TOKEN},admin,admin,system:masters\n"));
+        let port = free_port().to_string();
+        let mut server = folder.command(installed("kube-apiserver"));
+        server.args(["--etcd-servers", &clients, "--secure-port", &port]).args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
+            "--client-ca-file=ca.crt",
+            "--token-auth-file=tokens",
+            "--authorization-mode=RBAC",
+            "--service-account-key-file=server.crt",
+            "--service-account-signing-key-file=server.key",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--disable-admission-plugins=ServiceAccount",
+        ]);
+        let mut server = Process::spawn(server.args(flags));
+
+        let url = format!("https://127.0.0.1:{port}");
+        let api = Api::new(&url, TOKEN, &authority.pem());
+        let usable = async || api.is_ready().await && api.get("/api/v1/namespaces/default").await.code == 200;
+        if let Err(log) = server.ready(async || usable().await.then_some(())).await {
+            panic!("kube-apiserver did not start:\n{log}");
+        }
+        Self { authority, server, etcd, url, _folder: folder }
+    }
+
+    /// An administrator's client.
+    pub fn api(&self) -> Api {
+        Api::new(&self.url, TOKEN, &self.authority.pem())
+    }
+
+    /// Runs kube-controller-manager's garbage collector and namespace controller on `api` until the
+    /// result is dropped. The collector looks for new kinds only every 30 s, so define them first.
+    pub async fn collect_garbage(api: &Api) -> (Process, Tool) {
+        let tool = Tool::with_kubeconfig(installed("kube-controller-manager"), api);
+        let process = tool.spawn(
+            "--kubeconfig=.kube/config --controllers=garbagecollector,namespace --leader-elect=false \
+             --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000",
+        );
+        let maps = "/api/v1/namespaces/default/configmaps";
+        let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+        api.post(maps, &json!({"metadata": {"name": "garbage", "ownerReferences": [owner]}})).await.ok();
+        let collected = async || (api.get(&format!("{maps}/garbage")).await.code == 404).then_some(());
+        eventually("the garbage collector to start", collected).await;
+        (process, tool)
+    }
+}

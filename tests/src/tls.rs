@@ -1,0 +1,107 @@
+//! Certificates, and an HTTPS server for what a test must play itself, such as a webhook.
+
+use std::sync::Arc;
+
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+/// A certificate authority.
+#[derive(Debug)]
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A certificate and its key, in PEM.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The certificate.
+    pub certificate: String,
+    /// Its private key.
+    pub key: String,
+}
+
+impl Default for Authority {
+    fn default() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "test authority");
+        let key = KeyPair::generate().expect("generate a key");
+        Self(CertifiedIssuer::self_signed(params, key).expect("sign the authority"))
+    }
+}
+
+impl Authority {
+    /// Its certificate in PEM.
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// A server's identity for these host names and addresses.
+    pub fn server(&self, names: &[&str]) -> Identity {
+        let names: Vec<String> = names.iter().map(ToString::to_string).collect();
+        self.sign(CertificateParams::new(names).expect("valid host names"))
+    }
+
+    /// A client's identity, as Kubernetes reads one.
+    pub fn client(&self, user: &str, group: &str) -> Identity {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, user);
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        self.sign(params)
+    }
+
+    fn sign(&self, params: CertificateParams) -> Identity {
+        let key = KeyPair::generate().expect("generate a key");
+        let certificate = params.signed_by(&key, &self.0).expect("sign a certificate").pem();
+        Identity { certificate, key: key.serialize_pem() }
+    }
+}
+
+/// Serves routes over TLS on loopback until it is dropped.
+#[derive(Debug)]
+pub struct HttpsServer {
+    /// Such as `https://127.0.0.1:4321`.
+    pub url: String,
+    /// The port alone.
+    pub port: u16,
+    /// The PEM certificate that a caller must trust.
+    pub ca: String,
+    _task: JoinSet<()>,
+}
+
+impl HttpsServer {
+    /// Starts with a certificate for `127.0.0.1` and for `other_names`.
+    pub async fn start(routes: axum::Router, other_names: &[&str]) -> Self {
+        let authority = Authority::default();
+        let identity = authority.server(&[&["127.0.0.1"], other_names].concat());
+        let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).expect("PEM");
+        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).expect("PEM");
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let config =
+            rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let config = config.expect("a provider with TLS").with_no_client_auth();
+        let config = config.with_single_cert(vec![certificate], key).expect("a matching key");
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen on loopback");
+        let port = listener.local_addr().expect("a bound address").port();
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((socket, _)) = listener.accept().await {
+                let (handshake, service) =
+                    (acceptor.accept(socket), TowerToHyperService::new(routes.clone()));
+                connections.spawn(async move {
+                    let stream = TokioIo::new(handshake.await.ok()?);
+                    let server = auto::Builder::new(TokioExecutor::new());
+                    server.serve_connection_with_upgrades(stream, service).await.ok()
+                });
+            }
+        });
+        Self { url: format!("https://127.0.0.1:{port}"), port, ca: authority.pem(), _task: task }
+    }
+}

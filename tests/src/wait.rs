@@ -1,0 +1,24 @@
+//! Waiting for what happens in the background.
+
+use std::time::{Duration, Instant};
+
+/// How long anything may take before a test fails. Only a broken test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `check` finds something, and fails the test if it never does.
+pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) -> T {
+    within(PATIENCE, check).await.unwrap_or_else(|| panic!("gave up waiting for {what}"))
+}
+
+pub(crate) async fn within<T>(limit: Duration, mut check: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    while start.elapsed() < limit {
+        if let Some(found) = check().await {
+            return Some(found);
+        }
+        // Quick things are noticed quickly, and slow ones are not made slower by the asking.
+        let pause = (start.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(500));
+        tokio::time::sleep(pause).await;
+    }
+    None
+}
