@@ -40,8 +40,14 @@ impl Console {
     pub(super) fn value(&self, value: &Value, format: Format) -> io::Result<()> {
         match format {
             Format::Json => self.json(&format!("{value:#}")),
-            Format::Yaml => self.print(&codec::to_yaml(value)),
+            Format::Yaml => self.yaml(&codec::to_yaml(value), value),
         }
+    }
+
+    /// Writes YAML text, or its value as JSON when it holds what only quotes can make safe. JSON is YAML too.
+    pub(super) fn yaml(&self, yaml: &str, value: &Value) -> io::Result<()> {
+        let is_safe = !yaml.contains(|c| is_unsafe(c) && c != '\n' && c != '\t');
+        if is_safe { self.print(yaml) } else { self.value(value, Format::Json) }
     }
 
     /// Writes JSON text. It has the ASCII control characters escaped already, and gets the rest here.
@@ -86,10 +92,14 @@ pub(crate) fn printable(text: &str) -> String {
     replace_unsafe(text, |c| c.escape_default().collect())
 }
 
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn replace_unsafe(text: &str, spelled: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unsafe(c) {
             safe += &spelled(c);
         } else {
             safe.push(c);

@@ -14,6 +14,9 @@ use crate::batch::title;
 use crate::manifest::Format;
 use crate::{Collection, Error, Event, Page, Selection, Shape};
 
+/// As wide as `MODIFIED`, so that the first change does not move the other columns.
+const EVENT_HEADING: &str = "EVENT   ";
+
 #[derive(Args)]
 pub(super) struct List {
     /// "crd", or a kind's singular, plural, short name or kind, with .GROUP where two groups share it
@@ -104,7 +107,8 @@ impl<'a> Printer<'a> {
         let (positions, names): (_, Vec<_>) =
             columns.map(|(at, column)| (at, column.str_at(&["name"]))).unzip();
         let shows_namespace = objects.kind.namespaced && objects.namespace.is_none();
-        let leading = view.watch.then_some("event").into_iter().chain(shows_namespace.then_some("namespace"));
+        let leading =
+            view.watch.then_some(EVENT_HEADING).into_iter().chain(shows_namespace.then_some("namespace"));
         let table = Table::new(leading.chain(names));
         Self { console, objects, output: view.output, table, positions, shows_namespace }
     }

@@ -53,7 +53,7 @@ pub(super) async fn template(session: &Session, starter: Starter) -> Result<()> 
         (template.yaml(fields), template.object(fields))
     };
     Ok(match starter.output {
-        Format::Yaml => session.console.print(&yaml),
+        Format::Yaml => session.console.yaml(&yaml, &object),
         Format::Json => session.console.value(&object, Format::Json),
     }?)
 }
