@@ -10,6 +10,8 @@ use super::facts::is_zero;
 use crate::field::{FieldError, Path};
 use crate::names::{self, NameRule};
 
+pub(super) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
+
 /// The value at a path such as `spec.replicas`; null if there is none.
 pub(super) fn dotted<'a>(value: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(value, |value, name| &value[name])
@@ -46,9 +48,15 @@ impl<'a> Checked<'a> {
         Checked { value, ..*self }
     }
 
-    /// This value, blamed on a path from the root.
-    pub(super) fn blaming(&self, path: &'a str) -> Self {
-        Self { path: Path::new(path), ..*self }
+    /// This field, as an empty string if it is missing.
+    pub(super) fn or_empty(self) -> Self {
+        static EMPTY: Value = Value::String(String::new());
+        if self.is_set() { self } else { Self { value: &EMPTY, ..self } }
+    }
+
+    /// A struct's fields that are set.
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&str, Checked<'_>)> {
+        self.entries().map(|(name, entry)| (name, Checked { path: self.path.field(name), ..entry }))
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = Checked<'_>> {
@@ -56,6 +64,7 @@ impl<'a> Checked<'a> {
         items.map(|(index, value)| Checked { value, path: self.path.index(index), errors: self.errors })
     }
 
+    /// A map's entries.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&str, Checked<'_>)> {
         let entries = self.value.as_object().into_iter().flatten();
         entries.map(|(key, value)| {
@@ -86,6 +95,14 @@ impl<'a> Checked<'a> {
         self.is_set().then_some(self)
     }
 
+    pub(super) fn if_not_empty(self) -> Option<Self> {
+        (!self.is_empty()).then_some(self)
+    }
+
+    pub(super) fn errors_so_far(&self) -> usize {
+        self.errors.borrow().len()
+    }
+
     pub(super) fn report(&self, error: FieldError) {
         self.errors.borrow_mut().push(error);
     }
@@ -107,7 +124,14 @@ impl<'a> Checked<'a> {
         if self.is_empty() {
             self.required("");
         }
-        (!self.is_empty()).then_some(self)
+        self.if_not_empty()
+    }
+
+    /// Refuses a missing value, but not an empty one.
+    pub(super) fn require_set(&self) {
+        if !self.is_set() {
+            self.required("");
+        }
     }
 
     /// Refuses an empty string, or one that breaks the rule.
@@ -141,12 +165,6 @@ impl<'a> Checked<'a> {
         }
     }
 
-    pub(super) fn at_most_bytes(&self, most: usize) {
-        if self.text().len() > most {
-            self.report(FieldError::too_long(self.path, most));
-        }
-    }
-
     /// A port, by number or by name.
     pub(super) fn port(&self) {
         self.between(1, 65535);
@@ -159,6 +177,42 @@ impl<'a> Checked<'a> {
             self.invalid("must be a valid IP address, such as 10.9.8.7 or 2001:db8::ffff");
         }
         address
+    }
+
+    /// An address at which another machine could be reached.
+    pub(super) fn routable_ip_address(&self) {
+        let Some(address) = self.ip_address() else { return };
+        let is_link_local = match address.to_canonical() {
+            IpAddr::V4(address) => address.is_link_local() || matches!(address.octets(), [224, 0, 0, _]),
+            IpAddr::V6(address) => address.is_unicast_link_local(),
+        };
+        if address.is_unspecified() || address.to_canonical().is_loopback() || is_link_local {
+            self.invalid("may not be unspecified, loopback or link-local");
+        }
+    }
+
+    /// Refuses each negative number directly in this struct.
+    pub(super) fn no_negative_fields(&self) {
+        self.fields().for_each(|(_, field)| field.at_least(0));
+    }
+
+    /// Checks a count such as `2` or a share such as `25%`, and returns its number.
+    pub(super) fn count_or_percentage(&self) -> i64 {
+        self.at_least(0);
+        if self.value.is_string() && self.percentage().is_none() {
+            self.invalid("must be a whole number followed by '%', such as '25%'");
+        }
+        self.int().or(self.percentage()).unwrap_or_default()
+    }
+
+    pub(super) fn at_most_all(&self) {
+        if self.percentage() > Some(100) {
+            self.invalid("must not be greater than 100%");
+        }
+    }
+
+    fn percentage(&self) -> Option<i64> {
+        self.text().strip_suffix('%').filter(|number| !number.starts_with(['+', '-']))?.parse().ok()
     }
 
     pub(super) fn labels(&self) {

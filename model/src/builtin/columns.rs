@@ -98,3 +98,18 @@ pub(super) fn plain(value: &Value) -> String {
         other => other.to_string(),
     }
 }
+
+/// The first three of `total` things, and how many more there are.
+pub(super) fn first_few(things: Vec<String>, total: usize) -> String {
+    let shown = join(things.into_iter().take(3), ",");
+    if total > 3 { format!("{shown} + {} more...", total - 3) } else { shown }
+}
+
+/// The entry of `status.conditions` with this type.
+pub(super) fn condition<'a>(object: &'a Value, ty: &str) -> Option<&'a Value> {
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == ty)
+}
+
+pub(super) fn is_true(object: &Value, condition_type: &str) -> bool {
+    condition(object, condition_type).is_some_and(|condition| condition["status"] == "True")
+}

@@ -12,10 +12,13 @@ pub(super) type Defaulter = fn(&mut Value);
 /// Defaulters by the name of their type in the table.
 pub(super) type Defaults = &'static [(&'static str, Defaulter)];
 
-pub(super) const ALL: &[Defaults] = &[kinds::config::DEFAULTS, kinds::namespace::DEFAULTS];
-
 pub(super) fn of(message: &str) -> Option<Defaulter> {
-    ALL.iter().copied().flatten().find(|(name, _)| *name == message).map(|(_, defaulter)| *defaulter)
+    kinds::DEFAULTS
+        .iter()
+        .copied()
+        .flatten()
+        .find(|(name, _)| *name == message)
+        .map(|(_, defaulter)| *defaulter)
 }
 
 /// Sets a field that is missing or null.
@@ -35,4 +38,12 @@ pub(super) fn fill_text(value: &mut Value, path: &[&str], default: &str) {
 /// A list's items, for changing.
 pub(super) fn items_mut<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
     value.at_mut(path).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+}
+
+/// Adds to a list, which may be missing.
+pub(super) fn push(value: &mut Value, path: &[&str], item: impl Into<Value>) {
+    match value.at_mut(path) {
+        Some(Value::Array(items)) => items.push(item.into()),
+        _ => value.set_at(path, vec![item.into()]),
+    }
 }

@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn every_defaulter_names_a_type() {
-        for (name, _) in defaults::ALL.iter().copied().flatten() {
+        for (name, _) in crate::builtin::kinds::DEFAULTS.iter().copied().flatten() {
             assert!(Message::named(name).is_some(), "{name}");
         }
     }

@@ -1,5 +1,6 @@
 //! The description of a built-in kind, and the one strategy that follows such descriptions.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -32,7 +33,8 @@ pub(super) struct Kind {
     /// The fields whose change is a new generation. With none, the kind has no generations.
     pub generation: &'static [&'static str],
     pub verbs: Verbs,
-    /// The version that is stored, where that is not this one.
+    /// The version that is stored, where that is not this one. `prepare`, the checks and the columns see
+    /// objects in that version.
     pub stored_as: Option<Conversion>,
     pub selectable_fields: &'static [&'static str],
     /// The text of a selectable field that is not simply the value at its path.
@@ -42,7 +44,6 @@ pub(super) struct Kind {
     /// Checks the whole object on every write but those to `/status`.
     pub validate: fn(&Checked, &Write),
     pub validate_status: fn(&Checked, &Write),
-    pub warnings: fn(&Value) -> Vec<String>,
     pub columns: &'static [Printed],
 }
 
@@ -87,7 +88,6 @@ impl Kind {
             prepare: |_, _| {},
             validate: |_, _| {},
             validate_status: |_, _| {},
-            warnings: |_| Vec::new(),
             columns: &[NAME, AGE],
         }
     }
@@ -119,8 +119,12 @@ impl Kind {
 
     pub(super) fn compile(&'static self) -> Option<Arc<Resource>> {
         let message = Message::of_kind(self.group, self.version, self.name)?;
+        let stored = self.stored_as.map_or(self, |conversion| conversion.stored);
+        let initial_status =
+            Message::of_kind(stored.group, stored.version, stored.name)?.field("status").map(coerce::zero);
         let columns = self.columns.iter().map(Printed::declaration).collect();
-        let strategy = Box::new(Builtin { kind: self, message, columns, blank: coerce::blank(message) });
+        let strategy =
+            Box::new(Builtin { kind: self, message, initial_status, columns, blank: coerce::blank(message) });
         Some(Arc::new(Resource { info: self.info(), schema: schema::of_message(message), strategy }))
     }
 }
@@ -129,15 +133,25 @@ impl Kind {
 struct Builtin {
     kind: &'static Kind,
     message: &'static Message,
+    initial_status: Option<Value>,
     columns: Vec<Column>,
     blank: Value,
 }
 
 impl Builtin {
+    /// A copy in the stored version, if that is another.
+    fn stored<'a>(&self, object: &'a Value) -> Cow<'a, Value> {
+        let mut object = Cow::Borrowed(object);
+        if let Some(conversion) = self.kind.stored_as {
+            (conversion.to_stored)(object.to_mut());
+        }
+        object
+    }
+
     fn restore_other_part(&self, object: &mut Value, write: &Write) {
         match (write.old, write.part, self.kind.status) {
             (_, _, StatusRule::Absent) | (None, _, StatusRule::SubresourceAndCreate) => {}
-            (None, ..) => object.put_at(&["status"], self.message.field("status").map(coerce::zero).as_ref()),
+            (None, ..) => object.put_at(&["status"], self.initial_status.as_ref()),
             (Some(old), Part::Status, _) => object.put_at(&["spec"], old.get("spec")),
             (Some(old), ..) => object.put_at(&["status"], old.get("status")),
         }
@@ -167,19 +181,21 @@ impl Strategy for Builtin {
     }
 
     fn prepare(&self, object: &mut Value, write: &Write) {
+        let old = write.old.map(|old| self.stored(old));
+        let write = &Write { old: old.as_deref(), ..*write };
+        self.kind.stored_as.inspect(|conversion| (conversion.to_stored)(object));
         self.restore_other_part(object, write);
         (self.kind.prepare)(object, write);
         self.count_generation(object, write);
+        self.kind.stored_as.inspect(|conversion| (conversion.from_stored)(object));
     }
 
     fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError> {
+        let old = write.old.map(|old| self.stored(old));
+        let write = &Write { old: old.as_deref(), ..*write };
         let validate =
             if write.part == Part::Status { self.kind.validate_status } else { self.kind.validate };
-        check::collect(object, |object| validate(object, write))
-    }
-
-    fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
-        if write.part == Part::Main { (self.kind.warnings)(object) } else { Vec::new() }
+        check::collect(&self.stored(object), |object| validate(object, write))
     }
 
     fn blank(&self) -> &Value {
@@ -195,7 +211,8 @@ impl Strategy for Builtin {
     }
 
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
-        self.kind.columns.iter().map(|column| (column.cell)(&Row { object, now })).collect()
+        let row = Row { object: &self.stored(object), now };
+        self.kind.columns.iter().map(|column| (column.cell)(&row)).collect()
     }
 
     fn selectable_value(&self, object: &Value, field: &str) -> String {

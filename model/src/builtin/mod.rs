@@ -23,6 +23,16 @@ use self::kinds::ALL;
 use crate::json::ValueExt;
 use crate::resource::{Resource, ResourceInfo};
 
+/// What a driver needs to know to allocate a Service's addresses and ports.
+pub mod service {
+    pub use super::kinds::service::{
+        has_cluster_ip, needs_health_check_port, needs_node_ports, takes_node_ports,
+    };
+}
+
+/// Every new PersistentVolumeClaim gets this finalizer, which holds it while a Pod uses it.
+pub const CLAIM_PROTECTION_FINALIZER: &str = "kubernetes.io/pvc-protection";
+
 /// How a kind takes the verbs that write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verbs {
@@ -32,11 +42,17 @@ pub struct Verbs {
     pub unconditional_update: bool,
     /// A completed delete answers with the object, not with a `Status`.
     pub delete_returns_object: bool,
+    /// A delete that names no propagation policy leaves the dependents.
+    pub orphans_by_default: bool,
 }
 
 impl Verbs {
-    const USUAL: Self =
-        Self { create_on_update: false, unconditional_update: true, delete_returns_object: false };
+    const USUAL: Self = Self {
+        create_on_update: false,
+        unconditional_update: true,
+        delete_returns_object: false,
+        orphans_by_default: false,
+    };
 }
 
 /// Every built-in resource but CustomResourceDefinition. A group's preferred version comes first.

@@ -15,7 +15,7 @@ enum Notation {
 
 /// `digits × 10^exponent`, with no trailing zeros in `digits`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Quantity {
+struct Quantity {
     negative: bool,
     digits: u128,
     exponent: i32,
@@ -30,6 +30,11 @@ pub(super) fn canonical(text: &str) -> Option<String> {
         .map(|quantity| if quantity.keeps_spelling { text.into() } else { quantity.to_string() })
 }
 
+/// Near enough to compare a request with its limit. Zero for anything that is not a quantity.
+pub(super) fn approximate(text: &str) -> f64 {
+    Quantity::parse(text).map_or(0.0, Quantity::approximate)
+}
+
 /// Lists of resources hold nothing finer than a thousandth.
 pub(super) fn round_up_to_milli(text: &mut String) {
     if let Some(quantity) = Quantity::parse(text).filter(|quantity| quantity.exponent < -3) {
@@ -38,7 +43,7 @@ pub(super) fn round_up_to_milli(text: &mut String) {
 }
 
 impl Quantity {
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (whole, rest) = split_digits(unsigned);
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -77,8 +82,7 @@ impl Quantity {
         Some(quantity.rounded_up(-9))
     }
 
-    /// Near enough to compare a request with its limit.
-    pub(super) fn approximate(self) -> f64 {
+    fn approximate(self) -> f64 {
         let sign = if self.negative { "-" } else { "" };
         format!("{sign}{}e{}", self.digits, self.exponent).parse().unwrap_or_default()
     }
@@ -138,8 +142,7 @@ mod tests {
             let text = format!("{}.{}{suffix}", random.i32(-5000..5000), random.u16(..1001));
             let once = canonical(&text).unwrap();
             assert_eq!(canonical(&once).as_ref(), Some(&once), "{text}");
-            let value = |text| Quantity::parse(text).unwrap().approximate();
-            assert_eq!(value(&text), value(&once), "{text} became {once}");
+            assert_eq!(approximate(&text), approximate(&once), "{text} became {once}");
         }
     }
 

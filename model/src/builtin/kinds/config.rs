@@ -46,7 +46,7 @@ pub(super) const SERVICE_ACCOUNT: Kind = Kind {
     ..Kind::new("", "ServiceAccount", "serviceaccounts")
 };
 
-pub(in crate::builtin) const DEFAULTS: Defaults = &[("core.v1.Secret", default_secret)];
+pub(super) const DEFAULTS: Defaults = &[("core.v1.Secret", default_secret)];
 
 fn default_secret(secret: &mut Value) {
     fill(secret, &["type"], "Opaque");

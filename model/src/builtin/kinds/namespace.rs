@@ -27,7 +27,7 @@ pub(super) const NAMESPACE: Kind = Kind {
     ..Kind::new("", "Namespace", "namespaces")
 };
 
-pub(in crate::builtin) const DEFAULTS: Defaults = &[
+pub(super) const DEFAULTS: Defaults = &[
     ("core.v1.Namespace", label_with_name),
     ("core.v1.NamespaceStatus", |status| fill(status, &["phase"], "Active")),
 ];

@@ -1,0 +1,212 @@
+//! Pod, and the pod template that every workload holds.
+
+mod container;
+mod defaults;
+mod summary;
+pub(super) mod template;
+
+use serde_json::{Value, json};
+
+pub(super) use self::defaults::DEFAULTS;
+use crate::builtin::Verbs;
+use crate::builtin::check::{Checked, dotted};
+use crate::builtin::columns::{AGE, NAME, column, or};
+use crate::builtin::defaults::{fill, items_mut, push};
+use crate::builtin::kind::{Kind, StatusRule};
+use crate::builtin::quantity;
+use crate::json::{self, ValueExt};
+use crate::resource::{Part, Write};
+
+pub(super) const POD: Kind = Kind {
+    short_names: &["po"],
+    categories: &["all"],
+    status: StatusRule::Subresource,
+    generation: &["spec"],
+    verbs: Verbs { delete_returns_object: true, ..Verbs::USUAL },
+    selectable_fields: &[
+        "spec.hostNetwork",
+        "spec.nodeName",
+        "spec.restartPolicy",
+        "spec.schedulerName",
+        "spec.serviceAccountName",
+        "status.nominatedNodeName",
+        "status.phase",
+        "status.podIP",
+    ],
+    selectable_value: |pod, field| {
+        (field == "spec.hostNetwork").then(|| (dotted(pod, field) == true).to_string())
+    },
+    prepare,
+    validate,
+    validate_status,
+    columns: &[
+        NAME,
+        column("Ready", summary::ready),
+        column("Status", summary::status),
+        column("Restarts", summary::restarts),
+        AGE,
+        column("IP", |row| or(row.text("status.podIP"), "<none>")).wide(),
+        column("Node", |row| or(row.text("spec.nodeName"), "<none>")).wide(),
+        column("Nominated Node", |row| or(row.text("status.nominatedNodeName"), "<none>")).wide(),
+        column("Readiness Gates", summary::readiness_gates).wide(),
+    ],
+    ..Kind::new("", "Pod", "pods")
+};
+
+fn prepare(pod: &mut Value, write: &Write) {
+    match write.old {
+        Some(old) if write.part == Part::Status => {
+            pod.put_at(&["metadata", "ownerReferences"], old.at(&["metadata", "ownerReferences"]));
+            keep_if_missing(pod, old, &["status", "qosClass"]);
+        }
+        Some(old) => {
+            tolerate_node_trouble(pod);
+            keep_if_missing(pod, old, &["spec", "priority"]);
+            keep_if_missing(pod, old, &["spec", "preemptionPolicy"]);
+        }
+        None => {
+            tolerate_node_trouble(pod);
+            let priority = match pod.str_at(&["spec", "priorityClassName"]) {
+                "system-node-critical" => 2_000_001_000,
+                "system-cluster-critical" => 2_000_000_000,
+                _ => 0,
+            };
+            fill(pod, &["spec", "priority"], priority);
+            fill(pod, &["spec", "preemptionPolicy"], "PreemptLowerPriority");
+            pod.set_at(&["status"], initial_status(&pod["spec"], write));
+        }
+    }
+}
+
+fn keep_if_missing(pod: &mut Value, old: &Value, path: &[&str]) {
+    if let Some(value) = old.at(path) {
+        fill(pod, path, value.clone());
+    }
+}
+
+/// What the DefaultTolerationSeconds admission plugin adds.
+fn tolerate_node_trouble(pod: &mut Value) {
+    for taint in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
+        let covers = |toleration: &Value| {
+            [taint, ""].contains(&toleration.str_at(&["key"]))
+                && ["NoExecute", ""].contains(&toleration.str_at(&["effect"]))
+        };
+        if !pod.items_at(&["spec", "tolerations"]).iter().any(covers) {
+            let toleration =
+                json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
+            push(pod, &["spec", "tolerations"], toleration);
+        }
+    }
+}
+
+fn initial_status(spec: &Value, write: &Write) -> Value {
+    let mut status = json!({"phase": "Pending", "qosClass": quality_of_service(spec)});
+    if spec.get("schedulingGates").is_some() {
+        let gated = json!({
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "SchedulingGated",
+            "message": "Scheduling is blocked due to non-empty scheduling gates",
+            "lastProbeTime": null,
+            "lastTransitionTime": json::time(write.now),
+        });
+        push(&mut status, &["conditions"], gated);
+    }
+    status
+}
+
+fn quality_of_service(spec: &Value) -> &'static str {
+    let containers = spec.items_at(&["containers"]).iter().chain(spec.items_at(&["initContainers"]));
+    let holders: Vec<_> = if spec.get("resources").is_some() { vec![spec] } else { containers.collect() };
+    let amounts = || {
+        holders.iter().flat_map(|holder| {
+            ["cpu", "memory"].map(|name| {
+                ["requests", "limits"]
+                    .map(|list| quantity::approximate(holder.str_at(&["resources", list, name])))
+            })
+        })
+    };
+    if amounts().all(|[request, limit]| request <= 0.0 && limit <= 0.0) {
+        "BestEffort"
+    } else if amounts().all(|[request, limit]| limit > 0.0 && request == limit) {
+        "Guaranteed"
+    } else {
+        "Burstable"
+    }
+}
+
+fn validate(pod: &Checked, write: &Write) {
+    let spec = pod.get("spec");
+    template::validate_spec(&spec, &[]);
+    let containers = spec.get("containers");
+    for container in containers.items() {
+        let image = container.get("image");
+        if image.text().trim() != image.text() {
+            image.invalid("must not have leading or trailing whitespace");
+        }
+    }
+    match write.old {
+        Some(old) => validate_update(&spec, &old["spec"]),
+        None if spec.get("ephemeralContainers").is_set() => {
+            spec.get("ephemeralContainers").forbidden("cannot be set on create");
+        }
+        None => {}
+    }
+}
+
+fn validate_update(spec: &Checked, old: &Value) {
+    for list in ["containers", "initContainers"] {
+        if spec.value.items_at(&[list]).len() != old.items_at(&[list]).len() {
+            return spec.get(list).forbidden("pod updates may not add or remove containers");
+        }
+    }
+    let deadline = spec.get("activeDeadlineSeconds");
+    if old["activeDeadlineSeconds"].as_i64().is_some_and(|old| deadline.int().is_none_or(|new| new > old)) {
+        deadline.invalid("may only be shortened");
+    }
+    let is_kept = |old: &Value| {
+        let same =
+            |new: &Value| ["key", "operator", "value", "effect"].iter().all(|field| new[field] == old[field]);
+        spec.value.items_at(&["tolerations"]).iter().any(same)
+    };
+    if !old.items_at(&["tolerations"]).iter().all(is_kept) {
+        spec.get("tolerations")
+            .forbidden("existing toleration can not be modified except its tolerationSeconds");
+    }
+    let gates = spec.get("schedulingGates");
+    for gate in gates.items().filter(|gate| !old.items_at(&["schedulingGates"]).contains(gate.value)) {
+        gate.get("name").forbidden("scheduling gates may only be removed");
+    }
+    let is_gated = old.get("schedulingGates").is_some();
+    if fixed_part(spec.value, is_gated) != fixed_part(old, is_gated) {
+        spec.forbidden(
+            "pod updates may not change fields other than `spec.containers[*].image`, \
+             `spec.initContainers[*].image`, `spec.activeDeadlineSeconds` and `spec.tolerations` (only additions)",
+        );
+    }
+}
+
+/// A spec without the fields that an update may change.
+fn fixed_part(spec: &Value, is_gated: bool) -> Value {
+    let mut spec = spec.clone();
+    let placement: &[&str] = if is_gated { &["nodeSelector", "affinity"] } else { &[] };
+    for field in ["activeDeadlineSeconds", "tolerations", "schedulingGates"].iter().chain(placement) {
+        spec.remove_at(&[field]);
+    }
+    for list in ["containers", "initContainers"] {
+        for container in items_mut(&mut spec, &[list]) {
+            container.remove_at(&["image"]);
+        }
+    }
+    spec
+}
+
+fn validate_status(pod: &Checked, write: &Write) {
+    let status = pod.get("status");
+    if let Some(old) = write.old {
+        status.immutable(&old["status"], &["qosClass"]);
+    }
+    for address in status.get("podIPs").items() {
+        address.holding(&address.value["ip"]).ip_address();
+    }
+}

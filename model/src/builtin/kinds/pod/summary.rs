@@ -1,0 +1,104 @@
+//! The cells in which `kubectl get pods` sums up a Pod's containers.
+
+use serde_json::Value;
+
+use crate::builtin::columns::{Row, condition, is_true};
+use crate::json::ValueExt;
+use crate::table;
+
+/// Init containers that go on running beside the others.
+fn sidecars<'a>(row: &Row<'a>) -> impl Iterator<Item = &'a Value> {
+    row.items("spec.initContainers").iter().filter(|container| container["restartPolicy"] == "Always")
+}
+
+fn is_started_sidecar(row: &Row, status: &Value) -> bool {
+    status["started"] == true && sidecars(row).any(|sidecar| sidecar["name"] == status["name"])
+}
+
+/// The position of the init container that the Pod is waiting for.
+fn pending_init(row: &Row) -> Option<usize> {
+    let has_succeeded = |status: &Value| status["state"]["terminated"]["exitCode"] == 0;
+    let mut statuses = row.items("status.initContainerStatuses").iter();
+    statuses.position(|status| !has_succeeded(status) && !is_started_sidecar(row, status))
+}
+
+fn is_initialising(row: &Row) -> bool {
+    pending_init(row).is_some() && !is_true(row.object, "Initialized")
+}
+
+fn is_serving(status: &Value) -> bool {
+    status["ready"] == true && status["state"].get("running").is_some()
+}
+
+/// Why a container is not running.
+fn trouble(status: &Value) -> Option<String> {
+    let state = &status["state"];
+    if let Some(reason) = state["waiting"]["reason"].as_str().or(state["terminated"]["reason"].as_str()) {
+        return Some(reason.into());
+    }
+    let terminated = state.get("terminated")?;
+    Some(match terminated.get("signal") {
+        Some(signal) => format!("Signal:{signal}"),
+        None => format!("ExitCode:{}", terminated["exitCode"]),
+    })
+}
+
+pub(super) fn ready(row: &Row) -> Value {
+    let inits =
+        row.items("status.initContainerStatuses").iter().take(pending_init(row).unwrap_or(usize::MAX));
+    let mut ready = inits.filter(|status| is_started_sidecar(row, status) && status["ready"] == true).count();
+    if !is_initialising(row) {
+        ready += row.items("status.containerStatuses").iter().filter(|status| is_serving(status)).count();
+    }
+    format!("{ready}/{}", row.count("spec.containers") + sidecars(row).count()).into()
+}
+
+pub(super) fn status(row: &Row) -> Value {
+    let phase = row.text("status.phase");
+    if row.object.is_terminating() && row.text("status.reason") == "NodeLost" {
+        return "Unknown".into();
+    }
+    if row.object.is_terminating() && !["Succeeded", "Failed"].contains(&phase) {
+        return "Terminating".into();
+    }
+    let containers = if is_initialising(row) { &[] } else { row.items("status.containerStatuses") };
+    let is_gated =
+        condition(row.object, "PodScheduled").is_some_and(|found| found["reason"] == "SchedulingGated");
+    match (containers.iter().find_map(trouble), pending_init(row)) {
+        (Some(reason), _) if reason == "Completed" && containers.iter().any(is_serving) => {
+            if is_true(row.object, "Ready") { "Running" } else { "NotReady" }.into()
+        }
+        (Some(reason), _) => reason.into(),
+        (None, Some(index)) => match trouble(&row.get("status.initContainerStatuses")[index]) {
+            Some(reason) if reason != "PodInitializing" => format!("Init:{reason}").into(),
+            _ => format!("Init:{index}/{}", row.count("spec.initContainers")).into(),
+        },
+        (None, None) if is_gated => "SchedulingGated".into(),
+        (None, None) => row.get("status.reason").as_str().unwrap_or(phase).into(),
+    }
+}
+
+pub(super) fn restarts(row: &Row) -> Value {
+    let inits = row.items("status.initContainerStatuses").iter();
+    let counted: Vec<_> = match pending_init(row) {
+        Some(index) if is_initialising(row) => inits.take(index + 1).collect(),
+        _ => inits
+            .filter(|status| sidecars(row).any(|sidecar| sidecar["name"] == status["name"]))
+            .chain(row.items("status.containerStatuses"))
+            .collect(),
+    };
+    let count: i64 = counted.iter().filter_map(|status| status["restartCount"].as_i64()).sum();
+    let ends = counted
+        .iter()
+        .filter_map(|status| status.str_at(&["lastState", "terminated", "finishedAt"]).parse().ok());
+    match ends.max() {
+        Some(last) if count != 0 => format!("{count} ({} ago)", table::age(last, row.now)).into(),
+        _ => count.to_string().into(),
+    }
+}
+
+pub(super) fn readiness_gates(row: &Row) -> Value {
+    let gates = row.items("spec.readinessGates");
+    let open = gates.iter().filter(|gate| is_true(row.object, gate.str_at(&["conditionType"]))).count();
+    if gates.is_empty() { "<none>".into() } else { format!("{open}/{}", gates.len()).into() }
+}

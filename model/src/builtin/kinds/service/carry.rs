@@ -1,0 +1,100 @@
+//! What the server filled into a Service stays through an update that omits it, and goes when the
+//! Service's new type has no use for it.
+
+use serde_json::{Value, json};
+
+use super::{
+    has_cluster_ip, is_load_balancer, is_reached_from_outside, needs_health_check_port, takes_node_ports,
+};
+use crate::builtin::defaults::{fill, items_mut};
+use crate::json::ValueExt;
+use crate::resource::{Part, Write};
+
+/// Whether a Service with this spec has a use for a field.
+type Applies = fn(&Value) -> bool;
+
+const TYPE_DEPENDENT: [(&str, Applies); 9] = [
+    ("allocateLoadBalancerNodePorts", is_load_balancer),
+    ("clusterIP", has_cluster_ip),
+    ("clusterIPs", has_cluster_ip),
+    ("externalTrafficPolicy", is_reached_from_outside),
+    ("healthCheckNodePort", needs_health_check_port),
+    ("internalTrafficPolicy", has_cluster_ip),
+    ("ipFamilies", has_cluster_ip),
+    ("ipFamilyPolicy", has_cluster_ip),
+    ("loadBalancerClass", is_load_balancer),
+];
+
+pub(super) fn prepare(service: &mut Value, write: &Write) {
+    let Some(spec) = service.get_mut("spec").filter(|_| write.part == Part::Main) else { return };
+    if let Some(old) = write.old {
+        keep_allocations(spec, &old["spec"]);
+        drop_unused(spec, &old["spec"]);
+    }
+    if let Some(address) = spec.get("clusterIP").cloned() {
+        fill(spec, &["clusterIPs"], vec![address]);
+    }
+    if has_cluster_ip(spec) {
+        choose_families(spec);
+    } else {
+        spec.remove_at(&["internalTrafficPolicy"]);
+    }
+    if !is_load_balancer(spec) {
+        service.set_at(&["status", "loadBalancer"], json!({}));
+    }
+}
+
+fn keep_allocations(spec: &mut Value, old: &Value) {
+    for (field, applies) in TYPE_DEPENDENT {
+        let is_allocated =
+            ["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilyPolicy"].contains(&field);
+        if let Some(value) = old.get(field).filter(|_| is_allocated && applies(spec)) {
+            fill(spec, &[field], value.clone());
+        }
+    }
+    // A client that knows only `clusterIP` changes the list through it.
+    if spec["clusterIP"] != old["clusterIP"] && spec["clusterIPs"] == old["clusterIPs"] {
+        spec.remove_at(&["clusterIPs"]);
+    }
+    if takes_node_ports(spec) {
+        let asked = node_ports(spec);
+        let is_free = |old: &&Value| old.get("nodePort").is_some_and(|number| !asked.contains(number));
+        for port in items_mut(spec, &["ports"]) {
+            if let Some(old) =
+                old.items_at(&["ports"]).iter().filter(is_free).find(|old| old["name"] == port["name"])
+            {
+                fill(port, &["nodePort"], old["nodePort"].clone());
+            }
+        }
+    }
+}
+
+/// A value that this update changed is left for validation to refuse.
+fn drop_unused(spec: &mut Value, old: &Value) {
+    for (field, applies) in TYPE_DEPENDENT {
+        if applies(old) && !applies(spec) && spec[field] == old[field] {
+            spec.remove_at(&[field]);
+        }
+    }
+    let held = node_ports(old);
+    if !takes_node_ports(spec) && node_ports(spec).iter().all(|number| held.contains(number)) {
+        for port in items_mut(spec, &["ports"]) {
+            port.remove_at(&["nodePort"]);
+        }
+    }
+}
+
+fn node_ports(spec: &Value) -> Vec<Value> {
+    spec.items_at(&["ports"]).iter().filter_map(|port| port.get("nodePort")).cloned().collect()
+}
+
+/// The cluster has IPv4 only, but a headless Service without a selector may point at anything.
+fn choose_families(spec: &mut Value) {
+    let is_unbound = spec["clusterIP"] == "None" && spec.get("selector").is_none();
+    fill(spec, &["ipFamilyPolicy"], if is_unbound { "RequireDualStack" } else { "SingleStack" });
+    fill(spec, &["ipFamilies"], json!(["IPv4"]));
+    if is_unbound && spec["ipFamilyPolicy"] != "SingleStack" && spec.items_at(&["ipFamilies"]).len() == 1 {
+        let both = if spec["ipFamilies"][0] == "IPv6" { ["IPv6", "IPv4"] } else { ["IPv4", "IPv6"] };
+        spec.set_at(&["ipFamilies"], json!(both));
+    }
+}
