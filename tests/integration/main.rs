@@ -7,5 +7,12 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod client_files;
+mod client_output;
+mod client_settings;
 mod conformance;
+mod examples;
 mod fixtures;
+mod operators;
+mod site;
+mod three_tools;
