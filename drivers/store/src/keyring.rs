@@ -39,8 +39,12 @@ impl Keyring {
     }
 
     /// The id of the key that encrypts.
-    pub fn active_id(&self) -> &str {
+    pub(crate) fn active_id(&self) -> &str {
         &self.active.id
+    }
+
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.keys().any(|key| key.id == id)
     }
 
     fn keys(&self) -> impl Iterator<Item = &Key> {

@@ -14,7 +14,7 @@ use super::pool::within;
 use super::postgres::{self, Postgres};
 use super::sqlite::{self, Sqlite, file_error};
 use super::{micros_ago, new_token};
-use crate::{Error, Location};
+use crate::{Error, Keyring, Location};
 
 /// The migration whose tables are copied here.
 const FORMAT: i64 = 1;
@@ -115,6 +115,7 @@ pub async fn restore(
     file: &Path,
     target: &Location,
     fingerprint: &str,
+    keys: &Keyring,
     if_used: IfUsed,
 ) -> Result<Copied, Error> {
     let _lock = sqlite::lock_path(file).exists().then(|| sqlite::lock(file)).transpose()?;
@@ -123,6 +124,11 @@ pub async fn restore(
     let mut from = Link::Sqlite(&mut snapshot);
     if bound_keys(&mut from).await?.is_some_and(|bound| bound != fingerprint) {
         return Err(Error::ForeignKeys);
+    }
+    let sql = "SELECT DISTINCT key_id FROM log WHERE key_id IS NOT NULL";
+    let needed: Vec<String> = on!(from, from => sqlx::query_scalar(sql).fetch_all(&mut **from).await?);
+    if let Some(missing) = needed.into_iter().find(|id| !keys.has(id)) {
+        return Err(Error::UnknownKey(missing));
     }
     match target {
         Location::Postgres(url) => {
