@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 
-use super::{clusters, files, list, show};
+use super::{clusters, files, grants, list, show, tokens};
 use crate::Settings;
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
@@ -49,6 +49,15 @@ pub(super) enum Command {
     Cluster(clusters::Command),
     /// Print a kubeconfig with a context for each cluster that you may use
     Kubeconfig,
+    /// Issue, list and revoke tokens
+    #[command(subcommand)]
+    Token(tokens::Command),
+    /// Give a user or group a role on --clusterid or --fleet, and with -ns in that namespace only
+    Grant(grants::Terms),
+    /// Take back what `grant` gave with the same flags
+    Revoke(grants::Terms),
+    /// List the grants
+    Grants(list::View),
     /// Print the completion script for a shell
     Completion { shell: clap_complete::Shell },
 }

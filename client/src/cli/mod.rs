@@ -5,9 +5,11 @@ mod clusters;
 mod console;
 mod defaults;
 mod files;
+mod grants;
 mod list;
 mod show;
 mod table;
+mod tokens;
 
 use std::io;
 use std::path::PathBuf;
@@ -52,6 +54,10 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Env => defaults::env(&session()?)?,
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,
+        Command::Token(command) => tokens::run(&session()?, command).await?,
+        Command::Grant(terms) => grants::grant(&session()?, &connection, terms).await?,
+        Command::Revoke(terms) => grants::revoke(&session()?, &connection, terms).await?,
+        Command::Grants(view) => grants::list(&session()?, view).await?,
         Command::Completion { shell } => completion(shell, &console)?,
     }
     Ok(ExitCode::SUCCESS)
