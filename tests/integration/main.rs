@@ -15,4 +15,5 @@ mod examples;
 mod fixtures;
 mod operators;
 mod site;
+mod store;
 mod three_tools;

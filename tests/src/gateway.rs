@@ -140,6 +140,11 @@ impl Gateway {
         Tool::client(&self.api)
     }
 
+    /// `bcs-gateway` on this one's data folder, for its subcommands.
+    pub fn operator(&self) -> Tool {
+        Tool::new(built("gateway-under-test")).env("BCS_DATA_DIR", &self.data_dir().to_string_lossy())
+    }
+
     /// All that it has printed since it last started.
     pub fn log(&self) -> String {
         self.process.log()

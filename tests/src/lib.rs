@@ -8,18 +8,22 @@
 mod api;
 pub mod conformance;
 mod gateway;
+mod pgbouncer;
 mod postgres;
 mod process;
 mod reference;
+mod relay;
 mod tls;
 mod tool;
 mod wait;
 
 pub use api::{Answer, Api, Watch};
 pub use gateway::{Gateway, GatewayBuilder};
+pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};
 pub use process::{Process, Scratch, free_port, installed, repository};
 pub use reference::Reference;
+pub use relay::{Relay, Toward};
 pub use tls::{Authority, HttpsServer, Identity};
 pub use tool::{Output, Tool};
 pub use wait::{PATIENCE, eventually};

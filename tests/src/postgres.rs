@@ -39,6 +39,17 @@ impl Postgres {
 
     /// A server for one test, with settings such as `fsync=off`.
     pub async fn start(settings: &[&str]) -> Self {
+        Self::start_from("initdb", &["-U", "postgres", "-A", "trust", "-E", "UTF8"], settings).await
+    }
+
+    /// A standby with what this server holds now, which receives nothing more. `pg_promote()` promotes it.
+    pub async fn stalled_standby(&self) -> Self {
+        let source = format!("postgres://postgres@127.0.0.1:{}", self.port());
+        Self::start_from("pg_basebackup", &["-d", &source, "-R", "-c", "fast"], &["primary_conninfo="]).await
+    }
+
+    /// Starts on the data that `program` lays out.
+    async fn start_from(program: &str, arguments: &[&str], settings: &[&str]) -> Self {
         let folder = Scratch::default();
         let as_nobody = folder.path().metadata().expect("read the folder's owner").uid() == 0;
         if as_nobody {
@@ -46,10 +57,9 @@ impl Postgres {
         }
         let settings = settings.iter().map(|setting| format!("--{setting}")).collect();
         let launcher = Launcher { folder, port: free_port(), settings, as_nobody };
-        let mut initdb = launcher.command("initdb");
-        initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]);
-        let mut initdb = Process::spawn(&mut initdb);
-        assert!(initdb.wait().await.success(), "initdb failed");
+        let mut setup =
+            Process::spawn(launcher.command(program).args(["-D", "data", "--no-sync"]).args(arguments));
+        assert!(setup.wait().await.success(), "{program} failed");
         Self { process: launcher.launch().await, launcher }
     }
 
@@ -128,6 +138,16 @@ impl Database {
     /// A new database on the shared server.
     pub async fn fresh() -> Self {
         Postgres::shared().await.database().await
+    }
+
+    /// Where its server listens.
+    pub fn port(&self) -> u16 {
+        reqwest::Url::parse(&self.url).ok().and_then(|url| url.port()).expect("a URL with a port")
+    }
+
+    /// The same database behind another port: a relay, a pooler or a copy of the server.
+    pub fn at_port(&self, port: u16) -> Self {
+        Self { url: self.url.replace(&format!(":{}/", self.port()), &format!(":{port}/")) }
     }
 
     /// Runs statements that must succeed. Returns their rows, one a line, with `|` between columns.

@@ -1,0 +1,117 @@
+use bcs_store::Operation;
+use bcs_tests::eventually;
+
+use super::*;
+
+const HOUR: Duration = Duration::from_hours(1);
+const DAYS_4: Duration = Duration::from_hours(4 * 24);
+
+on_both!(
+    compaction_raises_the_floor_and_spares_live_and_recent_rows,
+    history_keeps_fifty_versions,
+    a_version_is_kept_for_a_week_after_it_was_replaced,
+    a_whole_cascade_outlives_compaction,
+    compaction_runs_unasked_and_finishes_an_interrupted_removal,
+);
+
+async fn versions(view: &View, key: &str) -> Vec<String> {
+    view.history(key).await.unwrap().iter().map(|version| text(&version.entry.body)).collect()
+}
+
+async fn compaction_raises_the_floor_and_spares_live_and_recent_rows(site: Site) {
+    let (store, view) = site.open().await;
+    for (key, body) in [("live", "1"), ("live", "2"), ("changed", "1"), ("gone", "1")] {
+        put_as(&view, key, body, SECRET).await;
+    }
+    let floor = delete(&view, "gone", SECRET).await;
+    store.compact().await.unwrap();
+    assert_eq!(site.log_rows().await, 5);
+
+    site.age(HOUR).await;
+    put_as(&view, "changed", "2", SECRET).await;
+    store.compact().await.unwrap();
+    assert_eq!((site.log_rows().await, store.statistics().compaction_backlog), (3, 0));
+    assert_expired(view.watch("", floor - 1).await);
+    assert_expired(view.snapshot_at(floor - 1).await);
+    assert!(versions(&view, "live").await.is_empty());
+    store.close().await;
+
+    let (_store, view) = site.open().await;
+    assert_eq!(latest(&view).await, ["changed=2", "live=2"]);
+    assert_eq!(contents(&view.snapshot_at(floor).await.unwrap()), ["changed=1", "live=2"]);
+    let change = take(&mut view.watch("", floor).await.unwrap(), 1).await.remove(0);
+    assert_eq!(change.previous.as_ref().unwrap().body, "1");
+}
+
+async fn history_keeps_fifty_versions(site: Site) {
+    let (store, view) = site.open().await;
+    for _ in 0..60 {
+        increment(&view, "key").await;
+    }
+    let newest: Vec<_> = (11..=60).map(|n| n.to_string()).collect();
+    assert_eq!(versions(&view, "key").await, newest);
+    site.age(HOUR).await;
+    store.compact().await.unwrap();
+    assert_eq!((versions(&view, "key").await, site.log_rows().await), (newest, 50));
+}
+
+async fn a_version_is_kept_for_a_week_after_it_was_replaced(site: Site) {
+    let (store, view) = site.open().await;
+    let pass = async |time| {
+        site.age(time).await;
+        store.compact().await.unwrap();
+    };
+    put(&view, "kept", "old").await;
+    put(&view, "gone", "old").await;
+    pass(DAYS_4 * 10).await;
+    put(&view, "kept", "new").await;
+    delete(&view, "gone", PLAIN).await;
+    pass(DAYS_4).await;
+    assert_eq!(versions(&view, "kept").await, ["old", "new"]);
+    let history = view.history("gone").await.unwrap();
+    let story: Vec<_> = history.iter().map(|v| (v.operation, text(&v.entry.body), v.user.as_str())).collect();
+    assert_eq!(
+        story,
+        [(Operation::Create, "old".into(), "tester"), (Operation::Delete, "last".into(), "tester")]
+    );
+    assert_eq!(jiff::Timestamp::now().duration_since(history[1].time).as_hours(), 96);
+
+    pass(DAYS_4).await;
+    assert_eq!((versions(&view, "kept").await, site.log_rows().await), (vec!["new".into()], 1));
+    put(&view, "gone", "again").await;
+    assert_eq!(versions(&view, "gone").await, ["again"]);
+}
+
+async fn a_whole_cascade_outlives_compaction(site: Site) {
+    let (store, view) = site.open().await;
+    let keys: Vec<_> = (0..1200).map(|n| format!("{n:04}")).collect();
+    let mut creation = begin(&view);
+    keys.iter().for_each(|key| creation.put(key, bytes(key), PLAIN));
+    view.commit(creation).await.unwrap();
+    let cascade = Uuid::new_v4();
+    for part in keys.chunks(500) {
+        let mut deletion = begin(&view);
+        deletion.set_cascade(cascade);
+        part.iter().for_each(|key| deletion.delete(key, bytes(key), PLAIN));
+        view.commit(deletion).await.unwrap();
+    }
+    site.age(DAYS_4).await;
+    store.compact().await.unwrap();
+    assert_eq!(view.history("0007").await.unwrap()[1].cascade, Some(cascade));
+    assert!(view.cascade(cascade).await.unwrap().iter().map(|version| text(&version.entry.body)).eq(keys));
+    assert!(store.view(&cluster("other")).await.unwrap().cascade(cascade).await.unwrap().is_empty());
+
+    site.age(DAYS_4).await;
+    store.compact().await.unwrap();
+    assert_eq!(site.log_rows().await, 0);
+    put(&view, "still", "writable").await;
+    assert_eq!(store.statistics().reloads, 0);
+}
+
+async fn compaction_runs_unasked_and_finishes_an_interrupted_removal(site: Site) {
+    let (_store, view) =
+        site.open_with(|options| options.compaction_interval = Duration::from_millis(20)).await;
+    put(&view, "key", "").await;
+    site.sql("UPDATE clusters SET removed = true, swept = 0").await;
+    eventually("the purge", async || (site.log_rows().await == 0).then_some(())).await;
+}
