@@ -103,6 +103,7 @@ CREATE FUNCTION heads(uids bytea[], revisions bigint[], tokens bigint[], floors 
 RETURNS TABLE (place bigint, head bigint, floor bigint, removed boolean, token_at bigint)
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+SET lock_timeout = '3s'
 AS $$
 BEGIN
     PERFORM check_lineage();

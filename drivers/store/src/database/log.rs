@@ -111,6 +111,7 @@ impl Database {
         after: Revision,
         until: Revision,
     ) -> Result<Page, Error> {
+        let _slot = self.replays.acquire().await;
         self.page(probe, prefix, after, until, true).await
     }
 

@@ -43,6 +43,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 pub(crate) use self::compaction::{Cursor, Due};
@@ -54,6 +55,8 @@ use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Trans
 pub(crate) struct Database {
     backend: Backend,
     keys: Keyring,
+    /// Keeps a crowd of lagging watchers from taking the connections that views catch up on.
+    replays: Semaphore,
 }
 
 enum Backend {
@@ -137,7 +140,7 @@ impl Database {
             }
             Location::Sqlite(path) => Backend::Sqlite(Box::new(Sqlite::open(path).await?)),
         };
-        Ok(Self { backend, keys: options.keys.clone() })
+        Ok(Self { backend, keys: options.keys.clone(), replays: Semaphore::new(2) })
     }
 
     /// Whether other processes may write too.
