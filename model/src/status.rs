@@ -122,6 +122,9 @@ pub struct Status {
     pub message: String,
     /// The object concerned.
     pub details: Option<Box<Details>>,
+    /// Lets a list whose snapshot has expired go on from the newest state.
+    #[serde(skip)]
+    pub continue_token: Option<Box<str>>,
     /// Sent beside the body, as `Warning` headers.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -213,6 +216,9 @@ impl Status {
         });
         if self.reason != Reason::Unknown {
             status["reason"] = json!(self.reason);
+        }
+        if let Some(token) = &self.continue_token {
+            status["metadata"] = json!({"continue": token});
         }
         if let Some(details) = &self.details {
             status["details"] = json!(details);

@@ -12,7 +12,7 @@ impl Schema {
     }
 
     /// The same for a whole object, whose `apiVersion`, `kind` and `metadata` need no schema.
-    pub(crate) fn prune_resource(&self, object: &mut Value) -> Vec<String> {
+    pub fn prune_resource(&self, object: &mut Value) -> Vec<String> {
         self.prune_keeping(object, Keep { resource_fields: true, unknown: false })
     }
 

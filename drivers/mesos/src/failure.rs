@@ -1,0 +1,36 @@
+//! What callers are told when the store, or the server itself, fails.
+
+use std::error::Error as _;
+use std::fmt::Display;
+
+use bcs_model::status::{Reason, Status};
+use bcs_store::Error;
+
+pub(crate) fn from_store(error: Error) -> Status {
+    if let Some(cause) = error.source() {
+        tracing::warn!(%cause, "{error}");
+    }
+    let status = |reason| Status::new(reason, error.to_string());
+    match error {
+        Error::Conflict => status(Reason::Conflict),
+        Error::Expired { .. } | Error::Lagged => status(Reason::Expired),
+        // Clients know this one by its cause, and by these words.
+        Error::TooNew { requested, current } => {
+            let message = format!("Timeout: Too large resource version: {requested}, current: {current}");
+            let status = Status::new(Reason::Timeout, message);
+            status.because("ResourceVersionTooLarge", "", "Too large resource version").retry_after(1)
+        }
+        Error::Removed => status(Reason::NotFound),
+        Error::Unavailable(_) | Error::Closed => status(Reason::ServiceUnavailable),
+        // No `Retry-After`: clients would replay a write that may have landed.
+        Error::OutcomeUnknown(_) => status(Reason::Timeout),
+        Error::Unstorable(_) => status(Reason::BadRequest),
+        _ => internal(&error),
+    }
+}
+
+/// Logs a fault that is not the caller's, and tells the caller only that there was one.
+pub(crate) fn internal(cause: impl Display) -> Status {
+    tracing::error!(%cause, "a request failed");
+    Status::new(Reason::InternalError, "Internal error occurred: the gateway's log has the cause")
+}

@@ -1,0 +1,54 @@
+//! Giving definitions their names, and deleting their objects before them.
+
+use bcs_model::definition::{self, CLEANUP_FINALIZER};
+use bcs_model::json::ValueExt;
+use bcs_model::meta;
+use bcs_model::status::Status;
+use jiff::Timestamp;
+
+use super::{edit, sweep, write};
+use crate::catalog::{Known, group_of_definition};
+use crate::key;
+use crate::open::Open;
+use crate::write::{Edit, Operation};
+
+/// Accepts a definition's names unless another in its group has them, and sets its conditions to match.
+pub(crate) async fn settle_definition(cluster: &Open, key: &str) -> Result<(), Status> {
+    let settle: &Edit = &|definition, transaction| {
+        let mut siblings = Vec::new();
+        // Depending on every definition keeps two replicas from giving one name to two of them.
+        for entry in transaction.range(key::DEFINITIONS) {
+            if &*entry.key != key && group_of_definition(&entry.key) == group_of_definition(key) {
+                siblings.push(cluster.catalog.known(&entry)?.summary.clone());
+            }
+        }
+        definition::settle(definition, &siblings, Timestamp::now());
+        Ok(())
+    };
+    let _turn = cluster.view.turn("settling definitions").await;
+    write(cluster, key, Some("status"), Operation::Edit(settle)).await
+}
+
+/// Follows any change to a definition, its removal included.
+pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
+    let snapshot = cluster.view.current();
+    // The change may have freed a name that another was waiting for.
+    for known in cluster.catalog.definitions(&snapshot, Some(group_of_definition(key)))? {
+        if !has_its_names(&known) {
+            settle_definition(cluster, &known.entry.key).await?;
+        }
+    }
+    let Some(entry) = snapshot.get(key) else {
+        cluster.catalog.forget(key);
+        return Ok(());
+    };
+    let known = cluster.catalog.known(entry)?;
+    if known.summary.is_terminating() && sweep(cluster, entry, &[known.prefix()]).await?.is_empty() {
+        edit(cluster, entry, None, |object| meta::set_finalizer(object, CLEANUP_FINALIZER, false)).await?;
+    }
+    Ok(())
+}
+
+fn has_its_names(known: &Known) -> bool {
+    known.summary["spec"]["names"] == known.summary["status"]["acceptedNames"]
+}

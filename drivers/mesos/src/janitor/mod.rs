@@ -1,0 +1,192 @@
+//! The work that outlasts a request: collecting garbage, emptying namespaces and definitions that are
+//! being deleted, settling definitions' names, and expiring Events.
+//!
+//! None of it is queued anywhere durable. It is read off the objects when a cluster is loaded and then off
+//! the log, and each step is an ordinary write with a precondition. So it resumes after a crash, and
+//! replicas that take the same step at once do no harm.
+
+mod definitions;
+mod events;
+mod garbage;
+mod graph;
+mod namespaces;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bcs_model::json::ValueExt;
+use bcs_model::options::{DeleteOptions, Preconditions, Propagation, ReadAt};
+use bcs_model::status::{Reason, Status};
+use bcs_store::{Entry, Error};
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+use tokio::time::{Instant, interval_at, sleep};
+
+pub(crate) use self::definitions::settle_definition;
+use self::graph::Graph;
+use crate::key::{self, Key};
+use crate::open::Open;
+use crate::write::{Edit, Operation, Request};
+use crate::{failure, stored};
+
+/// Enough concurrent writes to fill a commit.
+pub(crate) const WRITES_AT_ONCE: usize = 64;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// Tends a cluster until it is idle or removed, or the server stops.
+pub(crate) async fn run(cluster: Arc<Open>) {
+    let tend = async {
+        loop {
+            match follow(&cluster).await {
+                Ok(()) => return,
+                Err(Error::Removed | Error::Closed) => {
+                    cluster.shared.open.write().remove(&cluster.view.id().uid);
+                    return;
+                }
+                Err(error) => {
+                    tracing::debug!(%error, cluster = cluster.view.id().name, "the janitor starts over")
+                }
+            }
+            sleep(RETRY_AFTER).await;
+        }
+    };
+    cluster.shared.stopping.run_until_cancelled(tend).await;
+}
+
+/// Reads the whole cluster, then its changes, until the cluster is idle or the log is lost.
+async fn follow(cluster: &Arc<Open>) -> Result<(), Error> {
+    let mut graph = Graph::default();
+    let mut watch = {
+        let snapshot = cluster.view.snapshot(bcs_store::Freshness::Cached).await?;
+        snapshot.range("/", None).for_each(|entry| graph.observe(entry, false));
+        cluster.view.watch("/", snapshot.revision()).await?
+    };
+    let options = &cluster.shared.options;
+    let mut idle_check = interval_at(Instant::now() + options.idle_after, options.idle_after);
+    let mut expiry = tokio::time::interval(options.event_lifetime / 60);
+    let (mut failed, mut retry_at) = (BTreeSet::new(), Instant::now());
+    loop {
+        if graph.has_work() {
+            if failed.is_empty() {
+                retry_at = Instant::now() + RETRY_AFTER;
+            }
+            failed.extend(Box::pin(review_all(cluster, &mut graph)).await);
+        }
+        tokio::select! {
+            changes = watch.next() => {
+                let mut changes = changes?;
+                // Whatever else has arrived is taken in too, so that a burst is reviewed once.
+                while let Some(more) = watch.next().now_or_never() {
+                    changes.extend(more?);
+                }
+                changes.iter().for_each(|change| graph.observe(&change.entry, change.deleted));
+            }
+            () = tokio::time::sleep_until(retry_at), if !failed.is_empty() => graph.review_again(std::mem::take(&mut failed)),
+            _ = expiry.tick() => log_failure(cluster, "Events", &Box::pin(events::expire(cluster)).await),
+            _ = idle_check.tick() => if failed.is_empty() && cluster.close_if_idle() {
+                return Ok(());
+            },
+        }
+    }
+}
+
+/// Returns the keys whose review failed.
+async fn review_all(cluster: &Open, graph: &mut Graph) -> Vec<Arc<str>> {
+    let keys = graph.take_work();
+    let graph = &*graph;
+    let review_one = async |key: Arc<str>| {
+        let outcome = review(cluster, graph, &key).await;
+        log_failure(cluster, &key, &outcome);
+        outcome.is_err().then_some(key)
+    };
+    let failed: Vec<_> = stream::iter(keys).map(review_one).buffer_unordered(WRITES_AT_ONCE).collect().await;
+    failed.into_iter().flatten().collect()
+}
+
+async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {
+    if let Some(node) = graph.node(key) {
+        garbage::review(cluster, graph, node).await?;
+    }
+    if key.starts_with(key::DEFINITIONS) {
+        definitions::review(cluster, key).await?;
+    } else if key.starts_with(key::NAMESPACES) {
+        namespaces::review(cluster, key).await?;
+    }
+    Ok(())
+}
+
+fn log_failure(cluster: &Open, what: &str, outcome: &Result<(), Status>) {
+    if let Err(status) = outcome {
+        tracing::warn!(cluster = cluster.view.id().name, what, %status, "background work failed and will be tried again");
+    }
+}
+
+/// Writes to the object with this key. Finding it gone or changed is no failure: that change is in the log.
+async fn write(
+    cluster: &Open,
+    key: &str,
+    subresource: Option<&str>,
+    operation: Operation<'_>,
+) -> Result<(), Status> {
+    let mut target =
+        Key::parse(key).ok_or_else(|| failure::internal(format!("{key:?} is no object's key")))?.target();
+    target.subresource = subresource.map(Into::into);
+    let mut request = Request::internal(cluster, &target);
+    if !key.starts_with(key::DEFINITIONS) {
+        request.options.manager = "kube-controller-manager";
+    }
+    match request.run(operation).await {
+        Err(status) if !matches!(status.reason, Reason::NotFound | Reason::Conflict) => Err(status),
+        _ => Ok(()),
+    }
+}
+
+/// Edits an object, if it is still as `entry` has it.
+async fn edit(
+    cluster: &Open,
+    entry: &Entry,
+    subresource: Option<&str>,
+    change: impl Fn(&mut Value) + Sync,
+) -> Result<(), Status> {
+    let guarded: &Edit = &|object, _| {
+        object.set_at(&["metadata", "resourceVersion"], entry.revision.to_string());
+        change(object);
+        Ok(())
+    };
+    write(cluster, &entry.key, subresource, Operation::Edit(guarded)).await
+}
+
+/// Deletes an object, if it is still as `entry` has it.
+async fn delete(cluster: &Open, entry: &Entry, propagation: Option<Propagation>) -> Result<(), Status> {
+    let preconditions = Preconditions { uid: None, resource_version: Some(entry.revision.to_string()) };
+    let options = DeleteOptions { propagation, preconditions, ..DeleteOptions::default() };
+    write(cluster, &entry.key, None, Operation::Delete(&options)).await
+}
+
+/// Begins deleting all that `home`, a terminating namespace or definition, holds under these prefixes, and
+/// returns what remains. Nothing can be added to such a home, so once it is empty it stays empty.
+async fn sweep(cluster: &Open, home: &Entry, prefixes: &[String]) -> Result<Vec<Arc<Entry>>, Status> {
+    loop {
+        let snapshot = cluster.snapshot(ReadAt::Any).await?;
+        let held: Vec<_> = prefixes.iter().flat_map(|prefix| snapshot.range(prefix, None)).cloned().collect();
+        // Another replica may have finished, and the name may have been taken again.
+        if snapshot.get(&home.key).is_none_or(|now| now.revision != home.revision) {
+            return Ok(held);
+        }
+        let mut untouched = Vec::new();
+        for entry in &held {
+            if !stored::is_terminating(entry)? {
+                untouched.push(entry.clone());
+            }
+        }
+        if untouched.is_empty() {
+            return Ok(held);
+        }
+        let delete_one =
+            async |entry: Arc<Entry>| delete(cluster, &entry, Some(Propagation::Background)).await;
+        let outcomes: Vec<_> =
+            stream::iter(untouched).map(delete_one).buffer_unordered(WRITES_AT_ONCE).collect().await;
+        outcomes.into_iter().collect::<Result<(), _>>()?;
+    }
+}

@@ -1,0 +1,60 @@
+//! Where objects live in the store: `/{group}/{plural}/{namespace}/{name}`, without the namespace for a
+//! cluster-scoped kind. This is part of the storage format, and gives lists the order of Kubernetes'.
+
+use bcs_model::request::Target;
+
+pub(crate) const DEFINITIONS: &str = "/apiextensions.k8s.io/customresourcedefinitions/";
+pub(crate) const NAMESPACES: &str = "//namespaces/";
+pub(crate) const EVENTS: &str = "//events/";
+
+/// The start of the keys of all objects of a kind.
+pub(crate) fn prefix(group: &str, plural: &str) -> String {
+    ["/", group, "/", plural, "/"].concat()
+}
+
+/// The key of an object or, with an empty name, the start of the keys of a collection.
+pub(crate) fn under(prefix: &str, namespace: Option<&str>, name: &str) -> String {
+    match namespace {
+        Some(namespace) => [prefix, namespace, "/", name].concat(),
+        None => [prefix, name].concat(),
+    }
+}
+
+pub(crate) fn of_namespace(name: &str) -> String {
+    [NAMESPACES, name].concat()
+}
+
+pub(crate) fn of_definition(group: &str, plural: &str) -> String {
+    [DEFINITIONS, plural, ".", group].concat()
+}
+
+/// An object's key, taken apart.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Key<'a> {
+    pub group: &'a str,
+    pub plural: &'a str,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+}
+
+impl<'a> Key<'a> {
+    /// `None` for a key that is not an object's: those do not start with a slash.
+    pub(crate) fn parse(key: &'a str) -> Option<Self> {
+        let (group, rest) = key.strip_prefix('/')?.split_once('/')?;
+        let (plural, rest) = rest.split_once('/')?;
+        let (namespace, name) =
+            rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
+        Some(Self { group, plural, namespace, name })
+    }
+
+    /// The object at its storage version, which the empty version stands for. No URL can say that.
+    pub(crate) fn target(self) -> Target {
+        Target {
+            group: self.group.into(),
+            plural: self.plural.into(),
+            namespace: self.namespace.map(Into::into),
+            name: Some(self.name.into()),
+            ..Target::default()
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The paths that describe a cluster: discovery, OpenAPI, its version and its health.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use bcs_model::discovery::{Discovery, Listed};
+use bcs_model::json::ValueExt;
+use bcs_model::options::ReadAt;
+use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::status::Status;
+use http::{HeaderMap, Response};
+use serde_json::{Value, json};
+
+use super::accept::{self, Encoding, MediaRange};
+use super::{method_not_allowed, render, respond};
+use crate::catalog::{self, Known};
+use crate::open::Open;
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
+pub(super) async fn answer(
+    cluster: &Open,
+    request: &ApiRequest,
+    headers: &HeaderMap,
+) -> Result<Response<Body>, Status> {
+    let path: Vec<&str> = request.segments.iter().map(String::as_str).collect();
+    let group = match path[..] {
+        ["apis", group, ..] | ["openapi", "v3", "apis", group, _] => Some(group),
+        ["apis"] | ["openapi", "v2" | "v3"] => None,
+        _ => Some(""),
+    };
+    let definitions = cluster.catalog.definitions(&cluster.snapshot(ReadAt::Latest).await?, group)?;
+    let served = Served { cluster, definitions };
+    let response = served.describe(&path, &MediaRange::all(headers))?;
+    if request.verb == Verb::Get { Ok(response) } else { Err(method_not_allowed()) }
+}
+
+struct Served<'a> {
+    cluster: &'a Open,
+    definitions: Vec<Arc<Known>>,
+}
+
+impl Served<'_> {
+    fn describe(&self, path: &[&str], accepted: &[MediaRange]) -> Result<Response<Body>, Status> {
+        let discovery = self.discovery();
+        let is_aggregated = |range: &MediaRange| {
+            (range.parameter("as"), range.parameter("v")) == ("APIGroupDiscoveryList", "v2")
+        };
+        let is_plain = |range: &MediaRange| range.parameter("as").is_empty();
+        let best = accepted
+            .iter()
+            .find(|range| range.encoding().is_some() && (is_plain(range) || is_aggregated(range)));
+        let document = match *path {
+            ["healthz" | "livez" | "readyz"] => return Ok(respond("text/plain; charset=utf-8", "ok")),
+            [root @ ("api" | "apis")] if best.is_some_and(is_aggregated) => {
+                return Ok(respond(AGGREGATED, discovery.aggregated(root == "api").to_string()));
+            }
+            ["version"] => Some(version()),
+            ["api"] => Some(discovery.core_versions()),
+            ["apis"] => Some(discovery.group_list()),
+            ["apis", group] => discovery.group(group),
+            ["api", version] => discovery.resources("", version),
+            ["apis", group, version] => discovery.resources(group, version),
+            _ => None,
+        };
+        let document = document.ok_or_else(Status::no_such_path)?;
+        let encoding =
+            best.and_then(MediaRange::encoding).or((path == ["version"]).then_some(Encoding::Json));
+        Ok(render::value(&document, encoding.ok_or_else(accept::not_acceptable)?))
+    }
+
+    fn discovery(&self) -> Discovery<'_> {
+        if let Some(fixed) = &self.cluster.catalog.fixed {
+            return Discovery::new(fixed.iter().map(|kind| Listed::custom(kind.info(), false)).collect());
+        }
+        let mut custom: Vec<_> = (self.definitions.iter())
+            .flat_map(|known| {
+                known.served.iter().map(|info| Listed::custom(info, known.summary.is_terminating()))
+            })
+            .collect();
+        custom.sort_by_key(|listed| &listed.info.group);
+        Discovery::new(catalog::built_in().iter().map(Listed::built_in).chain(custom).collect())
+    }
+}
+
+/// The version of Kubernetes whose meaning is served. Charts and clients compare it.
+fn version() -> Value {
+    json!({
+        "major": "1", "minor": "34", "gitVersion": concat!("v1.34.3+bcs.", env!("CARGO_PKG_VERSION")),
+        "gitCommit": "", "gitTreeState": "", "buildDate": "", "goVersion": "", "compiler": "rustc",
+        "platform": format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH),
+    })
+}

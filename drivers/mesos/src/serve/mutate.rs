@@ -1,0 +1,129 @@
+//! The HTTP side of the verbs that write.
+
+use axum::body::Body;
+use bcs_model::json::ValueExt;
+use bcs_model::options::{DeleteOptions, ListOptions, WriteOptions};
+use bcs_model::request::{Target, Verb};
+use bcs_model::status::{Reason, Status};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::header::{CONTENT_TYPE, USER_AGENT};
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde_json::json;
+
+use super::accept::Wanted;
+use super::{Call, header, method_not_allowed, part_of, render, with_warnings};
+use crate::key::Key;
+use crate::write::{self, Effect, Input, Operation, Request, Written};
+use crate::{MAX_BODY_BYTES, janitor, stored};
+
+impl Call<'_> {
+    pub(super) async fn write(&self, body: Body) -> Result<Response<Body>, Status> {
+        let (input, wanted, verb) = (self.input(body).await?, self.wanted(false)?, self.request.verb);
+        let is_apply = verb == Verb::Patch && write::is_apply(&input);
+        let options =
+            WriteOptions::parse(verb, is_apply, &self.request.query, header(self.headers, USER_AGENT))?;
+        let operation = match verb {
+            Verb::Create => Operation::Create(&input),
+            Verb::Patch => Operation::Patch(&input),
+            _ => Operation::Replace(&input),
+        };
+        let written = Request { cluster: self.cluster, target: self.target, user: self.user, options }
+            .run(operation)
+            .await?;
+        if written.kind.is_definition() && !options.dry_run {
+            // The write stands whatever happens here, and the janitor makes up for a failure.
+            let _ = Box::pin(janitor::settle_definition(self.cluster, &written.entry.key)).await;
+        }
+        let code = if written.effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
+        self.answer_written(written, wanted, code).await
+    }
+
+    pub(super) async fn delete(&self, body: Body) -> Result<Response<Body>, Status> {
+        let (options, wanted) = (self.delete_options(body).await?, self.wanted(false)?);
+        let written = self.delete_one(self.target, &options).await?;
+        if written.effect == Effect::Kept || written.kind.verbs.delete_returns_object {
+            let is_pending = written.effect == Effect::Kept && options.wants_accepted;
+            return self
+                .answer_written(
+                    written,
+                    wanted,
+                    if is_pending { StatusCode::ACCEPTED } else { StatusCode::OK },
+                )
+                .await;
+        }
+        let (object, info) = (stored::decode(&written.entry)?, written.kind.info());
+        let mut details = json!({"name": object.name(), "kind": info.names.plural, "uid": object.uid()});
+        if !info.group.is_empty() {
+            details["group"] = info.group.as_str().into();
+        }
+        let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
+        Ok(with_warnings(render::value(&status, wanted.encoding), &written.warnings))
+    }
+
+    /// Deletes each object that a list finds, and answers with that list.
+    pub(super) async fn delete_collection(&self, body: Body) -> Result<Response<Body>, Status> {
+        let options = self.delete_options(body).await?;
+        self.wanted(true)?;
+        let page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
+        let kind = &page.filter.kind;
+        if kind.is_namespace() || kind.info().namespaced != self.target.namespace.is_some() {
+            return Err(method_not_allowed());
+        }
+        let names = page.entries.iter().filter_map(|entry| Some(Key::parse(&entry.key)?.name.to_owned()));
+        let delete = async |name| match self
+            .delete_one(&Target { name: Some(name), ..self.target.clone() }, &options)
+            .await
+        {
+            Err(status) if status.reason != Reason::NotFound => Err(status),
+            _ => Ok(()),
+        };
+        stream::iter(names.collect::<Vec<_>>())
+            .map(delete)
+            .buffer_unordered(janitor::WRITES_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
+        self.answer_with(page)
+    }
+
+    async fn delete_one(&self, target: &Target, options: &DeleteOptions) -> Result<Written, Status> {
+        let write_options = WriteOptions { dry_run: options.dry_run, ..WriteOptions::default() };
+        Request { cluster: self.cluster, target, user: self.user, options: write_options }
+            .run(Operation::Delete(options))
+            .await
+    }
+
+    async fn answer_written(
+        &self,
+        written: Written,
+        wanted: Wanted,
+        code: StatusCode,
+    ) -> Result<Response<Body>, Status> {
+        let part = part_of(&written.kind, self.target)?;
+        let mut response = render::object(&written.kind, written.entry, part, wanted).await?;
+        *response.status_mut() = code;
+        Ok(with_warnings(response, &written.warnings))
+    }
+
+    async fn delete_options(&self, body: Body) -> Result<DeleteOptions, Status> {
+        let input = self.input(body).await?;
+        let body = (!input.bytes.is_empty()).then(|| input.object(true)).transpose()?;
+        DeleteOptions::parse(body.as_ref().map(|body| &body.value), &self.request.query)
+    }
+
+    async fn input(&self, body: Body) -> Result<Input, Status> {
+        let collected = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|error| {
+            if error.is::<LengthLimitError>() {
+                let message = format!("Request entity too large: limit is {MAX_BODY_BYTES}");
+                return Status::new(Reason::RequestEntityTooLarge, message);
+            }
+            // The gateway cuts a slow sender short with a status of its own.
+            let mut causes =
+                std::iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());
+            let status = causes.find_map(|cause| cause.downcast_ref::<Status>()).cloned();
+            status.unwrap_or_else(|| Status::bad_request(format!("the body did not arrive whole: {error}")))
+        })?;
+        let media_type = header(self.headers, CONTENT_TYPE).split(';').next().unwrap_or_default();
+        Ok(Input { media_type: media_type.trim().to_ascii_lowercase(), bytes: collected.to_bytes() })
+    }
+}

@@ -1,0 +1,172 @@
+//! Objects and lists as response bodies, in the form that the caller asked for.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use bcs_model::codec;
+use bcs_model::resource::Part;
+use bcs_model::status::Status;
+use bcs_store::Entry;
+use bytes::Bytes;
+use http::Response;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::accept::{Encoding, Form, RowObject, Wanted};
+use super::respond;
+use crate::kind::{Kind, Origin};
+use crate::{failure, stored};
+
+pub(super) const JSON: &str = "application/json";
+
+/// A list goes out in pieces of about this size, so that it is never whole in memory.
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
+
+pub(super) fn value(value: &Value, encoding: Encoding) -> Response<Body> {
+    match encoding {
+        Encoding::Json => respond(JSON, format!("{value}\n")),
+        Encoding::Yaml => respond("application/yaml", codec::to_yaml(value)),
+    }
+}
+
+fn encoded(json: Vec<u8>, encoding: Encoding) -> Result<Response<Body>, Status> {
+    match encoding {
+        Encoding::Json => Ok(respond(JSON, json)),
+        Encoding::Yaml => Ok(value(&serde_json::from_slice(&json).map_err(failure::internal)?, encoding)),
+    }
+}
+
+/// One stored object, or its `Scale`.
+pub(super) async fn object(
+    kind: &Kind,
+    entry: Arc<Entry>,
+    part: Part,
+    wanted: Wanted,
+) -> Result<Response<Body>, Status> {
+    let mut entry = [entry];
+    kind.present(&mut entry).await?;
+    let [entry] = entry;
+    if let (Part::Scale, Some(paths)) = (part, &kind.info().scale) {
+        return Ok(value(&paths.view(&stored::decode(&entry)?), wanted.encoding));
+    }
+    let mut json = Vec::with_capacity(entry.body.len() + 48);
+    append_object(&mut json, kind, &entry, wanted.form, true)?;
+    json.push(b'\n');
+    encoded(json, wanted.encoding)
+}
+
+/// Appends a presented object. As a table it has one row, under headings that a watch sends only once.
+pub(super) fn append_object(
+    out: &mut Vec<u8>,
+    kind: &Kind,
+    entry: &Entry,
+    form: Form,
+    headings: bool,
+) -> Result<(), Status> {
+    let value = match form {
+        Form::Whole => {
+            stored::append(out, entry, true);
+            return Ok(());
+        }
+        Form::Metadata(api_version) => metadata_only(stored::decode(entry)?, api_version),
+        Form::Table(api_version, row_object) => json!({
+            "kind": "Table", "apiVersion": api_version,
+            "metadata": {"resourceVersion": entry.revision.to_string()},
+            "columnDefinitions": headings.then(|| kind.resource.strategy.columns()),
+            "rows": [row(kind, entry, api_version, row_object)?],
+        }),
+    };
+    serde_json::to_writer(out, &value).map_err(failure::internal)
+}
+
+/// A list of presented objects.
+pub(super) fn list(
+    kind: Arc<Kind>,
+    metadata: Value,
+    entries: Vec<Arc<Entry>>,
+    wanted: Wanted,
+) -> Result<Response<Body>, Status> {
+    let (head, items) = match wanted.form {
+        Form::Whole => {
+            (json!({"kind": kind.info().names.list_kind, "apiVersion": kind.api_version}), "items")
+        }
+        Form::Metadata(api_version) => {
+            (json!({"kind": "PartialObjectMetadataList", "apiVersion": api_version}), "items")
+        }
+        Form::Table(api_version, _) => {
+            let columns = kind.resource.strategy.columns();
+            (json!({"kind": "Table", "apiVersion": api_version, "columnDefinitions": columns}), "rows")
+        }
+    };
+    let mut head = head.to_string();
+    head.pop();
+    let head = format!(r#"{head},"metadata":{metadata},"{items}":["#).into_bytes();
+    let is_small = entries.len() < 32;
+    let chunks = Chunks { kind, form: wanted.form, entries: entries.into_iter(), pending: Some(head) };
+    match wanted.encoding {
+        Encoding::Json if !is_small => {
+            Ok(respond(JSON, Body::from_stream(futures_util::stream::iter(chunks))))
+        }
+        encoding => encoded(chunks.collect::<Result<Vec<_>, _>>()?.concat(), encoding),
+    }
+}
+
+struct Chunks {
+    kind: Arc<Kind>,
+    form: Form,
+    entries: std::vec::IntoIter<Arc<Entry>>,
+    /// What the next chunk starts with; `None` after the last.
+    pending: Option<Vec<u8>>,
+}
+
+impl Chunks {
+    fn fill(&mut self, mut chunk: Vec<u8>) -> Result<Bytes, Status> {
+        chunk.reserve(CHUNK_BYTES + CHUNK_BYTES / 8);
+        // Kubernetes leaves the type out of a built-in kind's items.
+        let with_type = !matches!(self.kind.origin, Origin::BuiltIn);
+        while let Some(entry) = self.entries.next() {
+            match self.form {
+                Form::Whole => stored::append(&mut chunk, &entry, with_type),
+                Form::Metadata(_) => append_object(&mut chunk, &self.kind, &entry, self.form, false)?,
+                Form::Table(api_version, row_object) => {
+                    let row = row(&self.kind, &entry, api_version, row_object)?;
+                    serde_json::to_writer(&mut chunk, &row).map_err(failure::internal)?;
+                }
+            }
+            if self.entries.len() > 0 {
+                chunk.push(b',');
+            }
+            if chunk.len() >= CHUNK_BYTES {
+                self.pending = Some(Vec::new());
+                return Ok(chunk.into());
+            }
+        }
+        chunk.extend_from_slice(b"]}\n");
+        Ok(chunk.into())
+    }
+}
+
+impl Iterator for Chunks {
+    type Item = Result<Bytes, Status>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.pending.take().map(|start| self.fill(start))
+    }
+}
+
+fn metadata_only(mut object: Value, api_version: &str) -> Value {
+    let mut partial = json!({"kind": "PartialObjectMetadata", "apiVersion": api_version});
+    partial["metadata"] = object["metadata"].take();
+    partial
+}
+
+fn row(kind: &Kind, entry: &Entry, api_version: &str, row_object: RowObject) -> Result<Value, Status> {
+    let object = stored::decode(entry)?;
+    let mut row = json!({"cells": kind.resource.strategy.cells(&object, Timestamp::now())});
+    row["object"] = match row_object {
+        RowObject::None => Value::Null,
+        RowObject::Metadata => metadata_only(object, api_version),
+        RowObject::Whole => object,
+    };
+    Ok(row)
+}

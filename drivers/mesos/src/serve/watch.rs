@@ -1,0 +1,247 @@
+//! Watches: the objects that exist, if asked for, then every change in order, with bookmarks.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use bcs_model::json::ValueExt;
+use bcs_model::options::{ListOptions, ReadAt};
+use bcs_model::request::Target;
+use bcs_model::status::Status;
+use bcs_store::{Change, Entry, Revision, Watch};
+use bytes::Bytes;
+use futures_util::future::OptionFuture;
+use futures_util::stream;
+use http::Response;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::accept::{self, Encoding, Form};
+use super::filter::Filter;
+use super::render::{self, CHUNK_BYTES, JSON};
+use super::{Call, list, respond, with_warnings};
+use crate::failure;
+use crate::open::Open;
+
+/// A watch without a timeout ends after this long or up to twice that, so that clients spread over replicas.
+const USUAL_SECONDS: u64 = 1800;
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+impl Call<'_> {
+    pub(super) async fn watch(&self) -> Result<Response<Body>, Status> {
+        let options = ListOptions::parse(&self.request.query, true)?;
+        // Whatever revision the events start from, the kind is that of the newest state.
+        let newest = self
+            .cluster
+            .snapshot(if options.at == ReadAt::Any { ReadAt::Any } else { ReadAt::Latest })
+            .await?;
+        let filter = self.filter(&options)?;
+        let wanted = self.wanted(false)?;
+        if wanted.encoding != Encoding::Json {
+            return Err(accept::not_acceptable());
+        }
+        let kind = filter.kind.clone();
+        let body = match Watcher::start(self, filter, wanted.form, &options, newest).await {
+            Ok(watcher) => Body::from_stream(stream::unfold(watcher, Watcher::next_chunk)),
+            Err(status) => error_event(&status).into(),
+        };
+        Ok(with_warnings(respond(JSON, body), kind.info().deprecation.as_slice()))
+    }
+}
+
+enum Phase {
+    /// Sending the objects that existed, then perhaps a bookmark at their revision.
+    Initial {
+        entries: std::vec::IntoIter<Arc<Entry>>,
+        end: Option<Revision>,
+    },
+    Following,
+    /// The definition changed at this revision. What came before it is still owed.
+    Closing(Revision),
+    Over,
+}
+
+struct Watcher {
+    cluster: Arc<Open>,
+    target: Target,
+    filter: Filter,
+    form: Form,
+    headings_sent: bool,
+    objects: Watch,
+    definition: Option<Watch>,
+    phase: Phase,
+    next_bookmark: Option<Instant>,
+    deadline: Instant,
+}
+
+impl Watcher {
+    async fn start(
+        call: &Call<'_>,
+        filter: Filter,
+        form: Form,
+        options: &ListOptions,
+        newest: bcs_store::Snapshot,
+    ) -> Result<Self, Status> {
+        let cluster = call.cluster.clone();
+        let (after, phase) = match options.at {
+            _ if options.initial_events => {
+                let snapshot =
+                    if options.at == ReadAt::Latest { newest } else { cluster.snapshot(options.at).await? };
+                let entries = list::select(&snapshot, &filter, None, usize::MAX).await?.into_iter();
+                let end = options.initial_events_end.then_some(snapshot.revision());
+                (snapshot.revision(), Phase::Initial { entries, end })
+            }
+            ReadAt::NotOlderThan(revision) | ReadAt::Exact(revision) => (revision, Phase::Following),
+            ReadAt::Latest | ReadAt::Any => (newest.revision(), Phase::Following),
+        };
+        let view = &cluster.view;
+        let objects = view.watch(&filter.prefix, after).await.map_err(failure::from_store)?;
+        let definition =
+            filter.kind.defined().map(|defined| view.watch(&defined.key, after.max(defined.revision)));
+        let definition = OptionFuture::from(definition).await.transpose().map_err(failure::from_store)?;
+        let usual = || Duration::from_secs(fastrand::u64(USUAL_SECONDS..2 * USUAL_SECONDS));
+        Ok(Self {
+            target: call.target.clone(),
+            headings_sent: false,
+            next_bookmark: options
+                .bookmarks
+                .then(|| Instant::now() + cluster.shared.options.bookmark_interval),
+            deadline: Instant::now() + options.timeout.unwrap_or_else(usual).min(LONGEST),
+            cluster,
+            filter,
+            form,
+            objects,
+            definition,
+            phase,
+        })
+    }
+
+    async fn next_chunk(mut self) -> Option<(Result<Bytes, Infallible>, Self)> {
+        let mut chunk = Vec::new();
+        while chunk.is_empty() && !matches!(self.phase, Phase::Over) {
+            if let Err(status) = self.step(&mut chunk).await {
+                chunk.extend(error_event(&status).bytes());
+                self.phase = Phase::Over;
+            }
+        }
+        (!chunk.is_empty()).then(|| (Ok(chunk.into()), self))
+    }
+
+    async fn step(&mut self, out: &mut Vec<u8>) -> Result<(), Status> {
+        match &mut self.phase {
+            Phase::Initial { entries, end } => {
+                let (mut bytes, end) = (0, *end);
+                let some: Vec<_> = std::iter::from_fn(|| {
+                    (bytes < CHUNK_BYTES).then(|| entries.next())?.inspect(|entry| bytes += entry.body.len())
+                })
+                .collect();
+                some.iter().try_for_each(|entry| self.event(out, "ADDED", entry))?;
+                if some.is_empty() {
+                    self.phase = Phase::Following;
+                    end.into_iter().for_each(|revision| self.bookmark(out, revision, true));
+                }
+            }
+            Phase::Following => self.follow(out).await?,
+            Phase::Closing(revision) if self.objects.position() < *revision => {
+                let changes = self.objects.next().await.map_err(failure::from_store)?;
+                self.report(out, &changes).await?;
+            }
+            Phase::Closing(_) | Phase::Over => self.phase = Phase::Over,
+        }
+        Ok(())
+    }
+
+    async fn follow(&mut self, out: &mut Vec<u8>) -> Result<(), Status> {
+        let wake = self.next_bookmark.map_or(self.deadline, |bookmark| bookmark.min(self.deadline));
+        tokio::select! {
+            changes = self.objects.next() => self.report(out, &changes.map_err(failure::from_store)?).await?,
+            Some(changes) = OptionFuture::from(self.definition.as_mut().map(Watch::next)) => {
+                changes.map_err(failure::from_store)?;
+                self.follow_definition();
+            }
+            () = tokio::time::sleep_until(wake) => {
+                if self.next_bookmark.is_some() {
+                    self.bookmark(out, self.objects.position(), false);
+                    self.next_bookmark = Some(Instant::now() + self.cluster.shared.options.bookmark_interval);
+                }
+                if wake == self.deadline {
+                    self.phase = Phase::Over;
+                }
+            }
+            () = self.cluster.shared.stopping.cancelled() => self.phase = Phase::Over,
+        }
+        Ok(())
+    }
+
+    /// A watch outlives changes to its definition's metadata and status, but not to what it defines.
+    fn follow_definition(&mut self) {
+        let snapshot = self.cluster.view.current();
+        let now = self.cluster.catalog.resolve_in(&snapshot, &self.target);
+        if !now.is_ok_and(|kind| Arc::ptr_eq(&kind.resource, &self.filter.kind.resource)) {
+            self.phase = Phase::Closing(snapshot.revision());
+        }
+    }
+
+    /// An object that starts or stops matching the filter is added or deleted, as far as this watch knows.
+    async fn report(&mut self, out: &mut Vec<u8>, changes: &[Arc<Change>]) -> Result<(), Status> {
+        for change in changes {
+            let now = self.filter.select(Some(&change.entry).filter(|_| !change.deleted)).await?;
+            if let (Some(entry), true) = (&now, self.filter.is_everything()) {
+                self.event(out, if change.previous.is_some() { "MODIFIED" } else { "ADDED" }, entry)?;
+                continue;
+            }
+            match (self.filter.select(change.previous.as_ref()).await?, now) {
+                (None, None) => {}
+                (None, Some(entry)) => self.event(out, "ADDED", &entry)?,
+                (Some(_), Some(entry)) => self.event(out, "MODIFIED", &entry)?,
+                (Some(last), None) => {
+                    self.event(
+                        out,
+                        "DELETED",
+                        &Entry { revision: change.entry.revision, ..Entry::clone(&last) },
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, out: &mut Vec<u8>, event_type: &str, entry: &Entry) -> Result<(), Status> {
+        let start = out.len();
+        for piece in [r#"{"type":""#, event_type, r#"","object":"#] {
+            out.extend_from_slice(piece.as_bytes());
+        }
+        let headings = !std::mem::replace(&mut self.headings_sent, true);
+        render::append_object(out, &self.filter.kind, entry, self.form, headings)
+            .inspect_err(|_| out.truncate(start))?;
+        out.extend_from_slice(b"}\n");
+        Ok(())
+    }
+
+    fn bookmark(&self, out: &mut Vec<u8>, revision: Revision, ends_initial_events: bool) {
+        let kind = &self.filter.kind;
+        let (mut object, api_version, kind) = match self.form {
+            Form::Whole => (
+                kind.resource.strategy.blank().clone(),
+                kind.api_version.as_str(),
+                kind.info().names.kind.as_str(),
+            ),
+            Form::Metadata(api_version) => (json!({}), api_version, "PartialObjectMetadata"),
+            Form::Table(api_version, _) => {
+                (json!({"columnDefinitions": null, "rows": []}), api_version, "Table")
+            }
+        };
+        object.set_at(&["apiVersion"], api_version);
+        object.set_at(&["kind"], kind);
+        object.set_at(&["metadata", "resourceVersion"], revision.to_string());
+        if ends_initial_events {
+            object.set_at(&["metadata", "annotations", "k8s.io/initial-events-end"], "true");
+        }
+        out.extend(format!("{}\n", json!({"type": "BOOKMARK", "object": object})).bytes());
+    }
+}
+
+fn error_event(status: &Status) -> String {
+    format!("{}\n", json!({"type": "ERROR", "object": status.to_json()}))
+}

@@ -1,0 +1,136 @@
+//! The bytes of a stored object. This is part of the storage format.
+//!
+//! They are JSON without `resourceVersion`, which is the entry's revision, in a fixed order:
+//! `{"apiVersion":…,"kind":…,"metadata":{"labels":{…},…},…}`. Nothing before the end of the labels can need
+//! an escape, so a list selects by label and serves each object without parsing any.
+
+use std::io::Write as _;
+
+use bcs_model::json::ValueExt;
+use bcs_model::status::Status;
+use bcs_store::Entry;
+use bytes::Bytes;
+use memchr::{memchr, memchr_iter, memmem};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::Value;
+
+use crate::failure;
+
+const API_VERSION: &[u8] = br#"{"apiVersion":""#;
+const METADATA: &[u8] = br#""metadata":{"#;
+const LABELS: &[u8] = br#""labels":{"#;
+
+/// Encodes a validated object.
+pub(crate) fn encode(object: &Value) -> Result<Bytes, Status> {
+    let mut bytes = Vec::with_capacity(2048);
+    let ordered = Ordered { fields: object, first: &["apiVersion", "kind", "metadata"], is_root: true };
+    serde_json::to_writer(&mut bytes, &ordered).map_err(failure::internal)?;
+    // It will stay in memory for long, so it gets an allocation of its exact size.
+    Ok(Bytes::copy_from_slice(&bytes))
+}
+
+/// The object, with its `resourceVersion`.
+pub(crate) fn decode(entry: &Entry) -> Result<Value, Status> {
+    let mut object: Value = serde_json::from_slice(&entry.body).map_err(failure::internal)?;
+    if entry.revision != 0 {
+        object.set_at(&["metadata", "resourceVersion"], entry.revision.to_string());
+    }
+    Ok(object)
+}
+
+/// Appends the object's JSON. Revision 0 stands for an object that a dry run did not create.
+pub(crate) fn append(out: &mut Vec<u8>, entry: &Entry, with_type: bool) {
+    let (head, metadata) = split(&entry.body);
+    if with_type {
+        out.extend_from_slice(head);
+    } else {
+        out.push(b'{');
+        out.extend_from_slice(METADATA);
+    }
+    if entry.revision != 0 {
+        // Writing to a vector cannot fail.
+        let _ = write!(out, r#""resourceVersion":"{}","#, entry.revision);
+    }
+    out.extend_from_slice(metadata);
+}
+
+pub(crate) fn has_api_version(body: &[u8], api_version: &str) -> bool {
+    let rest = body.strip_prefix(API_VERSION).and_then(|rest| rest.strip_prefix(api_version.as_bytes()));
+    rest.is_some_and(|rest| rest.starts_with(b"\""))
+}
+
+pub(crate) fn label<'a>(body: &'a [u8], key: &str) -> Option<&'a str> {
+    let labels = split(body).1.strip_prefix(LABELS)?;
+    let labels = labels.get(..memchr(b'}', labels)?)?;
+    let mut strings = labels.split(|byte| *byte == b'"').skip(1).step_by(2);
+    loop {
+        let (name, value) = (strings.next()?, strings.next()?);
+        if name == key.as_bytes() {
+            return str::from_utf8(value).ok();
+        }
+    }
+}
+
+/// False only if the object has no field of this name, at any depth. It saves parsing most objects.
+pub(crate) fn may_have(body: &[u8], field: &str) -> bool {
+    memmem::find(body, field.as_bytes()).is_some()
+}
+
+pub(crate) fn is_terminating(entry: &Entry) -> Result<bool, Status> {
+    Ok(may_have(&entry.body, "deletionTimestamp") && decode(entry)?.is_terminating())
+}
+
+/// Cuts after the brace that opens the metadata, which is the second.
+fn split(body: &[u8]) -> (&[u8], &[u8]) {
+    body.split_at(memchr_iter(b'{', body).nth(1).map_or(0, |brace| brace + 1))
+}
+
+struct Ordered<'a> {
+    fields: &'a Value,
+    first: &'static [&'static str],
+    is_root: bool,
+}
+
+impl Serialize for Ordered<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let first = self.first.iter().filter_map(|&name| Some((name, self.fields.get(name)?)));
+        let others =
+            self.fields.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        let mut map = serializer.serialize_map(None)?;
+        for (name, value) in first.chain(others.filter(|(name, _)| !self.first.contains(name))) {
+            match (self.is_root, name) {
+                (true, "metadata") => {
+                    map.serialize_entry(
+                        name,
+                        &Ordered { fields: value, first: &["labels"], is_root: false },
+                    )?;
+                }
+                (false, "resourceVersion") => {}
+                _ => map.serialize_entry(name, value)?,
+            }
+        }
+        map.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn labels_and_version_are_found_whatever_else_the_object_holds() {
+        let decoy = json!({"metadata": {"labels": {"a": "decoy", "z": "decoy"}}});
+        let metadata = json!({"annotations": {"a": "{\"}"}, "labels": {"a": "b", "b": ""}, "name": "n"});
+        let mut object = json!({"Aardvark": decoy, "apiVersion": "g/v1", "kind": "K", "metadata": metadata});
+        object["metadata"]["resourceVersion"] = "7".into();
+        let entry = Entry { key: "/g/ks/n".into(), revision: 7, body: encode(&object).unwrap() };
+
+        assert_eq!(["a", "b", "z"].map(|key| label(&entry.body, key)), [Some("b"), Some(""), None]);
+        assert_eq!(["g/v1", "g/v"].map(|version| has_api_version(&entry.body, version)), [true, false]);
+        let mut served = Vec::new();
+        append(&mut served, &entry, true);
+        assert_eq!(serde_json::from_slice::<Value>(&served).unwrap(), object);
+    }
+}

@@ -1,0 +1,86 @@
+//! Deleting: at once when nothing holds the object, and otherwise by marking it.
+
+use bcs_model::definition;
+use bcs_model::json::{self, ValueExt};
+use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
+use bcs_model::options::{DeleteOptions, Propagation};
+use bcs_model::status::Status;
+use bcs_store::Entry;
+use serde_json::Value;
+
+use super::{Attempt, Effect, Existing, Outcome};
+use crate::key;
+use crate::kind::Kind;
+
+const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
+const GRACE: &[&str] = &["metadata", "deletionGracePeriodSeconds"];
+
+/// Whether nothing keeps an object that is being deleted.
+pub(super) fn is_free_to_go(kind: &Kind, object: &Value) -> bool {
+    meta::finalizers(object).next().is_none()
+        && object.at(GRACE).is_none_or(|seconds| seconds == 0)
+        && (!kind.is_namespace() || object.items_at(&["spec", "finalizers"]).is_empty())
+}
+
+impl Attempt<'_> {
+    pub(super) async fn delete(&mut self, options: &DeleteOptions) -> Result<Outcome, Status> {
+        if self.kind.is_namespace() && PERMANENT_NAMESPACES.contains(&self.name()) {
+            return Err(Status::forbidden(
+                self.kind.info().plural(),
+                self.name(),
+                "this namespace may not be deleted",
+            ));
+        }
+        let existing = self.existing().await?.ok_or_else(|| self.not_found())?;
+        if let Some(uid) = &options.preconditions.uid {
+            self.check_precondition("UID", uid, existing.object.uid())?;
+        }
+        if let Some(version) = &options.preconditions.resource_version {
+            self.check_precondition("ResourceVersion", version, &existing.entry.revision.to_string())?;
+        }
+
+        let mut object = existing.object.clone();
+        if let Some(propagation) = options.propagation.filter(|_| self.kind.prefix != key::EVENTS) {
+            meta::set_finalizer(&mut object, ORPHAN_FINALIZER, propagation == Propagation::Orphan);
+            meta::set_finalizer(&mut object, FOREGROUND_FINALIZER, propagation == Propagation::Foreground);
+        }
+        if !object.is_terminating() {
+            self.mark(&mut object);
+        }
+        if is_free_to_go(self.kind, &object) {
+            self.remove(&existing);
+            let entry = Entry::clone(&existing.entry);
+            return Ok(Outcome { entry, effect: Effect::Removed, takes_revision: !options.dry_run });
+        }
+        self.put(&existing.entry.key, object, Some(&existing.entry)).await
+    }
+
+    fn mark(&self, object: &mut Value) {
+        object.set_at(&["metadata", "deletionTimestamp"], json::time(self.now));
+        if self.kind.is_namespace() {
+            object.set_at(&["status", "phase"], "Terminating");
+        } else if self.kind.is_definition() {
+            definition::begin_deletion(object, self.now);
+        } else {
+            object.set_at(GRACE, 0);
+            if let Some(generation) = object["metadata"]["generation"].as_i64() {
+                object.set_at(&["metadata", "generation"], generation.saturating_add(1));
+            }
+        }
+    }
+
+    /// A definition and the objects that it takes with it form a cascade, named by the definition's uid.
+    pub(super) fn remove(&mut self, existing: &Existing) {
+        if self.request.options.dry_run {
+            return;
+        }
+        let cascade = match self.kind.defined() {
+            Some(defined) => defined.terminating.then_some(defined.uid),
+            None => existing.object.uid().parse().ok().filter(|_| self.kind.is_definition()),
+        };
+        if let Some(cascade) = cascade {
+            self.transaction.set_cascade(cascade);
+        }
+        self.transaction.delete(&existing.entry.key, existing.entry.body.clone(), self.kind.class);
+    }
+}

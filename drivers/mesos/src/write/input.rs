@@ -1,0 +1,86 @@
+//! A request's body, and what its media type says it is.
+
+use bcs_model::codec::{self, Decoded};
+use bcs_model::protobuf;
+use bcs_model::status::{Reason, Status};
+use bytes::Bytes;
+use serde_json::Value;
+
+const JSON: &str = "application/json";
+const YAML: &str = "application/yaml";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+
+const JSON_PATCH: &str = "application/json-patch+json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
+const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
+
+pub(crate) struct Input {
+    /// Without parameters, in lower case. Empty means JSON.
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PatchType {
+    Json,
+    Merge,
+    Strategic,
+    Apply,
+}
+
+pub(crate) fn is_apply(input: &Input) -> bool {
+    input.media_type == APPLY_PATCH
+}
+
+impl Input {
+    pub(crate) fn json(object: &Value) -> Self {
+        Self { media_type: JSON.into(), bytes: object.to_string().into() }
+    }
+
+    /// The body as a whole object. Only built-in kinds have a protobuf form.
+    pub(crate) fn object(&self, built_in: bool) -> Result<Decoded, Status> {
+        match self.media_type.as_str() {
+            "" | JSON => codec::json(&self.bytes).map_err(|error| unreadable("JSON", error)),
+            YAML => codec::yaml(&self.bytes).map_err(|error| unreadable("YAML", error)),
+            PROTOBUF if built_in => {
+                let value = protobuf::decode(&self.bytes).map_err(|error| unreadable("protobuf", error))?;
+                Ok(Decoded { value, duplicates: Vec::new() })
+            }
+            _ => Err(unsupported(&[JSON, YAML], built_in.then_some(PROTOBUF))),
+        }
+    }
+
+    /// Only built-in kinds have the merge keys that a strategic patch needs.
+    pub(super) fn patch_type(&self, built_in: bool) -> Result<PatchType, Status> {
+        match self.media_type.as_str() {
+            JSON_PATCH => Ok(PatchType::Json),
+            MERGE_PATCH => Ok(PatchType::Merge),
+            APPLY_PATCH => Ok(PatchType::Apply),
+            STRATEGIC_PATCH if built_in => Ok(PatchType::Strategic),
+            _ => {
+                Err(unsupported(&[JSON_PATCH, MERGE_PATCH, APPLY_PATCH], built_in.then_some(STRATEGIC_PATCH)))
+            }
+        }
+    }
+
+    pub(super) fn patch(&self) -> Result<Decoded, Status> {
+        if is_apply(self) {
+            codec::yaml(&self.bytes).map_err(|error| unreadable("YAML", error))
+        } else {
+            codec::json(&self.bytes).map_err(|error| unreadable("JSON", error))
+        }
+    }
+}
+
+fn unreadable(format: &str, cause: impl std::fmt::Display) -> Status {
+    Status::bad_request(format!("the body cannot be read as {format}: {cause}"))
+}
+
+fn unsupported(accepted: &[&str], also: Option<&str>) -> Status {
+    let accepted = accepted.iter().copied().chain(also).collect::<Vec<_>>().join(", ");
+    let message = format!(
+        "the body of the request was in an unknown format - accepted media types include: {accepted}"
+    );
+    Status::new(Reason::UnsupportedMediaType, message)
+}

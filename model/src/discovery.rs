@@ -1,0 +1,195 @@
+//! The documents under `/api` and `/apis`, in their legacy and aggregated forms.
+
+use serde_json::{Value, json};
+
+use crate::json::ValueExt;
+use crate::names;
+use crate::resource::ResourceInfo;
+
+const OBJECT_VERBS: &[&str] =
+    &["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
+/// The same verbs, in the order that Kubernetes gives for custom kinds.
+const CUSTOM_VERBS: &[&str] =
+    &["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+const TERMINATING_VERBS: &[&str] = &["delete", "deletecollection", "get", "list", "watch"];
+const NAMESPACE_VERBS: &[&str] = &["create", "delete", "get", "list", "patch", "update", "watch"];
+const PART_VERBS: &[&str] = &["get", "patch", "update"];
+
+/// A resource as discovery lists it.
+#[derive(Clone, Copy, Debug)]
+pub struct Listed<'a> {
+    /// Its names and abilities.
+    pub info: &'a ResourceInfo,
+    /// What may be done to it.
+    pub verbs: &'static [&'static str],
+}
+
+impl<'a> Listed<'a> {
+    /// A built-in resource.
+    pub fn built_in(info: &'a ResourceInfo) -> Self {
+        Self { info, verbs: if is_namespace(info) { NAMESPACE_VERBS } else { OBJECT_VERBS } }
+    }
+
+    /// A resource from a definition, which may be on its way out.
+    pub fn custom(info: &'a ResourceInfo, terminating: bool) -> Self {
+        Self { info, verbs: if terminating { TERMINATING_VERBS } else { CUSTOM_VERBS } }
+    }
+
+    fn subresources(&self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+        let all = [
+            ("finalize", &["update"][..], is_namespace(self.info)),
+            ("status", PART_VERBS, self.info.has_status),
+            ("scale", PART_VERBS, self.info.scale.is_some()),
+        ];
+        all.into_iter().filter(|(.., served)| *served).map(|(name, verbs, _)| (name, verbs))
+    }
+
+    fn with_aliases(&self, mut entry: Value) -> Value {
+        let names = &self.info.names;
+        for (name, words) in [("shortNames", &names.short_names), ("categories", &names.categories)] {
+            if !words.is_empty() {
+                entry.set_at(&[name], words.as_slice());
+            }
+        }
+        entry
+    }
+
+    fn legacy(&self) -> impl Iterator<Item = Value> {
+        let ResourceInfo { names, namespaced, .. } = self.info;
+        let main = json!({
+            "name": names.plural, "singularName": names.singular, "namespaced": namespaced,
+            "kind": names.kind, "verbs": self.verbs,
+        });
+        let parts = self.subresources().map(move |(name, verbs)| {
+            let mut entry = json!({
+                "name": format!("{}/{name}", names.plural), "singularName": "", "namespaced": namespaced,
+                "kind": names.kind, "verbs": verbs,
+            });
+            if name == "scale" {
+                crate::patch::merge(&mut entry, &scale_kind());
+            }
+            entry
+        });
+        [self.with_aliases(main)].into_iter().chain(parts)
+    }
+
+    fn aggregated(&self) -> Value {
+        let info = self.info;
+        let kind = json!({"group": info.group, "version": info.version, "kind": info.names.kind});
+        let parts = self.subresources().map(|(name, verbs)| {
+            let kind = if name == "scale" { scale_kind() } else { kind.clone() };
+            json!({"subresource": name, "responseKind": kind, "verbs": verbs})
+        });
+        let mut entry = json!({
+            "resource": info.names.plural, "singularResource": info.names.singular, "responseKind": kind,
+            "scope": if info.namespaced { "Namespaced" } else { "Cluster" }, "verbs": self.verbs,
+        });
+        crate::meta::set_list(&mut entry, &["subresources"], parts.collect());
+        self.with_aliases(entry)
+    }
+}
+
+fn is_namespace(info: &ResourceInfo) -> bool {
+    info.group.is_empty() && info.names.plural == "namespaces"
+}
+
+fn scale_kind() -> Value {
+    json!({"group": "autoscaling", "version": "v1", "kind": "Scale"})
+}
+
+/// Everything that a cluster serves, in the order in which clients should prefer it.
+#[derive(Debug)]
+pub struct Discovery<'a>(Vec<Listed<'a>>);
+
+impl<'a> Discovery<'a> {
+    /// Groups keep the order of their first mention, so that `events` means the core group's.
+    pub fn new(mut resources: Vec<Listed<'a>>) -> Self {
+        let mut places = std::collections::HashMap::new();
+        for listed in &resources {
+            let next = places.len();
+            places.entry(listed.info.group.as_str()).or_insert(next);
+        }
+        resources.sort_by_cached_key(|&Listed { info, .. }| {
+            (places.get(info.group.as_str()).copied(), names::version_rank(&info.version), &info.names.plural)
+        });
+        Self(resources)
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (&str, &[Listed<'a>])> {
+        runs(&self.0, |info| &info.group)
+    }
+
+    /// Each `group/version`, or `version` alone in the core group.
+    pub fn api_versions(&self) -> impl Iterator<Item = String> {
+        self.groups()
+            .flat_map(|(_, group)| versions(group))
+            .flat_map(|(_, all)| all.first())
+            .map(|first| first.info.api_version())
+    }
+
+    /// `/api`
+    pub fn core_versions(&self) -> Value {
+        let versions: Vec<_> = self.api_versions().filter(|version| !version.contains('/')).collect();
+        json!({"kind": "APIVersions", "versions": versions, "serverAddressByClientCIDRs": []})
+    }
+
+    /// `/apis`
+    pub fn group_list(&self) -> Value {
+        let groups =
+            self.groups().filter(|(name, _)| !name.is_empty()).map(|(name, all)| group_entry(name, all));
+        json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": groups.collect::<Value>()})
+    }
+
+    /// `/apis/{group}`
+    pub fn group(&self, group: &str) -> Option<Value> {
+        let (name, all) = self.groups().find(|(name, _)| *name == group)?;
+        let mut entry = group_entry(name, all);
+        crate::patch::merge(&mut entry, &json!({"kind": "APIGroup", "apiVersion": "v1"}));
+        Some(entry)
+    }
+
+    /// `/api/{version}` and `/apis/{group}/{version}`
+    pub fn resources(&self, group: &str, version: &str) -> Option<Value> {
+        let (_, all) = self.groups().find(|(name, _)| *name == group)?;
+        let (_, all) = versions(all).find(|(name, _)| *name == version)?;
+        Some(json!({
+            "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": all.first()?.info.api_version(),
+            "resources": all.iter().flat_map(Listed::legacy).collect::<Value>(),
+        }))
+    }
+
+    /// `/api` (the core group) or `/apis` (all the others) with every resource, in one answer.
+    pub fn aggregated(&self, core: bool) -> Value {
+        let groups = self.groups().filter(|(name, _)| name.is_empty() == core).map(|(name, all)| {
+            let versions = versions(all).map(|(version, all)| {
+                let resources: Value = all.iter().map(Listed::aggregated).collect();
+                json!({"version": version, "resources": resources, "freshness": "Current"})
+            });
+            let metadata = if core { json!({}) } else { json!({"name": name}) };
+            json!({"metadata": metadata, "versions": versions.collect::<Value>()})
+        });
+        json!({
+            "kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {},
+            "items": groups.collect::<Value>(),
+        })
+    }
+}
+
+fn runs<'s, 'a>(
+    all: &'s [Listed<'a>],
+    key: fn(&ResourceInfo) -> &str,
+) -> impl Iterator<Item = (&'s str, &'s [Listed<'a>])> {
+    all.chunk_by(move |a, b| key(a.info) == key(b.info))
+        .filter_map(move |run| Some((key(run.first()?.info), run)))
+}
+
+fn versions<'s, 'a>(group: &'s [Listed<'a>]) -> impl Iterator<Item = (&'s str, &'s [Listed<'a>])> {
+    runs(group, |info| &info.version)
+}
+
+fn group_entry(name: &str, all: &[Listed]) -> Value {
+    let versions: Vec<_> = versions(all)
+        .map(|(version, _)| json!({"groupVersion": format!("{name}/{version}"), "version": version}))
+        .collect();
+    json!({"name": name, "preferredVersion": versions.first(), "versions": versions})
+}

@@ -1,0 +1,82 @@
+//! The options of create, update and patch.
+
+use super::{check_dry_run, refuse_any};
+use crate::field::FieldError;
+use crate::request::{Query, Verb};
+use crate::status::Status;
+
+const MAX_MANAGER_BYTES: usize = 128;
+
+/// What becomes of unknown and repeated fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldValidation {
+    /// They are dropped.
+    Ignore,
+    /// They are dropped, with a warning for each.
+    #[default]
+    Warn,
+    /// The request is refused.
+    Strict,
+}
+
+/// How to write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WriteOptions<'a> {
+    /// Check everything and store nothing.
+    pub dry_run: bool,
+    /// Who will own the fields written.
+    pub manager: &'a str,
+    /// What becomes of unknown and repeated fields.
+    pub validation: FieldValidation,
+    /// Whether an apply takes over the fields it conflicts on.
+    pub force: bool,
+}
+
+impl<'a> WriteOptions<'a> {
+    /// Without a `fieldManager`, the manager is the product that `user_agent` names.
+    pub fn parse(verb: Verb, is_apply: bool, query: &'a Query, user_agent: &'a str) -> Result<Self, Status> {
+        let (manager, force) = (query.text("fieldManager"), query.boolean("force"));
+        let dry_run: Vec<_> = query.all("dryRun").collect();
+        let mut errors = Vec::new();
+        if is_apply && manager.is_empty() {
+            errors.push(FieldError::required("fieldManager", "is required for apply patch"));
+        }
+        if verb == Verb::Patch && !is_apply && force.is_some() {
+            errors.push(FieldError::forbidden("force", "may not be specified for non-apply patch"));
+        }
+        if manager.len() > MAX_MANAGER_BYTES {
+            errors.push(FieldError::too_long("fieldManager", MAX_MANAGER_BYTES));
+        }
+        for (position, _) in manager.char_indices().filter(|(_, c)| c.is_control()) {
+            let detail = format!("invalid character at position {position}");
+            errors.push(FieldError::invalid("fieldManager", manager, detail));
+        }
+        errors.extend(check_dry_run(&dry_run));
+        let validation = match query.text("fieldValidation") {
+            "Ignore" => FieldValidation::Ignore,
+            "Strict" => FieldValidation::Strict,
+            "" | "Warn" => FieldValidation::Warn,
+            other => {
+                errors.push(FieldError::not_supported(
+                    "fieldValidation",
+                    other,
+                    &["", "Ignore", "Strict", "Warn"],
+                ));
+                FieldValidation::Warn
+            }
+        };
+        let kind = match verb {
+            Verb::Create => "CreateOptions",
+            Verb::Patch => "PatchOptions",
+            _ => "UpdateOptions",
+        };
+        refuse_any(kind, &errors)?;
+        let manager = if manager.is_empty() { product(user_agent) } else { manager };
+        Ok(Self { dry_run: !dry_run.is_empty(), manager, validation, force: force == Some(true) })
+    }
+}
+
+fn product(user_agent: &str) -> &str {
+    let product = user_agent.split_once('/').map_or(user_agent, |(product, _)| product);
+    product.split_at(product.floor_char_boundary(MAX_MANAGER_BYTES)).0
+}
