@@ -10,6 +10,7 @@
 mod client_files;
 mod client_output;
 mod client_settings;
+mod builtin_kinds;
 mod conformance;
 mod examples;
 mod fixtures;

@@ -3,6 +3,8 @@
 //! There is no encoder, because every client accepts JSON in reply. Go sends unset fields as zeros, so
 //! the table of built-in types decides which of those are values and which are absences.
 
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use base64::Engine;
