@@ -176,8 +176,9 @@ def describe(name: str, source: Source, owner: Json) -> list[str]:
             lines.append(" ".join([field.json_name, str(field.number), ty, *field_facts(field, owner)]))
             continue
         for line in describe(ty, source, owner):
-            inner_name, rest = line.split(" ", 1)
-            lines.append(f"{inner_name} {field.number}.{rest}" if field.number else line)
+            inner_name, inner_number, rest = line.split(" ", 2)
+            number = f"{field.number}.{inner_number}" if field.number else "0"
+            lines.append(f"{inner_name} {number} {rest}")
     return lines
 
 

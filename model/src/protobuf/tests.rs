@@ -144,7 +144,11 @@ fn zero_is_an_absence_except_behind_a_pointer() {
 fn the_requests_that_are_not_objects_are_read() {
     let read = |api_version, kind, content: Vec<u8>| decode(&envelope(api_version, kind, &content)).unwrap();
     assert_eq!(read("apps/v1", "DeleteOptions", delimited(4, "Orphan"))["propagationPolicy"], "Orphan");
-    let review = read("authorization.k8s.io/v1", "SelfSubjectAccessReview", delimited(2, delimited(1, delimited(2, "get"))));
+    let review = read(
+        "authorization.k8s.io/v1",
+        "SelfSubjectAccessReview",
+        delimited(2, delimited(1, delimited(2, "get"))),
+    );
     assert_eq!(review["spec"], json!({"resourceAttributes": {"verb": "get"}}));
     let extra = delimited(4, [delimited(1, "scopes"), delimited(2, delimited(1, "a"))].concat());
     let review = read("authentication.k8s.io/v1", "SelfSubjectReview", delimited(2, delimited(1, extra)));
