@@ -1,3 +1,4 @@
+# A case that names an address or a node port frees it again, because recording plays it twice.
 shared:
   - &table {accept: "application/json;as=Table;g=meta.k8s.io;v=v1"}
   - &cells [".rows[*].cells"]
@@ -17,6 +18,7 @@ cases:
     - {post: $services, body: {metadata: {name: b}, spec: {<<: *web, clusterIP: 10.96.0.50}}}
     - {delete: $services/a, quiet: true}
     - {post: $services, body: {metadata: {name: b}, spec: {<<: *web, clusterIP: 10.96.0.50}}, until: 201, pick: *spec}
+    - {delete: $services/b, quiet: true}
   an address must be in the cluster's range:
     - {post: $services, body: {spec: {<<: *web, clusterIP: 192.168.0.1}}}
     - {post: $services, body: {spec: {<<: *web, clusterIP: 10.96.0.0}}}
@@ -25,6 +27,7 @@ cases:
   a dry run holds no address:
     - {post: "$services?dryRun=All", body: {spec: {<<: *web, clusterIP: 10.96.0.52}}, pick: *spec}
     - {post: $services, body: {metadata: {name: b}, spec: {<<: *web, clusterIP: 10.96.0.52}}, pick: *spec}
+    - {delete: $services/b, quiet: true}
   an address stays through updates:
     - {post: $services, body: {spec: *web}, pick: *spec}
     - {put: $services/a, body: {spec: {<<: *web, sessionAffinity: ClientIP}}, pick: *spec}
@@ -50,12 +53,14 @@ cases:
     - {merge: $services/a, body: {spec: {type: ExternalName, externalName: db.example}}, pick: *spec}
     - {post: $services, body: {metadata: {name: b}, spec: {<<: *web, clusterIP: 10.96.0.55}}, until: 201, quiet: true}
     - {merge: $services/a, body: {spec: {type: ClusterIP, externalName: null}}, pick: *spec}
+    - {delete: $services/b, quiet: true}
   each port of a NodePort Service gets one:
     - post: $services
       body: {spec: {type: NodePort, ports: [{name: a, port: 80, targetPort: http}, {name: b, port: 81, nodePort: 30011}]}}
       pick: *spec
     - {put: $services/a, body: {spec: {type: NodePort, ports: [{name: b, port: 81}, {name: c, port: 82}, {name: a, port: 80}]}}, pick: *spec}
     - {get: $services, headers: *table, pick: *cells}
+    - {delete: $services/a, quiet: true}
   one node port serves both protocols of a port:
     - {post: $services, body: {spec: {type: NodePort, ports: [{name: a, port: 53}, {name: b, port: 53, protocol: UDP}]}}, pick: [.spec.ports]}
   a node port is held by one Service at a time:
@@ -63,6 +68,7 @@ cases:
     - {post: $services, body: {metadata: {name: b}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30012}]}}}
     - {merge: $services/a, body: {spec: {type: ClusterIP}}, pick: *spec}
     - {post: $services, body: {metadata: {name: b}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30012}]}}, until: 201, quiet: true}
+    - {delete: $services/b, quiet: true}
   a node port must be in range, on the right type:
     - {post: $services, body: {spec: {type: NodePort, ports: [{port: 80, nodePort: 8080}]}}}
     - {post: $services, body: {spec: {ports: [{port: 80, nodePort: 30013}]}}}

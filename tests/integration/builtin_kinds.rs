@@ -18,10 +18,20 @@ const CREATED: [(&str, &str, &str, &str); 15] = [
     ("job now --from=cronjob/daily", "job/now", "Running", "CronJob/daily"),
     ("role reader --verb=get --resource=pods", "role/reader", "CREATED AT", "[get]"),
     ("rolebinding reads --role=reader --user=ann", "rolebinding/reads", "Role/reader", "ann"),
-    ("clusterrole kinds-viewer --verb=list --resource=nodes", "clusterrole/kinds-viewer", "CREATED AT", "[list]"),
+    (
+        "clusterrole kinds-viewer --verb=list --resource=nodes",
+        "clusterrole/kinds-viewer",
+        "CREATED AT",
+        "[list]",
+    ),
     ("ingress site --rule=a.example/*=web:80", "ing/site", "a.example", "web:80"),
     ("poddisruptionbudget half --selector=app=app --min-available=50%", "pdb/half", "50%", "app=app"),
-    ("secret docker-registry pull --docker-username=u --docker-password=p", "secret/pull", "dockerconfigjson", "bytes"),
+    (
+        "secret docker-registry pull --docker-username=u --docker-password=p",
+        "secret/pull",
+        "dockerconfigjson",
+        "bytes",
+    ),
 ];
 
 async fn create_get_and_describe(cluster: &Api) {
@@ -33,7 +43,8 @@ async fn create_get_and_describe(cluster: &Api) {
 
     for (created, name, in_row, in_description) in CREATED {
         run(format!("create {created}")).await;
-        let (row, description) = (run(format!("get {name} -o wide")).await, run(format!("describe {name}")).await);
+        let (row, description) =
+            (run(format!("get {name} -o wide")).await, run(format!("describe {name}")).await);
         assert!(row.contains(in_row), "{row}");
         assert!(description.contains(in_description), "{description}");
     }
@@ -104,13 +115,16 @@ async fn a_definition_in_protobuf_reads_as_its_json() {
         "counts": {"type": "object", "additionalProperties": {"type": "integer"}},
         "open": {"type": "object", "additionalProperties": true},
     });
-    let schema = json!({"type": "object", "properties": properties, "x-kubernetes-validations": [{"rule": "true"}]});
-    let version = json!({"name": "v1", "served": false, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let schema =
+        json!({"type": "object", "properties": properties, "x-kubernetes-validations": [{"rule": "true"}]});
+    let version =
+        json!({"name": "v1", "served": false, "storage": true, "schema": {"openAPIV3Schema": schema}});
     let names = json!({"kind": "Thing", "plural": "things"});
     let definition = json!({
         "metadata": {"name": "things.encoded.example"},
         "spec": {"group": "encoded.example", "scope": "Cluster", "names": names, "versions": [version]},
     });
-    let (decoded, wanted) = in_both_encodings("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition).await;
+    let (decoded, wanted) =
+        in_both_encodings("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition).await;
     assert_eq!(decoded["spec"], wanted["spec"]);
 }

@@ -7,10 +7,10 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod builtin_kinds;
 mod client_files;
 mod client_output;
 mod client_settings;
-mod builtin_kinds;
 mod conformance;
 mod examples;
 mod fixtures;
