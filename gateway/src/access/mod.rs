@@ -1,0 +1,143 @@
+//! Who may do what. Nothing is allowed without a grant, and a grant means the same on every driver and route.
+
+mod review;
+mod role;
+
+use std::sync::Arc;
+
+use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::status::{Reason, Status};
+use bcs_model::user::User;
+use http::HeaderMap;
+
+pub(crate) use self::review::Review;
+use self::role::Need;
+pub(crate) use self::role::Role;
+use crate::registry::{self, Cluster, Records};
+use crate::route::{Call, Scope};
+
+/// The gateway's administrators, who may do everything everywhere.
+pub(crate) const ADMINS: &str = "bcs:admins";
+/// May read `/metrics`.
+const MONITORS: &str = "bcs:monitors";
+
+/// Where an authorised call goes.
+pub(crate) enum Destination {
+    Cluster(Arc<Cluster>),
+    Registry,
+    Metrics,
+}
+
+impl Destination {
+    pub(crate) fn driver_name(&self) -> &'static str {
+        match self {
+            Self::Cluster(cluster) => cluster.driver.name(),
+            Self::Registry | Self::Metrics => "gateway",
+        }
+    }
+}
+
+pub(crate) fn is_admin(user: &User) -> bool {
+    user.groups.iter().any(|group| group == ADMINS)
+}
+
+/// Whether a call changes something, or reads what a viewer may not.
+pub(crate) fn is_privileged(call: &Call) -> bool {
+    !is_for_metrics(&call.api)
+        && !matches!(Need::of(&call.api), Need::Acquaintance | Need::Role(Role::Viewer))
+}
+
+/// Dropping these headers would let `kubectl --as` act with the caller's full rights while seeming not to.
+pub(crate) fn refuse_impersonation(headers: &HeaderMap) -> Result<(), Status> {
+    match headers.keys().find(|name| name.as_str().starts_with("impersonate-")) {
+        Some(name) => {
+            Err(Status::new(Reason::Forbidden, format!("the gateway does not accept the {name} header")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) async fn authorise(
+    records: Arc<Records>,
+    user: &User,
+    call: &Call,
+) -> Result<Destination, Status> {
+    let api = &*call.api;
+    let Scope::Cluster(id) = &call.scope else {
+        return match (allows_on_gateway(user, api), is_for_metrics(api)) {
+            (true, true) => Ok(Destination::Metrics),
+            (true, false) => Ok(Destination::Registry),
+            (false, _) => Err(forbidden(user, api, &format!("the gateway: that is for the group {ADMINS}"))),
+        };
+    };
+    match records.cluster(id)? {
+        Some(cluster) if allows(&records, user, &cluster, api).await? => Ok(Destination::Cluster(cluster)),
+        None if is_admin(user) => Err(Status::not_found(registry::CLUSTERS, id)),
+        // To anyone else, a cluster that does not exist looks like one that they may not use.
+        _ => Err(forbidden(user, api, &format!("the cluster {id:?}: no grant allows it"))),
+    }
+}
+
+/// Whether a user may know that a cluster exists.
+pub(crate) fn may_use(records: &Records, user: &User, cluster: &Cluster) -> bool {
+    is_admin(user) || records.grants(user, cluster).next().is_some()
+}
+
+async fn allows(records: &Records, user: &User, cluster: &Cluster, api: &ApiRequest) -> Result<bool, Status> {
+    if is_admin(user) {
+        return Ok(true);
+    }
+    let held = || role_in(records, user, cluster, role::namespace_of(api));
+    Ok(match Need::of(api) {
+        Need::Acquaintance => may_use(records, user, cluster),
+        Need::Role(needed) => held() >= Some(needed),
+        Need::EditorIfCustom(target) => match held() {
+            Some(Role::Editor) => Box::pin(cluster.custom_kind(target.qualified())).await?.is_some(),
+            other => other == Some(Role::Admin),
+        },
+    })
+}
+
+/// The highest role that a user's grants give in a namespace, or else across the whole cluster.
+fn role_in(records: &Records, user: &User, cluster: &Cluster, namespace: Option<&str>) -> Option<Role> {
+    records.grants(user, cluster).filter(|grant| grant.covers(namespace)).map(|grant| grant.role).max()
+}
+
+/// Everybody may find the clusters that they can use: the registry filters what they get.
+fn allows_on_gateway(user: &User, api: &ApiRequest) -> bool {
+    let looks_up_clusters = api.target.as_ref().is_some_and(|target| {
+        registry::is(target, registry::CLUSTERS) && matches!(api.verb, Verb::Get | Verb::List)
+    });
+    is_admin(user)
+        || looks_up_clusters
+        || Need::of(api) == Need::Acquaintance
+        || (is_for_metrics(api) && user.groups.iter().any(|group| group == MONITORS))
+}
+
+fn is_for_metrics(api: &ApiRequest) -> bool {
+    api.verb == Verb::Get && api.segments == ["metrics"]
+}
+
+/// In the words of Kubernetes' own refusals, which people and scripts already know.
+fn forbidden(user: &User, api: &ApiRequest, place: &str) -> Status {
+    let verb = Some(api.verb.as_str()).filter(|verb| !verb.is_empty()).unwrap_or("use");
+    let Some(target) = &api.target else {
+        let path = format!("/{}", api.segments.join("/"));
+        let message = format!("forbidden: User {:?} cannot {verb} path {path:?} in {place}", user.name);
+        return Status::new(Reason::Forbidden, message);
+    };
+    let resource = match &target.subresource {
+        Some(subresource) => format!("{}/{subresource}", target.plural),
+        None => target.plural.clone(),
+    };
+    let scope = match &target.namespace {
+        Some(namespace) => format!("in the namespace {namespace:?}"),
+        None => "at the cluster scope".to_owned(),
+    };
+    let group = &target.group;
+    let why = format!(
+        "User {:?} cannot {verb} resource {resource:?} in API group {group:?} {scope} of {place}",
+        user.name
+    );
+    Status::forbidden(target.qualified(), target.name.as_deref().unwrap_or_default(), why)
+}

@@ -1,0 +1,160 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bcs_store::Location;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::audit::AuditOptions;
+use crate::identity::OidcOptions;
+use crate::limits::LimitOptions;
+use crate::server::TlsOptions;
+
+/// One custom-resource API over Kubernetes and Mesos-style clusters. Without a command, serves it.
+#[derive(Parser)]
+#[command(name = "bcs-gateway", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) state: StateOptions,
+    #[command(flatten)]
+    pub(crate) serve: ServeOptions,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Create and rotate the keys
+    #[command(subcommand)]
+    Keys(KeysCommand),
+    /// Print an administrator's token that lasts 15 minutes. Needs the keys and nothing else
+    RecoveryToken,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum KeysCommand {
+    /// Create the keys without starting, as for a Secret that replicas will share
+    Init,
+    /// Sign new tokens with a new key. Tokens already issued keep working
+    RotateSigning,
+    /// Drop every signing key but the newest, and so every token that they signed
+    RetireSigning,
+}
+
+/// Where the gateway keeps what it knows.
+#[derive(Args)]
+pub(crate) struct StateOptions {
+    /// Holds the keys, the administrator's settings and the SQLite database [default: ~/.bcs]
+    #[arg(long, env = "BCS_DATA_DIR", global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The keys that replicas share [default: keys/ in the data directory]
+    #[arg(long, env = "BCS_KEYS_DIR", global = true, value_name = "DIR")]
+    keys_dir: Option<PathBuf>,
+    /// postgres://… for production and for several replicas [default: SQLite in the data directory]
+    #[arg(long, env = "BCS_DATABASE_URL", global = true, hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+}
+
+impl StateOptions {
+    pub(crate) fn data_dir(&self) -> Result<PathBuf> {
+        let chosen = self.data_dir.clone().or_else(default_data_dir);
+        Ok(std::path::absolute(chosen.context("there is no home directory: pass --data-dir")?)?)
+    }
+
+    pub(crate) fn database(&self) -> Result<Location> {
+        let Some(url) = &self.database_url else {
+            return Ok(Location::Sqlite(self.data_dir()?.join("bcs.db")));
+        };
+        let is_postgres = matches!(url.split_once("://"), Some(("postgres" | "postgresql", _)));
+        ensure!(is_postgres, "--database-url must start with postgres://; leave it out to use SQLite");
+        Ok(Location::Postgres(url.clone()))
+    }
+
+    pub(crate) fn keys_dir(&self) -> Result<PathBuf> {
+        match &self.keys_dir {
+            Some(folder) => Ok(std::path::absolute(folder)?),
+            None => Ok(self.data_dir()?.join("keys")),
+        }
+    }
+}
+
+pub(crate) fn default_data_dir() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".bcs"))
+}
+
+#[derive(Args)]
+pub(crate) struct ServeOptions {
+    /// Where to serve HTTPS. Port 0 picks a free port
+    #[arg(long, env = "BCS_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDRESS")]
+    pub(crate) listen: SocketAddr,
+    /// The URL to write into kubeconfig and bcs.conf [default: from --listen]
+    #[arg(long, env = "BCS_ADVERTISE_URL", value_parser = https_url, value_name = "URL")]
+    pub(crate) advertise_url: Option<url::Url>,
+    /// Take a Kubernetes cluster's token from a file, which may change while the gateway runs
+    #[arg(long, env = "BCS_CLUSTER_TOKEN_FILE", value_delimiter = ',', value_parser = assignment)]
+    #[arg(value_name = "ID=FILE")]
+    pub(crate) cluster_token_file: Vec<(String, PathBuf)>,
+    /// How long to go on with the last known tokens and grants while the database is down
+    #[arg(long, env = "BCS_DATABASE_GRACE", default_value = "5m", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    pub(crate) database_grace: Duration,
+    /// How long to fail /readyz and still serve after SIGTERM, while a load balancer notices
+    #[arg(long, env = "BCS_SHUTDOWN_DELAY", default_value = "0s", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    pub(crate) shutdown_delay: Duration,
+    /// What to log on standard error, such as `debug` or `info,bcs_store=trace`
+    #[arg(long, env = "BCS_LOG", default_value = "info,sqlx=error", value_name = "FILTER")]
+    pub(crate) log: tracing_subscriber::filter::Targets,
+    /// The form of log lines
+    #[arg(long, env = "BCS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub(crate) log_format: LogFormat,
+    #[command(flatten, next_help_heading = "TLS")]
+    pub(crate) tls: TlsOptions,
+    #[command(flatten, next_help_heading = "OIDC")]
+    pub(crate) oidc: OidcOptions,
+    #[command(flatten, next_help_heading = "Limits")]
+    pub(crate) limits: LimitOptions,
+    #[command(flatten, next_help_heading = "Audit")]
+    pub(crate) audit: AuditOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration> {
+    let span: jiff::SignedDuration = text.parse().context("expected a time such as 30s, 5m or 24h")?;
+    Ok(span.try_into()?)
+}
+
+pub(crate) fn https_url(text: &str) -> Result<url::Url> {
+    text.parse().ok().filter(|url: &url::Url| url.scheme() == "https").context("expected an https:// URL")
+}
+
+fn assignment(text: &str) -> Result<(String, PathBuf)> {
+    let (id, file) = text.split_once('=').context("expected ID=FILE")?;
+    Ok((id.to_ascii_lowercase(), file.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_is_a_variable_and_is_in_the_manual() {
+        let manual = include_str!("../../docs/gateway.md");
+        for argument in Cli::command().get_arguments() {
+            let flag = argument.get_long().unwrap();
+            let variable = format!("BCS_{}", flag.to_uppercase().replace('-', "_"));
+            assert_eq!(argument.get_env(), Some(variable.as_ref()));
+            assert!(manual.contains(&format!("`--{flag}`")), "docs/gateway.md lacks --{flag}");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Who is calling.
+//!
+//! A token's signature is checked once and remembered. Whether it still stands, which expiry,
+//! revocation and a retired key can change, is asked on every request and while a stream is open.
+
+mod oidc;
+mod signer;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use bcs_model::status::{Reason, Status};
+use bcs_model::user::User;
+use http::{HeaderMap, header};
+use jiff::Timestamp;
+use jsonwebtoken::errors::ErrorKind;
+use parking_lot::RwLock;
+use uuid::Uuid;
+
+use self::oidc::Oidc;
+pub(crate) use self::oidc::{OidcOptions, PREFIX as OIDC_PREFIX};
+pub(crate) use self::signer::Signer;
+use crate::keys::SecretFile;
+use crate::registry::Records;
+use crate::reload;
+
+const MAX_REMEMBERED_TOKENS: usize = 10_000;
+
+/// The bearer of a token whose signature is good.
+pub(crate) struct Caller {
+    pub(crate) user: Arc<User>,
+    /// In Unix seconds.
+    expires: i64,
+    key_id: String,
+    origin: Origin,
+}
+
+enum Origin {
+    /// Stands while its `Token` object does.
+    Issued {
+        name: String,
+        uid: Uuid,
+    },
+    Recovery,
+    Oidc,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("the request has no bearer token")]
+    Missing,
+    #[error("the token is not valid")]
+    Invalid,
+    #[error("the token is signed by a key that is unknown or retired")]
+    UnknownKey,
+    #[error("the token has expired")]
+    Expired,
+    #[error("the token has been revoked")]
+    Revoked,
+    #[error("the OIDC issuer cannot be reached")]
+    IssuerUnreachable,
+}
+
+impl From<jsonwebtoken::errors::Error> for Refusal {
+    fn from(error: jsonwebtoken::errors::Error) -> Self {
+        if matches!(error.kind(), ErrorKind::ExpiredSignature) { Self::Expired } else { Self::Invalid }
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::IssuerUnreachable => Status::new(Reason::ServiceUnavailable, refusal.to_string()),
+            _ => Status::new(Reason::Unauthorized, format!("Unauthorized: {refusal}")),
+        }
+    }
+}
+
+pub(crate) struct Authenticator {
+    signer: Arc<ArcSwap<Signer>>,
+    oidc: Option<Arc<Oidc>>,
+    verified: RwLock<HashMap<Box<str>, Arc<Caller>>>,
+}
+
+impl Authenticator {
+    pub(crate) fn start(signing: SecretFile, oidc: &OidcOptions) -> anyhow::Result<Self> {
+        let signer = reload::follow("the signing keys", move || signing.read(), |keys| Signer::new(keys))?;
+        Ok(Self { signer, oidc: Oidc::start(oidc)?, verified: RwLock::default() })
+    }
+
+    pub(crate) fn signer(&self) -> Arc<Signer> {
+        self.signer.load_full()
+    }
+
+    /// Who signed for the request. [`Self::confirm`] says whether that still counts.
+    pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Caller>, Status> {
+        let token = bearer(headers).ok_or(Refusal::Missing)?;
+        if let Some(caller) = self.verified.read().get(token) {
+            return Ok(caller.clone());
+        }
+        // Boxed, so that every request's future need not have room for a call to the issuer.
+        let caller = Arc::new(Box::pin(self.verify(token)).await?);
+        let mut verified = self.verified.write();
+        if verified.len() >= MAX_REMEMBERED_TOKENS {
+            verified.clear();
+        }
+        verified.insert(token.into(), caller.clone());
+        Ok(caller)
+    }
+
+    async fn verify(&self, token: &str) -> Result<Caller, Refusal> {
+        let header = jsonwebtoken::decode_header(token)?;
+        let key_id = header.kid.clone().unwrap_or_default();
+        if header.alg != signer::ALGORITHM {
+            let (user, expires) = self.oidc.as_ref().ok_or(Refusal::Invalid)?.verify(&header, token).await?;
+            return Ok(Caller { user: Arc::new(user), expires, key_id, origin: Origin::Oidc });
+        }
+        let claims = self.signer.load().verify(&key_id, token)?;
+        let origin = claims.token.map_or(Origin::Recovery, |name| Origin::Issued { name, uid: claims.jti });
+        let user = Arc::new(User { name: claims.sub, groups: claims.groups });
+        Ok(Caller { user, expires: claims.exp, key_id, origin })
+    }
+
+    pub(crate) fn confirm(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
+        let key_stands = match caller.origin {
+            Origin::Issued { .. } | Origin::Recovery => self.signer.load().has_key(&caller.key_id),
+            Origin::Oidc => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(&caller.key_id)),
+        };
+        let refusal = match &caller.origin {
+            _ if !key_stands => Refusal::UnknownKey,
+            _ if Timestamp::now().as_second() >= caller.expires => Refusal::Expired,
+            Origin::Issued { name, uid }
+                if records.token(name).is_none_or(|token| token.metadata.uid != *uid) =>
+            {
+                Refusal::Revoked
+            }
+            _ => return Ok(()),
+        };
+        Err(refusal.into())
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}

@@ -1,0 +1,97 @@
+//! The gateway's own tokens: JWTs under HMAC-SHA-256, since nobody else has to verify them.
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Refusal;
+use crate::access::ADMINS;
+use crate::keys::{Secret, fingerprint};
+use crate::registry::Token;
+
+pub(super) const ALGORITHM: Algorithm = Algorithm::HS256;
+const AUDIENCE: &str = "bcs-gateway";
+const RECOVERY_USER: &str = "bcs:recovery";
+const RECOVERY_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Claims {
+    aud: String,
+    pub(super) sub: String,
+    pub(super) groups: Vec<String>,
+    iat: i64,
+    pub(super) exp: i64,
+    /// The uid of the `Token` object, so that a new object of the same name revives nothing.
+    pub(super) jti: Uuid,
+    /// That object's name. A recovery token has no object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) token: Option<String>,
+}
+
+struct Key {
+    id: String,
+    encoding: EncodingKey,
+    decoding: DecodingKey,
+}
+
+/// The signing keys, newest first.
+pub(crate) struct Signer(Vec<Key>);
+
+impl Signer {
+    pub(crate) fn new(secrets: &[Secret]) -> Result<Self> {
+        let key = |secret: &Secret| {
+            Ok(Key {
+                id: fingerprint(secret),
+                encoding: EncodingKey::from_secret(secret)?,
+                decoding: DecodingKey::from_secret(secret)?,
+            })
+        };
+        secrets.iter().map(key).collect::<Result<_>>().map(Self)
+    }
+
+    /// The bearer token of a `Token` object. The same object and key always give the same text.
+    pub(crate) fn issue(&self, token: &Token) -> Result<String> {
+        self.sign(&Claims {
+            aud: AUDIENCE.into(),
+            sub: token.spec.user.clone(),
+            groups: token.spec.groups.clone(),
+            iat: token.metadata.creation_timestamp.as_second(),
+            exp: token.expires().as_second(),
+            jti: token.metadata.uid,
+            token: Some(token.metadata.name.clone()),
+        })
+    }
+
+    /// Needs no database, and so cannot be revoked on its own: hence its short life.
+    pub(crate) fn issue_for_recovery(&self) -> Result<String> {
+        let now = Timestamp::now().as_second();
+        self.sign(&Claims {
+            aud: AUDIENCE.into(),
+            sub: RECOVERY_USER.into(),
+            groups: vec![ADMINS.into()],
+            iat: now,
+            exp: now + RECOVERY_LIFETIME.as_secs(),
+            jti: Uuid::new_v4(),
+            token: None,
+        })
+    }
+
+    fn sign(&self, claims: &Claims) -> Result<String> {
+        let key = self.0.first().context("there is no signing key")?;
+        let header = Header { kid: Some(key.id.clone()), ..Header::new(ALGORITHM) };
+        Ok(jsonwebtoken::encode(&header, claims, &key.encoding)?)
+    }
+
+    pub(super) fn has_key(&self, id: &str) -> bool {
+        self.0.iter().any(|key| key.id == id)
+    }
+
+    pub(super) fn verify(&self, key_id: &str, token: &str) -> Result<Claims, Refusal> {
+        let key = self.0.iter().find(|key| key.id == key_id).ok_or(Refusal::UnknownKey)?;
+        let mut validation = Validation::new(ALGORITHM);
+        validation.set_audience(&[AUDIENCE]);
+        Ok(jsonwebtoken::decode(token, &key.decoding, &validation)?.claims)
+    }
+}

@@ -1,0 +1,201 @@
+//! The description of the gateway's own routes, served at `/openapi.json` and committed in `openapi/`.
+//!
+//! What a cluster serves below `/clusters/{id}` depends on its definitions, so each cluster describes that
+//! itself, at `/clusters/{id}/openapi/v3`.
+
+use bcs_model::json::ValueExt;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa::openapi::path::{HttpMethod, OperationBuilder, Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::request_body::RequestBodyBuilder;
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{
+    ComponentsBuilder, Content, InfoBuilder, Object, OpenApiBuilder, Paths, Ref, Required, ResponseBuilder,
+    Type,
+};
+
+use crate::json::MEDIA_TYPE;
+use crate::registry::kinds;
+
+const BCS: &str = "/bcsapi/v4/scheduler/{scheduler}";
+const PATCH_TYPES: [&str; 3] =
+    ["application/merge-patch+json", "application/json-patch+json", "application/apply-patch+yaml"];
+
+/// The form of every failure, as in Kubernetes.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Status {
+    /// The HTTP code.
+    code: u16,
+    /// For programs, such as `NotFound`.
+    reason: String,
+    /// For people.
+    message: String,
+}
+
+/// A collection and its members, with Kubernetes' verbs.
+struct Collection<'a> {
+    tag: &'a str,
+    path: &'a str,
+    /// Such as `Grant`, or `NamespacedObject`. It names the operations.
+    noun: &'a str,
+    schema: &'a str,
+}
+
+pub(crate) fn document() -> Value {
+    let mut paths = Paths::new();
+    add_pages(&mut paths);
+    add_cluster_routes(&mut paths);
+
+    let mut schemas =
+        vec![("Object".to_owned(), json!({"type": "object", "description": "Any Kubernetes object."}))];
+    for kind in kinds::all().unwrap_or_default() {
+        let [noun, plural] = ["kind", "plural"].map(|name| kind.definition.str_at(&["spec", "names", name]));
+        let path = format!("/apis/{}/v1/{plural}", kinds::GROUP);
+        Collection { tag: "Gateway", path: &path, noun, schema: noun }.add_to(&mut paths);
+        let schema = kind.definition.pointer("/spec/versions/0/schema/openAPIV3Schema");
+        schemas.extend(schema.map(|schema| (noun.to_owned(), schema.clone())));
+    }
+
+    let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
+    let components = ComponentsBuilder::new()
+        .schema_from::<Status>()
+        .security_scheme("token", SecurityScheme::Http(bearer));
+    let info = InfoBuilder::new().title("bcs-gateway").version(env!("CARGO_PKG_VERSION"));
+    let api = OpenApiBuilder::new()
+        .info(info.description(Some(env!("CARGO_PKG_DESCRIPTION"))))
+        .paths(paths)
+        .components(Some(components.build()));
+    let mut document = json!(api.build());
+    for (name, schema) in schemas {
+        document.set_at(&["components", "schemas", &name], schema);
+    }
+    document
+}
+
+fn add_pages(paths: &mut Paths) {
+    for (path, id, summary) in [
+        ("/livez", "livez", "Whether the process serves"),
+        ("/readyz", "readyz", "Whether this replica should be sent requests"),
+        ("/openapi.json", "openapi", "This document"),
+        ("/docs", "docs", "This document, for a browser"),
+    ] {
+        paths.add_path_operation(path, vec![HttpMethod::Get], operation("Service", path, id, summary));
+    }
+    let metrics =
+        operation("Service", "/metrics", "metrics", "Prometheus metrics, for bcs:admins and bcs:monitors");
+    paths.add_path_operation("/metrics", vec![HttpMethod::Get], with_token(metrics));
+}
+
+fn add_cluster_routes(paths: &mut Paths) {
+    let objects = |noun, tag, path: &str, paths: &mut Paths| {
+        Collection { tag, path, noun, schema: "Object" }.add_to(paths);
+    };
+    for (root, id, summary) in [
+        ("/clusters/{id}", "getInCluster", "Any path of the cluster's Kubernetes API, with any method"),
+        ("/tunnels/clusters/{id}", "getInTunnel", "The same, under the prefix that BCS 1.x gave kubectl"),
+    ] {
+        let path = format!("{root}/{{path}}");
+        paths.add_path_operation(
+            &path,
+            vec![HttpMethod::Get],
+            with_token(operation("Clusters", &path, id, summary)),
+        );
+    }
+    let (namespaced, cluster_scoped) =
+        ("{group}/{version}/namespaces/{namespace}/{plural}", "{group}/{version}/{plural}");
+    objects("NamespacedObject", "Clusters", &format!("/clusters/{{id}}/apis/{namespaced}"), paths);
+    objects("Object", "Clusters", &format!("/clusters/{{id}}/apis/{cluster_scoped}"), paths);
+    objects("BcsDefinition", "BCS", &format!("{BCS}/customresourcedefinitions"), paths);
+    objects("BcsNamespacedObject", "BCS", &format!("{BCS}/customresources/{namespaced}"), paths);
+    objects("BcsObject", "BCS", &format!("{BCS}/customresources/{cluster_scoped}"), paths);
+}
+
+impl Collection<'_> {
+    fn add_to(&self, paths: &mut Paths) {
+        let member = format!("{}/{{name}}", self.path);
+        let list = ["labelSelector", "fieldSelector", "limit", "continue", "watch", "resourceVersion"];
+        let write = ["dryRun", "fieldManager", "fieldValidation"];
+        let delete = if self.noun == "Cluster" { &["dryRun", "purge"][..] } else { &["dryRun"] };
+        for (method, path, verb, summary, query, body_types) in [
+            (HttpMethod::Get, self.path, "list", "List or watch", &list[..], &[][..]),
+            (HttpMethod::Post, self.path, "create", "Create", &write, &[MEDIA_TYPE, "application/yaml"]),
+            (HttpMethod::Get, &member, "get", "Read", &[], &[]),
+            (HttpMethod::Put, &member, "replace", "Replace", &write, &[MEDIA_TYPE, "application/yaml"]),
+            (HttpMethod::Patch, &member, "patch", "Patch or apply", &write, &PATCH_TYPES),
+            (HttpMethod::Delete, &member, "delete", "Delete", delete, &[]),
+        ] {
+            let schema = |name| Content::new(Some(Ref::from_schema_name(name)));
+            let answer = if matches!(verb, "list" | "delete") { "Object" } else { self.schema };
+            let success = ResponseBuilder::new().description("Success").content(MEDIA_TYPE, schema(answer));
+            let mut operation =
+                with_token(operation(self.tag, path, &format!("{verb}{}", self.noun), summary))
+                    .response("2XX", success);
+            for name in query {
+                operation = operation.parameter(parameter(name, ParameterIn::Query));
+            }
+            if !body_types.is_empty() {
+                let sent = if verb == "patch" { "Object" } else { self.schema };
+                let body = RequestBodyBuilder::new().required(Some(Required::True));
+                let body =
+                    body_types.iter().fold(body, |body, media_type| body.content(*media_type, schema(sent)));
+                operation = operation.request_body(Some(body.build()));
+            }
+            paths.add_path_operation(path, vec![method], operation);
+        }
+    }
+}
+
+fn operation(tag: &str, path: &str, id: &str, summary: &str) -> OperationBuilder {
+    let status = Content::new(Some(Ref::from_schema_name("Status")));
+    let in_path = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_header = path.starts_with(BCS).then(|| parameter("BCS-ClusterID", ParameterIn::Header));
+    let parameters = in_path.map(|name| parameter(name, ParameterIn::Path)).chain(in_header);
+    parameters
+        .fold(OperationBuilder::new(), OperationBuilder::parameter)
+        .tag(tag)
+        .operation_id(Some(id))
+        .summary(Some(summary))
+        .response("2XX", ResponseBuilder::new().description("Success"))
+        .response("default", ResponseBuilder::new().description("Failure").content(MEDIA_TYPE, status))
+}
+
+fn with_token(operation: OperationBuilder) -> OperationBuilder {
+    operation.security(SecurityRequirement::new::<_, _, &str>("token", []))
+}
+
+fn parameter(name: &str, place: ParameterIn) -> Parameter {
+    let description = match name {
+        "id" | "BCS-ClusterID" => Some("The cluster's id, in any letter case"),
+        "scheduler" => Some("mesos or k8s; either works for either driver"),
+        "path" => Some("Such as version, or api/v1/namespaces"),
+        "dryRun" => Some("All: check the request and store nothing"),
+        "watch" => Some("true: stream changes after resourceVersion, one JSON event on each line"),
+        "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
+        _ => None,
+    };
+    ParameterBuilder::new()
+        .name(name)
+        .description(description)
+        .required(if place == ParameterIn::Query { Required::False } else { Required::True })
+        .parameter_in(place)
+        .schema(Some(Object::with_type(Type::String)))
+        .build()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_committed_document_is_the_served_one() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../openapi/gateway.json");
+        let served = format!("{:#}\n", super::document());
+        if std::env::var_os("UPDATE_OPENAPI").is_some() {
+            std::fs::write(path, &served).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == served;
+        assert!(
+            is_current,
+            "run `UPDATE_OPENAPI=1 cargo test -p bcs-gateway openapi`, and review the change"
+        );
+    }
+}

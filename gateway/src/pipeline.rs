@@ -1,0 +1,175 @@
+//! The path of a request. [`Gateway::serve`] lists its steps, and [`failure`] answers every refusal.
+
+use std::future::ready;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use bcs_model::status::{Reason, Status};
+use futures_util::FutureExt;
+use http::{HeaderName, HeaderValue, StatusCode, header};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::access::{self, Destination, Review};
+use crate::audit::Audit;
+use crate::exchange::Exchange;
+use crate::identity::{Authenticator, Caller};
+use crate::limits::Limits;
+use crate::metrics::Metrics;
+use crate::registry::{self, Registry};
+use crate::route::{Call, Dialect, Page};
+use crate::stream::Lease;
+use crate::{bcs, json, pages};
+
+/// Kubernetes' own name for a request's id: a cluster's audit log then shows the same id as ours.
+const REQUEST_ID: HeaderName = HeaderName::from_static("audit-id");
+/// With the registry's own delay, this keeps a revocation under two seconds.
+const STREAM_RECHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// All that requests share.
+pub(crate) struct Gateway {
+    pub(crate) authenticator: Authenticator,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) limits: Limits,
+    pub(crate) audit: Arc<Audit>,
+    pub(crate) metrics: Metrics,
+    /// Set when shutdown begins: `/readyz` fails, and all else goes on.
+    pub(crate) draining: AtomicBool,
+    /// Cancelled when connections and streams are to end.
+    pub(crate) closing: CancellationToken,
+}
+
+impl Gateway {
+    pub(crate) async fn handle(self: Arc<Self>, mut request: Request, peer: SocketAddr) -> Response {
+        let mut observed = Observed { gateway: &self, exchange: Exchange::begin(&request, peer) };
+        let exchange = &mut observed.exchange;
+        let span = tracing::info_span!("request", id = %exchange.id);
+        let id = exchange.id_as_header();
+        request.headers_mut().insert(REQUEST_ID, id.clone());
+
+        let mut response = self.serve(request, exchange).instrument(span).await.unwrap_or_else(failure);
+        exchange.code = response.status().as_u16();
+        response.headers_mut().insert(REQUEST_ID, id);
+        response
+    }
+
+    async fn serve(
+        self: &Arc<Self>,
+        mut request: Request,
+        exchange: &mut Exchange,
+    ) -> Result<Response, Status> {
+        // Parse. A stranger learns nothing, not even that a path is malformed.
+        if let Some(page) = Page::parse(request.method(), request.uri().path()) {
+            return pages::serve(self, page);
+        }
+        let call = Call::parse(request.method(), request.uri(), request.headers()).map(Arc::new);
+        exchange.call = call.as_ref().ok().cloned();
+
+        // Authenticate.
+        let caller = self.authenticator.identify(request.headers()).await?;
+        exchange.user = Some(caller.user.clone());
+        self.registry.decide(|records| ready(self.authenticator.confirm(&caller, &records))).await?;
+        let call = call?;
+
+        // Authorise.
+        access::refuse_impersonation(request.headers())?;
+        let destination =
+            self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await?;
+        exchange.driver = destination.driver_name();
+
+        // Limit. The body is read only now, so that nobody who is refused makes us hold one.
+        let permit = self.limits.admit(&caller.user, &call)?;
+        if !call.reaches_a_workload() {
+            let body = &mut std::mem::take(request.body_mut());
+            exchange.body = self.limits.receive(request.headers(), body).await?;
+            *request.body_mut() = exchange.body.clone().into();
+        }
+
+        // Audit. The record is made when the exchange ends, however it ends.
+        self.audit.admit(&call)?;
+
+        // Dispatch.
+        let upgrade = call.upgrade.then(|| hyper::upgrade::on(&mut request));
+        *request.uri_mut() = call.uri.clone();
+        request.extensions_mut().insert(call.api.clone());
+        request.extensions_mut().insert(caller.user.clone());
+        let response = self.dispatch(&destination, &caller, &call, request).await?;
+        let withdrawn = call.is_stream().then(|| self.clone().until_withdrawn(caller, call).boxed());
+        Ok(Lease { _permit: permit, withdrawn }.govern(response, upgrade))
+    }
+
+    /// The rare branches are boxed, so that the future of an ordinary request stays small.
+    async fn dispatch(
+        &self,
+        destination: &Destination,
+        caller: &Caller,
+        call: &Call,
+        request: Request,
+    ) -> Result<Response, Status> {
+        if let Some(review) = Review::asked_by(&call.api) {
+            return Box::pin(review.answer(&self.registry, destination, &caller.user, request)).await;
+        }
+        match (destination, call.dialect) {
+            (Destination::Cluster(cluster), Dialect::Kubernetes) => cluster.driver.call(request).await,
+            (Destination::Cluster(cluster), Dialect::BcsDefinitions) => {
+                Box::pin(bcs::definitions(&cluster.driver, &call.api, request)).await
+            }
+            (Destination::Cluster(cluster), Dialect::BcsObjects) => {
+                Box::pin(bcs::objects(&cluster.driver, &call.api, request)).await
+            }
+            (Destination::Metrics, _) => Box::pin(self.metrics.report(self)).await,
+            (Destination::Registry, _) => {
+                let signer = self.authenticator.signer();
+                Box::pin(registry::serve(&self.registry, &signer, &caller.user, &call.api, request)).await
+            }
+        }
+    }
+
+    /// Ends when the gateway closes, or when the call would no longer be let in.
+    async fn until_withdrawn(self: Arc<Self>, caller: Arc<Caller>, call: Arc<Call>) {
+        let closing = self.closing.child_token();
+        while closing.run_until_cancelled(tokio::time::sleep(STREAM_RECHECK_INTERVAL)).await.is_some() {
+            let Ok(records) = self.registry.records() else { return };
+            if self.authenticator.confirm(&caller, &records).is_err()
+                || access::authorise(records, &caller.user, &call).await.is_err()
+            {
+                return;
+            }
+        }
+    }
+}
+
+/// Reports an exchange when it is dropped, which also happens when the caller hangs up.
+struct Observed<'a> {
+    gateway: &'a Gateway,
+    exchange: Exchange,
+}
+
+impl Drop for Observed<'_> {
+    fn drop(&mut self) {
+        let Exchange { id, method, uri, code, .. } = &self.exchange;
+        tracing::debug!(%id, %method, path = uri.path(), code, "answered");
+        self.gateway.audit.record(&self.exchange);
+        self.gateway.metrics.record(&self.exchange);
+    }
+}
+
+/// The one place where a failure becomes a response.
+fn failure(status: Status) -> Response {
+    let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = (code, Json(status.to_json())).into_response();
+    let headers = response.headers_mut();
+    if let Some(seconds) = status.details.as_ref().and_then(|details| details.retry_after_seconds) {
+        headers.insert(header::RETRY_AFTER, seconds.into());
+    }
+    if status.reason == Reason::Unauthorized {
+        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    json::add_warnings(headers, &status.warnings);
+    response
+}

@@ -1,0 +1,71 @@
+//! A registered cluster, ready to be called.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use bcs_model::json::ValueExt;
+use bcs_model::names;
+use bcs_model::selector::LabelSelector;
+use bcs_model::status::{Qualified, Status};
+use bcs_store::ClusterId;
+use http::Method;
+use parking_lot::Mutex;
+
+use super::kinds::{ClusterSpec, Object};
+use crate::driver::{Driver, Drivers};
+
+/// How long a definition is believed to exist. That it does not is never remembered.
+const DEFINITION_MEMORY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Cluster {
+    pub(crate) id: ClusterId,
+    pub(crate) driver: Driver,
+    labels: BTreeMap<String, String>,
+    definitions: Mutex<HashMap<String, (Instant, CustomKind)>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CustomKind {
+    pub(crate) namespaced: bool,
+}
+
+impl Cluster {
+    pub(super) fn new(
+        Object { metadata, spec }: Object<ClusterSpec>,
+        drivers: &Drivers,
+    ) -> Result<Self, Status> {
+        let id = ClusterId { uid: metadata.uid, name: metadata.name };
+        Ok(Self {
+            driver: drivers.open(&id, spec)?,
+            id,
+            labels: metadata.labels,
+            definitions: Mutex::default(),
+        })
+    }
+
+    pub(super) fn matches(&self, selector: &LabelSelector) -> bool {
+        selector.matches(|key| self.labels.get(key).map(String::as_str))
+    }
+
+    /// Asks the cluster whether one of its definitions serves this resource.
+    pub(crate) async fn custom_kind(&self, resource: Qualified<'_>) -> Result<Option<CustomKind>, Status> {
+        let name = resource.to_string();
+        let could_be_defined = resource.group.contains('.') && !resource.name.contains('.');
+        if !could_be_defined || !names::dns_subdomain(&name).is_empty() {
+            return Ok(None);
+        }
+        if let Some((_, kind)) =
+            self.definitions.lock().get(&name).filter(|(at, _)| at.elapsed() < DEFINITION_MEMORY)
+        {
+            return Ok(Some(*kind));
+        }
+        let url = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+        let definition = match self.driver.ask(Method::GET, &url, None).await {
+            Err(status) if status.code == 404 => return Ok(None),
+            answer => answer?,
+        };
+        let kind = CustomKind { namespaced: definition.str_at(&["spec", "scope"]) == "Namespaced" };
+        self.definitions.lock().insert(name, (Instant::now(), kind));
+        Ok(Some(kind))
+    }
+}

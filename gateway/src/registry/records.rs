@@ -1,0 +1,129 @@
+//! The registry at one revision. Each record is parsed when it is first needed and then remembered, so a
+//! request parses nothing, and a change costs the same with ten clusters as with ten thousand.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use bcs_mesos::Objects;
+use bcs_model::json::ValueExt;
+use bcs_model::selector::LabelSelector;
+use bcs_model::status::{Qualified, Status};
+use bcs_model::user::User;
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Cluster;
+use super::kinds::{CLUSTERS, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS, Token};
+use crate::driver::Drivers;
+
+type Remembered<T> = RwLock<HashMap<String, Arc<T>>>;
+
+pub(crate) struct Records {
+    objects: Objects,
+    drivers: Arc<Drivers>,
+    clusters: Remembered<Cluster>,
+    tokens: Remembered<Token>,
+    policy: OnceLock<Policy>,
+}
+
+#[derive(Default)]
+struct Policy {
+    of_users: HashMap<String, Vec<GrantSpec>>,
+    of_groups: HashMap<String, Vec<GrantSpec>>,
+    fleets: HashMap<String, LabelSelector>,
+}
+
+impl Records {
+    pub(super) fn new(objects: Objects, drivers: Arc<Drivers>) -> Self {
+        let (clusters, tokens, policy) = Default::default();
+        Self { objects, drivers, clusters, tokens, policy }
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.objects.revision()
+    }
+
+    pub(crate) fn cluster(&self, id: &str) -> Result<Option<Arc<Cluster>>, Status> {
+        if let Some(cluster) = self.clusters.read().get(id) {
+            return Ok(Some(cluster.clone()));
+        }
+        let Some(object) = self.get(CLUSTERS, id) else { return Ok(None) };
+        Ok(Some(remember(&self.clusters, id, Cluster::new(object, &self.drivers)?)))
+    }
+
+    pub(crate) fn kubernetes_cluster_ids(&self) -> Vec<String> {
+        let clusters = self.objects.list(CLUSTERS.group, CLUSTERS.name, None);
+        let forwarded = clusters.iter().filter(|cluster| cluster.str_at(&["spec", "driver"]) == "kubernetes");
+        forwarded.map(|cluster| cluster.name().to_owned()).collect()
+    }
+
+    /// Of every cluster, even one whose record this version cannot read.
+    pub(super) fn cluster_uids(&self) -> HashSet<String> {
+        let clusters = self.objects.list(CLUSTERS.group, CLUSTERS.name, None);
+        clusters.iter().map(|cluster| cluster.uid().to_owned()).collect()
+    }
+
+    pub(crate) fn token(&self, name: &str) -> Option<Arc<Token>> {
+        let known = self.tokens.read().get(name).cloned();
+        known.or_else(|| Some(remember(&self.tokens, name, self.get(TOKENS, name)?)))
+    }
+
+    /// The grants that a user holds on a cluster, in their own name or through a group.
+    pub(crate) fn grants<'a>(
+        &'a self,
+        user: &'a User,
+        cluster: &'a Cluster,
+    ) -> impl Iterator<Item = &'a GrantSpec> {
+        let policy = self.policy.get_or_init(|| self.read_policy());
+        let through_groups = user.groups.iter().filter_map(|group| policy.of_groups.get(group));
+        let held = policy.of_users.get(&user.name).into_iter().chain(through_groups).flatten();
+        held.filter(|grant| match &grant.reach {
+            Reach::Cluster(id) => id.eq_ignore_ascii_case(&cluster.id.name),
+            Reach::Fleet(name) => policy.fleets.get(name).is_some_and(|selector| cluster.matches(selector)),
+        })
+    }
+
+    fn read_policy(&self) -> Policy {
+        let mut policy = Policy::default();
+        for Object { spec: grant, .. } in self.list::<GrantSpec>(GRANTS) {
+            let holder = match &grant.subject {
+                Subject::User(name) => policy.of_users.entry(name.clone()),
+                Subject::Group(name) => policy.of_groups.entry(name.clone()),
+            };
+            holder.or_default().push(grant);
+        }
+        for Object { metadata, spec } in self.list::<FleetSpec>(FLEETS) {
+            policy
+                .fleets
+                .extend(LabelSelector::from_json(&spec.selector).map(|selector| (metadata.name, selector)));
+        }
+        policy
+    }
+
+    pub(super) fn get<Spec: DeserializeOwned>(&self, kind: Qualified, name: &str) -> Option<Object<Spec>> {
+        self.objects.get(kind.group, kind.name, None, name).and_then(parse)
+    }
+
+    pub(super) fn list<Spec: DeserializeOwned>(&self, kind: Qualified) -> impl Iterator<Item = Object<Spec>> {
+        self.objects.list(kind.group, kind.name, None).into_iter().filter_map(parse)
+    }
+}
+
+fn remember<T>(known: &Remembered<T>, name: &str, record: T) -> Arc<T> {
+    known.write().entry(name.to_owned()).or_insert(Arc::new(record)).clone()
+}
+
+/// A record that this version cannot read, such as one written by a later version, grants nothing.
+fn parse<Spec: DeserializeOwned>(object: Value) -> Option<Object<Spec>> {
+    let parsed = serde::Deserialize::deserialize(&object).ok();
+    if parsed.is_none() {
+        // The parser's own message might quote a credential.
+        tracing::error!(
+            kind = object.str_at(&["kind"]),
+            name = object.name(),
+            "ignoring an unreadable record"
+        );
+    }
+    parsed
+}

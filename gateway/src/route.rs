@@ -1,0 +1,183 @@
+//! What a request's URL asks for. It is parsed here, once, so that what is authorised is what is served.
+
+use std::sync::Arc;
+
+use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::status::{Reason, Status};
+use http::{HeaderMap, Method, Uri, header};
+
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+const CLUSTER_HEADER: &str = "bcs-clusterid";
+
+/// A page that needs no token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Page<'a> {
+    Livez,
+    Readyz,
+    OpenApi,
+    /// With what follows `/docs`.
+    Docs(&'a str),
+}
+
+impl<'a> Page<'a> {
+    pub(crate) fn parse(method: &Method, path: &'a str) -> Option<Self> {
+        match path {
+            _ if !matches!(*method, Method::GET | Method::HEAD) => None,
+            "/livez" => Some(Self::Livez),
+            "/readyz" => Some(Self::Readyz),
+            "/openapi.json" => Some(Self::OpenApi),
+            _ => below(path, "/docs").map(Self::Docs),
+        }
+    }
+}
+
+/// Whose API a call is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// The gateway's own resources, and `/metrics`.
+    Gateway,
+    /// A cluster, by its id in lower case.
+    Cluster(String),
+}
+
+/// The conventions that a call follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Kubernetes,
+    BcsDefinitions,
+    BcsObjects,
+}
+
+/// A request to one Kubernetes API, whichever route it came by.
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub(crate) scope: Scope,
+    pub(crate) dialect: Dialect,
+    /// Relative to the scope.
+    pub(crate) uri: Uri,
+    pub(crate) api: Arc<ApiRequest>,
+    /// Whether the caller asks to switch protocols.
+    pub(crate) upgrade: bool,
+}
+
+impl Call {
+    pub(crate) fn parse(method: &Method, uri: &Uri, headers: &HeaderMap) -> Result<Self, Status> {
+        let path = uri.path();
+        let (scope, dialect, prefix, rest) =
+            if let Some(rest) = below(path, "/clusters").or_else(|| below(path, "/tunnels/clusters")) {
+                let (id, rest) = first_segment(rest);
+                (cluster(id)?, Dialect::Kubernetes, "", rest)
+            } else if let Some(rest) = below(path, "/bcsapi") {
+                let (dialect, prefix, rest) = bcs_route(rest).ok_or_else(Status::no_such_path)?;
+                (cluster_in_header(headers)?, dialect, prefix, rest)
+            } else {
+                (Scope::Gateway, Dialect::Kubernetes, "", path)
+            };
+        let rest = if prefix.is_empty() && rest.is_empty() { "/" } else { rest };
+        let relative = match uri.query() {
+            Some(query) => [prefix, rest, "?", query].concat(),
+            None => [prefix, rest].concat(),
+        };
+        let uri = Uri::try_from(relative).map_err(|error| Status::bad_request(error.to_string()))?;
+        let api = Arc::new(ApiRequest::parse(method.as_str(), uri.path(), uri.query())?);
+        Ok(Self { scope, dialect, uri, api, upgrade: headers.contains_key(header::UPGRADE) })
+    }
+
+    /// Whether the exchange may stay open for as long as the caller likes.
+    pub(crate) fn is_stream(&self) -> bool {
+        self.api.verb == Verb::Watch
+            || (self.upgrade && self.api.verb.is_read())
+            || self.reaches_a_workload()
+            || (self.subresource() == Some("log") && self.api.query.flag("follow"))
+    }
+
+    /// Whether the API server only relays the call, so that its body is no API object.
+    pub(crate) fn reaches_a_workload(&self) -> bool {
+        matches!(self.subresource(), Some("exec" | "attach" | "portforward" | "proxy"))
+    }
+
+    fn subresource(&self) -> Option<&str> {
+        self.api.target.as_ref()?.subresource.as_deref()
+    }
+}
+
+/// What follows `prefix`, if that ends at a segment's end.
+fn below<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
+    path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn first_segment(path: &str) -> (&str, &str) {
+    let path = path.strip_prefix('/').unwrap_or(path);
+    path.split_at(path.find('/').unwrap_or(path.len()))
+}
+
+/// The dialect, and the Kubernetes path in two parts.
+fn bcs_route(path: &str) -> Option<(Dialect, &'static str, &str)> {
+    let path = below(path, "/v4/scheduler/mesos").or_else(|| below(path, "/v4/scheduler/k8s"))?;
+    match first_segment(path) {
+        ("customresourcedefinitions", rest) => Some((Dialect::BcsDefinitions, DEFINITIONS, rest)),
+        ("customresources", rest) => Some((Dialect::BcsObjects, "/apis", rest)),
+        _ => None,
+    }
+}
+
+fn cluster(id: &str) -> Result<Scope, Status> {
+    match id {
+        "" => Err(Status::new(Reason::NotFound, "the path names no cluster: use /clusters/{id}/…")),
+        id => Ok(Scope::Cluster(id.to_ascii_lowercase())),
+    }
+}
+
+fn cluster_in_header(headers: &HeaderMap) -> Result<Scope, Status> {
+    let mut ids = headers.get_all(CLUSTER_HEADER).iter().map(|id| id.to_str().unwrap_or_default());
+    match (ids.next(), ids.next()) {
+        (Some(id), None) if !id.is_empty() => cluster(id),
+        _ => Err(Status::bad_request("one BCS-ClusterID header must name the cluster")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(url: &str) -> Result<Call, Status> {
+        let headers = [(CLUSTER_HEADER.parse().unwrap(), "BCS-MESOS-1".parse().unwrap())];
+        Call::parse(&Method::GET, &url.parse().unwrap(), &HeaderMap::from_iter(headers))
+    }
+
+    #[test]
+    fn routes_lead_to_a_scope_and_a_relative_url() {
+        let in_header = Some("bcs-mesos-1");
+        for (url, id, relative) in [
+            ("/clusters/A/api/v1/pods?watch=1", Some("a"), "/api/v1/pods?watch=1"),
+            ("/clusters/a", Some("a"), "/"),
+            ("/tunnels/clusters/a/version", Some("a"), "/version"),
+            ("/bcsapi/v4/scheduler/k8s/customresourcedefinitions", in_header, DEFINITIONS),
+            ("/bcsapi/v4/scheduler/mesos/customresources/g/v1/widgets", in_header, "/apis/g/v1/widgets"),
+            ("/clustersx/a/api", None, "/clustersx/a/api"),
+            ("/api/v1/pods", None, "/api/v1/pods"),
+        ] {
+            let call = parse(url).unwrap();
+            assert_eq!(call.scope, id.map_or(Scope::Gateway, |id| Scope::Cluster(id.into())), "{url}");
+            assert_eq!(call.uri, relative);
+        }
+    }
+
+    #[test]
+    fn what_is_forwarded_parses_as_what_was_authorised() {
+        let starts = ["/clusters/a", "/tunnels/clusters", "/bcsapi/v4/scheduler/k8s/customresources", "/"];
+        let pieces =
+            ["/", "/", "api", "v1", "..", ".", "%2e", "%2F", "%73", "%", "?", "watch", ";", "#", "@"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
+        for _ in 0..20_000 {
+            let tail: String = (0..random.usize(..10)).map(|_| random.choice(pieces).unwrap()).collect();
+            let Ok(call) = parse(&format!("{}{tail}", random.choice(starts).unwrap())) else { continue };
+            accepted += 1;
+            assert_eq!(call.uri.authority(), None);
+            assert!(call.api.segments.iter().all(|segment| segment != ".." && !segment.contains('/')));
+            assert_eq!(parse(&format!("/clusters/b{}", call.uri)).unwrap().api, call.api);
+        }
+        assert!(accepted > 5_000);
+    }
+}

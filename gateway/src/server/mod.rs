@@ -1,0 +1,109 @@
+//! Connections: TLS, HTTP/1.1 and HTTP/2, and their orderly end.
+
+mod stall;
+mod tls;
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::body::Body;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::task::TaskTracker;
+use tower::BoxError;
+
+use self::stall::StallGuard;
+pub(crate) use self::tls::{Tls, TlsOptions};
+use crate::pipeline::Gateway;
+
+/// Within the 30 s that Kubernetes gives a pod.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// Above what one user may hold open, so that a client meets a 429 rather than a silent queue.
+const MAX_STREAMS_PER_CONNECTION: u32 = 10_000;
+
+/// Serves until the gateway closes, then lets the requests in flight finish.
+pub(crate) async fn serve(listener: TcpListener, tls: Tls, gateway: Arc<Gateway>) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = gateway.closing.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((socket, peer)) => {
+                let connection = serve_connection(socket, peer, tls.acceptor(), gateway.clone());
+                connections.spawn(async move {
+                    if let Err(error) = connection.await {
+                        tracing::debug!(%peer, error, "a connection failed");
+                    }
+                });
+            }
+            Err(error) => {
+                // Usually the process is out of file descriptors, and trying again at once would spin.
+                tracing::error!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "closing connections that are still busy");
+    }
+}
+
+async fn serve_connection(
+    socket: TcpStream,
+    peer: SocketAddr,
+    tls: TlsAcceptor,
+    gateway: Arc<Gateway>,
+) -> Result<(), BoxError> {
+    let patience = gateway.limits.client_timeout();
+    // A child token, so that connections do not contend for the parent's lock each time they are polled.
+    let closing = gateway.closing.child_token();
+    socket.set_nodelay(true)?;
+    let handshake = timeout(patience, tls.accept(StallGuard::new(socket, patience)));
+    let Some(stream) = closing.run_until_cancelled(handshake).await else { return Ok(()) };
+
+    let used = AtomicBool::new(false);
+    let service = service_fn(|request: http::Request<_>| {
+        used.store(true, Ordering::Relaxed);
+        let gateway = gateway.clone();
+        async move { Ok::<_, Infallible>(gateway.handle(request.map(Body::new), peer).await) }
+    });
+    let protocols = protocols(patience);
+    let mut connection = pin!(protocols.serve_connection_with_upgrades(TokioIo::new(stream??), service));
+    // hyper's own timers start only once it knows which protocol the client speaks.
+    let never_used = async {
+        sleep(patience).await;
+        if used.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    };
+    tokio::select! {
+        biased;
+        outcome = &mut connection => return outcome,
+        () = closing.cancelled() => {}
+        () = never_used => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    timeout(DRAIN_TIMEOUT, connection).await?
+}
+
+fn protocols(patience: Duration) -> auto::Builder<TokioExecutor> {
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(patience);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(patience)
+        .keep_alive_timeout(patience)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION);
+    builder
+}

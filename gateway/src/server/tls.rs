@@ -1,0 +1,74 @@
+//! The certificate that the gateway presents.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+use crate::keys::Keys;
+use crate::{files, reload};
+
+#[derive(clap::Args)]
+pub(crate) struct TlsOptions {
+    /// A further DNS name or IP address for the generated certificate
+    #[arg(long, env = "BCS_TLS_NAME", value_delimiter = ',', value_name = "NAME")]
+    tls_name: Vec<String>,
+    /// Serve this PEM certificate chain instead of a generated one. Reloaded when it changes
+    #[arg(long, env = "BCS_TLS_CERT_FILE", requires = "tls_key_file", value_name = "FILE")]
+    tls_cert_file: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, env = "BCS_TLS_KEY_FILE", requires = "tls_cert_file", value_name = "FILE")]
+    tls_key_file: Option<PathBuf>,
+    /// That certificate's authority, for kubeconfig and bcs.conf [default: the system's]
+    #[arg(long, env = "BCS_TLS_CA_FILE", requires = "tls_cert_file", value_name = "FILE")]
+    tls_ca_file: Option<PathBuf>,
+}
+
+impl TlsOptions {
+    /// What clients should trust, unless it is their system's roots.
+    pub(crate) fn authority_file<'a>(&'a self, keys: &'a Keys) -> Option<&'a Path> {
+        match self.tls_cert_file {
+            Some(_) => self.tls_ca_file.as_deref(),
+            None => Some(&keys.authority_file),
+        }
+    }
+}
+
+pub(crate) struct Tls(Arc<ArcSwap<ServerConfig>>);
+
+impl Tls {
+    /// A generated certificate is valid for loopback, for `hosts` and for the names in `options`.
+    pub(crate) fn start(options: &TlsOptions, keys: &Keys, hosts: &[String]) -> Result<Self> {
+        let Some((chain, key)) = options.tls_cert_file.clone().zip(options.tls_key_file.clone()) else {
+            let loopback = ["localhost", "127.0.0.1", "::1"].map(String::from);
+            let mut names = [&loopback, hosts, &options.tls_name].concat();
+            names.sort();
+            names.dedup();
+            return Ok(Self(Arc::new(ArcSwap::from_pointee(configure(&keys.authority.issue(names)?)?))));
+        };
+        let read = move || Ok((files::read(&chain)?, files::read(&key)?));
+        reload::follow("the TLS certificate", read, configure).map(Self)
+    }
+
+    pub(super) fn acceptor(&self) -> TlsAcceptor {
+        self.0.load_full().into()
+    }
+}
+
+fn configure((chain, key): &(String, String)) -> Result<ServerConfig> {
+    let chain: Result<_, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).context("--tls-key-file holds no PEM key")?;
+    let mut config =
+        ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain.context("--tls-cert-file is not PEM")?, key)
+            .context("--tls-cert-file and --tls-key-file are not a certificate and its key")?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(config)
+}

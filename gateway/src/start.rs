@@ -1,0 +1,119 @@
+//! From flags to a serving gateway, and back down.
+
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bcs_mesos::Mesos;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use url::{Host, Url};
+
+use crate::audit::Audit;
+use crate::cli::{LogFormat, ServeOptions, StateOptions};
+use crate::driver::Drivers;
+use crate::identity::Authenticator;
+use crate::keys::Keys;
+use crate::limits::Limits;
+use crate::metrics::Metrics;
+use crate::pipeline::Gateway;
+use crate::registry::Registry;
+use crate::server::{self, Tls};
+use crate::welcome::Welcome;
+use crate::{files, registry};
+
+const ACCEPT_BACKLOG: u32 = 4096;
+
+pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result<()> {
+    start_logging(&options);
+    let (data_dir, database) = (state.data_dir()?, state.database()?);
+    let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
+    let address = listener.local_addr()?;
+    let url = options.advertise_url.clone().map_or_else(|| url_of(address), Ok)?;
+
+    files::create_folder(&data_dir)?;
+    let keys = Keys::open(&state.keys_dir()?)?;
+    let tls = Tls::start(&options.tls, &keys, &[host_of(&url), host_of(&url_of(address)?)])?;
+    let store = keys.open_store(database).await?;
+    let mesos = Mesos::new(store.clone(), bcs_mesos::Options::default());
+    let drivers = Drivers::new(mesos.clone(), options.cluster_token_file);
+    let registry = Registry::open(store.clone(), drivers, options.database_grace).await?;
+    let administrator = registry::seed(&registry).await.context("cannot create the first records")?;
+    let authenticator = Authenticator::start(keys.signing.clone(), &options.oidc)?;
+
+    let token = authenticator.signer().issue(&administrator)?;
+    let authority_file = options.tls.authority_file(&keys);
+    let welcome = Welcome { data_dir: &data_dir, url: url.as_str().trim_end_matches('/'), authority_file };
+    welcome.write_files(&token)?;
+
+    let audit = Audit::start(&options.audit, &data_dir)?;
+    let gateway = Arc::new(Gateway {
+        authenticator,
+        registry,
+        limits: Limits::new(options.limits),
+        audit: audit.clone(),
+        metrics: Metrics::new(store.clone()),
+        draining: false.into(),
+        closing: Default::default(),
+    });
+    gateway.registry.start_following(&gateway.closing);
+    close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
+    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
+    welcome.print();
+
+    server::serve(listener, tls, gateway).await;
+    store.close().await;
+    audit.flush();
+    Ok(())
+}
+
+fn start_logging(options: &ServeOptions) {
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let subscriber = tracing_subscriber::registry().with(options.log.clone());
+    match options.log_format {
+        LogFormat::Text => subscriber.with(lines.with_ansi(std::io::stderr().is_terminal())).init(),
+        LogFormat::Json => subscriber.with(lines.json()).init(),
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(ACCEPT_BACKLOG)
+}
+
+fn url_of(mut address: SocketAddr) -> Result<Url> {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(format!("https://{address}").parse()?)
+}
+
+fn host_of(url: &Url) -> String {
+    match url.host() {
+        Some(Host::Ipv6(address)) => address.to_string(),
+        _ => url.host_str().unwrap_or_default().to_owned(),
+    }
+}
+
+fn close_on_signal(gateway: Arc<Gateway>, mesos: Mesos, delay: Duration) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("shutting down");
+        gateway.draining.store(true, Ordering::Relaxed);
+        tokio::time::sleep(delay).await;
+        gateway.closing.cancel();
+        mesos.shutdown();
+    });
+    Ok(())
+}
