@@ -47,7 +47,7 @@ cases:
     - {post: $widgets, body: {spec: {}}, pick: [.metadata.resourceVersion]}
     - {jsonpatch: $widgets/a, body: [{op: remove, path: /spec/text}], pick: [.metadata.resourceVersion]}
   a new object shows its default status: [{post: $tasks, body: {status: {phase: Done}}}, {get: $tasks/a}, {get: $tasks, pick: [".items[0].status"]}]
-  a dry run shows no default status: [{post: "$tasks?dryRun=All", pick: [.status]}]
+  a dry run shows the default status: [{post: "$tasks?dryRun=All", pick: [.status]}]
   a watch shows a default status: [{post: $tasks, quiet: true}, {watch: $tasks, count: 1, pick: [.status]}]
   a default status does not count as a change:
     - {post: $tasks, quiet: true}

@@ -120,7 +120,7 @@ cases:
   every fault is reported at once: [{post: $widgets, body: {metadata: {name: A_, labels: {"a b": c}}, string: [1], set: [a, a], words: [c]}}]
   a root field can be required: [{post: $names}]
   the schema restricts the name: [{post: $names, body: {metadata: {name: too-long}, spec: a}}]
-  the schema restricts a generated name: [{post: $names, body: {metadata: {name: too-long, generateName: ab}, spec: a}}]
+  the schema restricts a generated name: [{post: $names, body: {metadata: {generateName: ab}, spec: a}}]
   rules run beside a broken pattern: [{post: $rules, body: {broken: true, text: b}}]
   rules wait for the right type: [{post: $rules, body: {broken: true, text: 1}}]
   rules wait for the right length: [{post: $rules, body: {broken: true, text: abc}}]

@@ -50,7 +50,7 @@ pub(crate) struct Props {
     pub(crate) properties: BTreeMap<String, Props>,
     pub(crate) additional_properties: Option<SchemaOr<bool>>,
     pub(crate) pattern_properties: BTreeMap<String, Props>,
-    pub(crate) dependencies: BTreeMap<String, SchemaOr<Value>>,
+    pub(crate) dependencies: Option<BTreeMap<String, SchemaOr<Value>>>,
     pub(crate) additional_items: Option<Value>,
     pub(crate) definitions: BTreeMap<String, Props>,
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]

@@ -55,7 +55,7 @@ fn walk(node: &Props, place: Place, path: &Path, errors: &mut Vec<FieldError>) {
     for (name, child) in &node.definitions {
         visit(child, &path.field("definitions").key(name));
     }
-    for (name, child) in node.dependencies.iter().filter_map(|(name, child)| Some((name, child.schema()?))) {
+    for (name, child) in node.dependencies.iter().flatten().filter_map(|(name, child)| Some((name, child.schema()?))) {
         visit(child, &path.field("dependencies").key(name));
     }
     node.each_branch(path, visit);
@@ -69,7 +69,7 @@ fn misused(node: &Props, place: Place, path: &Path) -> Vec<FieldError> {
         (node.additional_items.is_some(), "additionalItems", "is not supported"),
         (!node.pattern_properties.is_empty(), "patternProperties", "is not supported"),
         (!node.definitions.is_empty(), "definitions", "is not supported"),
-        (!node.dependencies.is_empty(), "dependencies", "is not supported"),
+        (node.dependencies.is_some(), "dependencies", "is not supported"),
         (node.ty == "null", "type", "cannot be null: use nullable"),
         (matches!(node.items, Some(SchemaOr::Other(_))), "items", "must be one schema, not a list of them"),
         (node.unique_items, "uniqueItems", "takes quadratic time: use x-kubernetes-list-type: set"),

@@ -15,7 +15,7 @@ pub(super) fn can_describe(node: &Props) -> bool {
         && node.dialect.is_empty()
         && node.reference.as_ref().is_none_or(String::is_empty)
         && node.pattern_properties.is_empty()
-        && node.dependencies.is_empty()
+        && node.dependencies.iter().flatten().next().is_none()
         && node.definitions.is_empty()
         && node.additional_items.is_none()
         && node.preserve_unknown_fields != Some(false)
