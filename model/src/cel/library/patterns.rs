@@ -1,0 +1,58 @@
+//! Regular expressions, in Go's syntax.
+
+use std::borrow::Cow;
+
+use regex::Regex;
+
+use super::Kind::{self, Bool, Int, Text};
+use super::strings::limit;
+use super::{Function, define, function, made, made_list, method};
+use crate::cel::meter::Meter;
+use crate::cel::price::Price;
+use crate::cel::value::{Fault, Val};
+
+/// Compiling a pattern that is not a literal counts as this many bytes of work.
+const COMPILING: usize = 20_000;
+
+#[derive(Debug)]
+pub(in crate::cel) struct Pattern {
+    regex: Regex,
+    /// Of its source, in characters.
+    pub length: u64,
+}
+
+impl Pattern {
+    pub(in crate::cel) fn compile(source: &str) -> Result<Self, Fault> {
+        let regex = crate::schema::pattern::compile(source).map_err(Fault::new)?;
+        Ok(Self { regex, length: source.chars().count() as u64 })
+    }
+}
+
+fn regex<'a>(pattern: &Val<'a>, meter: &mut Meter) -> Result<Cow<'a, Regex>, Fault> {
+    match pattern {
+        Val::Pattern(pattern) => Ok(Cow::Borrowed(&pattern.regex)),
+        Val::Text(source) => {
+            meter.allocate(COMPILING + 100 * source.len())?;
+            Pattern::compile(source).map(|pattern| Cow::Owned(pattern.regex))
+        }
+        _ => Err(Fault::NoOverload),
+    }
+}
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    define!("matches", Price::Match, &[method(&[Text, Text], Bool)], |meter|
+        [Val::Text(text), pattern] => Val::Bool(regex(pattern, meter)?.is_match(text)),
+    ),
+    define!("matches", Price::One, &[function(&[Text, Text], Bool)], |meter|
+        [Val::Text(text), pattern] => Val::Bool(meter.allocate(text.len()).and(regex(pattern, meter))?.is_match(text)),
+    ),
+    define!("find", Price::Find, &[method(&[Text, Text], Text)], |meter|
+        [Val::Text(text), pattern] => made(regex(pattern, meter)?.find(text).map_or("", |found| found.as_str()), meter)?,
+    ),
+    define!("findAll", Price::Find, &[method(&[Text, Text], Kind::TEXTS), method(&[Text, Text, Int], Kind::TEXTS)], |meter|
+        [Val::Text(text), pattern] => made_list(regex(pattern, meter)?.find_iter(text).map(|found| found.as_str()), meter)?,
+        [Val::Text(text), pattern, Val::Int(most)] => {
+            made_list(regex(pattern, meter)?.find_iter(text).take(limit(*most)).map(|found| found.as_str()), meter)?
+        },
+    ),
+];

@@ -1,0 +1,47 @@
+//! What stops an expression that runs too long.
+//!
+//! *Cost* is Kubernetes' measure, and decides the same requests the same way. It prices some slow
+//! operations at one unit (comparing two large objects, `size()` of a long string), and Kubernetes relies on
+//! the request's deadline to stop those. There is no clock here, so *effort* counts the real work as well,
+//! with a limit that only a rule built to be slow can reach.
+
+use super::value::Fault;
+
+/// The most that one run of one expression may cost.
+const COST_LIMIT: u64 = 1_000_000;
+/// Over all the runs for one object, in steps of a few nanoseconds.
+const EFFORT_LIMIT: u64 = 200_000_000;
+
+#[derive(Debug, Default)]
+pub(super) struct Meter {
+    /// Of the current run.
+    pub cost: u64,
+    effort: u64,
+}
+
+impl Meter {
+    pub(super) fn charge(&mut self, cost: u64) -> Result<(), Fault> {
+        self.cost = self.cost.saturating_add(cost);
+        if self.cost > COST_LIMIT { Err(Fault::TooCostly) } else { Ok(()) }
+    }
+
+    fn exert(&mut self, steps: usize) -> Result<(), Fault> {
+        self.effort = self.effort.saturating_add(steps as u64);
+        if self.effort > EFFORT_LIMIT { Err(Fault::TooCostly) } else { Ok(()) }
+    }
+
+    /// Accounts for looking at this many values.
+    pub(super) fn visit(&mut self, values: usize) -> Result<(), Fault> {
+        self.exert(values.saturating_mul(4))
+    }
+
+    /// Accounts for reading this many bytes.
+    pub(super) fn scan(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.exert(bytes / 16)
+    }
+
+    /// Accounts for memory before it is taken, so the limit on effort is also one on memory.
+    pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.exert(bytes)
+    }
+}
