@@ -10,7 +10,6 @@ shared:
       - {type: Resource, resource: {name: memory, target: {type: AverageValue, averageValue: 1024Mi}}}
       - {type: Pods, pods: {metric: {name: rps, selector: *selector}, target: {type: AverageValue, averageValue: 1k}}}
       - {type: Object, object: {describedObject: {kind: Service, name: s}, metric: {name: hits}, target: {type: Value, value: 10}}}
-      - {type: Object, object: {describedObject: {kind: Service, name: s}, metric: {name: hits}, target: {type: AverageValue, averageValue: 2}}}
       - {type: External, external: {metric: {name: depth, selector: *selector}, target: {type: Value, value: 30}}}
       - {type: ContainerResource, containerResource: {name: cpu, container: app, target: {type: Utilization, averageUtilization: 60}}}
       - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}
@@ -42,6 +41,16 @@ cases:
     - {merge: $horizontalpodautoscalers/a/status, body: {status: *status}, quiet: true}
     - {merge: $horizontalpodautoscalers@v1/a, body: {spec: {maxReplicas: 9}}, quiet: true}
     - {get: $horizontalpodautoscalers/a, omit: [/metadata/managedFields]}
+  v1 shows an object's average beside a total of zero:
+    - post: $horizontalpodautoscalers
+      quiet: true
+      body:
+        spec:
+          <<: *spec
+          metrics:
+            - {type: Object, object: {describedObject: {kind: Service, name: s}, metric: {name: hits}, target: {type: AverageValue, averageValue: 2}}}
+    - {get: $horizontalpodautoscalers@v1/a, pick: [.metadata.annotations, .spec]}
+    - {get: $horizontalpodautoscalers, headers: *table, pick: *cells}
   status is read in both versions:
     - {post: $horizontalpodautoscalers, body: {spec: *spec}, quiet: true}
     - {merge: $horizontalpodautoscalers/a/status, body: {status: *status}, pick: [.status]}

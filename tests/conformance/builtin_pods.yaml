@@ -20,6 +20,7 @@ cases:
           securityContext: {runAsUser: 0, runAsNonRoot: false}
           nodeSelector: {disk: ssd}
           imagePullSecrets: [{name: pull}]
+          volumes: [{name: scratch, emptyDir: {}}]
           tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists}]
           affinity:
             nodeAffinity:
@@ -50,6 +51,7 @@ cases:
       body:
         spec:
           containers: [*app]
+          serviceAccountName: runner
           volumes:
             - {name: none}
             - {name: config, configMap: {name: c}}

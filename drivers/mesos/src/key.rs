@@ -6,6 +6,9 @@ use bcs_model::request::Target;
 pub(crate) const DEFINITIONS: &str = "/apiextensions.k8s.io/customresourcedefinitions/";
 pub(crate) const NAMESPACES: &str = "//namespaces/";
 pub(crate) const EVENTS: &str = "//events/";
+pub(crate) const CLAIMS: &str = "//persistentvolumeclaims/";
+pub(crate) const PODS: &str = "//pods/";
+pub(crate) const SERVICES: &str = "//services/";
 
 /// The start of the keys of all objects of a kind.
 pub(crate) fn prefix(group: &str, plural: &str) -> String {

@@ -28,6 +28,7 @@ pub(super) struct Kind {
     pub categories: &'static [&'static str],
     pub namespaced: bool,
     pub name_rule: NameRule,
+    pub deprecation: Option<&'static str>,
     pub status: StatusRule,
     pub scalable: bool,
     /// The fields whose change is a new generation. With none, the kind has no generations.
@@ -78,6 +79,7 @@ impl Kind {
             categories: &[],
             namespaced: true,
             name_rule: names::dns_subdomain,
+            deprecation: None,
             status: StatusRule::Absent,
             scalable: false,
             generation: &[],
@@ -113,7 +115,7 @@ impl Kind {
                 label_selector_path: Some(".spec.selector".into()),
             }),
             selectable_fields: owned(self.selectable_fields),
-            deprecation: None,
+            deprecation: self.deprecation.map(String::from),
         }
     }
 

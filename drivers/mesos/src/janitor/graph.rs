@@ -103,6 +103,10 @@ impl Graph {
                 .filter_map(|home| self.nodes.get(home.as_str()))
                 .filter(|home| home.ties.is_terminating());
             self.work.extend(closing.map(|home| home.entry.key.clone()));
+            if deleted && entry.key.starts_with(key::PODS) && stored::may_have(&entry.body, "claimName") {
+                let claims = key::under(key::CLAIMS, key.namespace, "");
+                self.work.extend(self.terminating.values().filter(|key| key.starts_with(&claims)).cloned());
+            }
         }
     }
 

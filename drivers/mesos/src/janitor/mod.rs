@@ -5,6 +5,7 @@
 //! the log, and each step is an ordinary write with a precondition. So it resumes after a crash, and
 //! replicas that take the same step at once do no harm.
 
+mod claims;
 mod definitions;
 mod events;
 mod garbage;
@@ -107,6 +108,7 @@ async fn review_all(cluster: &Open, graph: &mut Graph) -> Vec<Arc<str>> {
 async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {
     if let Some(node) = graph.node(key) {
         garbage::review(cluster, graph, node).await?;
+        claims::review(cluster, node).await?;
     }
     if key.starts_with(key::DEFINITIONS) {
         definitions::review(cluster, key).await?;

@@ -1,5 +1,7 @@
 //! Deleting: at once when nothing holds the object, and otherwise by marking it.
 
+use std::sync::Arc;
+
 use bcs_model::definition;
 use bcs_model::json::{self, ValueExt};
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
@@ -8,12 +10,15 @@ use bcs_model::status::Status;
 use bcs_store::Entry;
 use serde_json::Value;
 
+use super::allocate::Holdings;
+use super::grace::{self, GRACE};
 use super::{Attempt, Effect, Existing, Outcome};
-use crate::key;
 use crate::kind::Kind;
+use crate::{key, stored};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
-const GRACE: &[&str] = &["metadata", "deletionGracePeriodSeconds"];
+const ORPHANS_BY_DEFAULT: &str = "child pods are preserved by default when jobs are deleted; set \
+    propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
 
 /// Whether nothing keeps an object that is being deleted.
 pub(super) fn is_free_to_go(kind: &Kind, object: &Value) -> bool {
@@ -31,7 +36,7 @@ impl Attempt<'_> {
                 "this namespace may not be deleted",
             ));
         }
-        let existing = self.existing().await?.ok_or_else(|| self.not_found())?;
+        let mut existing = self.existing().await?.ok_or_else(|| self.not_found())?;
         if let Some(uid) = &options.preconditions.uid {
             self.check_precondition("UID", uid, existing.object.uid())?;
         }
@@ -40,14 +45,31 @@ impl Attempt<'_> {
         }
 
         let mut object = existing.object.clone();
-        if let Some(propagation) = options.propagation.filter(|_| self.kind.prefix != key::EVENTS) {
+        let mut propagation = options.propagation;
+        if propagation.is_none() && self.kind.verbs.orphans_by_default {
+            self.warnings.push(ORPHANS_BY_DEFAULT.into());
+            let is_foreground = meta::finalizers(&object).any(|name| name == FOREGROUND_FINALIZER);
+            propagation = (!is_foreground).then_some(Propagation::Orphan);
+        }
+        if let Some(propagation) = propagation.filter(|_| self.kind.prefix != key::EVENTS) {
             meta::set_finalizer(&mut object, ORPHAN_FINALIZER, propagation == Propagation::Orphan);
             meta::set_finalizer(&mut object, FOREGROUND_FINALIZER, propagation == Propagation::Foreground);
         }
+        let is_pod = self.kind.prefix == key::PODS;
         if !object.is_terminating() {
             self.mark(&mut object);
+            if is_pod {
+                grace::begin(&mut object, options.grace_period_seconds);
+            }
+        } else if is_pod {
+            grace::shorten(&mut object, options.grace_period_seconds);
         }
         if is_free_to_go(self.kind, &object) {
+            if is_pod {
+                // Controllers tell a Pod that was deleted from one that vanished by its last state.
+                let body = stored::encode(&object)?;
+                existing.entry = Arc::new(Entry { body, ..Entry::clone(&existing.entry) });
+            }
             self.remove(&existing);
             let entry = Entry::clone(&existing.entry);
             return Ok(Outcome { entry, effect: Effect::Removed, takes_revision: !options.dry_run });
@@ -82,5 +104,12 @@ impl Attempt<'_> {
             self.transaction.set_cascade(cascade);
         }
         self.transaction.delete(&existing.entry.key, existing.entry.body.clone(), self.kind.class);
+        if self.kind.prefix == key::SERVICES {
+            Holdings::default().record(
+                &Holdings::of(&existing.object),
+                &existing.entry.key,
+                self.transaction,
+            );
+        }
     }
 }

@@ -3,8 +3,10 @@
 //! An attempt reads through its transaction and writes as its last step. A refusal, a no-op and a dry run
 //! therefore commit a transaction without writes, which confirms that what they saw was current.
 
+mod allocate;
 mod delete;
 mod edit;
+mod grace;
 mod input;
 mod save;
 mod scale;

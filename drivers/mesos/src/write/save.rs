@@ -9,6 +9,7 @@ use bcs_store::Entry;
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::allocate::{self, Holdings};
 use super::{Attempt, Effect, Existing, Outcome, delete};
 use crate::kind::Origin;
 use crate::{MAX_BODY_BYTES, key, stored};
@@ -86,6 +87,11 @@ impl Attempt<'_> {
         old: Option<&Entry>,
     ) -> Result<Outcome, Status> {
         self.kind.to_storage(&mut object).await?;
+        let mut holdings = None;
+        if self.kind.prefix == key::SERVICES {
+            let before = Holdings::of(&old.map(stored::decode).transpose()?.unwrap_or_default());
+            holdings = Some((allocate::complete(&mut object, &before, self.transaction)?, before));
+        }
         let body = stored::encode(&object)?;
         // An object that is too large must still be able to shrink, and to be deleted.
         if body.len() > MAX_BODY_BYTES && !object.is_terminating() {
@@ -95,6 +101,9 @@ impl Attempt<'_> {
         let writes = !self.request.options.dry_run && old.is_none_or(|old| old.body != body);
         if writes {
             self.transaction.put(key, body.clone(), self.kind.class);
+            if let Some((now, before)) = holdings {
+                now.record(&before, key, self.transaction);
+            }
         }
         let entry = Entry { key: key.into(), revision: old.map_or(0, |old| old.revision), body };
         let effect = if old.is_some() { Effect::Kept } else { Effect::Created };

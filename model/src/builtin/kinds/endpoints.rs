@@ -13,6 +13,7 @@ use crate::resource::Write;
 
 pub(super) const ENDPOINTS: Kind = Kind {
     short_names: &["ep"],
+    deprecation: Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
     verbs: Verbs { create_on_update: true, ..Verbs::USUAL },
     validate,
     columns: &[NAME, column("Endpoints", addresses), AGE],

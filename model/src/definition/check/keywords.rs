@@ -55,7 +55,9 @@ fn walk(node: &Props, place: Place, path: &Path, errors: &mut Vec<FieldError>) {
     for (name, child) in &node.definitions {
         visit(child, &path.field("definitions").key(name));
     }
-    for (name, child) in node.dependencies.iter().flatten().filter_map(|(name, child)| Some((name, child.schema()?))) {
+    for (name, child) in
+        node.dependencies.iter().flatten().filter_map(|(name, child)| Some((name, child.schema()?)))
+    {
         visit(child, &path.field("dependencies").key(name));
     }
     node.each_branch(path, visit);
