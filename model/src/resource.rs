@@ -153,6 +153,15 @@ pub trait Strategy: Debug + Send + Sync {
     /// Every reason to refuse the object.
     fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError>;
 
+    /// The same, adding to `excused` the faults that are let through because the write did not cause them.
+    /// Those are sent as `Warning` headers whether or not it succeeds.
+    fn judge(&self, object: &Value, write: &Write, _excused: &mut Vec<String>) -> Vec<FieldError> {
+        self.validate(object, write)
+    }
+
+    /// Gives an accepted object the defaults that `prepare` took away, so that it is stored as it is read.
+    fn complete(&self, _object: &mut Value) {}
+
     /// Sent as `Warning` headers when the write succeeds.
     fn warnings(&self, _object: &Value, _write: &Write) -> Vec<String> {
         Vec::new()

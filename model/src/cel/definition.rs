@@ -209,7 +209,7 @@ impl Refusal {
 }
 
 /// What is wrong with a rule apart from its expressions' content.
-fn form_errors(rule: &Rule, schema: &Schema, path: &Path) -> Vec<FieldError> {
+pub(crate) fn form_errors(rule: &Rule, schema: &Schema, path: &Path) -> Vec<FieldError> {
     let is_blank = |text: &str| !text.is_empty() && text.trim().is_empty();
     let has_break = |text: &str| text.contains(['\n', '\r']);
     let (at_message, at_field_path) = (path.field("message"), path.field("fieldPath"));

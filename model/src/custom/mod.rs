@@ -8,7 +8,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::field::{FieldError, Path};
+use crate::cel;
+use crate::field::{FieldError, Path, Problem};
 use crate::json::ValueExt;
 use crate::resource::{Column, Part, Resource, ResourceInfo, ScalePaths, Strategy, Write};
 use crate::schema::{ListType, Schema};
@@ -22,6 +23,7 @@ pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns:
         has_defaults: schema.any(|node| node.default.is_some()),
         has_embedded: schema.any(|node| node.embedded_resource),
         has_unique_lists: schema.any(|node| node.list_type != ListType::Atomic),
+        rules: cel::Validator::compile(&schema),
         schema: schema.clone(),
         has_status: info.has_status,
         scale: info.scale.clone(),
@@ -37,6 +39,7 @@ struct Custom {
     has_defaults: bool,
     has_embedded: bool,
     has_unique_lists: bool,
+    rules: Option<cel::Validator>,
     has_status: bool,
     scale: Option<ScalePaths>,
     columns: PrinterColumns,
@@ -66,6 +69,10 @@ impl Strategy for Custom {
     }
 
     fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError> {
+        self.judge(object, write, &mut Vec::new())
+    }
+
+    fn judge(&self, object: &Value, write: &Write, excused: &mut Vec<String>) -> Vec<FieldError> {
         let mut errors = match write.part {
             Part::Status => self.validate_status(object, write.old),
             _ => self.validate_whole(object, write.old),
@@ -78,7 +85,30 @@ impl Strategy for Custom {
                 errors.extend(repeats);
             }
         }
+        match &self.rules {
+            Some(_) if object.name().is_empty() || errors.iter().any(blocks_rules) => {
+                errors.push(FieldError::new(
+                    Problem::Invalid,
+                    Path::Root,
+                    "some validation rules were not checked because the object was invalid; \
+                 correct the existing errors to complete validation",
+                ))
+            }
+            Some(rules) => {
+                let verdict = rules.judge(object, write.old, &Path::Root);
+                errors.extend(verdict.errors);
+                excused.extend(verdict.ratcheted.iter().map(ToString::to_string));
+            }
+            None => {}
+        }
         errors
+    }
+
+    fn complete(&self, object: &mut Value) {
+        let status = self.schema.properties.get("status").filter(|status| status.default.is_some());
+        if status.is_some() && object.get("status").is_none() {
+            self.schema.apply_defaults(object);
+        }
     }
 
     fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
@@ -110,6 +140,12 @@ impl Custom {
         };
         schema.validate(status, old.and_then(|old| old.get("status")), &Path::new("status"))
     }
+}
+
+/// Rules were type-checked and costed against the schema, so they cannot run on what breaks its shape or sizes.
+fn blocks_rules(error: &FieldError) -> bool {
+    use Problem::{NotSupported, Required, TooLong, TooMany, TypeInvalid};
+    matches!(error.problem, NotSupported | Required | TooLong | TooMany | TypeInvalid)
 }
 
 fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -1,5 +1,6 @@
 //! Many cases at once: recording, replaying, and playing two servers side by side.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::Write;
 
@@ -30,11 +31,13 @@ pub struct Score {
     pub deliberate: usize,
     /// A description of each other case.
     pub failures: Vec<String>,
+    /// How many answers of the generated cases that agree had each HTTP code.
+    pub codes: BTreeMap<u64, usize>,
 }
 
 impl Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { agreed, deliberate, failures } = self;
+        let Self { agreed, deliberate, failures, .. } = self;
         let (failed, total) = (failures.len(), agreed + deliberate + failures.len());
         write!(f, "{agreed} of {total} cases agree, {deliberate} differ on purpose, {failed} fail")
     }
@@ -141,7 +144,14 @@ pub async fn play_both(kubernetes: &Api, mesos: &Api, suites: &[Suite]) -> Score
                     pending.push(entry);
                     ours.push(answers);
                 }
-                outcome => score.count(entry, Server::Mesos, outcome),
+                outcome => {
+                    let codes = answers
+                        .iter()
+                        .filter(|_| outcome.is_ok())
+                        .filter_map(|answer| answer["code"].as_u64());
+                    codes.for_each(|code| *score.codes.entry(code).or_default() += 1);
+                    score.count(entry, Server::Mesos, outcome);
+                }
             }
         }
     }

@@ -202,7 +202,7 @@ impl Attempt<'_> {
         errors.extend(
             old.into_iter().flat_map(|old| meta::validate_update(metadata, &old["metadata"], &METADATA)),
         );
-        errors.extend(strategy.validate(object, &write));
+        errors.extend(strategy.judge(object, &write, &mut self.warnings));
         if let Origin::Fixed(fixed) = &self.kind.origin {
             errors.extend((fixed.check)(object, write.old));
             fixed.conceal(&mut errors);
@@ -211,6 +211,7 @@ impl Attempt<'_> {
             return Err(Status::invalid(info.kind(), object.name(), &errors));
         }
         self.warnings.extend(strategy.warnings(object, &write));
+        strategy.complete(object);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::cel;
 use crate::field::{FieldError, Path};
 use crate::schema::{Schema, is_resource_field};
 
@@ -53,6 +54,14 @@ fn one(node: &Arc<Schema>, default: &Value, surround: Option<Surround>, path: &P
     };
     if errors.is_empty() {
         errors = node.validate_default(&value, path);
+    }
+    if let Some(rules) = errors.is_empty().then(|| cel::Validator::compile_part(node)).flatten() {
+        // A default must hold both as an update that changes nothing and as a create.
+        let unchanged = rules.judge(&value, Some(&value), path);
+        errors = [unchanged.errors, unchanged.ratcheted].concat();
+        if errors.is_empty() {
+            errors = rules.validate(&value, None, path);
+        }
     }
     if !unknown.is_empty() {
         errors.push(refusal(format!("must not have unknown fields: {}", unknown.join(", "))));

@@ -1,9 +1,10 @@
 //! The parts of JSON Schema that a definition may not use, anywhere or in some places.
 
 use super::topology;
+use crate::cel;
 use crate::field::{FieldError, Path};
 use crate::schema::props::{Props, SchemaOr};
-use crate::schema::{Type, is_resource_field};
+use crate::schema::{Schema, Type, is_resource_field};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 
@@ -25,6 +26,7 @@ struct Place {
 fn walk(node: &Props, place: Place, path: &Path, errors: &mut Vec<FieldError>) {
     errors.extend(misused(node, place, path));
     errors.extend(topology::check(node, path));
+    errors.extend(rule_forms(node, &path.field("x-kubernetes-validations")));
     let below = Place { is_root: false, ..place };
     for (name, field) in &node.properties {
         let mut below = below;
@@ -103,4 +105,15 @@ fn misused(node: &Props, place: Place, path: &Path) -> Vec<FieldError> {
         ));
     }
     errors
+}
+
+/// These are reported even when the schema is too broken for its rules to be compiled.
+fn rule_forms(node: &Props, path: &Path) -> Vec<FieldError> {
+    let names_a_field = node.rules.iter().any(|rule| !rule.field_path.is_empty());
+    let schema = if names_a_field { node.compile() } else { Schema::default() };
+    node.rules
+        .iter()
+        .enumerate()
+        .flat_map(|(index, rule)| cel::form_errors(rule, &schema, &path.index(index)))
+        .collect()
 }
