@@ -1,0 +1,52 @@
+//! Fairness between replicas, and steady updates over minutes.
+
+use std::time::Duration;
+
+use bcs_tests::{Database, Gateway};
+
+use crate::connection::Connection;
+use crate::load::{self, CONNECTIONS, Turn, Until};
+use crate::objects;
+
+pub(crate) async fn replicas() {
+    let first = Gateway::on_postgres().await;
+    objects::define_widgets(&first.cluster("local")).await;
+    let replicas = [first.replica().await, first.replica().await, first];
+    let write = async |(index, replica): (usize, &Gateway)| {
+        let prefix = format!("r{index}-");
+        let create = async |connection: &mut Connection, turn: Turn| {
+            objects::create_widget(connection, &prefix, turn.number).await
+        };
+        load::rate(&replica.cluster("local"), Until::Elapsed(Duration::from_secs(10)), create).await
+    };
+    let rates = load::all(replicas.iter().enumerate().map(write)).await;
+    println!("Three replicas writing to one cluster: {rates:.0?} creates a second.");
+}
+
+pub(crate) async fn steady(minutes: u64) {
+    // Each connection has objects of its own, so every patch is a change and none is recomputed.
+    const EACH: usize = 16;
+    let database = Database::fresh().await;
+    let gateway = Gateway::builder().database(&database).start().await;
+    let api = gateway.cluster("local");
+    objects::define_widgets(&api).await;
+    objects::create_widgets(&api, 0..CONNECTIONS * EACH).await;
+    println!("| Minute | Updates | Memory | Database |\n|--:|--:|--:|--:|");
+    for minute in 1..=minutes {
+        let patch = async |connection: &mut Connection, Turn { client, number }| {
+            objects::patch_widget(
+                connection,
+                client * EACH + number % EACH,
+                number + 1_000_000_000 * minute as usize,
+            )
+            .await;
+        };
+        let rate = load::rate(&api, Until::Elapsed(Duration::from_secs(60)), patch).await;
+        let size = database.sql("select pg_database_size(current_database()) / 1024 / 1024").await;
+        println!(
+            "| {minute} | {rate:.0}/s | {:.0} MiB | {} MiB |",
+            load::memory(&gateway.process),
+            size.trim()
+        );
+    }
+}

@@ -1,0 +1,84 @@
+//! Ways to put load on a server, and to measure it.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use bcs_tests::{Api, Process};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use crate::connection::Connection;
+
+pub(crate) const CONNECTIONS: usize = 64;
+
+/// When a load ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Until {
+    Count(usize),
+    Elapsed(Duration),
+}
+
+/// Long enough for a steady rate.
+pub(crate) const A_WHILE: Until = Until::Elapsed(Duration::from_secs(3));
+
+/// One request of a load.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    /// Which connection makes it.
+    pub client: usize,
+    /// Its place among all the requests.
+    pub number: usize,
+}
+
+/// Requests a second over [`CONNECTIONS`] connections, each of which waits for its answer.
+pub(crate) async fn rate(api: &Api, until: Until, request: impl AsyncFn(&mut Connection, Turn)) -> f64 {
+    let connections = all((0..CONNECTIONS).map(|_| Connection::open(api))).await;
+    let (made, start) = (Cell::new(0), Instant::now());
+    let goes_on = || match until {
+        Until::Count(count) => made.get() < count,
+        Until::Elapsed(time) => start.elapsed() < time,
+    };
+    let work = async |(client, mut connection)| {
+        while goes_on() {
+            request(&mut connection, Turn { client, number: made.replace(made.get() + 1) }).await;
+        }
+    };
+    all(connections.into_iter().enumerate().map(work)).await;
+    made.get() as f64 / start.elapsed().as_secs_f64()
+}
+
+/// The milliseconds that each of `count` requests took, one after another, in rising order.
+pub(crate) async fn latencies(
+    api: &Api,
+    count: usize,
+    mut request: impl AsyncFnMut(&mut Connection, usize),
+) -> Vec<f64> {
+    let mut connection = Connection::open(api).await;
+    let mut times = Vec::new();
+    for number in 0..count {
+        let start = Instant::now();
+        request(&mut connection, number).await;
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    times.sort_by(f64::total_cmp);
+    times
+}
+
+pub(crate) fn median(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() / 2]
+}
+
+/// Runs futures together, waking only those that can go on.
+pub(crate) async fn all<T>(futures: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
+    futures.collect::<FuturesUnordered<_>>().collect().await
+}
+
+/// Resident memory, in MiB.
+pub(crate) fn memory(process: &Process) -> f64 {
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", process.id())).expect("the process's status");
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse().ok());
+    kib.map(|kib: f64| kib / 1024.0).expect("its resident size")
+}

@@ -1,0 +1,73 @@
+//! The benchmark: one workload on kube-apiserver and on the gateway in turn, then the gateway at scale.
+//!
+//! `cargo bench -p bcs-tests -- --help` lists its parts. docs/performance.md has the method and the figures.
+
+#![expect(clippy::expect_used, reason = "a wrong answer ends the benchmark")]
+
+mod chart;
+mod connection;
+mod endurance;
+mod forwarding;
+mod load;
+mod objects;
+mod report;
+mod scale;
+mod side_by_side;
+mod watchers;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// How many times each server runs the side-by-side workload
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Only these servers run it
+    #[arg(long, value_delimiter = ',')]
+    servers: Vec<side_by_side::Server>,
+    /// The Gateway API's HTTPRoute definition. Without it that row is not run
+    #[arg(long, value_name = "FILE")]
+    httproute: Option<PathBuf>,
+    /// Where to draw the ratios
+    #[arg(long, value_name = "SVG")]
+    chart: Option<PathBuf>,
+    /// How long the steady updates last
+    #[arg(long, default_value_t = 10)]
+    minutes: u64,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    SideBySide,
+    Forwarding,
+    Clusters,
+    Definitions,
+    Growth,
+    Replicas,
+    Steady,
+}
+
+// One thread, so that the load takes as little as it can from the server that shares its cores.
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let arguments = Arguments::parse();
+    let parts = if arguments.parts.is_empty() { Part::value_variants() } else { &arguments.parts };
+    for part in parts {
+        match part {
+            Part::SideBySide => side_by_side::run(&arguments).await,
+            Part::Forwarding => forwarding::run().await,
+            Part::Clusters => scale::clusters().await,
+            Part::Definitions => scale::definitions().await,
+            Part::Growth => scale::growth().await,
+            Part::Replicas => endurance::replicas().await,
+            Part::Steady => endurance::steady(arguments.minutes).await,
+        }
+    }
+}

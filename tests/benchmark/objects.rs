@@ -1,0 +1,145 @@
+//! What the benchmark writes, and how it checks what comes back.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use bcs_model::codec;
+use bcs_model::json::ValueExt;
+use bcs_tests::{Api, eventually};
+use memchr::memmem;
+use serde_json::{Value, json};
+
+use crate::connection::Connection;
+use crate::load::{self, Until};
+
+pub(crate) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+pub(crate) const WIDGETS: &str = "/apis/bench.example.com/v1/namespaces/default/widgets";
+pub(crate) const ROUTES: &str = "/apis/gateway.networking.k8s.io/v1/namespaces/default/httproutes";
+
+/// A kind whose schema has the usual checks: types, bounds, a pattern, an enum, a default and a keyed list.
+pub(crate) fn definition(kind: &str) -> Value {
+    let text = json!({"type": "string", "maxLength": 253});
+    let port = json!({"type": "object", "required": ["name", "port"], "properties": {
+        "name": {"type": "string", "pattern": "^[a-z][a-z0-9-]*$"},
+        "port": {"type": "integer", "minimum": 1, "maximum": 65535},
+        "protocol": {"type": "string", "enum": ["TCP", "UDP"], "default": "TCP"},
+    }});
+    let spec = json!({"type": "object", "required": ["image"], "properties": {
+        "image": text, "note": text, "counter": {"type": "integer", "minimum": 0},
+        "env": {"type": "object", "additionalProperties": text},
+        "ports": {"type": "array", "items": port, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+    }});
+    let plural = format!("{}s", kind.to_lowercase());
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.bench.example.com")},
+        "spec": {"group": "bench.example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{
+            "name": "v1", "served": true, "storage": true,
+            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}},
+        }]},
+    })
+}
+
+/// About 1.2 KB as served. One in a hundred is in each shard. `version` is empty except in an update.
+pub(crate) fn widget(name: &str, counter: usize, version: &str) -> String {
+    static SPEC: LazyLock<String> = LazyLock::new(|| {
+        let spec = json!({
+            "image": "example.com/shop/checkout:2.41.7",
+            "note": "Takes orders from the storefront and hands them to the warehouse, with retries and a dead-letter queue.",
+            "env": {"LOG_LEVEL": "info", "QUEUE": "amqp://orders.shop.svc:5672/checkout", "REGION": "ap-guangzhou"},
+            "ports": [{"name": "http", "port": 8080}, {"name": "metrics", "port": 9090}],
+        });
+        spec.to_string().split_off(1)
+    });
+    let (spec, shard) = (&*SPEC, counter % 100);
+    format!(
+        r#"{{"apiVersion":"bench.example.com/v1","kind":"Widget","metadata":{{"name":"{name}","resourceVersion":"{version}","labels":{{"app":"checkout","shard":"s{shard}"}}}},"spec":{{"counter":{counter},{spec}}}"#
+    )
+}
+
+/// A route with several rules, matches and filters, so that many of the kind's CEL rules run.
+pub(crate) fn route(name: &str, counter: usize) -> String {
+    let rule = |path: &str| {
+        json!({
+            "matches": [
+                {"path": {"type": "PathPrefix", "value": path}, "headers": [{"name": "x-canary", "value": "true"}]},
+                {"path": {"type": "Exact", "value": format!("{path}/health")}, "method": "GET"},
+            ],
+            "filters": [{"type": "RequestHeaderModifier", "requestHeaderModifier": {"set": [{"name": "x-counter", "value": format!("n{counter}")}]}}],
+            "backendRefs": [{"name": "blue", "port": 8080, "weight": 90}, {"name": "green", "port": 8080, "weight": 10}],
+        })
+    };
+    let spec = json!({
+        "parentRefs": [{"name": "edge", "sectionName": "https"}], "hostnames": ["shop.example.com"],
+        "rules": [rule("/cart"), rule("/orders"), rule("/search")],
+    });
+    json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute", "metadata": {"name": name}, "spec": spec}).to_string()
+}
+
+pub(crate) async fn define_widgets(api: &Api) {
+    define(api, &definition("Widget"), WIDGETS).await;
+}
+
+pub(crate) async fn define_routes(api: &Api, file: &Path) {
+    let text = std::fs::read(bcs_tests::repository().join(file)).expect("read the HTTPRoute definition");
+    define(api, &codec::yaml(&text).expect("a definition in YAML").value, ROUTES).await;
+}
+
+async fn define(api: &Api, definition: &Value, collection: &str) {
+    api.post(DEFINITIONS, definition).await.ok();
+    eventually(definition.name(), async || (api.get(collection).await.code == 200).then_some(())).await;
+}
+
+/// Creates the widgets `w{number}`, and returns how many a second.
+pub(crate) async fn create_widgets(api: &Api, numbers: std::ops::Range<usize>) -> f64 {
+    let create = async |connection: &mut Connection, turn: load::Turn| {
+        create_widget(connection, "w", numbers.start + turn.number).await;
+    };
+    load::rate(api, Until::Count(numbers.len()), create).await
+}
+
+pub(crate) async fn create_widget(connection: &mut Connection, prefix: &str, number: usize) {
+    check_counter(&connection.post(WIDGETS, widget(&format!("{prefix}{number}"), number, "")).await, number);
+}
+
+/// Reads `w{number}` as it was created.
+pub(crate) async fn get_widget(connection: &mut Connection, number: usize) {
+    check_counter(&connection.get(&format!("{WIDGETS}/w{number}")).await, number);
+}
+
+pub(crate) async fn patch_widget(connection: &mut Connection, number: usize, counter: usize) {
+    let patch = format!(r#"{{"spec":{{"counter":{counter}}}}}"#);
+    check_counter(&connection.merge(&format!("{WIDGETS}/w{number}"), patch).await, counter);
+}
+
+/// Reads a list as it arrives, and checks that it has this many objects.
+pub(crate) async fn list_widgets(connection: &mut Connection, query: &str, expected: usize) {
+    use http_body_util::BodyExt;
+    const MARK: &[u8] = br#""counter":"#;
+    let finder = memmem::Finder::new(MARK);
+    let mut body = connection.stream(&format!("{WIDGETS}{query}")).await;
+    let (mut found, mut seam) = (0, Vec::new());
+    while let Some(frame) = body.frame().await {
+        let chunk = frame.expect("the rest of the list").into_data().unwrap_or_default();
+        // A mark may straddle two chunks; neither side of the seam is long enough to hold a whole one.
+        let edge = chunk.len().min(MARK.len() - 1);
+        seam.extend_from_slice(&chunk[..edge]);
+        found += finder.find_iter(&seam).count() + finder.find_iter(&chunk).count();
+        seam.extend_from_slice(&chunk[edge.max(chunk.len() - edge)..]);
+        seam.drain(..seam.len().saturating_sub(MARK.len() - 1));
+    }
+    assert_eq!(found, expected, "objects in the list {query}");
+}
+
+pub(crate) fn check_counter(object: &[u8], counter: usize) {
+    assert_eq!(number_after(object, br#""counter":"#), Some(counter as u64), "{}", object.escape_ascii());
+}
+
+pub(crate) fn resource_version(object: &[u8]) -> u64 {
+    number_after(object, br#""resourceVersion":""#).expect("a resourceVersion")
+}
+
+fn number_after(json: &[u8], key: &[u8]) -> Option<u64> {
+    let digits = json[memmem::find(json, key)? + key.len()..].split(|byte| !byte.is_ascii_digit()).next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
+}

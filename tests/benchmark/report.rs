@@ -1,0 +1,94 @@
+//! The side-by-side figures as a Markdown table.
+
+use crate::load::median;
+use crate::side_by_side::Server;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unit {
+    PerSecond,
+    Milliseconds,
+    Mebibytes,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Figure {
+    pub name: &'static str,
+    pub unit: Unit,
+    /// How many times better than kube-apiserver the gateway on Postgres should be.
+    pub target: f64,
+    pub value: f64,
+}
+
+/// How many times better than kube-apiserver, with one value for each round, in rising order.
+pub(crate) struct Ratio {
+    pub name: &'static str,
+    pub target: f64,
+    pub rounds: Vec<f64>,
+}
+
+/// Each run's figures, which are in the same order in all.
+#[derive(Default)]
+pub(crate) struct Results(Vec<(Server, Vec<Figure>)>);
+
+impl Results {
+    pub(crate) fn add(&mut self, server: Server, figures: Vec<Figure>) {
+        self.0.push((server, figures));
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (usize, &Figure)> {
+        self.0.iter().take(1).flat_map(|(_, figures)| figures).enumerate()
+    }
+
+    fn values(&self, server: Server, row: usize) -> impl Iterator<Item = f64> {
+        self.0.iter().filter(move |run| run.0 == server).map(move |(_, figures)| figures[row].value)
+    }
+
+    fn ratio(&self, row: usize, figure: &Figure) -> Ratio {
+        let pairs = self.values(Server::Postgres, row).zip(self.values(Server::KubeApiserver, row));
+        let ratios = pairs
+            .map(|(ours, theirs)| if figure.unit == Unit::PerSecond { ours / theirs } else { theirs / ours });
+        Ratio { name: figure.name, target: figure.target, rounds: sorted(ratios) }
+    }
+
+    pub(crate) fn ratios(&self) -> Vec<Ratio> {
+        self.rows()
+            .map(|(row, figure)| self.ratio(row, figure))
+            .filter(|ratio| !ratio.rounds.is_empty())
+            .collect()
+    }
+
+    pub(crate) fn print(&self) {
+        println!("| Workload | kube-apiserver | Postgres | Times better (range) | Target | SQLite |");
+        println!("|---|--:|--:|--:|--:|--:|");
+        for (row, figure) in self.rows() {
+            let [theirs, postgres, sqlite] = [Server::KubeApiserver, Server::Postgres, Server::Sqlite]
+                .map(|server| show(&sorted(self.values(server, row)), figure.unit));
+            let Ratio { name, target, rounds } = self.ratio(row, figure);
+            let ratio = match rounds[..] {
+                [] => "not run".into(),
+                [least, .., most] => format!("**{:.1}** ({least:.1}–{most:.1})", median(&rounds)),
+                [only] => format!("**{only:.1}**"),
+            };
+            let missed = if !rounds.is_empty() && median(&rounds) < target { ", missed" } else { "" };
+            println!("| {name} | {theirs} | {postgres} | {ratio} | {target}{missed} | {sqlite} |");
+        }
+    }
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+fn show(values: &[f64], unit: Unit) -> String {
+    if values.is_empty() {
+        return "not run".into();
+    }
+    match (unit, median(values)) {
+        (Unit::PerSecond, value) => format!("{value:.0}/s"),
+        (Unit::Mebibytes, value) => format!("{value:.0} MiB"),
+        (Unit::Milliseconds, value @ ..10.0) => format!("{value:.2} ms"),
+        (Unit::Milliseconds, value) => format!("{value:.0} ms"),
+    }
+}

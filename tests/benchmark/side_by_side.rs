@@ -1,0 +1,138 @@
+//! The same workload on kube-apiserver and on the gateway, each from a first start.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use bcs_tests::{Api, Gateway, Postgres, Process, Reference};
+use clap::ValueEnum;
+
+use crate::connection::Connection;
+use crate::load::{self, A_WHILE, CONNECTIONS, Turn, Until, latencies, median};
+use crate::objects::{self, ROUTES, WIDGETS};
+use crate::report::{Figure, Results, Unit};
+use crate::{Arguments, chart, watchers};
+
+const OBJECTS: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Server {
+    KubeApiserver,
+    Postgres,
+    Sqlite,
+}
+
+pub(crate) async fn run(arguments: &Arguments) {
+    let servers = if arguments.servers.is_empty() { Server::value_variants() } else { &arguments.servers };
+    let mut results = Results::default();
+    for round in 1..=arguments.rounds {
+        for &server in servers {
+            eprintln!("round {round}: {server:?}");
+            results.add(server, start_and_measure(server, arguments).await);
+        }
+    }
+    results.print();
+    if arguments.httproute.is_none() {
+        println!("The HTTPRoute row was not run: it needs --httproute.");
+    }
+    if let Some(file) = &arguments.chart {
+        std::fs::write(bcs_tests::repository().join(file), chart::draw(&results.ratios()))
+            .expect("write the chart");
+    }
+}
+
+async fn start_and_measure(server: Server, arguments: &Arguments) -> Vec<Figure> {
+    if server == Server::KubeApiserver {
+        let start = Instant::now();
+        let reference = Reference::start_with_etcd(&[], &[]).await;
+        return measure(&reference.api(), &reference.server, start.elapsed(), arguments).await;
+    }
+    let postgres = if server == Server::Postgres { Some(Postgres::start(&[]).await) } else { None };
+    let builder = match &postgres {
+        Some(postgres) => Gateway::builder().database(&postgres.database().await),
+        None => Gateway::builder(),
+    };
+    let start = Instant::now();
+    let gateway = builder.start().await;
+    let api = gateway.cluster("local");
+    api.get("/api/v1/namespaces/default").await.ok();
+    measure(&api, &gateway.process, start.elapsed(), arguments).await
+}
+
+async fn measure(api: &Api, process: &Process, start_up: Duration, arguments: &Arguments) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    let mut note = |name, unit, target, value| figures.push(Figure { name, unit, target, value });
+    note("First start to ready", Unit::Milliseconds, 20.0, start_up.as_secs_f64() * 1e3);
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    note("Memory, idle", Unit::Mebibytes, 10.0, load::memory(process));
+
+    objects::define_widgets(api).await;
+    if let Some(file) = &arguments.httproute {
+        objects::define_routes(api, file).await;
+    }
+    // kube-apiserver holds creates back while a definition is new.
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    note("Creates, 64 connections", Unit::PerSecond, 10.0, objects::create_widgets(api, 0..OBJECTS).await);
+    let get = async |connection: &mut Connection, turn: Turn| {
+        objects::get_widget(connection, turn.number % OBJECTS).await
+    };
+    note("Gets, 64 connections", Unit::PerSecond, 15.0, load::rate(api, A_WHILE, get).await);
+    let lists =
+        latencies(api, 7, async |connection, _| objects::list_widgets(connection, "", OBJECTS).await).await;
+    note("List of 10,000", Unit::Milliseconds, 20.0, median(&lists));
+    let select = async |connection: &mut Connection, shard| {
+        objects::list_widgets(connection, &format!("?labelSelector=shard%3Ds{shard}"), OBJECTS / 100).await;
+    };
+    note("Label selector, 100 of 10,000", Unit::Milliseconds, 3.0, median(&latencies(api, 51, select).await));
+    note("Memory with 10,000 objects", Unit::Mebibytes, 8.0, load::memory(process));
+
+    let creates = latencies(api, 501, async |connection, number| {
+        objects::create_widget(connection, "one", number).await
+    });
+    note("One client's create, median", Unit::Milliseconds, 2.0, median(&creates.await));
+    note("Updates, 64 connections", Unit::PerSecond, 8.0, update_rate(api).await);
+    let patch = async |connection: &mut Connection, turn: Turn| {
+        objects::patch_widget(connection, CONNECTIONS + turn.client, OBJECTS + turn.number).await;
+    };
+    note("Merge patches, 64 connections", Unit::PerSecond, 8.0, load::rate(api, A_WHILE, patch).await);
+    let apply = async |connection: &mut Connection, Turn { client, number }| {
+        let name = format!("applied{client}");
+        let answer = connection.apply(&format!("{WIDGETS}/{name}"), objects::widget(&name, number, "")).await;
+        objects::check_counter(&answer, number);
+    };
+    note("Applies, 64 connections", Unit::PerSecond, 8.0, load::rate(api, A_WHILE, apply).await);
+    if arguments.httproute.is_some() {
+        note(
+            "HTTPRoute applies, 64 connections",
+            Unit::PerSecond,
+            5.0,
+            load::rate(api, A_WHILE, apply_route).await,
+        );
+    }
+    note("Events delivered to 200 watchers", Unit::PerSecond, 5.0, watchers::delivery_rate(api).await);
+    figures
+}
+
+/// Each connection replaces one object over and over, from the version in its last answer.
+async fn update_rate(api: &Api) -> f64 {
+    let versions = vec![Cell::new(0); CONNECTIONS];
+    let read = async |connection: &mut Connection, Turn { number, .. }| {
+        versions[number]
+            .set(objects::resource_version(&connection.get(&format!("{WIDGETS}/w{number}")).await));
+    };
+    load::rate(api, Until::Count(CONNECTIONS), read).await;
+    let update = async |connection: &mut Connection, Turn { client, number }| {
+        let (name, counter) = (format!("w{client}"), OBJECTS + number);
+        let object = objects::widget(&name, counter, &versions[client].get().to_string());
+        let answer = connection.put(&format!("{WIDGETS}/{name}"), object).await;
+        objects::check_counter(&answer, counter);
+        versions[client].set(objects::resource_version(&answer));
+    };
+    load::rate(api, A_WHILE, update).await
+}
+
+async fn apply_route(connection: &mut Connection, Turn { client, number }: Turn) {
+    let name = format!("route{client}");
+    let answer = connection.apply(&format!("{ROUTES}/{name}"), objects::route(&name, number)).await;
+    let expected = format!(r#""value":"n{number}""#);
+    assert!(memchr::memmem::find(&answer, expected.as_bytes()).is_some(), "{}", answer.escape_ascii());
+}

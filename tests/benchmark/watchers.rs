@@ -1,0 +1,65 @@
+//! Fan-out: how fast one stream of changes reaches many watchers.
+
+use std::time::Instant;
+
+use bcs_tests::Api;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use crate::connection::Connection;
+use crate::load::{self, Turn, Until};
+use crate::objects::{self, WIDGETS};
+
+const WATCHERS: usize = 200;
+const CHANGES: usize = 1000;
+
+/// Events delivered a second, from the first write until every watcher has seen every change in order.
+pub(crate) async fn delivery_rate(api: &Api) -> f64 {
+    let list = api.get(&format!("{WIDGETS}?limit=1")).await.ok();
+    let version =
+        list["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).expect("a version");
+    let watchers = load::all((0..WATCHERS).map(|_| Watcher::open(api, version))).await;
+
+    let change = async |connection: &mut Connection, turn: Turn| {
+        objects::patch_widget(connection, 1000 + turn.number, 1).await;
+    };
+    let start = Instant::now();
+    let reading = load::all(watchers.into_iter().map(|watcher| watcher.read(api)));
+    tokio::join!(load::rate(api, Until::Count(CHANGES), change), reading);
+    (WATCHERS * CHANGES) as f64 / start.elapsed().as_secs_f64()
+}
+
+pub(crate) struct Watcher {
+    _connection: Connection,
+    events: Incoming,
+    version: u64,
+}
+
+impl Watcher {
+    pub(crate) async fn open(api: &Api, version: u64) -> Self {
+        let mut connection = Connection::open(api).await;
+        let events = connection.stream(&format!("{WIDGETS}?watch=1&resourceVersion={version}")).await;
+        Self { _connection: connection, events, version }
+    }
+
+    async fn read(mut self, api: &Api) {
+        let (mut seen, mut unread) = (0, Vec::new());
+        while seen < CHANGES {
+            let Some(Ok(frame)) = self.events.frame().await else {
+                // kube-apiserver drops a watcher that lags, and its clients resume.
+                (self, unread) = (Self::open(api, self.version).await, Vec::new());
+                continue;
+            };
+            unread.extend_from_slice(&frame.into_data().unwrap_or_default());
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', &unread) {
+                let event = &unread[start..end];
+                assert!(event.starts_with(br#"{"type":"MODIFIED""#), "{}", event.escape_ascii());
+                let version = objects::resource_version(event);
+                assert!(version > self.version, "event {version} came after {}", self.version);
+                (self.version, seen, start) = (version, seen + 1, end + 1);
+            }
+            unread.drain(..start);
+        }
+    }
+}
