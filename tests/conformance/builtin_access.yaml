@@ -4,7 +4,8 @@ shared:
   - &hook {name: check.example.com, clientConfig: {url: "https://hook.invalid/check"}, sideEffects: None, admissionReviewVersions: [v1]}
 cases:
   a Role without rules has null ones:
-    - {post: $roles, body: {rules: []}}
+    - {post: $roles, body: {}}
+    - {merge: $roles/a, body: {rules: []}, pick: [.rules]}
     - {get: $roles, headers: *table}
     - {delete: $roles/a}
   a Role is created by an update, under any name:
@@ -15,7 +16,7 @@ cases:
   a ClusterRole may name URLs and aggregate:
     - {post: $clusterroles, body: {rules: [{verbs: [get], nonResourceURLs: [/healthz]}], aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}}}
     - {get: $clusterroles/$id, headers: *table}
-    - {merge: $clusterroles/$id, body: {rules: [{<<: *rule, nonResourceURLs: [/healthz]}], aggregationRule: {clusterRoleSelectors: null}}}
+    - {post: $clusterroles, body: {metadata: {name: $id-x}, rules: [{<<: *rule, nonResourceURLs: [/healthz]}], aggregationRule: {}}}
   a RoleBinding's groups are filled in:
     - post: $rolebindings
       body: {roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: u}, {kind: User, name: v}, {kind: Group, name: g}, {kind: ServiceAccount, name: s}]}

@@ -69,9 +69,9 @@ cases:
     - {post: $horizontalpodautoscalers, body: {spec: *spec}, quiet: true}
     - {events: older, count: 1}
   bounds and the target are checked in both versions:
-    - {post: $horizontalpodautoscalers, body: {spec: {minReplicas: 0}}}
+    - {post: $horizontalpodautoscalers, body: {}}
     - {post: $horizontalpodautoscalers@v1, body: {spec: {<<: *spec, minReplicas: 6, targetCPUUtilizationPercentage: 0}}}
   metrics are checked:
-    - {post: $horizontalpodautoscalers, body: {spec: {<<: *spec, metrics: [{}, {type: Pods}]}}}
+    - {post: $horizontalpodautoscalers, body: {spec: {<<: *spec, metrics: [{type: Pods}]}}}
     - {post: $horizontalpodautoscalers, body: {spec: {<<: *spec, metrics: [{type: Resource, resource: {name: cpu, target: {type: Percent}}}]}}}
     - {post: $horizontalpodautoscalers, body: {spec: {<<: *spec, behavior: {scaleUp: {selectPolicy: Most, policies: [{type: Nodes}]}}}}}

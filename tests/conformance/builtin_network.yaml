@@ -106,7 +106,8 @@ cases:
     - {delete: $endpoints/a}
   Endpoints are checked:
     - {post: $endpoints, body: {subsets: [{ports: [{port: 0}, {port: 1, protocol: HTTP}]}]}}
-    - {post: $endpoints, body: {subsets: [{addresses: [{ip: db.example}, {ip: 127.0.0.1}, {ip: 169.254.1.1}]}]}}
+    - {post: $endpoints, body: {subsets: [{addresses: [{ip: db.example}]}]}, pick: [".details.causes[0].field"]}
+    - {post: $endpoints, body: {subsets: [{addresses: [{ip: 127.0.0.1}, {ip: 169.254.1.1}]}]}}
 
   an Ingress with rules:
     - post: $ingresses

@@ -62,8 +62,25 @@ cases:
             - {name: bare, projected: {}}
             - {name: memory, emptyDir: {medium: Memory, sizeLimit: 0.5Gi}}
             - {name: claim, ephemeral: {volumeClaimTemplate: {spec: *claim}}}
-            - {name: rbd, rbd: {monitors: [m], image: i}}
+            - {name: iscsi, iscsi: {targetPortal: p, iqn: "iqn.2001-04.com.example:disk", lun: 0}}
             - {name: azure, azureDisk: {diskName: d, diskURI: "https://a.example/d.vhd"}}
+  label keys in placement terms take the Pod's own values:
+    - post: $pods
+      pick: [.spec.affinity, .spec.topologySpreadConstraints]
+      body:
+        metadata: {labels: {hash: abc, tenant: t}}
+        spec:
+          containers: [*app]
+          topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {}, matchLabelKeys: [hash]}]
+          affinity:
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}, matchLabelKeys: [hash, absent]}]
+              preferredDuringSchedulingIgnoredDuringExecution:
+                - {weight: 1, podAffinityTerm: {topologyKey: zone, labelSelector: {}, mismatchLabelKeys: [tenant]}}
+  fields behind a closed feature gate are dropped:
+    - post: $pods
+      pick: [.spec.containers, .spec.hostnameOverride]
+      body: {spec: {hostnameOverride: h, containers: [{<<: *app, lifecycle: {stopSignal: SIGINT}, restartPolicyRules: [{action: Restart}]}]}}
   the pull policy follows the tag:
     - post: $pods
       pick: [".spec.containers[*].imagePullPolicy"]

@@ -74,10 +74,11 @@ cases:
     - {get: $deployments/a/scale, as: scale}
     - {put: $deployments/a/scale, from: scale, body: {spec: {replicas: 3}}}
     - {put: $deployments/a/scale, from: scale, body: {spec: {replicas: 4}}}
-    - {merge: $deployments/a/scale, body: {spec: {replicas: 0}}}
     - {strategic: $deployments/a/scale, body: {spec: {replicas: 2}}}
     - {merge: $deployments/a/scale, body: {spec: {replicas: -1}}}
     - {get: $deployments/a}
+    - {merge: $deployments/a/scale, body: {spec: {replicas: 0}}}
+    - {get: $deployments/a, pick: [.spec.replicas]}
   a strategic patch merges containers by name:
     - {post: $deployments, body: {spec: *spec}, quiet: true}
     - strategic: $deployments/a
@@ -95,7 +96,7 @@ cases:
     - {get: $replicasets, headers: *table}
   a ReplicaSet has status and scale:
     - {post: $replicasets, body: {spec: *spec}, quiet: true}
-    - {merge: $replicasets/a/status, body: {status: {replicas: 2, readyReplicas: 1}}, pick: [.status]}
+    - {merge: $replicasets/a/status, body: {status: {replicas: 2, readyReplicas: 1, terminatingReplicas: 1}}, pick: [.status]}
     - {merge: $replicasets/a/status, body: {status: {fullyLabeledReplicas: 3}}}
     - {merge: $replicasets/a/scale, body: {spec: {replicas: 5}}}
     - {get: $replicasets, headers: *table, pick: *cells}
@@ -168,7 +169,7 @@ cases:
   a Job's Pods must be able to end:
     - {post: $jobs, body: {spec: {template: *template}}}
     - {post: $jobs, body: {spec: {template: *once, backoffLimit: -1, parallelism: 1, completionMode: Indexed}}}
-    - {post: $jobs, body: {metadata: {name: "${j*64}"}, spec: {template: *once}}}
+    - {post: $jobs, body: {metadata: {name: "${j*64}", labels: {a: b}}, spec: {template: *once}}}
   a Job's selector is its author's only on request:
     - {post: $jobs, body: {spec: {selector: {matchLabels: {app: a}}, template: {<<: *once, metadata: {labels: {app: a}}}}}}
     - {post: $jobs, body: {spec: {manualSelector: true, template: *once}}}

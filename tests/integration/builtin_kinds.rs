@@ -2,7 +2,7 @@
 
 use bcs_model::json::ValueExt;
 use bcs_model::{builtin, protobuf};
-use bcs_tests::{Answer, Api, Gateway, Reference, Tool};
+use bcs_tests::{Answer, Api, Gateway, Reference, Tool, eventually};
 use serde_json::{Value, json};
 
 /// What follows `kubectl create`, what `get` and `describe` then name, and something that each shows.
@@ -73,6 +73,30 @@ async fn kubectl_creates_them_on_postgres() {
 async fn kubectl_creates_them_through_the_kubernetes_driver() {
     let (gateway, reference) = tokio::join!(Gateway::start(), Reference::shared());
     create_get_and_describe(&gateway.add_kubernetes("real", &reference.api()).await).await;
+}
+
+#[tokio::test]
+async fn a_deleted_claim_goes_when_no_pod_on_a_node_uses_it() {
+    let gateway = Gateway::start().await;
+    let api = gateway.cluster("local").under("/api/v1/namespaces/default");
+    let is_gone = async |name: &str| api.get(&format!("/persistentvolumeclaims/{name}")).await.code == 404;
+    for (name, node) in [("mounted", "n"), ("awaited", "")] {
+        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let pod = json!({
+            "nodeName": node,
+            "containers": [{"name": "app", "image": "app"}],
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}],
+        });
+        api.post("/persistentvolumeclaims", &json!({"metadata": {"name": name}, "spec": claim}))
+            .await
+            .expect(201);
+        api.post("/pods", &json!({"metadata": {"name": name}, "spec": pod})).await.expect(201);
+        api.delete(&format!("/persistentvolumeclaims/{name}")).await.ok();
+    }
+    eventually("the unused claim goes", async || is_gone("awaited").await.then_some(())).await;
+    assert!(!is_gone("mounted").await);
+    api.delete("/pods/mounted?gracePeriodSeconds=0").await.ok();
+    eventually("the released claim goes", async || is_gone("mounted").await.then_some(())).await;
 }
 
 /// Creates an object on the reference, and returns it as read from protobuf and from JSON.

@@ -7,6 +7,7 @@
     reason = "helpers of tests fail as tests do"
 )]
 
+mod allocation;
 mod builtin_kinds;
 mod client_files;
 mod client_output;

@@ -12,6 +12,9 @@ use crate::names::{self, NameRule};
 
 pub(super) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
 
+/// Past this many, more refusals say nothing new and only swell the answer.
+const MAX_ERRORS: usize = 1000;
+
 /// The value at a path such as `spec.replicas`; null if there is none.
 pub(super) fn dotted<'a>(value: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(value, |value, name| &value[name])
@@ -104,7 +107,9 @@ impl<'a> Checked<'a> {
     }
 
     pub(super) fn report(&self, error: FieldError) {
-        self.errors.borrow_mut().push(error);
+        if self.errors_so_far() < MAX_ERRORS {
+            self.errors.borrow_mut().push(error);
+        }
     }
 
     pub(super) fn required(&self, detail: &str) {

@@ -74,7 +74,7 @@ impl Walk {
             _ if outcome.is_err() || is_pipelines(name) => true,
             Some(field) => {
                 outcome = self.field(field, value, &path.field(name));
-                !field.omits(value)
+                !field.omits(value) && !field.gated_off
             }
             None => {
                 self.unknown.push(path.field(name).to_string());

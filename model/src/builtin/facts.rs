@@ -22,6 +22,19 @@ use crate::schema::{ListType, PatchStrategy, Schema};
 
 const TEXT: &str = include_str!("facts.txt");
 
+/// Fields that Kubernetes reads and then drops, because their feature gates are off by default.
+const GATED_OFF: [(&str, &str); 9] = [
+    ("apps.v1.DeploymentStatus", "terminatingReplicas"),
+    ("apps.v1.ReplicaSetStatus", "terminatingReplicas"),
+    ("apps.v1.RollingUpdateStatefulSetStrategy", "maxUnavailable"),
+    ("autoscaling.v2.HPAScalingRules", "tolerance"),
+    ("coordination.v1.LeaseSpec", "preferredHolder"),
+    ("coordination.v1.LeaseSpec", "strategy"),
+    ("core.v1.Container", "restartPolicyRules"),
+    ("core.v1.Lifecycle", "stopSignal"),
+    ("core.v1.PodSpec", "hostnameOverride"),
+];
+
 /// Sorted by name, as the text is.
 static MESSAGES: LazyLock<Vec<Message>> = LazyLock::new(parse);
 
@@ -48,6 +61,7 @@ pub(crate) struct Field {
     pub pointer: bool,
     pub keep: bool,
     pub omit_zero: bool,
+    pub gated_off: bool,
     pub required: bool,
     pub atomic: bool,
     pub list_type: ListType,
@@ -146,7 +160,12 @@ fn parse() -> Vec<Message> {
             }),
         }
     }
-    messages.iter_mut().for_each(|message| message.fields.shrink_to_fit());
+    for message in &mut messages {
+        message.fields.shrink_to_fit();
+        for field in &mut message.fields {
+            field.gated_off = GATED_OFF.contains(&(message.name, field.name));
+        }
+    }
     messages
 }
 
@@ -219,7 +238,11 @@ mod tests {
     }
 
     #[test]
-    fn every_defaulter_names_a_type() {
+    fn what_is_written_by_hand_names_things_in_the_table() {
+        assert_eq!(
+            MESSAGES.iter().flat_map(|message| &message.fields).filter(|field| field.gated_off).count(),
+            GATED_OFF.len()
+        );
         for (name, _) in crate::builtin::kinds::DEFAULTS.iter().copied().flatten() {
             assert!(Message::named(name).is_some(), "{name}");
         }

@@ -208,7 +208,7 @@ impl Attempt<'_> {
             fixed.conceal(&mut errors);
         }
         if !errors.is_empty() {
-            return Err(Status::invalid(info.kind(), object.name(), &errors));
+            return Err(Status::invalid(self.kind.storage.info.kind(), object.name(), &errors));
         }
         self.warnings.extend(strategy.warnings(object, &write));
         strategy.complete(object);

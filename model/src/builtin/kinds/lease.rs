@@ -6,13 +6,6 @@ use crate::builtin::kind::Kind;
 
 pub(super) const LEASE: Kind = Kind {
     verbs: Verbs { create_on_update: true, unconditional_update: false, ..Verbs::USUAL },
-    // These are behind a feature gate that is off.
-    prepare: |lease, _| {
-        if let Some(spec) = lease.get_mut("spec").and_then(serde_json::Value::as_object_mut) {
-            spec.remove("strategy");
-            spec.remove("preferredHolder");
-        }
-    },
     validate: |lease, _| {
         lease.get("spec.leaseDurationSeconds").at_least(1);
         lease.get("spec.leaseTransitions").at_least(0);

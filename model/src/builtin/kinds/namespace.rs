@@ -34,8 +34,7 @@ pub(super) const DEFAULTS: Defaults = &[
 
 fn label_with_name(namespace: &mut Value) {
     let name = namespace.name().to_owned();
-    // Labels of the wrong type are left for the pipeline to refuse.
-    if !name.is_empty() && namespace.at(&["metadata", "labels"]).is_none_or(Value::is_object) {
+    if !name.is_empty() {
         namespace.set_at(&["metadata", "labels", "kubernetes.io/metadata.name"], name);
     }
 }

@@ -10,7 +10,8 @@ use crate::builtin::check::Checked;
 use crate::builtin::columns::{AGE, NAME, column};
 use crate::builtin::defaults::{Defaults, fill};
 use crate::builtin::kind::Kind;
-use crate::field::FieldError;
+use crate::cel::Condition;
+use crate::field::{FieldError, Problem};
 use crate::names;
 use crate::resource::Write;
 
@@ -132,12 +133,16 @@ fn validate_url(field: &Checked) {
 fn validate_conditions(conditions: &Checked) {
     if conditions.items().count() > MAX_MATCH_CONDITIONS {
         let detail = format!("must have at most {MAX_MATCH_CONDITIONS} items");
-        return conditions.report(FieldError::new(crate::field::Problem::TooMany, conditions.path, detail));
+        return conditions.report(FieldError::new(Problem::TooMany, conditions.path, detail));
     }
     let mut seen = HashSet::new();
     for condition in conditions.items() {
         condition.get("name").require_name(names::qualified_name);
         condition.get("name").unique(&mut seen);
-        condition.get("expression").require();
+        if let Some(expression) = condition.get("expression").require()
+            && let Err(problem) = Condition::compile(expression.text(), &["object", "oldObject", "request"])
+        {
+            expression.invalid(problem);
+        }
     }
 }

@@ -20,6 +20,9 @@ pub(super) const IMAGES: Printed =
 pub(super) const SELECTOR: Printed =
     column("Selector", |row| or(selector::text(row.get("spec.selector")), "<none>")).wide();
 
+/// A DaemonSet numbers its templates in this annotation, which its controller copies to Pods.
+const TEMPLATE_COUNT: &[&str] = &["metadata", "annotations", "deprecated.daemonset.template.generation"];
+
 const fn workload(name: &'static str, plural: &'static str) -> Kind {
     Kind {
         categories: &["all"],
@@ -111,6 +114,7 @@ pub(super) const DAEMON_SET: Kind = Kind {
 };
 
 pub(super) const DEFAULTS: Defaults = &[
+    ("apps.v1.DaemonSet", |set| fill(set, TEMPLATE_COUNT, "0")),
     ("apps.v1.DaemonSetSpec", |spec| fill(spec, &["revisionHistoryLimit"], 10)),
     ("apps.v1.DaemonSetUpdateStrategy", |strategy| default_rolling_update(strategy, 1.into(), 0.into())),
     ("apps.v1.DeploymentSpec", |spec| {
@@ -146,8 +150,6 @@ fn default_stateful_set(spec: &mut Value) {
             strategy.set_at(&["type"], "RollingUpdate");
             fill(strategy, &["rollingUpdate"], json!({}));
         }
-        // Behind a feature gate that is off.
-        strategy.remove_at(&["rollingUpdate", "maxUnavailable"]);
         if strategy["type"] == "RollingUpdate" && strategy.get("rollingUpdate").is_some() {
             fill(strategy, &["rollingUpdate", "partition"], 0);
         }
@@ -158,10 +160,8 @@ fn default_stateful_set(spec: &mut Value) {
     }
 }
 
-/// A DaemonSet numbers its templates in an annotation, which its controller copies to Pods.
 fn count_templates(set: &mut Value, write: &Write) {
-    const COUNT: &[&str] = &["metadata", "annotations", "deprecated.daemonset.template.generation"];
-    let count = write.old.unwrap_or(set).str_at(COUNT).parse::<i64>().unwrap_or_default().max(1);
+    let count = write.old.unwrap_or(set).str_at(TEMPLATE_COUNT).parse::<i64>().unwrap_or_default().max(1);
     let changed = write.old.is_some_and(|old| old["spec"]["template"] != set["spec"]["template"]);
-    set.set_at(COUNT, count.saturating_add(changed.into()).to_string());
+    set.set_at(TEMPLATE_COUNT, count.saturating_add(changed.into()).to_string());
 }

@@ -72,12 +72,10 @@ fn default_behavior(behavior: &mut Value) {
     fill(behavior, &["scaleDown", "policies"], vec![policy("Percent", 100)]);
     for direction in ["scaleUp", "scaleDown"] {
         fill(behavior, &[direction, "selectPolicy"], "Max");
-        // Behind a feature gate that is off.
-        behavior.remove_at(&[direction, "tolerance"]);
     }
 }
 
-fn validate(autoscaler: &Checked, _: &Write) {
+fn validate(autoscaler: &Checked, write: &Write) {
     let spec = autoscaler.get("spec");
     let (least, most) = (spec.get("minReplicas"), spec.get("maxReplicas"));
     least.at_least(1);
@@ -87,6 +85,11 @@ fn validate(autoscaler: &Checked, _: &Write) {
     }
     spec.get("scaleTargetRef.kind").require_name(names::path_segment);
     spec.get("scaleTargetRef.name").require_name(names::path_segment);
+    let (target, api_version) = (spec.get("scaleTargetRef"), spec.get("scaleTargetRef.apiVersion"));
+    let is_new_target = write.old.is_none_or(|old| old["spec"]["scaleTargetRef"] != *target.value);
+    if is_new_target && !api_version.text().contains('/') && target.value["kind"] != "ReplicationController" {
+        api_version.or_empty().invalid("apiVersion must specify API group");
+    }
     spec.get("metrics").items().for_each(|metric| validate_metric(&metric));
     for (_, rules) in spec.get("behavior").fields() {
         rules.get("stabilizationWindowSeconds").between(0, 3600);

@@ -69,14 +69,13 @@ fn metric_to_v2(older: &Value, side: &str) -> Value {
         for (old, new) in layout(source, side) {
             described.put_at(&new.split('.').collect::<Vec<_>>(), older[source].at(&[&old]));
         }
+        // A zero beside another amount is one that v1 could not leave out.
+        if let Some(Value::Object(amounts)) = described.get_mut(side)
+            && amounts.values().any(|amount| amount != "0")
+        {
+            amounts.retain(|_, amount| amount != "0");
+        }
         if side == "target" {
-            // v1 cannot leave an object's total out, so beside an average its zero means none.
-            if *source == "object"
-                && described["target"]["value"] == "0"
-                && described["target"]["averageValue"].is_string()
-            {
-                described.remove_at(&["target", "value"]);
-            }
             let has = |measure| described.at(&["target", measure]).is_some();
             let is_total = has("value") && (*source == "external" || !has("averageValue"));
             let ty = if has("averageUtilization") {

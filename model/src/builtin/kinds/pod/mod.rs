@@ -2,8 +2,11 @@
 
 mod container;
 mod defaults;
+mod placement;
 mod summary;
 pub(super) mod template;
+
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
@@ -60,12 +63,12 @@ fn prepare(pod: &mut Value, write: &Write) {
             keep_if_missing(pod, old, &["status", "qosClass"]);
         }
         Some(old) => {
-            tolerate_node_trouble(pod);
+            placement::tolerate_node_trouble(pod);
             keep_if_missing(pod, old, &["spec", "priority"]);
             keep_if_missing(pod, old, &["spec", "preemptionPolicy"]);
         }
         None => {
-            tolerate_node_trouble(pod);
+            placement::tolerate_node_trouble(pod);
             let priority = match pod.str_at(&["spec", "priorityClassName"]) {
                 "system-node-critical" => 2_000_001_000,
                 "system-cluster-critical" => 2_000_000_000,
@@ -73,6 +76,7 @@ fn prepare(pod: &mut Value, write: &Write) {
             };
             fill(pod, &["spec", "priority"], priority);
             fill(pod, &["spec", "preemptionPolicy"], "PreemptLowerPriority");
+            placement::resolve_label_keys(pod);
             pod.set_at(&["status"], initial_status(&pod["spec"], write));
         }
     }
@@ -81,21 +85,6 @@ fn prepare(pod: &mut Value, write: &Write) {
 fn keep_if_missing(pod: &mut Value, old: &Value, path: &[&str]) {
     if let Some(value) = old.at(path) {
         fill(pod, path, value.clone());
-    }
-}
-
-/// What the DefaultTolerationSeconds admission plugin adds.
-fn tolerate_node_trouble(pod: &mut Value) {
-    for taint in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
-        let covers = |toleration: &Value| {
-            [taint, ""].contains(&toleration.str_at(&["key"]))
-                && ["NoExecute", ""].contains(&toleration.str_at(&["effect"]))
-        };
-        if !pod.items_at(&["spec", "tolerations"]).iter().any(covers) {
-            let toleration =
-                json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
-            push(pod, &["spec", "tolerations"], toleration);
-        }
     }
 }
 
@@ -164,26 +153,29 @@ fn validate_update(spec: &Checked, old: &Value) {
     if old["activeDeadlineSeconds"].as_i64().is_some_and(|old| deadline.int().is_none_or(|new| new > old)) {
         deadline.invalid("may only be shortened");
     }
-    let is_kept = |old: &Value| {
-        let same =
-            |new: &Value| ["key", "operator", "value", "effect"].iter().all(|field| new[field] == old[field]);
-        spec.value.items_at(&["tolerations"]).iter().any(same)
-    };
-    if !old.items_at(&["tolerations"]).iter().all(is_kept) {
+    if !tolerated(old).is_subset(&tolerated(spec.value)) {
         spec.get("tolerations")
             .forbidden("existing toleration can not be modified except its tolerationSeconds");
     }
-    let gates = spec.get("schedulingGates");
-    for gate in gates.items().filter(|gate| !old.items_at(&["schedulingGates"]).contains(gate.value)) {
+    let (gates, old_gates) = (spec.get("schedulingGates"), old.items_at(&["schedulingGates"]));
+    let known: HashSet<_> = old_gates.iter().collect();
+    for gate in gates.items().filter(|gate| !known.contains(gate.value)) {
         gate.get("name").forbidden("scheduling gates may only be removed");
     }
-    let is_gated = old.get("schedulingGates").is_some();
+    let is_gated = !old_gates.is_empty();
     if fixed_part(spec.value, is_gated) != fixed_part(old, is_gated) {
         spec.forbidden(
             "pod updates may not change fields other than `spec.containers[*].image`, \
              `spec.initContainers[*].image`, `spec.activeDeadlineSeconds` and `spec.tolerations` (only additions)",
         );
     }
+}
+
+fn tolerated(spec: &Value) -> HashSet<[&str; 4]> {
+    let tolerations = spec.items_at(&["tolerations"]).iter();
+    tolerations
+        .map(|toleration| ["key", "operator", "value", "effect"].map(|field| toleration.str_at(&[field])))
+        .collect()
 }
 
 /// A spec without the fields that an update may change.

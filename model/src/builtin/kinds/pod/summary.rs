@@ -1,25 +1,30 @@
 //! The cells in which `kubectl get pods` sums up a Pod's containers.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::builtin::columns::{Row, condition, is_true};
 use crate::json::ValueExt;
 use crate::table;
 
-/// Init containers that go on running beside the others.
-fn sidecars<'a>(row: &Row<'a>) -> impl Iterator<Item = &'a Value> {
-    row.items("spec.initContainers").iter().filter(|container| container["restartPolicy"] == "Always")
+/// The names of the init containers that go on running beside the others.
+fn sidecars<'a>(row: &Row<'a>) -> HashSet<&'a str> {
+    let sidecars =
+        row.items("spec.initContainers").iter().filter(|container| container["restartPolicy"] == "Always");
+    sidecars.map(|sidecar| sidecar.str_at(&["name"])).collect()
 }
 
-fn is_started_sidecar(row: &Row, status: &Value) -> bool {
-    status["started"] == true && sidecars(row).any(|sidecar| sidecar["name"] == status["name"])
+fn is_started(sidecars: &HashSet<&str>, status: &Value) -> bool {
+    status["started"] == true && sidecars.contains(status.str_at(&["name"]))
 }
 
 /// The position of the init container that the Pod is waiting for.
 fn pending_init(row: &Row) -> Option<usize> {
     let has_succeeded = |status: &Value| status["state"]["terminated"]["exitCode"] == 0;
+    let sidecars = sidecars(row);
     let mut statuses = row.items("status.initContainerStatuses").iter();
-    statuses.position(|status| !has_succeeded(status) && !is_started_sidecar(row, status))
+    statuses.position(|status| !has_succeeded(status) && !is_started(&sidecars, status))
 }
 
 fn is_initialising(row: &Row) -> bool {
@@ -46,11 +51,12 @@ fn trouble(status: &Value) -> Option<String> {
 pub(super) fn ready(row: &Row) -> Value {
     let inits =
         row.items("status.initContainerStatuses").iter().take(pending_init(row).unwrap_or(usize::MAX));
-    let mut ready = inits.filter(|status| is_started_sidecar(row, status) && status["ready"] == true).count();
+    let sidecars = sidecars(row);
+    let mut ready = inits.filter(|status| is_started(&sidecars, status) && status["ready"] == true).count();
     if !is_initialising(row) {
         ready += row.items("status.containerStatuses").iter().filter(|status| is_serving(status)).count();
     }
-    format!("{ready}/{}", row.count("spec.containers") + sidecars(row).count()).into()
+    format!("{ready}/{}", row.count("spec.containers") + sidecars.len()).into()
 }
 
 pub(super) fn status(row: &Row) -> Value {
@@ -80,10 +86,11 @@ pub(super) fn status(row: &Row) -> Value {
 
 pub(super) fn restarts(row: &Row) -> Value {
     let inits = row.items("status.initContainerStatuses").iter();
+    let sidecars = sidecars(row);
     let counted: Vec<_> = match pending_init(row) {
         Some(index) if is_initialising(row) => inits.take(index + 1).collect(),
         _ => inits
-            .filter(|status| sidecars(row).any(|sidecar| sidecar["name"] == status["name"]))
+            .filter(|status| sidecars.contains(status.str_at(&["name"])))
             .chain(row.items("status.containerStatuses"))
             .collect(),
     };
@@ -99,6 +106,8 @@ pub(super) fn restarts(row: &Row) -> Value {
 
 pub(super) fn readiness_gates(row: &Row) -> Value {
     let gates = row.items("spec.readinessGates");
-    let open = gates.iter().filter(|gate| is_true(row.object, gate.str_at(&["conditionType"]))).count();
+    let met = row.items("status.conditions").iter().filter(|condition| condition["status"] == "True");
+    let met: HashSet<_> = met.map(|condition| &condition["type"]).collect();
+    let open = gates.iter().filter(|gate| met.contains(&gate["conditionType"])).count();
     if gates.is_empty() { "<none>".into() } else { format!("{open}/{}", gates.len()).into() }
 }

@@ -1,6 +1,8 @@
 //! What the server filled into a Service stays through an update that omits it, and goes when the
 //! Service's new type has no use for it.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::{Value, json};
 
 use super::{
@@ -58,12 +60,13 @@ fn keep_allocations(spec: &mut Value, old: &Value) {
     }
     if takes_node_ports(spec) {
         let asked = node_ports(spec);
-        let is_free = |old: &&Value| old.get("nodePort").is_some_and(|number| !asked.contains(number));
+        let unclaimed: HashMap<_, _> = (old.items_at(&["ports"]).iter())
+            .filter_map(|port| Some((port.str_at(&["name"]), port["nodePort"].as_i64()?)))
+            .filter(|(_, number)| !asked.contains(number))
+            .collect();
         for port in items_mut(spec, &["ports"]) {
-            if let Some(old) =
-                old.items_at(&["ports"]).iter().filter(is_free).find(|old| old["name"] == port["name"])
-            {
-                fill(port, &["nodePort"], old["nodePort"].clone());
+            if let Some(number) = unclaimed.get(port.str_at(&["name"])) {
+                fill(port, &["nodePort"], *number);
             }
         }
     }
@@ -76,16 +79,16 @@ fn drop_unused(spec: &mut Value, old: &Value) {
             spec.remove_at(&[field]);
         }
     }
-    let held = node_ports(old);
-    if !takes_node_ports(spec) && node_ports(spec).iter().all(|number| held.contains(number)) {
+
+    if !takes_node_ports(spec) && node_ports(spec).is_subset(&node_ports(old)) {
         for port in items_mut(spec, &["ports"]) {
             port.remove_at(&["nodePort"]);
         }
     }
 }
 
-fn node_ports(spec: &Value) -> Vec<Value> {
-    spec.items_at(&["ports"]).iter().filter_map(|port| port.get("nodePort")).cloned().collect()
+fn node_ports(spec: &Value) -> HashSet<i64> {
+    spec.items_at(&["ports"]).iter().filter_map(|port| port["nodePort"].as_i64()).collect()
 }
 
 /// The cluster has IPv4 only, but a headless Service without a selector may point at anything.
