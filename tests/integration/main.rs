@@ -19,3 +19,5 @@ mod operators;
 mod site;
 mod store;
 mod three_tools;
+mod generated_writes;
+mod kubectl;
