@@ -146,6 +146,11 @@ pub trait Strategy: Debug + Send + Sync {
     /// dropped fields' paths, or why the value cannot be read as this kind at all.
     fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String>;
 
+    /// Takes the place of `normalise` for the result of an apply, which is normalised once it is valid.
+    fn default_applied(&self, object: &mut Value) -> Result<(), String> {
+        self.normalise(object).map(drop)
+    }
+
     /// Sets what the server owns, `metadata.generation` included, and restores what this part of the
     /// object may not change.
     fn prepare(&self, object: &mut Value, write: &Write);

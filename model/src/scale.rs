@@ -17,7 +17,7 @@ impl ScalePaths {
     }
 
     /// Sets the wanted count.
-    pub fn set_wanted(&self, object: &mut Value, replicas: i32) {
+    pub fn set_wanted(&self, object: &mut Value, replicas: i64) {
         object.set_at(&steps(&self.spec_replicas_path), replicas);
     }
 

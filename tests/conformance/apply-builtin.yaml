@@ -43,9 +43,9 @@ cases:
           template: {metadata: {creationTimestamp: null, labels: {app: a}}, spec: {containers: [{name: a, image: a:1, resources: {}}]}}
         status: {}
     - *generated
-  a quantity in another spelling is no change to its owner and a conflict to others:
+  a quantity in another spelling conflicts with its owner:
     - {apply: "$persistentvolumeclaims/a?fieldManager=one", body: &claim {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}}
-    - {apply: "$persistentvolumeclaims/a?fieldManager=one", body: *claim}
+    - {apply: "$persistentvolumeclaims/a?fieldManager=one", body: *claim, omit: [/metadata/resourceVersion]}
     - {apply: "$persistentvolumeclaims/a?fieldManager=two", body: *claim}
   an undeclared or mistyped field is refused:
     - {apply: "$configmaps/a?fieldManager=one", body: {nope: 1}, messages: true}
@@ -81,11 +81,11 @@ cases:
     - {post: "$configmaps?fieldManager=creator", body: {data: {a: x}}, quiet: true}
     - {apply: "$configmaps/a?fieldManager=one&force=true", body: {data: {a: z}}, quiet: true}
     - {apply: "$configmaps/a?fieldManager=one"}
-  repeated variables are owned as one, and apply replaces them together:
-    - post: $pods?fieldManager=one
-      body: {spec: {automountServiceAccountToken: false, containers: [{name: a, image: a:1, env: [{name: A, value: a}, {name: A, value: b}]}]}}
-      pick: [.metadata.managedFields]
-    - {apply: "$pods/a?fieldManager=two", body: {spec: {containers: [{name: a, env: [{name: A, value: c}]}]}}}
+  items that share a key are owned as one, and apply replaces them together:
+    - post: $configmaps?fieldManager=one
+      body: {metadata: {ownerReferences: [&owner {apiVersion: a.io/v1, kind: Owner, name: a, uid: u}, {<<: *owner, name: b}]}}
+    - {apply: "$configmaps/a?fieldManager=two", body: &owned {metadata: {ownerReferences: [{<<: *owner, name: c}]}}}
+    - {apply: "$configmaps/a?fieldManager=two&force=true", body: *owned}
   a role's rules are atomic:
     - {apply: "$roles/a?fieldManager=one", body: {rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}}
     - {apply: "$roles/a?fieldManager=two", body: {rules: []}}

@@ -208,10 +208,10 @@ cases:
           labels: {a: x}
           annotations: {a: x}
           finalizers: [a.io/x]
-          ownerReferences: [{apiVersion: v1, kind: Node, name: n, uid: u1}]
+          ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: n, uid: u1}]
     - apply: *two
-      body: {metadata: {labels: {b: x}, finalizers: [a.io/z], ownerReferences: [{apiVersion: v1, kind: Node, name: m, uid: u2}]}}
-    - {apply: *two, body: {metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: other, uid: u1}]}}}
+      body: {metadata: {labels: {b: x}, finalizers: [a.io/z], ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: m, uid: u2}]}}
+    - {apply: *two, body: {metadata: {ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: other, uid: u1}]}}}
     - {apply: *one}
   letting go of the last finalizer completes a deletion:
     - {apply: *one, body: {metadata: {finalizers: [a.io/x]}}, quiet: true}

@@ -40,7 +40,7 @@ cases:
   a creator owns every field and container, defaults included:
     - post: $widgets?fieldManager=one
       body:
-        metadata: {labels: {a: x}, finalizers: [a.io/x], ownerReferences: [{apiVersion: v1, kind: Node, name: n, uid: u}]}
+        metadata: {labels: {a: x}, finalizers: [a.io/x], ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: n, uid: u}]}
         spec:
           args: [a]
           tags: [a]

@@ -120,8 +120,8 @@ cases:
       body: {metadata: {$deleteFromPrimitiveList/finalizers: [a.io/a], $setElementOrder/finalizers: [a.io/c, a.io/d], finalizers: [a.io/d]}}
       pick: *finalizers
   owner references merge by uid:
-    - {post: $configmaps, quiet: true, body: {metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: n, uid: u1}]}}}
-    - {strategic: $configmaps/a, body: {metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: m, uid: u2}, {uid: u1, controller: true}]}}}
+    - {post: $configmaps, quiet: true, body: {metadata: {ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: n, uid: u1}]}}}
+    - {strategic: $configmaps/a, body: {metadata: {ownerReferences: [{apiVersion: a.io/v1, kind: Owner, name: m, uid: u2}, {uid: u1, controller: true}]}}}
     - {strategic: $configmaps/a, body: {metadata: {ownerReferences: [{uid: u1, $patch: delete}]}}}
   retainKeys switches a union:
     - *start

@@ -72,6 +72,12 @@ pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource
     compiled.get_or_init(|| kind.compile()).clone()
 }
 
+/// The kind that the `scale` subresource reads and writes.
+pub fn scale() -> Option<&'static Resource> {
+    static SCALE: LazyLock<Option<Arc<Resource>>> = LazyLock::new(|| kinds::scale::SCALE.compile());
+    SCALE.as_deref()
+}
+
 /// How a resource takes the verbs that write, if it is built in.
 pub fn verbs(info: &ResourceInfo) -> Option<Verbs> {
     kind_of(info).map(|kind| kind.verbs)

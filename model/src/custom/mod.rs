@@ -58,6 +58,12 @@ impl Strategy for Custom {
         Ok(unknown)
     }
 
+    /// Nothing is pruned yet, so a null that an apply leaves in a field that allows none is refused.
+    fn default_applied(&self, object: &mut Value) -> Result<(), String> {
+        self.schema.apply_defaults(object);
+        Ok(())
+    }
+
     fn prepare(&self, object: &mut Value, write: &Write) {
         if let (Some(old), Part::Status) = (write.old, write.part) {
             return keep_only_status(object, old);

@@ -6,6 +6,7 @@ mod validate;
 use serde_json::Value;
 
 pub use self::coerce::coerce;
+pub(crate) use self::validate::MAX_ANNOTATION_BYTES;
 pub use self::validate::{validate, validate_update};
 use crate::json::ValueExt;
 

@@ -6,8 +6,10 @@ use super::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use crate::field::{FieldError, Path};
 use crate::json::ValueExt;
 use crate::names::{self, NameRule};
+use crate::options::check_manager;
 
-const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+const MAX_SUBRESOURCE_BYTES: usize = 256;
 
 /// Checks coerced metadata on its own.
 pub fn validate(metadata: &Value, path: &Path, rule: NameRule, namespaced: bool) -> Vec<FieldError> {
@@ -103,6 +105,14 @@ fn check_contents(metadata: &Value, path: &Path, errors: &mut Vec<FieldError>) {
         errors.push(FieldError::too_long(path.field("annotations"), MAX_ANNOTATION_BYTES));
     }
     check_owners(metadata.items_at(&["ownerReferences"]), path.field("ownerReferences"), errors);
+    let entries = path.field("managedFields");
+    for (index, entry) in metadata.items_at(&["managedFields"]).iter().enumerate() {
+        let path = entries.index(index);
+        check_manager(entry.str_at(&["manager"]), path.field("manager"), errors);
+        if entry.str_at(&["subresource"]).len() > MAX_SUBRESOURCE_BYTES {
+            errors.push(FieldError::too_long(path.field("subresource"), MAX_SUBRESOURCE_BYTES));
+        }
+    }
 }
 
 fn check_owners(owners: &[Value], path: Path, errors: &mut Vec<FieldError>) {

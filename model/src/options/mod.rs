@@ -6,6 +6,7 @@ mod write;
 
 pub use self::delete::{DeleteOptions, Preconditions, Propagation};
 pub use self::list::{Continue, ListOptions, ReadAt, parse_resource_version};
+pub(crate) use self::write::check_manager;
 pub use self::write::{FieldValidation, WriteOptions};
 use crate::field::FieldError;
 use crate::request::Query;

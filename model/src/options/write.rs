@@ -1,7 +1,7 @@
 //! The options of create, update and patch.
 
 use super::{check_dry_run, refuse_any};
-use crate::field::FieldError;
+use crate::field::{FieldError, Path};
 use crate::request::{Query, Verb};
 use crate::status::Status;
 
@@ -44,13 +44,7 @@ impl<'a> WriteOptions<'a> {
         if verb == Verb::Patch && !is_apply && force.is_some() {
             errors.push(FieldError::forbidden("force", "may not be specified for non-apply patch"));
         }
-        if manager.len() > MAX_MANAGER_BYTES {
-            errors.push(FieldError::too_long("fieldManager", MAX_MANAGER_BYTES));
-        }
-        for (position, _) in manager.char_indices().filter(|(_, c)| c.is_control()) {
-            let detail = format!("invalid character at position {position}");
-            errors.push(FieldError::invalid("fieldManager", manager, detail));
-        }
+        check_manager(manager, Path::new("fieldManager"), &mut errors);
         errors.extend(check_dry_run(&dry_run));
         let validation = match query.text("fieldValidation") {
             "Ignore" => FieldValidation::Ignore,
@@ -73,6 +67,15 @@ impl<'a> WriteOptions<'a> {
         refuse_any(kind, &errors)?;
         let manager = if manager.is_empty() { product(user_agent) } else { manager };
         Ok(Self { dry_run: !dry_run.is_empty(), manager, validation, force: force == Some(true) })
+    }
+}
+
+pub(crate) fn check_manager(manager: &str, path: Path, errors: &mut Vec<FieldError>) {
+    if manager.len() > MAX_MANAGER_BYTES {
+        errors.push(FieldError::too_long(path, MAX_MANAGER_BYTES));
+    }
+    if let Some(position) = manager.find(char::is_control) {
+        errors.push(FieldError::invalid(path, manager, format!("invalid character at position {position}")));
     }
 }
 

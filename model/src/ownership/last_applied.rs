@@ -7,14 +7,13 @@ use super::set::FieldSet;
 use super::shape::Shape;
 use super::{intent, step};
 use crate::json::ValueExt;
+use crate::meta::{self, MAX_ANNOTATION_BYTES};
 
 /// The only manager that is helped across.
 pub(super) const KUBECTL: &str = "kubectl";
 
 const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
-const LAST_APPLIED: &[&str] =
-    &["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"];
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+const LAST_APPLIED: &[&str] = &["metadata", "annotations", meta::LAST_APPLIED];
 
 /// The fields that client-side apply set and nobody has changed since. kubectl may take them without force.
 pub(super) fn unchanged_fields(shape: Shape, live: &Value, api_version: &str) -> FieldSet {

@@ -20,7 +20,7 @@ pub(super) enum Operation {
 }
 
 /// One manager's record.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Entry {
     pub(super) manager: String,
     pub(super) operation: Operation,
@@ -96,7 +96,7 @@ impl Entry {
 pub(super) struct Ledger(pub(super) Vec<Entry>);
 
 impl Ledger {
-    /// `None` if any entry is malformed. Of two entries for one manager, the later counts.
+    /// Ordered by manager, or `None` if any entry is malformed. Of two entries for one manager, the later counts.
     pub(super) fn read(entries: Value, author: Author) -> Option<Self> {
         let Value::Array(entries) = entries else { return None };
         let mut entries: Vec<_> =

@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use apply::apply;
 use diff::Diff;
 use ledger::{Author, Entry, Ledger, MANAGED_FIELDS, Operation};
-pub use scale::{record_scale, scale_resource, scale_view};
+pub use scale::{record_scale, scale_view};
 use set::FieldSet;
 pub(crate) use shape::Shape;
 use shape::Unkeyed;
@@ -184,12 +184,16 @@ pub fn keep_times_if_unchanged(old: &Value, new: &mut Value) {
             [a, b].map(|value| value.as_object().into_iter().flatten().filter(|(key, _)| *key != name));
         a.eq(b)
     }
+    // Entries are listed by time, so a new time can also move one.
+    let untimed = |object| {
+        Ledger::of(object).0.into_iter().map(|entry| Entry { time: None, ..entry }).collect::<Vec<_>>()
+    };
     let (before, after) = (old.items_at(MANAGED_FIELDS), new.items_at(MANAGED_FIELDS));
     let only_times_differ = before.len() == after.len()
         && before.iter().zip(after).any(|(a, b)| a["time"] != b["time"])
         && equal_but_for("metadata", old, new)
         && equal_but_for("managedFields", &old["metadata"], &new["metadata"])
-        && before.iter().zip(after).all(|(a, b)| equal_but_for("time", a, b));
+        && untimed(old) == untimed(new);
     if only_times_differ {
         new.put_at(MANAGED_FIELDS, old.at(MANAGED_FIELDS));
     }

@@ -1,16 +1,10 @@
 //! Ownership of the replica count, seen through the `scale` subresource.
 
-use std::sync::{Arc, LazyLock};
-
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::ledger::{Entry, Ledger};
 use super::set::FieldSet;
-use super::shape::{object, typed};
-use crate::field::FieldError;
-use crate::resource::{Column, Names, Resource, ResourceInfo, Strategy, Write};
-use crate::schema::Type;
+use crate::resource::Resource;
 
 const SCALE_VERSION: &str = "autoscaling/v1";
 const SCALE_REPLICAS: &[&str] = &["spec", "replicas"];
@@ -54,49 +48,4 @@ fn replicas(resource: &Resource) -> Option<FieldSet> {
 
 fn owns(entry: &Entry, field: &FieldSet) -> bool {
     !entry.fields.intersection(field).is_empty()
-}
-
-/// The `Scale` kind, for patching and applying to one. It is never stored, so it is checked as its parent.
-pub fn scale_resource() -> Arc<Resource> {
-    static SCALE: LazyLock<Arc<Resource>> = LazyLock::new(|| {
-        let names = Names { plural: "scales".into(), kind: "Scale".into(), ..Names::default() };
-        let info =
-            ResourceInfo { group: "autoscaling".into(), version: "v1".into(), names, ..Default::default() };
-        let schema = object([
-            ("spec", object([("replicas", typed(Type::Integer))])),
-            ("status", object([("replicas", typed(Type::Integer)), ("selector", typed(Type::String))])),
-        ]);
-        let blank = json!({"spec": {}, "status": {"replicas": 0}});
-        Arc::new(Resource { info, schema: schema.into(), strategy: Box::new(Unstored { blank }) })
-    });
-    SCALE.clone()
-}
-
-#[derive(Debug)]
-struct Unstored {
-    blank: Value,
-}
-
-impl Strategy for Unstored {
-    fn blank(&self) -> &Value {
-        &self.blank
-    }
-
-    fn normalise(&self, _: &mut Value) -> Result<Vec<String>, String> {
-        Ok(Vec::new())
-    }
-
-    fn prepare(&self, _: &mut Value, _: &Write) {}
-
-    fn validate(&self, _: &Value, _: &Write) -> Vec<FieldError> {
-        Vec::new()
-    }
-
-    fn columns(&self) -> &[Column] {
-        &[]
-    }
-
-    fn cells(&self, _: &Value, _: Timestamp) -> Vec<Value> {
-        Vec::new()
-    }
 }

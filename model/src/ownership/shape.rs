@@ -131,11 +131,11 @@ impl Parts<'_> {
     }
 }
 
-pub(super) fn typed(ty: Type) -> Schema {
+fn typed(ty: Type) -> Schema {
     Schema { ty: Some(ty), ..Schema::default() }
 }
 
-pub(super) fn object<const N: usize>(properties: [(&str, Schema); N]) -> Schema {
+fn object<const N: usize>(properties: [(&str, Schema); N]) -> Schema {
     let properties = properties.into_iter().map(|(name, schema)| (name.into(), Arc::new(schema))).collect();
     Schema { properties, ..typed(Type::Object) }
 }

@@ -124,11 +124,17 @@ fn after_any_updates_each_field_has_one_owner_and_the_owners_are_few() {
 
 #[test]
 fn new_times_are_undone_only_when_nothing_else_changed() {
-    let object =
-        |time: &str, size: u8| json!({"metadata": {"managedFields": [{"time": time}]}, "size": size});
-    for (size, time) in [(1, "early"), (2, "late")] {
-        let mut new = object("late", size);
-        keep_times_if_unchanged(&object("early", 1), &mut new);
-        assert_eq!(new, object(time, size));
-    }
+    let config = |key: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {key: "v"}});
+    let written_at = |second| {
+        let first = applied(None, &config("a"), &manager("first", second));
+        applied(Some(&first), &config("b"), &manager("second", 2))
+    };
+    let (old, mut new) = (written_at(1), written_at(3));
+    keep_times_if_unchanged(&old, &mut new);
+    assert_eq!(new, old);
+
+    let mut changed = written_at(3);
+    changed.set_at(&["data", "a"], "w");
+    keep_times_if_unchanged(&old, &mut changed);
+    assert_eq!(changed["metadata"], written_at(3)["metadata"]);
 }

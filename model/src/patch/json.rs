@@ -42,6 +42,15 @@ pub fn json(target: &mut Value, patch: &Value) -> Result<(), Status> {
     })
 }
 
+/// The paths of the members that no operation has, for `fieldValidation`.
+pub fn unknown_members(patch: &Value) -> impl Iterator<Item = String> {
+    patch.as_array().into_iter().flatten().enumerate().flat_map(|(index, operation)| {
+        let names = operation.as_object().into_iter().flat_map(|members| members.keys());
+        let unknown = names.filter(|name| !["op", "path", "from", "value"].contains(&name.as_str()));
+        unknown.map(move |name| format!("[{index}].{name}"))
+    })
+}
+
 fn is_well_formed(operation: &Value) -> bool {
     let is_text = |member: &&str| matches!(operation[*member], Value::Null | Value::String(_));
     (operation.is_object() || operation.is_null()) && ["op", "path", "from"].iter().all(is_text)

@@ -8,6 +8,6 @@ mod strategic;
 #[cfg(test)]
 mod tests;
 
-pub use json::json;
+pub use json::{json, unknown_members};
 pub use merge::merge;
 pub use strategic::strategic;

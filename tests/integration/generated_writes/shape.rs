@@ -198,8 +198,7 @@ pub(super) fn metadata(rng: &mut Rng) -> Value {
     }
     if one_in(rng, 8) {
         let owners = some(rng, &["u", "v", "w"]).into_iter();
-        let owner =
-            |uid| json!({"apiVersion": "v1", "kind": "Node", "name": pick(rng, &TEXTS[..2]), "uid": uid});
+        let owner = |uid| json!({"apiVersion": "a.io/v1", "kind": "Owner", "name": pick(rng, &TEXTS[..2]), "uid": uid});
         metadata["ownerReferences"] = owners.map(owner).collect();
     }
     metadata

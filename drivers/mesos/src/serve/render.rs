@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use bcs_model::codec;
-use bcs_model::resource::Part;
-use bcs_model::status::Status;
+use bcs_model::resource::{Part, Resource, ScalePaths};
+use bcs_model::status::{Reason, Status};
+use bcs_model::{builtin, codec};
 use bcs_store::Entry;
 use bytes::Bytes;
 use http::Response;
@@ -47,12 +47,23 @@ pub(super) async fn object(
     kind.present(&mut entry).await?;
     let [entry] = entry;
     if let (Part::Scale, Some(paths)) = (part, &kind.info().scale) {
-        return Ok(value(&paths.view(&stored::decode(&entry)?), wanted.encoding));
+        return Ok(value(&scale(paths, &entry, wanted.form)?, wanted.encoding));
     }
     let mut json = Vec::with_capacity(entry.body.len() + 48);
     append_object(&mut json, kind, &entry, wanted.form, true)?;
     json.push(b'\n');
     encoded(json, wanted.encoding)
+}
+
+fn scale(paths: &ScalePaths, entry: &Entry, form: Form) -> Result<Value, Status> {
+    let object = stored::decode(entry)?;
+    if paths.wanted(&object).is_none() {
+        let why = format!("the spec replicas field {:?} does not exist", paths.spec_replicas_path);
+        let message = format!("Internal error occurred: {why}");
+        return Err(Status::new(Reason::InternalError, message).because("", "", why));
+    }
+    let resource = builtin::scale().ok_or_else(Status::no_such_path)?;
+    Ok(reshaped(resource, paths.view(&object), form, true))
 }
 
 /// Appends a presented object. As a table it has one row, under headings that a watch sends only once.
@@ -63,20 +74,25 @@ pub(super) fn append_object(
     form: Form,
     headings: bool,
 ) -> Result<(), Status> {
-    let value = match form {
-        Form::Whole => {
-            stored::append(out, entry, true);
-            return Ok(());
-        }
-        Form::Metadata(api_version) => metadata_only(stored::decode(entry)?, api_version),
+    if let Form::Whole = form {
+        stored::append(out, entry, true);
+        return Ok(());
+    }
+    let value = reshaped(&kind.resource, stored::decode(entry)?, form, headings);
+    serde_json::to_writer(out, &value).map_err(failure::internal)
+}
+
+fn reshaped(resource: &Resource, object: Value, form: Form, headings: bool) -> Value {
+    match form {
+        Form::Whole => object,
+        Form::Metadata(api_version) => metadata_only(object, api_version),
         Form::Table(api_version, row_object) => json!({
             "kind": "Table", "apiVersion": api_version,
-            "metadata": {"resourceVersion": entry.revision.to_string()},
-            "columnDefinitions": headings.then(|| kind.resource.strategy.columns()),
-            "rows": [row(kind, entry, api_version, row_object)?],
+            "metadata": {"resourceVersion": object["metadata"]["resourceVersion"]},
+            "columnDefinitions": headings.then(|| resource.strategy.columns()),
+            "rows": [row(resource, object, api_version, row_object)],
         }),
-    };
-    serde_json::to_writer(out, &value).map_err(failure::internal)
+    }
 }
 
 /// A list of presented objects.
@@ -129,7 +145,7 @@ impl Chunks {
                 Form::Whole => stored::append(&mut chunk, &entry, with_type),
                 Form::Metadata(_) => append_object(&mut chunk, &self.kind, &entry, self.form, false)?,
                 Form::Table(api_version, row_object) => {
-                    let row = row(&self.kind, &entry, api_version, row_object)?;
+                    let row = row(&self.kind.resource, stored::decode(&entry)?, api_version, row_object);
                     serde_json::to_writer(&mut chunk, &row).map_err(failure::internal)?;
                 }
             }
@@ -160,13 +176,12 @@ fn metadata_only(mut object: Value, api_version: &str) -> Value {
     partial
 }
 
-fn row(kind: &Kind, entry: &Entry, api_version: &str, row_object: RowObject) -> Result<Value, Status> {
-    let object = stored::decode(entry)?;
-    let mut row = json!({"cells": kind.resource.strategy.cells(&object, Timestamp::now())});
+fn row(resource: &Resource, object: Value, api_version: &str, row_object: RowObject) -> Value {
+    let mut row = json!({"cells": resource.strategy.cells(&object, Timestamp::now())});
     row["object"] = match row_object {
         RowObject::None => Value::Null,
         RowObject::Metadata => metadata_only(object, api_version),
         RowObject::Whole => object,
     };
-    Ok(row)
+    row
 }

@@ -6,9 +6,9 @@ use bcs_model::json::ValueExt;
 use bcs_model::options::FieldValidation;
 use bcs_model::ownership::{self, Manager};
 use bcs_model::resource::{Part, Resource};
-use bcs_model::status::{Qualified, Status};
+use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::{meta, patch};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::input::PatchType;
 use super::{Attempt, Input, Operation};
@@ -55,15 +55,17 @@ impl Attempt<'_> {
     ) -> Result<Value, Status> {
         let built_in = self.is_built_in() || self.part == Part::Scale;
         let Decoded { value: mut object, duplicates } = input.object(built_in)?;
-        self.fit(resource, &mut object, &duplicates).map_err(|unfit| match unfit {
-            Unfit::Refused(status) => status,
-            Unfit::Unreadable(why) | Unfit::Stray(why) => {
-                let (kind, version) = (&resource.info.names.kind, &resource.info.version);
-                Status::bad_request(format!(
-                    "{kind} in version {version:?} cannot be handled as a {kind}: {why}"
-                ))
-            }
-        })?;
+        self.fit(resource, &mut object, stray("duplicate", duplicates).collect()).map_err(
+            |unfit| match unfit {
+                Unfit::Refused(status) => status,
+                Unfit::Unreadable(why) | Unfit::Stray(why) => {
+                    let (kind, version) = (&resource.info.names.kind, &resource.info.version);
+                    Status::bad_request(format!(
+                        "{kind} in version {version:?} cannot be handled as a {kind}: {why}"
+                    ))
+                }
+            },
+        )?;
         self.check_identity(&mut object)?;
         ownership::record_update(resource, old, &mut object, &self.manager());
         Ok(object)
@@ -94,22 +96,30 @@ impl Attempt<'_> {
                 codec::MAX_DEPTH
             )));
         }
-        self.fit(resource, &mut object, &duplicates).map_err(|unfit| match unfit {
+        let mut faults: Vec<_> = stray("duplicate", duplicates).collect();
+        if patch_type == PatchType::Json {
+            faults.extend(stray("unknown", patch::unknown_members(&patch)));
+            faults.iter_mut().for_each(|fault| fault.insert_str(0, "json patch "));
+        }
+        self.is_apply = patch_type == PatchType::Apply;
+        self.fit(resource, &mut object, faults).map_err(|unfit| match unfit {
             Unfit::Refused(status) => status,
-            Unfit::Stray(why) if patch_type == PatchType::Apply => Status::bad_request(why),
+            Unfit::Stray(why) if self.is_apply => Status::bad_request(why),
+            // The code that Kubernetes gives every apply that does not fit its kind.
+            Unfit::Unreadable(why) if self.is_apply => Status::new(Reason::Unknown, why),
             Unfit::Unreadable(why) | Unfit::Stray(why) => {
                 let error = FieldError::new(bcs_model::field::Problem::Invalid, "patch", why);
                 Status::invalid(Qualified { group: "", name: "" }, "", &[error])
             }
         })?;
         self.check_identity(&mut object)?;
-        if patch_type != PatchType::Apply {
+        if !self.is_apply {
             ownership::record_update(resource, old, &mut object, &self.manager());
         }
         Ok(object)
     }
 
-    fn is_built_in(&self) -> bool {
+    pub(super) fn is_built_in(&self) -> bool {
         matches!(self.kind.origin, Origin::BuiltIn)
     }
 
@@ -117,24 +127,30 @@ impl Attempt<'_> {
         Manager { name: self.request.options.manager, part: self.part, now: self.now }
     }
 
-    /// Makes a value an object of `resource`: typed, pruned and defaulted.
-    fn fit(&mut self, resource: &Resource, object: &mut Value, duplicates: &[String]) -> Result<(), Unfit> {
+    /// Makes a value an object of `resource`: typed, pruned and defaulted. `faults` are the body's stray fields.
+    fn fit(&mut self, resource: &Resource, object: &mut Value, mut faults: Vec<String>) -> Result<(), Unfit> {
         self.check_type(resource, object)?;
         let metadata = object.make_object().entry("metadata").or_insert(Value::Null);
+        // An empty list clears a built-in kind's owners, as one empty entry clears those of any kind.
+        if let Some(Value::Array(entries)) = metadata.get_mut("managedFields")
+            && entries.is_empty()
+            && self.is_built_in()
+        {
+            entries.push(json!({}));
+        }
         let mut unknown = meta::coerce(metadata, &Path::new("metadata")).map_err(Unfit::Unreadable)?;
-        unknown.extend(resource.strategy.normalise(object).map_err(Unfit::Unreadable)?);
+        if self.is_apply {
+            resource.strategy.default_applied(object).map_err(Unfit::Unreadable)?;
+        } else {
+            unknown.extend(resource.strategy.normalise(object).map_err(Unfit::Unreadable)?);
+        }
 
-        let repeated = duplicates.iter().map(|path| format!("duplicate field {path:?}"));
-        let stray = repeated
-            .chain(unknown.iter().map(|path| format!("unknown field {path:?}")))
-            .take(MAX_STRAY_FIELDS);
+        faults.extend(stray("unknown", unknown));
+        faults.truncate(MAX_STRAY_FIELDS);
         match self.request.options.validation {
-            FieldValidation::Warn => self.warnings.extend(stray),
-            FieldValidation::Strict if !(duplicates.is_empty() && unknown.is_empty()) => {
-                return Err(Unfit::Stray(format!(
-                    "strict decoding error: {}",
-                    stray.collect::<Vec<_>>().join(", ")
-                )));
+            FieldValidation::Warn => self.warnings.extend(faults),
+            FieldValidation::Strict if !faults.is_empty() => {
+                return Err(Unfit::Stray(format!("strict decoding error: {}", faults.join(", "))));
             }
             FieldValidation::Strict | FieldValidation::Ignore => {}
         }
@@ -189,6 +205,10 @@ impl Attempt<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn stray(sort: &str, paths: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+    paths.into_iter().take(MAX_STRAY_FIELDS).map(move |path| format!("{sort} field {path:?}"))
 }
 
 /// How much deeper than an object's own fields their entries in `managedFields` lie.

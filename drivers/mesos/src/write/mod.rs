@@ -83,6 +83,8 @@ struct Attempt<'a> {
     kind: &'a Kind,
     part: Part,
     now: Timestamp,
+    /// An applied object is pruned after it is validated, not before.
+    is_apply: bool,
     transaction: &'a mut Transaction,
     warnings: &'a mut Vec<String>,
 }
@@ -146,8 +148,15 @@ impl<'a> Request<'a> {
         let kind = self.cluster.catalog.resolve(self.target, |key| transaction.get(key))?;
         warnings.extend(kind.info().deprecation.clone());
         let part = serve::part_of(&kind, self.target)?;
-        let mut attempt =
-            Attempt { request: self, kind: &kind, part, now: Timestamp::now(), transaction, warnings };
+        let mut attempt = Attempt {
+            request: self,
+            kind: &kind,
+            part,
+            now: Timestamp::now(),
+            is_apply: false,
+            transaction,
+            warnings,
+        };
         let outcome = attempt.perform(operation).await?;
         Ok((kind, outcome))
     }
@@ -165,6 +174,11 @@ impl Attempt<'_> {
                 self.create(object).await
             }
             (Operation::Delete(options), Part::Main) if is_single => self.delete(options).await,
+            (Operation::Create(_) | Operation::Delete(_), Part::Status | Part::Scale)
+                if !self.is_built_in() =>
+            {
+                Err(serve::method_not_allowed().about(self.kind.info().plural(), ""))
+            }
             (Operation::Create(_) | Operation::Delete(_), _) | (Operation::Patch(_), Part::Finalize) => {
                 Err(serve::method_not_allowed())
             }

@@ -211,6 +211,9 @@ impl Attempt<'_> {
             return Err(Status::invalid(self.kind.storage.info.kind(), object.name(), &errors));
         }
         self.warnings.extend(strategy.warnings(object, &write));
+        if self.is_apply && !self.is_built_in() {
+            strategy.normalise(object).map_err(Status::bad_request)?;
+        }
         strategy.complete(object);
         Ok(())
     }

@@ -2,11 +2,16 @@
 
 use bcs_model::field::FieldError;
 use bcs_model::json::ValueExt;
-use bcs_model::ownership;
 use bcs_model::status::Status;
+use bcs_model::{builtin, ownership};
+use serde_json::Value;
 
 use super::{Attempt, Operation, Outcome};
-use crate::kind::Origin;
+
+const REPLICAS: &[&str] = &["spec", "replicas"];
+
+/// Stands for the count of an object that states none, since a `Scale` without a count means zero.
+const UNSET: i64 = i32::MIN as i64;
 
 impl Attempt<'_> {
     pub(super) async fn scale(&mut self, operation: Operation<'_>) -> Result<Outcome, Status> {
@@ -19,21 +24,18 @@ impl Attempt<'_> {
             ownership::scale_view(resource, &existing.object).as_ref(),
         );
 
-        let scale_resource = ownership::scale_resource();
-        let scale = self.edited(&scale_resource, Some(&old), operation)?;
-        let replicas = match scale.at(&["spec", "replicas"]) {
-            None if matches!(operation, Operation::Patch(_)) && paths.wanted(&existing.object).is_none() => {
-                return Err(Status::bad_request(format!(
-                    "the spec replicas field {:?} cannot be empty",
-                    paths.spec_replicas_path
-                )));
-            }
-            None => 0,
-            Some(count) => count.as_i64().and_then(|count| i32::try_from(count).ok()).ok_or_else(|| {
-                Status::bad_request(format!("spec.replicas must be a 32-bit integer, not {count}"))
-            })?,
-        };
-        if replicas < 0 && matches!(self.kind.origin, Origin::BuiltIn) {
+        if paths.wanted(&existing.object).is_none() {
+            old.set_at(REPLICAS, UNSET);
+        }
+
+        let scale_resource = builtin::scale().ok_or_else(Status::no_such_path)?;
+        let scale = self.edited(scale_resource, Some(&old), operation)?;
+        let replicas = scale.at(REPLICAS).and_then(Value::as_i64).unwrap_or(0);
+        if replicas == UNSET {
+            let path = &paths.spec_replicas_path;
+            return Err(Status::bad_request(format!("the spec replicas field {path:?} cannot be empty")));
+        }
+        if replicas < 0 && self.is_built_in() {
             let error = FieldError::invalid("spec.replicas", replicas, "must be greater than or equal to 0");
             return Err(Status::invalid(scale_resource.info.kind(), self.name(), &[error]));
         }

@@ -14,6 +14,7 @@ mod namespace;
 mod node;
 mod pod;
 mod rbac;
+pub(super) mod scale;
 mod schedule;
 mod selector;
 pub(super) mod service;
