@@ -8,16 +8,24 @@
 )]
 
 mod allocation;
+mod access;
 mod builtin_kinds;
 mod client_files;
 mod client_output;
 mod client_settings;
 mod conformance;
 mod examples;
+mod first_start;
 mod fixtures;
 mod generated_writes;
 mod kubectl;
+mod forwarding;
+mod identity;
+mod limits;
+mod observability;
 mod operators;
+mod registry;
+mod routes;
 mod site;
 mod store;
 mod three_tools;

@@ -6,6 +6,7 @@
 #![expect(clippy::expect_used, clippy::panic, reason = "a fixture that cannot do its job fails the test")]
 
 mod api;
+mod callers;
 pub mod conformance;
 mod gateway;
 mod pgbouncer;
@@ -16,6 +17,7 @@ mod relay;
 mod tls;
 mod tool;
 mod wait;
+mod wire;
 
 pub use api::{Answer, Api, Watch};
 pub use gateway::{Gateway, GatewayBuilder};
@@ -27,3 +29,4 @@ pub use relay::{Relay, Toward};
 pub use tls::{Authority, HttpsServer, Identity};
 pub use tool::{Output, Tool};
 pub use wait::{PATIENCE, eventually};
+pub use wire::Wire;

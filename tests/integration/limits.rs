@@ -1,0 +1,81 @@
+//! One user's excess is refused, and nobody else notices.
+
+use std::convert::Infallible;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use bcs_tests::{Answer, Api, Gateway, HttpsServer, Wire, eventually};
+use futures_util::stream;
+
+const MAPS: &str = "/api/v1/namespaces/default/configmaps";
+
+/// A request that the gateway has let in, and whose body never comes.
+async fn unfinished(api: &Api) -> Wire {
+    let mut wire = Wire::open(api).await;
+    wire.begin("POST", MAPS, &["Content-Length: 10", "Expect: 100-continue"]).await;
+    assert_eq!(wire.answer().await.0, 100);
+    wire
+}
+
+async fn passes_again(api: &Api, path: &str) {
+    let passes = async || api.request("GET", path).send().await.unwrap().error_for_status().ok();
+    eventually("the place to be given back", passes).await;
+}
+
+#[tokio::test]
+async fn watches_and_requests_are_counted_per_user() {
+    let flags = ["--max-watches-per-user", "2", "--max-requests-per-user", "2", "--client-timeout", "10m"];
+    let gateway = Gateway::builder().flags(&flags).start().await;
+    gateway.add_mesos("other").await;
+    let ann = gateway.user("ann", &["bcs:admins"]).await;
+    let (local, other) = (ann.under("/clusters/local"), ann.under("/clusters/other"));
+
+    let watches = [local.watch(MAPS).await, other.watch(MAPS).await];
+    let refused = local.get(&format!("{MAPS}?watch=1")).await;
+    assert_eq!((refused.code, refused.header("retry-after")), (429, vec!["1".to_owned()]));
+
+    let first = unfinished(&local).await;
+    local.get(MAPS).await.expect(429);
+    let _second = unfinished(&other).await;
+    ann.get("/apis").await.expect(429);
+    gateway.cluster("local").get(MAPS).await.ok();
+    gateway.cluster("local").watch(MAPS).await;
+
+    drop((watches, first));
+    passes_again(&local, MAPS).await;
+    passes_again(&local, &format!("{MAPS}?watch=1")).await;
+}
+
+#[tokio::test]
+async fn a_body_over_the_limit_is_refused_however_it_is_sent() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    let chunks = stream::iter(vec![Ok::<_, Infallible>(vec![b' '; 1 << 20]); 4]);
+    Answer::to(local.request("POST", MAPS).body(reqwest::Body::wrap_stream(chunks))).await.expect(413);
+
+    let mut wire = Wire::open(&local).await;
+    wire.begin("POST", MAPS, &["Content-Length: 999999999999", "Expect: 100-continue"]).await;
+    assert_eq!(wire.answer().await.0, 413);
+}
+
+#[tokio::test]
+async fn slow_senders_and_slow_readers_are_cut_off() {
+    let endless =
+        async || Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![0; 1 << 16]))));
+    let server = HttpsServer::start(Router::new().fallback(endless), &[]).await;
+    let gateway =
+        Gateway::builder().flags(&["--client-timeout", "3s", "--max-watches-per-user", "1"]).start().await;
+    let far = gateway.add_kubernetes("far", &Api::new(&server.url, "token", &server.ca)).await;
+
+    let mut silent = Wire::open(&gateway.api).await;
+    let mut headless = Wire::open(&gateway.api).await;
+    headless.send("GET /livez HTTP/1.1\r\n").await;
+    let mut bodiless = unfinished(&gateway.cluster("local")).await;
+    let mut deaf = Wire::open(&far).await;
+    deaf.begin("GET", &format!("{MAPS}?watch=1"), &[]).await;
+    assert_eq!(deaf.answer().await.0, 200);
+
+    assert_eq!((silent.line().await, headless.line().await), (None, None));
+    assert_eq!(bodiless.answer().await.0, 408);
+    passes_again(&gateway.cluster("local"), &format!("{MAPS}?watch=1")).await;
+}

@@ -1,0 +1,104 @@
+//! The audit log, metrics, and readiness while the database is down.
+
+use std::fs;
+
+use bcs_model::json::ValueExt;
+use bcs_tests::{Api, Gateway, Postgres, eventually};
+use serde_json::{Value, json};
+
+const SECRETS: &str = "/api/v1/namespaces/default/secrets";
+
+async fn metric(api: &Api, series: &str) -> f64 {
+    let page = api.get("/metrics").await.ok();
+    let value = page.as_str().unwrap().lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+    value.unwrap_or_else(|| panic!("no {series} in {page}")).parse().unwrap()
+}
+
+#[tokio::test]
+async fn the_audit_log_says_who_did_what_and_no_more() {
+    let mut gateway = Gateway::builder().flags(&["--log", "debug", "--log-format", "json"]).start().await;
+    let (ann, admin) = (gateway.user_with_role("ann", "viewer", "local").await, gateway.cluster("local"));
+    let created =
+        admin.post(SECRETS, &json!({"metadata": {"name": "key"}, "stringData": {"a": "hunter2"}})).await;
+    admin.get(&format!("{SECRETS}/key?hint=hunter2")).await.ok();
+    ann.get("/api/v1/namespaces").await.ok();
+    ann.delete(&format!("{SECRETS}/a%0Ab")).await.expect(403);
+    ann.with_token("hunter2").get(SECRETS).await.expect(401);
+    gateway.stop().await;
+
+    let text = fs::read_to_string(gateway.data_dir().join("audit.log")).unwrap();
+    assert!(!text.contains("hunter2") && !gateway.log().contains("hunter2"));
+    let records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let summary = |record: &Value| {
+        json!(["user", "verb", "cluster", "resource", "name", "code"].map(|field| &record[field]))
+    };
+    let expected = [
+        json!(["admin", "create", null, "grants", "ann", 201]),
+        json!(["admin", "create", null, "tokens", "ann", 201]),
+        json!(["admin", "create", "local", "secrets", "key", 201]),
+        json!(["admin", "get", "local", "secrets", "key", 200]),
+        json!(["ann", "delete", "local", "secrets", "a\nb", 403]),
+        json!([null, "list", "local", "secrets", null, 401]),
+    ];
+    assert_eq!(Vec::from_iter(records.iter().map(summary)), expected);
+    let id = records[2].str_at(&["id"]);
+    assert_eq!(created.header("audit-id"), [id]);
+    assert!(gateway.log().contains(id));
+}
+
+#[tokio::test]
+async fn metrics_follow_what_happens() {
+    let gateway = Gateway::start().await;
+    let (local, monitor) = (gateway.cluster("local"), gateway.user("prometheus", &["bcs:monitors"]).await);
+    gateway.user("ann", &[]).await.get("/metrics").await.expect(403);
+    let _watch = local.watch(SECRETS).await;
+    let writes = metric(&monitor, "bcs_store_committed_writes_total").await;
+    for _ in 0..3 {
+        local.post(SECRETS, &json!({"metadata": {"name": "a"}})).await;
+    }
+    for (series, value) in [
+        (r#"bcs_requests_total{driver="mesos",verb="create",code="201"}"#, 1.0),
+        (r#"bcs_requests_total{driver="mesos",verb="create",code="409"}"#, 2.0),
+        (r#"bcs_request_duration_seconds_count{driver="mesos",verb="create"}"#, 3.0),
+        ("bcs_store_committed_writes_total", writes + 1.0),
+        ("bcs_open_streams", 1.0),
+        ("bcs_database_up", 1.0),
+    ] {
+        assert_eq!(metric(&monitor, series).await, value, "{series}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn kubernetes_clusters_outlast_the_database_for_the_grace_period() {
+    let (mut postgres, upstream) = (Postgres::start(&[]).await, Gateway::start().await);
+    let builder = Gateway::builder().database(&postgres.database().await);
+    let patient = builder.clone().start().await;
+    let keys = patient.data_dir().join("keys");
+    let strict =
+        builder.flags(&["--database-grace", "1s", "--keys-dir", keys.to_str().unwrap()]).start().await;
+    patient.add_kubernetes("far", &upstream.cluster("local")).await;
+    let ann = patient.user_with_role("ann", "viewer", "far").await;
+    let mut watch = strict.cluster("far").watch(SECRETS).await;
+
+    postgres.crash();
+    patient.cluster("local").get(SECRETS).await.expect(503);
+    assert_eq!(watch.next().await, None);
+    strict.api.get("/readyz").await.expect(503);
+    strict.cluster("far").get("/version").await.expect(503);
+    strict.api.get("/livez").await.ok();
+    eventually("the outage to show", async || {
+        (metric(&patient.api, "bcs_database_up").await == 0.0).then_some(())
+    })
+    .await;
+    patient.api.get("/readyz").await.ok();
+    ann.get("/api/v1/namespaces").await.ok();
+    ann.get(SECRETS).await.expect(403);
+
+    postgres.restart().await;
+    for gateway in [&patient, &strict] {
+        let serves =
+            async || gateway.api.is_ready().await && gateway.cluster("local").get(SECRETS).await.code == 200;
+        eventually("the recovery", async || serves().await.then_some(())).await;
+    }
+}

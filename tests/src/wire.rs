@@ -1,0 +1,81 @@
+//! HTTP/1.1 by hand, for what a client library would tidy up or refuse to send.
+
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use crate::api::Api;
+use crate::wait::PATIENCE;
+
+/// One TLS connection to an [`Api`].
+#[derive(Debug)]
+pub struct Wire {
+    stream: BufReader<TlsStream<TcpStream>>,
+    prefix: String,
+    /// Sent with each request, unless empty.
+    pub token: String,
+}
+
+impl Wire {
+    /// Connects to an API on 127.0.0.1.
+    pub async fn open(api: &Api) -> Self {
+        Self::try_open(api, "127.0.0.1").await.expect("connect")
+    }
+
+    /// The same, expecting a certificate for `name`.
+    pub async fn try_open(api: &Api, name: &'static str) -> std::io::Result<Self> {
+        let rest = api.url.trim_start_matches("https://");
+        let (address, prefix) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(api.ca.as_bytes()).flatten());
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let config =
+            rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let config = config.expect("TLS versions").with_root_certificates(roots).with_no_client_auth();
+        let (name, socket) = (name.try_into().expect("a host name"), TcpStream::connect(address).await?);
+        let stream = TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
+        Ok(Self { stream: BufReader::new(stream), prefix: prefix.into(), token: api.token.clone() })
+    }
+
+    /// Sends a request's line and headers, with the path exactly as given.
+    pub async fn begin(&mut self, method: &str, path: &str, headers: &[&str]) {
+        let token = (!self.token.is_empty()).then(|| format!("Authorization: Bearer {}", self.token));
+        let headers: String =
+            headers.iter().copied().chain(token.as_deref()).flat_map(|line| [line, "\r\n"]).collect();
+        self.send(&format!("{method} {}{path} HTTP/1.1\r\nHost: test\r\n{headers}\r\n", self.prefix)).await;
+    }
+
+    /// Sends anything.
+    pub async fn send(&mut self, text: &str) {
+        self.stream.write_all(text.as_bytes()).await.expect("send");
+        self.stream.flush().await.expect("flush");
+    }
+
+    /// Reads a response's code, and its body if it states a length.
+    pub async fn answer(&mut self) -> (u16, String) {
+        let first = self.line().await.expect("a status line");
+        let mut length = 0;
+        while let Some(header) = self.line().await.filter(|line| !line.is_empty()) {
+            if let Some(stated) = header.to_lowercase().strip_prefix("content-length: ") {
+                length = stated.parse().expect("a length");
+            }
+        }
+        let mut body = vec![0; length];
+        self.stream.read_exact(&mut body).await.expect("the whole body");
+        let code = first.split(' ').nth(1).and_then(|code| code.parse().ok());
+        (code.expect("a status code"), String::from_utf8_lossy(&body).into())
+    }
+
+    /// The next line, or `None` once the connection has ended. Endless silence fails the test.
+    pub async fn line(&mut self) -> Option<String> {
+        let mut line = String::new();
+        let read = timeout(PATIENCE, self.stream.read_line(&mut line)).await.expect("a line or the end");
+        read.is_ok_and(|count| count > 0).then(|| line.trim_end().to_owned())
+    }
+}
