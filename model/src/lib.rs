@@ -14,7 +14,11 @@ pub mod json;
 pub mod jsonpath;
 pub mod meta;
 pub mod names;
+<<<<<<< HEAD
 pub mod options;
+=======
+pub mod openapi;
+>>>>>>> 5c16b62 (Publish OpenAPI v3, and v2 in JSON and protobuf)
 pub mod ownership;
 pub mod patch;
 pub mod protobuf;

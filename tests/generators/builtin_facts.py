@@ -157,7 +157,7 @@ def field_facts(field: GoField, owner: Json) -> Iterator[str]:
         merge_key = schema.get("x-kubernetes-patch-merge-key")
         if strategy == "merge" and merge_key:
             yield f"merge={merge_key}"
-        elif strategy in ("merge", "replace"):
+        elif strategy in ("merge", "replace", "retainKeys"):
             yield strategy
     if schema.get("default", {}) != {}:
         yield "default=" + json.dumps(schema["default"], separators=(",", ":"))

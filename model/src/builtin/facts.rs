@@ -11,7 +11,7 @@
 //! | `omit-zero` | A time that is dropped when zero; other times become null |
 //! | `required`, `default=JSON` | As in OpenAPI |
 //! | `set`, `keys=A,B`, `atomic` | What server-side apply owns separately |
-//! | `merge`, `merge=KEY`, `replace` | What a strategic merge patch does |
+//! | `merge`, `merge=KEY`, `replace`, `retainKeys` | What a strategic merge patch does |
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -193,6 +193,7 @@ fn parse_field(line: &'static str, messages: &[&str]) -> Option<Field> {
             ("set", _) => field.list_type = ListType::Set,
             ("keys", keys) => field.list_type = ListType::Map(keys.split(',').map(String::from).collect()),
             ("replace", _) => field.patch_strategy.replace = true,
+            ("retainKeys", _) => field.patch_strategy.retain_keys = true,
             ("merge", key) => {
                 field.patch_strategy.merge = true;
                 field.patch_strategy.merge_key = (!key.is_empty()).then(|| key.into());

@@ -21,7 +21,7 @@ pub(super) fn of_message(message: &Message) -> Arc<Schema> {
 
 fn of_field(field: &Field) -> Arc<Schema> {
     let mut shared = of_type(&field.ty);
-    if matches!(field.ty, Type::Message(_)) && !field.atomic && !field.patch_strategy.replace {
+    if matches!(field.ty, Type::Message(_)) && !field.atomic && field.patch_strategy == Default::default() {
         return shared;
     }
     let schema = Arc::make_mut(&mut shared);

@@ -149,7 +149,7 @@ static OBJECT_META: LazyLock<Schema> = LazyLock::new(|| {
     let merged = |item: Schema, key: Option<&str>| Schema {
         items: Some(item.into()),
         list_type: key.map_or(ListType::Set, |key| ListType::Map(vec![key.into()])),
-        patch_strategy: PatchStrategy { merge: true, merge_key: key.map(Into::into), replace: false },
+        patch_strategy: PatchStrategy { merge: true, merge_key: key.map(Into::into), ..Default::default() },
         ..typed(Type::Array)
     };
     let owner = object([

@@ -132,6 +132,8 @@ pub struct PatchStrategy {
     pub merge_key: Option<String>,
     /// An object is replaced, not merged.
     pub replace: bool,
+    /// A client that changes the object lists the fields to keep, because they exclude each other.
+    pub retain_keys: bool,
 }
 
 /// The keywords that restrict a value without shaping it.

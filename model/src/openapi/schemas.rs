@@ -1,0 +1,197 @@
+//! The named schemas of a document.
+
+use serde_json::{Value, json};
+
+use super::{Described, Dialect};
+use crate::json::{Object, ValueExt};
+use crate::resource::ResourceInfo;
+use crate::schema::{Additional, ListType, Schema};
+use crate::{builtin, ownership};
+
+const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
+const LIST_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta";
+pub(super) const SCALE: &str = "io.k8s.api.autoscaling.v1.Scale";
+pub(super) const KIND: &str = "x-kubernetes-group-version-kind";
+
+const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+const DEFINITION_GROUP: &str = "apiextensions.k8s.io";
+
+pub(super) fn is_built_in(info: &ResourceInfo) -> bool {
+    info.group == DEFINITION_GROUP || builtin::verbs(info).is_some()
+}
+
+/// What Kubernetes calls the schema of this resource's kind or list kind. kubectl's messages show it.
+pub(super) fn name(info: &ResourceInfo, kind: &str) -> String {
+    let package = match info.group.split('.').next() {
+        _ if !is_built_in(info) => info.group.rsplit('.').collect::<Vec<_>>().join("."),
+        Some("apiextensions") => "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions".into(),
+        Some("") | None => "io.k8s.api.core".into(),
+        Some(label) => format!("io.k8s.api.{label}"),
+    };
+    format!("{package}.{}.{kind}", info.version)
+}
+
+pub(super) fn list_kind(info: &ResourceInfo) -> String {
+    match info.names.list_kind.as_str() {
+        "" => format!("{}List", info.names.kind),
+        given => given.into(),
+    }
+}
+
+pub(super) fn group_version_kind(info: &ResourceInfo, kind: &str) -> Value {
+    json!({"group": info.group, "version": info.version, "kind": kind})
+}
+
+pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
+    let mut schemas = Object::new();
+    for (info, schema) in resources {
+        let (kind, list_kind) = (&info.names.kind, list_kind(info));
+        let mut object = root((*schema).clone(), dialect);
+        object.set_at(&[KIND], json!([group_version_kind(info, kind)]));
+        if !is_built_in(info) && !info.selectable_fields.is_empty() {
+            let fields = info.selectable_fields.iter().map(|field| json!({"fieldPath": field}));
+            object.set_at(&["x-kubernetes-selectable-fields"], fields.collect::<Value>());
+        }
+        let mut list = json!({
+            "type": "object",
+            "required": ["items"],
+            "properties": {"items": {"type": "array", "items": dialect.reference(&name(info, kind))}},
+            KIND: [group_version_kind(info, &list_kind)],
+        });
+        add_resource_fields(&mut list, LIST_META, dialect);
+        schemas.extend([(name(info, kind), object), (name(info, &list_kind), list)]);
+    }
+    if resources.iter().any(|(info, _)| info.scale.is_some()) {
+        schemas.insert(SCALE.into(), root(schema_json(&ownership::scale_resource().schema), dialect));
+    }
+    let any_built_in = builtin::resource("", "v1", "namespaces");
+    if let Some(metadata) = any_built_in.as_ref().and_then(|resource| resource.schema.field("metadata")) {
+        let mut metadata = schema_json(metadata);
+        publish(&mut metadata, dialect);
+        schemas.insert(OBJECT_META.into(), metadata);
+    }
+    let text = json!({"type": "string"});
+    let count = json!({"type": "integer", "format": "int64"});
+    let fields =
+        json!({"continue": text, "remainingItemCount": count, "resourceVersion": text, "selfLink": text});
+    schemas.insert(LIST_META.into(), json!({"type": "object", "properties": fields}));
+    schemas.into()
+}
+
+fn root(mut schema: Value, dialect: Dialect) -> Value {
+    if dialect == Dialect::V2 && schema[KEEPS_UNKNOWN] == true {
+        // Once an object names any field, kubectl refuses the fields that it does not name.
+        return json!({"type": "object"});
+    }
+    publish(&mut schema, dialect);
+    add_resource_fields(&mut schema, OBJECT_META, dialect);
+    schema
+}
+
+fn add_resource_fields(schema: &mut Value, metadata: &str, dialect: Dialect) {
+    let mut metadata = match dialect {
+        Dialect::V2 => dialect.reference(metadata),
+        // Version 3 ignores whatever stands beside a reference.
+        Dialect::V3 => json!({"allOf": [dialect.reference(metadata)]}),
+    };
+    metadata.set_at(&["description"], "The name, labels and other data that every object carries.");
+    schema.set_at(&["properties", "metadata"], metadata);
+    for (field, description) in [
+        ("apiVersion", "The API group and version that this object follows."),
+        ("kind", "What this object is."),
+    ] {
+        schema.set_at(&["properties", field], json!({"type": "string", "description": description}));
+    }
+}
+
+/// Rewrites a schema and all below it as clients of this dialect need them.
+fn publish(schema: &mut Value, dialect: Dialect) {
+    let Some(node) = schema.as_object_mut() else { return };
+    node.retain(|keyword, _| !matches!(keyword.as_str(), "example" | "externalDocs"));
+    if dialect == Dialect::V2 {
+        loosen(node);
+    } else if is_set(node, "x-kubernetes-int-or-string") && !node.contains_key("allOf") {
+        node.entry("anyOf").or_insert(json!([{"type": "integer"}, {"type": "string"}]));
+    }
+    for (keyword, value) in node.iter_mut() {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => {
+                fields.values_mut().for_each(|field| publish(field, dialect))
+            }
+            ("items" | "additionalProperties", child) => publish(child, dialect),
+            _ => {}
+        }
+    }
+    if is_set(node, "x-kubernetes-embedded-resource")
+        && !(dialect == Dialect::V2 && is_set(node, KEEPS_UNKNOWN))
+    {
+        let mut required = schema.items_at(&["required"]).to_vec();
+        for field in ["kind", "apiVersion"].map(Value::from) {
+            if !required.contains(&field) {
+                required.push(field);
+            }
+        }
+        schema.set_at(&["required"], required);
+        add_resource_fields(schema, OBJECT_META, dialect);
+    }
+}
+
+fn is_set(node: &Object, keyword: &str) -> bool {
+    node.get(keyword) == Some(&Value::Bool(true))
+}
+
+/// Drops what version 2 cannot say, so that kubectl never refuses what the server would accept.
+fn loosen(node: &mut Object) {
+    let is_open = is_set(node, "nullable") || is_set(node, KEEPS_UNKNOWN);
+    let is_untyped = is_open || (node.get("type") == Some(&json!("array")) && !node.contains_key("items"));
+    let is_nullable = |schema: Option<&Value>| schema.is_some_and(|schema| schema["nullable"] == true);
+    if let Some(Value::Array(mut required)) = node.remove("required") {
+        let field = |name: &Value| node.get("properties")?.get(name.as_str()?);
+        required.retain(|name| !is_nullable(field(name).or(node.get("additionalProperties"))));
+        node.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    }
+    node.retain(|keyword, _| match keyword.as_str() {
+        "allOf" | "anyOf" | "oneOf" | "not" | "nullable" | "default" => false,
+        "items" | "properties" => !is_open,
+        "type" => !is_untyped,
+        _ => true,
+    });
+}
+
+/// A built-in kind's schema as an `openAPIV3Schema`, with the markers that kubectl builds patches from.
+pub fn schema_json(schema: &Schema) -> Value {
+    let flag = |set: bool| set.then_some(Value::Bool(true));
+    let (list_type, keys) = match &schema.list_type {
+        ListType::Atomic => (schema.items.is_some().then_some("atomic"), None),
+        ListType::Set => (Some("set"), None),
+        ListType::Map(keys) => (Some("map"), Some(json!(keys))),
+    };
+    let patch = &schema.patch_strategy;
+    let strategies = [(patch.merge, "merge"), (patch.replace, "replace"), (patch.retain_keys, "retainKeys")];
+    let strategies: Vec<&str> =
+        strategies.into_iter().filter_map(|(set, name)| set.then_some(name)).collect();
+    let properties = schema.properties.iter().map(|(name, field)| (name.clone(), schema_json(field)));
+    let additional = match &schema.additional_properties {
+        Additional::Unset => None,
+        Additional::Allowed(allowed) => Some(json!(allowed)),
+        Additional::Schema(entries) => Some(schema_json(entries)),
+    };
+    let keywords = [
+        ("type", schema.ty.map(|ty| ty.name().into())),
+        ("format", schema.checks.format.as_deref().map(Value::from)),
+        ("nullable", flag(schema.nullable)),
+        ("default", schema.default.clone()),
+        ("required", (!schema.checks.required.is_empty()).then(|| json!(schema.checks.required))),
+        ("properties", (!schema.properties.is_empty()).then(|| properties.collect())),
+        ("additionalProperties", additional),
+        ("items", schema.items.as_deref().map(schema_json)),
+        ("x-kubernetes-int-or-string", flag(schema.int_or_string)),
+        (KEEPS_UNKNOWN, flag(schema.preserve_unknown_fields)),
+        ("x-kubernetes-list-type", list_type.map(Value::from)),
+        ("x-kubernetes-list-map-keys", keys),
+        ("x-kubernetes-map-type", schema.atomic_map.then(|| "atomic".into())),
+        ("x-kubernetes-patch-strategy", (!strategies.is_empty()).then(|| strategies.join(",").into())),
+        ("x-kubernetes-patch-merge-key", patch.merge_key.as_deref().map(Value::from)),
+    ];
+    keywords.into_iter().filter_map(|(keyword, value)| Some((keyword, value?))).collect()
+}
