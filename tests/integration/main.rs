@@ -23,6 +23,7 @@ mod forwarding;
 mod identity;
 mod limits;
 mod observability;
+mod generated_schemas;
 mod operators;
 mod registry;
 mod routes;
