@@ -73,7 +73,7 @@ cases:
     - {define: {kind: Widget, spec: {names: {shortNames: [w]}}}, quiet: true}
     - {define: {kind: Gadget, spec: {names: {shortNames: [g]}}}, quiet: true}
     - {define: {kind: Gadget, spec: {names: {shortNames: [w]}}}, pick: *status}
-    - {get: $gadgets}
+    - {get: $gadgets, until: 200}
   a kind cannot take its own plural as a new short name:
     - {define: {kind: Widget}, quiet: true}
     - {define: {kind: Widget, spec: {names: {shortNames: [widgets]}}}, pick: *status}
