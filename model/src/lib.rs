@@ -14,11 +14,8 @@ pub mod json;
 pub mod jsonpath;
 pub mod meta;
 pub mod names;
-<<<<<<< HEAD
-pub mod options;
-=======
 pub mod openapi;
->>>>>>> 5c16b62 (Publish OpenAPI v3, and v2 in JSON and protobuf)
+pub mod options;
 pub mod ownership;
 pub mod patch;
 pub mod protobuf;

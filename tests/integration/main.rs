@@ -7,8 +7,8 @@
     reason = "helpers of tests fail as tests do"
 )]
 
-mod allocation;
 mod access;
+mod allocation;
 mod builtin_kinds;
 mod client_files;
 mod client_output;
@@ -17,13 +17,13 @@ mod conformance;
 mod examples;
 mod first_start;
 mod fixtures;
-mod generated_writes;
-mod kubectl;
 mod forwarding;
+mod generated_schemas;
+mod generated_writes;
 mod identity;
+mod kubectl;
 mod limits;
 mod observability;
-mod generated_schemas;
 mod operators;
 mod registry;
 mod routes;
