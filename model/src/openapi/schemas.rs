@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Described, Dialect};
+use crate::builtin;
 use crate::json::{Object, ValueExt};
 use crate::resource::ResourceInfo;
 use crate::schema::{Additional, ListType, Schema};
-use crate::{builtin, ownership};
 
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 const LIST_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta";
@@ -61,8 +61,8 @@ pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
         add_resource_fields(&mut list, LIST_META, dialect);
         schemas.extend([(name(info, kind), object), (name(info, &list_kind), list)]);
     }
-    if resources.iter().any(|(info, _)| info.scale.is_some()) {
-        schemas.insert(SCALE.into(), root(schema_json(&ownership::scale_resource().schema), dialect));
+    if let Some(scale) = builtin::scale().filter(|_| resources.iter().any(|(info, _)| info.scale.is_some())) {
+        schemas.insert(SCALE.into(), root(schema_json(&scale.schema), dialect));
     }
     let any_built_in = builtin::resource("", "v1", "namespaces");
     if let Some(metadata) = any_built_in.as_ref().and_then(|resource| resource.schema.field("metadata")) {
