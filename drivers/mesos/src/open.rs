@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::catalog::Catalog;
 use crate::kind::Kind;
+use crate::serve::Documents;
 use crate::write::{Input, Operation, Request};
 use crate::{Shared, failure, janitor, key};
 
@@ -21,6 +22,7 @@ pub(crate) const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "
 pub(crate) struct Open {
     pub view: View,
     pub catalog: Catalog,
+    pub documents: Documents,
     pub shared: Arc<Shared>,
     /// Set by each request, cleared by each look for idleness.
     used: AtomicBool,
@@ -39,7 +41,13 @@ impl Open {
         }
         let view = shared.store.view(id).await.map_err(failure::from_store)?;
         let catalog = Catalog::new(fixed.cloned(), shared.compiled.clone());
-        let loaded = Arc::new(Self { view, catalog, shared: shared.clone(), used: AtomicBool::new(true) });
+        let loaded = Arc::new(Self {
+            view,
+            catalog,
+            documents: Documents::default(),
+            shared: shared.clone(),
+            used: AtomicBool::new(true),
+        });
         Box::pin(loaded.create_system_namespaces()).await?;
         let mut all = shared.open.write();
         let first = all.entry(id.uid).or_insert_with(|| {

@@ -12,7 +12,7 @@ use http::{HeaderMap, Response};
 use serde_json::{Value, json};
 
 use super::accept::{self, Encoding, MediaRange};
-use super::{method_not_allowed, render, respond};
+use super::{method_not_allowed, openapi, render, respond};
 use crate::catalog::{self, Known};
 use crate::open::Open;
 
@@ -30,8 +30,10 @@ pub(super) async fn answer(
         _ => Some(""),
     };
     let definitions = cluster.catalog.definitions(&cluster.snapshot(ReadAt::Latest).await?, group)?;
-    let served = Served { cluster, definitions };
-    let response = served.describe(&path, &MediaRange::all(headers))?;
+    let response = match &path[..] {
+        ["openapi", rest @ ..] => openapi::answer(cluster, definitions, rest, headers).await?,
+        _ => Served { cluster, definitions }.describe(&path, &MediaRange::all(headers))?,
+    };
     if request.verb == Verb::Get { Ok(response) } else { Err(method_not_allowed()) }
 }
 

@@ -5,6 +5,7 @@ mod describe;
 mod filter;
 mod list;
 mod mutate;
+mod openapi;
 mod render;
 mod watch;
 
@@ -20,6 +21,7 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 
 use self::accept::Wanted;
+pub(crate) use self::openapi::Documents;
 use crate::kind::Kind;
 use crate::open::Open;
 use crate::{failure, key};

@@ -1,0 +1,210 @@
+//! A cluster's OpenAPI documents. Each is built off the async workers when it is first asked for, and kept
+//! until a definition that it describes changes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use aws_lc_rs::digest;
+use axum::body::Body;
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use bcs_model::json::ValueExt;
+use bcs_model::resource::ResourceInfo;
+use bcs_model::status::{Reason, Status};
+use bcs_model::{builtin, definition, openapi};
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::accept::{Encoding, MediaRange};
+use super::render::{self, JSON};
+use super::{header, respond};
+use crate::catalog::{self, Known};
+use crate::kind::{Kind, Origin};
+use crate::open::Open;
+use crate::{failure, stored};
+
+/// Clients ask for this with an `@` before `v1.0`, which they cannot parse in a `Content-Type`.
+const PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+const DOCUMENTS_KEPT: usize = 16;
+
+/// Answers a path below `/openapi`, given the definitions that it may describe.
+pub(super) async fn answer(
+    cluster: &Open,
+    definitions: Vec<Arc<Known>>,
+    path: &[&str],
+    headers: &HeaderMap,
+) -> Result<Response<Body>, Status> {
+    let sources = Sources { fixed: cluster.catalog.fixed.clone(), definitions };
+    let edition = match *path {
+        ["v2"] => version_2(headers)?,
+        ["v3"] => return Ok(render::value(&sources.index(), Encoding::Json)),
+        ["v3", "api", version] => Edition::V3 { api_version: version.into() },
+        ["v3", "apis", group, version] => Edition::V3 { api_version: format!("{group}/{version}") },
+        _ => return Err(Status::no_such_path()),
+    };
+    if !sources.resources().any(|(info, _)| edition.covers(info)) {
+        return Err(Status::no_such_path());
+    }
+    let content_type = if edition == Edition::V2Protobuf { PROTOBUF } else { JSON };
+    let slot = cluster.documents.slot(&edition, fingerprint(&sources.definitions));
+    let build = || async move {
+        tokio::task::spawn_blocking(move || sources.build(&edition)).await.map_err(failure::internal)?
+    };
+    let document = slot.get_or_try_init(build).await?;
+
+    let mut response = respond(content_type, document.bytes.clone());
+    if document.tag == header(headers, IF_NONE_MATCH) {
+        *response.status_mut() = StatusCode::NOT_MODIFIED;
+        *response.body_mut() = Body::empty();
+    }
+    response.headers_mut().extend([
+        (ETAG, document.tag.clone()),
+        (CACHE_CONTROL, HeaderValue::from_static("no-cache, private")),
+        (VARY, HeaderValue::from_static("Accept")),
+    ]);
+    Ok(response)
+}
+
+fn version_2(headers: &HeaderMap) -> Result<Edition, Status> {
+    let edition = |range: &MediaRange| match range.encoding() {
+        Some(Encoding::Json) => Some(Edition::V2Json),
+        _ => (range.media_type.replace('@', ".") == PROTOBUF).then_some(Edition::V2Protobuf),
+    };
+    MediaRange::all(headers).iter().find_map(edition).ok_or_else(|| {
+        let message = format!("only the following media types are accepted: {JSON}, {PROTOBUF}");
+        Status::new(Reason::NotAcceptable, message)
+    })
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Edition {
+    V2Json,
+    V2Protobuf,
+    V3 { api_version: String },
+}
+
+impl Edition {
+    fn covers(&self, info: &ResourceInfo) -> bool {
+        match self {
+            Self::V2Json | Self::V2Protobuf => true,
+            Self::V3 { api_version } => *api_version == info.api_version(),
+        }
+    }
+}
+
+struct Document {
+    bytes: Bytes,
+    tag: HeaderValue,
+}
+
+/// The documents last asked for, newest first.
+#[derive(Default)]
+pub(crate) struct Documents(Mutex<VecDeque<Kept>>);
+
+struct Kept {
+    edition: Edition,
+    fingerprint: String,
+    document: Arc<OnceCell<Document>>,
+}
+
+impl Documents {
+    fn slot(&self, edition: &Edition, fingerprint: String) -> Arc<OnceCell<Document>> {
+        let mut all = self.0.lock();
+        let earlier = all.iter().position(|kept| kept.edition == *edition).and_then(|at| all.remove(at));
+        let current = earlier.filter(|kept| kept.fingerprint == fingerprint);
+        let document = current.map(|kept| kept.document).unwrap_or_default();
+        all.push_front(Kept { edition: edition.clone(), fingerprint, document: document.clone() });
+        all.truncate(DOCUMENTS_KEPT);
+        document
+    }
+}
+
+/// What documents are built from.
+struct Sources {
+    fixed: Option<Arc<[Arc<Kind>]>>,
+    definitions: Vec<Arc<Known>>,
+}
+
+/// Where a resource's schema is.
+enum Source<'a> {
+    BuiltIn,
+    Stored(&'a Known),
+    Fixed(&'a Value),
+}
+
+impl Sources {
+    fn resources(&self) -> impl Iterator<Item = (&ResourceInfo, Source<'_>)> {
+        let built_in = if self.fixed.is_some() { &[][..] } else { catalog::built_in() };
+        let fixed = self.fixed.iter().flat_map(|kinds| kinds.iter()).filter_map(|kind| match &kind.origin {
+            Origin::Fixed(fixed) => Some((kind.info(), Source::Fixed(&fixed.definition))),
+            _ => None,
+        });
+        let stored = (self.definitions.iter())
+            .flat_map(|known| known.served.iter().map(move |info| (info, Source::Stored(known))));
+        built_in.iter().map(|info| (info, Source::BuiltIn)).chain(fixed).chain(stored)
+    }
+
+    /// Where each version 3 document is. Its address changes when it does.
+    fn index(&self) -> Value {
+        let mut definitions_by_path: BTreeMap<String, Vec<&Known>> = BTreeMap::new();
+        for (info, source) in self.resources() {
+            let root = if info.group.is_empty() { "api" } else { "apis" };
+            let definitions =
+                definitions_by_path.entry(format!("{root}/{}", info.api_version())).or_default();
+            if let Source::Stored(known) = source {
+                definitions.push(known);
+            }
+        }
+        let paths = definitions_by_path.into_iter().map(|(path, definitions)| {
+            let address = format!("/openapi/v3/{path}?hash={}", fingerprint(&definitions));
+            (path, json!({"serverRelativeURL": address}))
+        });
+        json!({"paths": paths.collect::<Value>()})
+    }
+
+    fn build(&self, edition: &Edition) -> Result<Document, Status> {
+        let schemas = (self.resources().filter(|(info, _)| edition.covers(info)))
+            .map(|(info, source)| Ok((info, source.schema(info)?)))
+            .collect::<Result<Vec<_>, Status>>()?;
+        let described: Vec<_> = schemas.iter().map(|(info, schema)| (*info, schema)).collect();
+        let bytes = match edition {
+            Edition::V2Json => openapi::v2_json(&described).to_string().into_bytes(),
+            Edition::V2Protobuf => openapi::v2_protobuf(&described),
+            Edition::V3 { .. } => openapi::v3_document(&described).to_string().into_bytes(),
+        };
+        let tag = format!("\"{}\"", hash(&bytes)).try_into().map_err(failure::internal)?;
+        Ok(Document { bytes: bytes.into(), tag })
+    }
+}
+
+impl Source<'_> {
+    fn schema(&self, info: &ResourceInfo) -> Result<Value, Status> {
+        let in_definition = |definition: &Value| {
+            let mut versions = definition.items_at(&["spec", "versions"]).iter();
+            let version = versions.find(|version| version["name"] == info.version.as_str());
+            version.map(|version| version["schema"]["openAPIV3Schema"].clone()).unwrap_or_default()
+        };
+        Ok(match self {
+            Self::BuiltIn => {
+                let resource = builtin::resource(&info.group, &info.version, &info.names.plural);
+                openapi::schema_json(&resource.unwrap_or_else(definition::resource).schema)
+            }
+            Self::Stored(known) => in_definition(&stored::decode(&known.entry)?),
+            Self::Fixed(definition) => in_definition(definition),
+        })
+    }
+}
+
+/// Stands for these definitions as they are now, and for the kinds that this program brings.
+fn fingerprint(definitions: &[impl std::ops::Deref<Target = Known>]) -> String {
+    let revisions = definitions.iter().map(|known| format!(" {}@{}", known.entry.key, known.entry.revision));
+    hash((env!("CARGO_PKG_VERSION").to_owned() + &revisions.collect::<String>()).as_bytes())
+}
+
+fn hash(bytes: &[u8]) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, bytes))
+}
