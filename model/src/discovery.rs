@@ -54,11 +54,11 @@ impl<'a> Listed<'a> {
         entry
     }
 
-    fn legacy(&self) -> impl Iterator<Item = Value> {
+    fn legacy(&self, storage_hash: String) -> impl Iterator<Item = Value> {
         let ResourceInfo { names, namespaced, .. } = self.info;
         let main = json!({
             "name": names.plural, "singularName": names.singular, "namespaced": namespaced,
-            "kind": names.kind, "verbs": self.verbs,
+            "kind": names.kind, "verbs": self.verbs, "storageVersionHash": storage_hash,
         });
         let parts = self.subresources().map(move |(name, verbs)| {
             let mut entry = json!({
@@ -149,12 +149,17 @@ impl<'a> Discovery<'a> {
     }
 
     /// `/api/{version}` and `/apis/{group}/{version}`
-    pub fn resources(&self, group: &str, version: &str) -> Option<Value> {
+    pub fn resources(
+        &self,
+        group: &str,
+        version: &str,
+        storage_hash: impl Fn(&ResourceInfo) -> String,
+    ) -> Option<Value> {
         let (_, all) = self.groups().find(|(name, _)| *name == group)?;
         let (_, all) = versions(all).find(|(name, _)| *name == version)?;
         Some(json!({
             "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": all.first()?.info.api_version(),
-            "resources": all.iter().flat_map(Listed::legacy).collect::<Value>(),
+            "resources": all.iter().flat_map(|listed| listed.legacy(storage_hash(listed.info))).collect::<Value>(),
         }))
     }
 

@@ -13,6 +13,7 @@ use bcs_model::status::Status;
 use bcs_store::{Entry, Snapshot};
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
+use tokio::task::block_in_place;
 
 use crate::kind::{Defined, Kind, Origin};
 use crate::{failure, key, stored};
@@ -66,6 +67,7 @@ pub(crate) struct Known {
     /// The definition without its versions: enough to settle names.
     pub summary: Value,
     pub served: Vec<ResourceInfo>,
+    pub storage_version: String,
     kinds: OnceLock<Result<Vec<Arc<Kind>>, Status>>,
 }
 
@@ -78,7 +80,9 @@ impl Known {
             "spec": {"group": spec["group"], "names": spec["names"], "scope": spec["scope"]},
             "status": definition["status"],
         });
+        let storage = spec.items_at(&["versions"]).iter().find(|version| version["storage"] == true);
         Ok(Self {
+            storage_version: storage.map_or("", |version| version.str_at(&["name"])).into(),
             entry: entry.clone(),
             summary,
             served: definition::outline(&definition),
@@ -154,8 +158,9 @@ impl Catalog {
         if !target.version.is_empty() && !known.served.iter().any(|info| info.version == target.version) {
             return Err(Status::no_such_path());
         }
-        let kinds =
-            known.kinds.get_or_init(|| known.compile(&self.compiled)).as_ref().map_err(Status::clone)?;
+        // Compiling can take long, and so can waiting for another request that is doing it.
+        let compile = || block_in_place(|| known.kinds.get_or_init(|| known.compile(&self.compiled)));
+        let kinds = known.kinds.get().unwrap_or_else(compile).as_ref().map_err(Status::clone)?;
         kinds.iter().find(is_wanted).cloned().ok_or_else(Status::no_such_path)
     }
 

@@ -68,7 +68,7 @@ struct Shared {
 }
 
 impl Mesos {
-    /// Serves the clusters of `store`.
+    /// Serves the clusters of `store`, on a multi-threaded runtime.
     pub fn new(store: Store, options: Options) -> Self {
         let stopping = CancellationToken::new();
         Self(Arc::new(Shared {

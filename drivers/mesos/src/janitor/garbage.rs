@@ -4,6 +4,8 @@
 //! that its dependents have acted. A write is made only if its object is still as the graph has it, so the
 //! graph is known to hold everything that came before that version.
 
+use std::collections::HashSet;
+
 use bcs_model::builtin;
 use bcs_model::json::ValueExt;
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
@@ -35,18 +37,12 @@ enum Standing {
 
 pub(super) async fn review(cluster: &Open, graph: &Graph, node: &Node) -> Result<(), Status> {
     let Node { entry, ties } = node;
-    let blocks = |dependent: &Node| {
-        dependent
-            .ties
-            .owner_references
-            .iter()
-            .any(|owner| owner.uid == ties.uid && owner.block_owner_deletion)
-    };
     let released = [
         (ORPHAN_FINALIZER, ties.waits_on(ORPHAN_FINALIZER) && graph.dependents(&ties.uid).next().is_none()),
         (
             FOREGROUND_FINALIZER,
-            ties.waits_on(FOREGROUND_FINALIZER) && !graph.dependents(&ties.uid).any(blocks),
+            ties.waits_on(FOREGROUND_FINALIZER)
+                && graph.blockers(&ties.uid).all(|blocker| waits_for(graph, blocker, &ties.uid)),
         ),
     ];
     if let Some((finalizer, _)) = released.into_iter().find(|(_, released)| *released) {
@@ -81,6 +77,21 @@ pub(super) async fn review(cluster: &Open, graph: &Graph, node: &Node) -> Result
         return edit(cluster, entry, None, unblock_owners).await;
     }
     delete(cluster, entry, Some(Propagation::Foreground)).await
+}
+
+/// Whether an object in foreground deletion waits, through others that are too, for the one with this uid.
+/// Members of such a cycle would otherwise wait for each other for ever.
+fn waits_for<'a>(graph: &'a Graph, start: &'a Node, uid: &str) -> bool {
+    let (mut seen, mut pending) = (HashSet::new(), vec![start]);
+    while let Some(Node { ties, .. }) = pending.pop() {
+        if ties.uid == uid {
+            return true;
+        }
+        if ties.waits_on(FOREGROUND_FINALIZER) && seen.insert(&ties.uid) {
+            pending.extend(graph.blockers(&ties.uid));
+        }
+    }
+    false
 }
 
 /// Removes the references whose owners have an unwanted standing.

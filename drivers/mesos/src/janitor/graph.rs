@@ -141,6 +141,13 @@ impl Graph {
         self.dependents.get(uid).into_iter().flatten().filter_map(|key| self.nodes.get(key))
     }
 
+    /// The dependents that an owner in foreground deletion waits for.
+    pub(super) fn blockers<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Node> {
+        self.dependents(uid).filter(move |node| {
+            node.ties.owner_references.iter().any(|owner| owner.uid == uid && owner.block_owner_deletion)
+        })
+    }
+
     pub(super) fn has_departed(&self, uid: &str) -> bool {
         self.departed.contains(uid)
     }

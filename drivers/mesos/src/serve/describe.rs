@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest;
 use axum::body::Body;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_model::builtin;
 use bcs_model::discovery::{Discovery, Listed};
 use bcs_model::json::ValueExt;
 use bcs_model::options::ReadAt;
 use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
 use http::{HeaderMap, Response};
 use serde_json::{Value, json};
@@ -14,6 +18,7 @@ use serde_json::{Value, json};
 use super::accept::{self, Encoding, MediaRange};
 use super::{method_not_allowed, openapi, render, respond};
 use crate::catalog::{self, Known};
+use crate::key;
 use crate::open::Open;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -61,14 +66,25 @@ impl Served<'_> {
             ["api"] => Some(discovery.core_versions()),
             ["apis"] => Some(discovery.group_list()),
             ["apis", group] => discovery.group(group),
-            ["api", version] => discovery.resources("", version),
-            ["apis", group, version] => discovery.resources(group, version),
+            ["api", version] => discovery.resources("", version, |info| self.storage_hash(info)),
+            ["apis", group, version] => discovery.resources(group, version, |info| self.storage_hash(info)),
             _ => None,
         };
         let document = document.ok_or_else(Status::no_such_path)?;
         let encoding =
             best.and_then(MediaRange::encoding).or((path == ["version"]).then_some(Encoding::Json));
         Ok(render::value(&document, encoding.ok_or_else(accept::not_acceptable)?))
+    }
+
+    /// Changes with the version that a resource is stored at, which tells migration tools to rewrite it.
+    fn storage_hash(&self, info: &ResourceInfo) -> String {
+        let stored = builtin::stored_as(info);
+        let ResourceInfo { group, version, names, .. } = stored.as_ref().map_or(info, |stored| &stored.info);
+        let key = key::of_definition(group, &names.plural);
+        let defined = self.definitions.iter().find(|known| *known.entry.key == *key);
+        let version = defined.map_or(version, |known| &known.storage_version);
+        let hash = digest::digest(&digest::SHA256, format!("{group}/{version}/{}", names.kind).as_bytes());
+        BASE64_STANDARD.encode(&hash.as_ref()[..8])
     }
 
     fn discovery(&self) -> Discovery<'_> {

@@ -1,5 +1,8 @@
 //! The HTTP side of the verbs that write.
 
+use std::future::poll_fn;
+use std::pin::pin;
+
 use axum::body::Body;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, ListOptions, WriteOptions};
@@ -10,12 +13,17 @@ use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::json;
+use tokio::task::block_in_place;
 
 use super::accept::Wanted;
 use super::{Call, header, method_not_allowed, part_of, render, with_warnings};
 use crate::key::Key;
 use crate::write::{self, Effect, Input, Operation, Request, Written};
 use crate::{MAX_BODY_BYTES, janitor, stored};
+
+/// Checking a larger body, or any definition, takes milliseconds or more. The thread that does it first hands
+/// its other requests to another.
+const HEAVY_BODY_BYTES: usize = 64 << 10;
 
 impl Call<'_> {
     pub(super) async fn write(&self, body: Body) -> Result<Response<Body>, Status> {
@@ -28,9 +36,14 @@ impl Call<'_> {
             Verb::Patch => Operation::Patch(&input),
             _ => Operation::Replace(&input),
         };
-        let written = Request { cluster: self.cluster, target: self.target, user: self.user, options }
-            .run(operation)
-            .await?;
+        let request = Request { cluster: self.cluster, target: self.target, user: self.user, options };
+        let is_heavy = input.bytes.len() > HEAVY_BODY_BYTES || self.target.group == "apiextensions.k8s.io";
+        let mut run = pin!(request.run(operation));
+        let written = if is_heavy {
+            poll_fn(|context| block_in_place(|| run.as_mut().poll(context))).await?
+        } else {
+            run.await?
+        };
         if written.kind.is_definition() && !options.dry_run {
             // The write stands whatever happens here, and the janitor makes up for a failure.
             let _ = Box::pin(janitor::settle_definition(self.cluster, &written.entry.key)).await;
