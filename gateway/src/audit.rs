@@ -3,6 +3,7 @@
 //! Requests append to a buffer that one task writes out, so none waits for a disk. Bodies and query
 //! strings are never recorded: either may hold a secret.
 
+use std::borrow::Cow;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -13,6 +14,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
+use bcs_model::json::ValueExt;
+use bcs_model::protobuf;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use jiff::Timestamp;
@@ -89,7 +92,7 @@ struct Action<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<&'a str>,
+    name: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
 }
@@ -209,13 +212,13 @@ fn action<'a>(call: &'a Call, body: &'a [u8]) -> Option<Action<'a>> {
         resource: clipped(&target.plural),
         subresource: target.subresource.as_deref().map(clipped),
         namespace: target.namespace.as_deref().map(clipped),
-        name: target.name.as_deref().or_else(created).map(clipped),
+        name: target.name.as_deref().map(|name| clipped(name).into()).or_else(created),
         dry_run: call.api.query.get("dryRun").is_some(),
     })
 }
 
 /// A create's URL does not say what it creates.
-fn name_in(json: &[u8]) -> Option<&str> {
+fn name_in(body: &[u8]) -> Option<Cow<'_, str>> {
     #[derive(Deserialize)]
     struct Object<'a> {
         #[serde(borrow)]
@@ -225,7 +228,10 @@ fn name_in(json: &[u8]) -> Option<&str> {
     struct Metadata<'a> {
         name: &'a str,
     }
-    serde_json::from_slice::<Object>(json).ok().map(|object| object.metadata.name)
+    match serde_json::from_slice::<Object>(body) {
+        Ok(object) => Some(clipped(object.metadata.name).into()),
+        Err(_) => Some(clipped(protobuf::decode(body).ok()?.at(&["metadata", "name"])?.as_str()?).to_owned().into()),
+    }
 }
 
 fn clipped(text: &str) -> &str {

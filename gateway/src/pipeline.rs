@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bcs_model::rbac::TokenRequest;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
 use http::{HeaderName, HeaderValue, StatusCode, header};
@@ -113,6 +114,9 @@ impl Gateway {
     ) -> Result<Response, Status> {
         if let Some(review) = Review::asked_by(&call.api) {
             return Box::pin(review.answer(&self.registry, destination, &caller.user, request)).await;
+        }
+        if let (Destination::Cluster(cluster), Some(account)) = (destination, TokenRequest::made_by(&call.api)) {
+            return Box::pin(access::issue_token(cluster, &self.authenticator.signer(), account, request)).await;
         }
         match (destination, call.dialect) {
             (Destination::Cluster(cluster), Dialect::Kubernetes) => cluster.driver.call(request).await,

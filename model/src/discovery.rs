@@ -1,10 +1,12 @@
 //! The documents under `/api` and `/apis`, in their legacy and aggregated forms.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::json::ValueExt;
 use crate::names;
-use crate::resource::ResourceInfo;
+use crate::resource::{Names, ResourceInfo};
 
 const OBJECT_VERBS: &[&str] =
     &["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
@@ -35,11 +37,29 @@ impl<'a> Listed<'a> {
         Self { info, verbs: if terminating { TERMINATING_VERBS } else { CUSTOM_VERBS } }
     }
 
+    /// The questions that callers ask about themselves, which are answered and never stored.
+    pub fn reviews() -> impl Iterator<Item = Self> {
+        static REVIEWS: LazyLock<[ResourceInfo; 3]> = LazyLock::new(|| {
+            let kinds = [
+                ("authentication.k8s.io", "SelfSubjectReview"),
+                ("authorization.k8s.io", "SelfSubjectAccessReview"),
+                ("authorization.k8s.io", "SelfSubjectRulesReview"),
+            ];
+            kinds.map(|(group, kind)| {
+                let singular = kind.to_lowercase();
+                let names = Names { plural: format!("{singular}s"), singular, kind: kind.into(), ..Names::default() };
+                ResourceInfo { group: group.into(), version: "v1".into(), names, ..ResourceInfo::default() }
+            })
+        });
+        REVIEWS.iter().map(|info| Self { info, verbs: &["create"] })
+    }
+
     fn subresources(&self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
         let all = [
             ("finalize", &["update"][..], is_namespace(self.info)),
             ("status", PART_VERBS, self.info.has_status),
             ("scale", PART_VERBS, self.info.scale.is_some()),
+            ("token", &["create"], self.info.group.is_empty() && self.info.names.plural == "serviceaccounts"),
         ];
         all.into_iter().filter(|(.., served)| *served).map(|(name, verbs, _)| (name, verbs))
     }
@@ -65,8 +85,8 @@ impl<'a> Listed<'a> {
                 "name": format!("{}/{name}", names.plural), "singularName": "", "namespaced": namespaced,
                 "kind": names.kind, "verbs": verbs,
             });
-            if name == "scale" {
-                crate::patch::merge(&mut entry, &scale_kind());
+            if let Some(kind) = own_kind(name) {
+                crate::patch::merge(&mut entry, &kind);
             }
             entry
         });
@@ -77,7 +97,7 @@ impl<'a> Listed<'a> {
         let info = self.info;
         let kind = json!({"group": info.group, "version": info.version, "kind": info.names.kind});
         let parts = self.subresources().map(|(name, verbs)| {
-            let kind = if name == "scale" { scale_kind() } else { kind.clone() };
+            let kind = own_kind(name).unwrap_or_else(|| kind.clone());
             json!({"subresource": name, "responseKind": kind, "verbs": verbs})
         });
         let mut entry = json!({
@@ -93,8 +113,13 @@ fn is_namespace(info: &ResourceInfo) -> bool {
     info.group.is_empty() && info.names.plural == "namespaces"
 }
 
-fn scale_kind() -> Value {
-    json!({"group": "autoscaling", "version": "v1", "kind": "Scale"})
+/// The kind of a subresource that is not a part of its object.
+fn own_kind(subresource: &str) -> Option<Value> {
+    match subresource {
+        "scale" => Some(json!({"group": "autoscaling", "version": "v1", "kind": "Scale"})),
+        "token" => Some(json!({"group": "authentication.k8s.io", "version": "v1", "kind": "TokenRequest"})),
+        _ => None,
+    }
 }
 
 /// Everything that a cluster serves, in the order in which clients should prefer it.

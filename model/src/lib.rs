@@ -19,6 +19,7 @@ pub mod options;
 pub mod ownership;
 pub mod patch;
 pub mod protobuf;
+pub mod rbac;
 pub mod request;
 pub mod resource;
 mod scale;

@@ -1,5 +1,7 @@
 //! Who is calling.
 
+use crate::rbac::Account;
+
 /// An authenticated caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct User {
@@ -7,4 +9,6 @@ pub struct User {
     pub name: String,
     /// The groups that the caller's credential vouches for.
     pub groups: Vec<String>,
+    /// Set for a service account, whose rights come from its cluster's RBAC and from no grant.
+    pub account: Option<Account>,
 }

@@ -14,7 +14,8 @@ cases:
   a Role's rules are checked:
     - {post: $roles, body: {rules: [{}, {verbs: [get], nonResourceURLs: [/healthz]}]}}
   a ClusterRole may name URLs and aggregate:
-    - {post: $clusterroles, body: {rules: [{verbs: [get], nonResourceURLs: [/healthz]}], aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}}}
+    - {post: $clusterroles, body: {rules: [{verbs: [get], nonResourceURLs: [/healthz]}]}}
+    - {post: $clusterroles, body: {metadata: {name: $id-y}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}}}
     - {get: $clusterroles/$id, headers: *table}
     - {post: $clusterroles, body: {metadata: {name: $id-x}, rules: [{<<: *rule, nonResourceURLs: [/healthz]}], aggregationRule: {}}}
   a RoleBinding's groups are filled in:

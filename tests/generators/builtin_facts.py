@@ -24,7 +24,7 @@ KINDS = {
     "apis/apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "apis/apps/v1": "DaemonSet Deployment ReplicaSet Scale StatefulSet",
     "apis/authentication.k8s.io/v1": "SelfSubjectReview",
-    "apis/authorization.k8s.io/v1": "SelfSubjectAccessReview",
+    "apis/authorization.k8s.io/v1": "SelfSubjectAccessReview SelfSubjectRulesReview",
     "apis/autoscaling/v1": "HorizontalPodAutoscaler",
     "apis/autoscaling/v2": "HorizontalPodAutoscaler",
     "apis/batch/v1": "CronJob Job",

@@ -50,7 +50,7 @@ async fn only_a_token_as_it_was_issued_is_accepted() {
     assert!(
         header["kid"].is_string()
             && claims["jti"].is_string()
-            && claims["aud"].is_string()
+            && claims["aud"] == json!(["bcs-gateway"])
             && claims["exp"].is_i64()
     );
 
@@ -70,7 +70,7 @@ async fn only_a_token_as_it_was_issued_is_accepted() {
         (format!("{}.{promoted}.", encode(&with(&header, json!({"alg": "none"})))), "not valid"),
         (format!("{}.{promoted}.{}", encode(&header), token.rsplit('.').next().unwrap()), "not valid"),
         (sign(&[7; 32], json!({})), "not valid"),
-        (sign(&secret, json!({"aud": "another-service"})), "not valid"),
+        (sign(&secret, json!({"aud": ["another-service"]})), "not valid"),
         (sign(&secret, json!({"exp": null})), "not valid"),
         (sign(&secret, json!({"exp": claims["iat"]})), "expired"),
         (Gateway::start().await.api.token, "unknown"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use axum::body::Body;
+use bcs_model::rbac::{self, DEFAULT_ROLES};
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, Freshness, Revision, Snapshot};
 use futures_util::future::BoxFuture;
@@ -50,8 +51,10 @@ impl Cluster {
     pub async fn holds_user_objects(&self) -> Result<bool, Status> {
         let Objects(snapshot) = self.objects(Freshness::Latest).await?;
         let mut keys = snapshot.range("/", None).filter_map(|entry| Key::parse(&entry.key));
-        Ok(keys.any(|key| {
-            (key.group, key.plural) != ("", "namespaces") || !SYSTEM_NAMESPACES.contains(&key.name)
+        Ok(keys.any(|key| match (key.group, key.plural) {
+            ("", "namespaces") => !SYSTEM_NAMESPACES.contains(&key.name),
+            (rbac::GROUP, "clusterroles") => !DEFAULT_ROLES.contains(&key.name),
+            _ => true,
         }))
     }
 }
@@ -74,7 +77,7 @@ impl tower::Service<Request<Body>> for Cluster {
 
 /// A cluster's objects as they are stored: at their storage version, write-only fields included.
 #[derive(Clone, Debug)]
-pub struct Objects(Snapshot);
+pub struct Objects(pub(crate) Snapshot);
 
 impl Objects {
     /// The revision of the last change they include.
@@ -91,5 +94,16 @@ impl Objects {
     pub fn list(&self, group: &str, plural: &str, namespace: Option<&str>) -> Vec<Value> {
         let prefix = key::under(&key::prefix(group, plural), namespace, "");
         self.0.range(&prefix, None).flat_map(|entry| stored::decode(entry)).collect()
+    }
+}
+
+impl rbac::Stored for Objects {
+    fn json(&self, group: &str, plural: &str, namespace: Option<&str>, name: &str) -> Option<&[u8]> {
+        Some(&self.0.get(&key::under(&key::prefix(group, plural), namespace, name))?.body)
+    }
+
+    fn all_json(&self, group: &str, plural: &str, namespace: Option<&str>) -> Vec<&[u8]> {
+        let prefix = key::under(&key::prefix(group, plural), namespace, "");
+        self.0.range(&prefix, None).map(|entry| &*entry.body).collect()
     }
 }

@@ -8,6 +8,8 @@ pub(crate) const NAMESPACES: &str = "//namespaces/";
 pub(crate) const EVENTS: &str = "//events/";
 pub(crate) const CLAIMS: &str = "//persistentvolumeclaims/";
 pub(crate) const PODS: &str = "//pods/";
+pub(crate) const RBAC: &str = "/rbac.authorization.k8s.io/";
+pub(crate) const CLUSTER_ROLES: &str = "/rbac.authorization.k8s.io/clusterroles/";
 pub(crate) const SERVICES: &str = "//services/";
 
 /// The start of the keys of all objects of a kind.

@@ -1,5 +1,7 @@
 //! Who may do what. Nothing is allowed without a grant, and a grant means the same on every driver and route.
+//! A service account is the exception: it holds no grant, and has what its cluster's RBAC gives it.
 
+mod account;
 mod review;
 mod role;
 
@@ -10,6 +12,7 @@ use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::HeaderMap;
 
+pub(crate) use self::account::issue_token;
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
@@ -62,6 +65,9 @@ pub(crate) async fn authorise(
     user: &User,
     call: &Call,
 ) -> Result<Destination, Status> {
+    if let Some(account) = &user.account {
+        return Box::pin(account::authorise(&records, user, account, call)).await.map(Destination::Cluster);
+    }
     let api = &*call.api;
     let Scope::Cluster(id) = &call.scope else {
         return match (allows_on_gateway(user, api), is_for_metrics(api)) {

@@ -9,6 +9,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_model::builtin;
 use bcs_model::json::ValueExt;
+use bcs_model::rbac::Action;
 use bcs_model::request::{ApiRequest, Query, Target, Verb};
 use bcs_model::status::Status;
 use bcs_model::user::User;
@@ -16,7 +17,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::role::EDITABLE;
-use super::{Destination, Role, allows, allows_on_gateway, is_admin, role_in};
+use super::{Destination, Role, account, allows, allows_on_gateway, is_admin, role_in};
 use crate::driver::Driver;
 use crate::json;
 use crate::registry::{Cluster, Records, Registry};
@@ -53,34 +54,15 @@ impl Review {
             Destination::Cluster(cluster) => Some(&**cluster),
             Destination::Registry | Destination::Metrics => None,
         };
-        let driver = cluster.map(|cluster| &cluster.driver);
-        let (api_version, kind, status) = match (self, driver) {
-            (Self::Identity, Some(driver @ Driver::Kubernetes(cluster))) if cluster.impersonates() => {
-                return driver.call(request).await;
-            }
-            (Self::Identity, _) => {
-                let status = json!({"userInfo": {"username": user.name, "groups": user.groups}});
-                ("authentication.k8s.io/v1", "SelfSubjectReview", status)
-            }
-            (Self::Access, _) => {
-                let status = match (would_allow(&records, user, cluster, &review).await?, driver) {
-                    (true, Some(driver @ Driver::Kubernetes(_))) => return driver.call(request).await,
-                    (true, _) => json!({"allowed": true}),
-                    (false, _) => json!({"allowed": false}),
-                };
-                ("authorization.k8s.io/v1", "SelfSubjectAccessReview", status)
-            }
-            (Self::Rules, _) => {
-                let namespace = Some(review.str_at(&["spec", "namespace"]));
-                let granted = || role_in(&records, user, cluster?, namespace);
-                let status = match (is_admin(user).then_some(Role::Admin).or_else(granted), driver) {
-                    (Some(Role::Admin), Some(driver @ Driver::Kubernetes(_))) if is_admin(user) => {
-                        return driver.call(request).await;
-                    }
-                    (role, _) => rules(role),
-                };
-                ("authorization.k8s.io/v1", "SelfSubjectRulesReview", status)
-            }
+        let asker = Asker { records: &records, user, cluster };
+        let (api_version, kind, status) = match self {
+            Self::Identity => ("authentication.k8s.io/v1", "SelfSubjectReview", asker.identity()),
+            Self::Access => ("authorization.k8s.io/v1", "SelfSubjectAccessReview", asker.access(&review).await?),
+            Self::Rules => ("authorization.k8s.io/v1", "SelfSubjectRulesReview", asker.rules(&review).await?),
+        };
+        let status = match status {
+            Verdict::Status(status) => status,
+            Verdict::LeftTo(cluster) => return cluster.driver.call(request).await,
         };
         review.set_at(&["apiVersion"], api_version);
         review.set_at(&["kind"], kind);
@@ -89,21 +71,81 @@ impl Review {
     }
 }
 
-async fn would_allow(
-    records: &Records,
-    user: &User,
-    cluster: Option<&Cluster>,
-    review: &Value,
-) -> Result<bool, Status> {
-    let mut api = described_by(review)?;
-    let Some(cluster) = cluster else { return Ok(allows_on_gateway(user, &api)) };
-    // kubectl names its current namespace even when it asks about a kind that has none.
-    if let Some(target) = api.target.as_mut().filter(|_| !is_admin(user))
-        && is_cluster_scoped(cluster, target).await?
-    {
-        target.namespace = None;
+enum Verdict<'a> {
+    Status(Value),
+    /// The cluster knows better.
+    LeftTo(&'a Cluster),
+}
+
+/// Who asks, and about which cluster, if not about the gateway itself.
+struct Asker<'a> {
+    records: &'a Records,
+    user: &'a User,
+    cluster: Option<&'a Cluster>,
+}
+
+impl<'a> Asker<'a> {
+    fn kubernetes(&self) -> Option<&'a Cluster> {
+        self.cluster.filter(|cluster| matches!(cluster.driver, Driver::Kubernetes(_)))
     }
-    allows(records, user, cluster, &api).await
+
+    fn impersonated(&self) -> Option<&'a Cluster> {
+        self.cluster.filter(|cluster| matches!(&cluster.driver, Driver::Kubernetes(to) if to.impersonates()))
+    }
+
+    /// The cluster whose RBAC decides, if the asker is a service account.
+    fn home(&self) -> Option<&'a Cluster> {
+        self.cluster.filter(|_| self.user.account.is_some())
+    }
+
+    fn identity(&self) -> Verdict<'a> {
+        let mut status = json!({"userInfo": {"username": self.user.name, "groups": self.user.groups}});
+        if let Some(account) = &self.user.account {
+            status.set_at(&["userInfo", "uid"], account.uid.as_str());
+        }
+        self.impersonated().map_or(Verdict::Status(status), Verdict::LeftTo)
+    }
+
+    async fn access(&self, review: &Value) -> Result<Verdict<'a>, Status> {
+        let action = Action::reviewed_by(review)?;
+        let allowed = match (action, self.home()) {
+            (Action::Resource("impersonate", _), _) => false,
+            (action, Some(home)) => account::rights(home, self.user, action.namespace()).await?.allow(&action),
+            (action, None) => self.is_granted(request_for(action)?).await?,
+        };
+        let last_word = self.kubernetes().filter(|_| allowed);
+        Ok(last_word.map_or_else(|| Verdict::Status(json!({"allowed": allowed})), Verdict::LeftTo))
+    }
+
+    async fn is_granted(&self, mut api: ApiRequest) -> Result<bool, Status> {
+        let Some(cluster) = self.cluster else { return Ok(allows_on_gateway(self.user, &api)) };
+        // kubectl names its current namespace even when it asks about a kind that has none.
+        if let Some(target) = api.target.as_mut().filter(|_| !is_admin(self.user))
+            && is_cluster_scoped(cluster, target).await?
+        {
+            target.namespace = None;
+        }
+        allows(self.records, self.user, cluster, &api).await
+    }
+
+    async fn rules(&self, review: &Value) -> Result<Verdict<'a>, Status> {
+        let namespace = match review.str_at(&["spec", "namespace"]) {
+            "" => return Err(Status::bad_request("no namespace on request")),
+            namespace => Some(namespace),
+        };
+        if let Some(home) = self.home() {
+            return Ok(Verdict::Status(account::rights(home, self.user, namespace).await?.listed()));
+        }
+        let granted = || role_in(self.records, self.user, self.cluster?, namespace);
+        let role = is_admin(self.user).then_some(Role::Admin).or_else(granted);
+        Ok(match (role, self.kubernetes()) {
+            (Some(Role::Admin), Some(cluster)) => Verdict::LeftTo(cluster),
+            (Some(_), _) if self.impersonated().is_some() => {
+                Verdict::Status(listed(Vec::new(), "both a grant and the cluster's RBAC decide: ask about one action"))
+            }
+            _ => Verdict::Status(rules(role)),
+        })
+    }
 }
 
 async fn is_cluster_scoped(cluster: &Cluster, target: &Target) -> Result<bool, Status> {
@@ -116,35 +158,17 @@ async fn is_cluster_scoped(cluster: &Cluster, target: &Target) -> Result<bool, S
     }
 }
 
-/// The request that an access review asks about.
-fn described_by(review: &Value) -> Result<ApiRequest, Status> {
+fn request_for(action: Action) -> Result<ApiRequest, Status> {
     use Verb::*;
 
-    let attributes = |name| review.at(&["spec", name]);
-    let asked = match (attributes("resourceAttributes"), attributes("nonResourceAttributes")) {
-        (Some(asked), None) => asked,
-        (None, Some(asked)) => {
-            return ApiRequest::parse(&asked.str_at(&["verb"]).to_uppercase(), asked.str_at(&["path"]), None);
+    match action {
+        Action::Path(method, path) => ApiRequest::parse(&method.to_uppercase(), &path, None),
+        Action::Resource(asked, target) => {
+            let verbs = [Get, List, Watch, Create, Update, Patch, Delete, DeleteCollection];
+            let verb = verbs.into_iter().find(|verb| verb.as_str() == asked).unwrap_or(Other);
+            Ok(ApiRequest { verb, segments: Vec::new(), target: Some(target), query: Query::default() })
         }
-        _ => {
-            let why = "exactly one of nonResourceAttributes or resourceAttributes must be specified";
-            return Err(Status::bad_request(why));
-        }
-    };
-    let text = |name| asked.str_at(&[name]).to_owned();
-    let given = |name| Some(text(name)).filter(|text| !text.is_empty());
-    let verbs = [Get, List, Watch, Create, Update, Patch, Delete, DeleteCollection];
-    let target = Target {
-        group: text("group"),
-        version: text("version"),
-        namespace: given("namespace"),
-        plural: text("resource"),
-        name: given("name"),
-        subresource: given("subresource"),
-        rest: Vec::new(),
-    };
-    let verb = verbs.into_iter().find(|verb| verb.as_str() == text("verb")).unwrap_or(Other);
-    Ok(ApiRequest { verb, segments: Vec::new(), target: Some(target), query: Query::default() })
+    }
 }
 
 /// RBAC rules cannot say "all but Secrets" or "all custom resources", so the list admits to being incomplete.
@@ -159,6 +183,10 @@ fn rules(role: Option<Role>) -> Value {
         Some(Role::Viewer) => (Vec::new(), "a viewer reads all resources but Secrets"),
         None => (Vec::new(), ""),
     };
+    listed(rules, unlisted)
+}
+
+fn listed(rules: Vec<Value>, unlisted: &str) -> Value {
     let discovery = ["/api", "/api/*", "/apis", "/apis/*", "/openapi/*", "/version"];
     json!({
         "resourceRules": rules,

@@ -43,6 +43,8 @@ enum Origin {
         uid: Uuid,
     },
     Recovery,
+    /// Stands while its service account does, which only that account's cluster can tell.
+    Account,
     Oidc,
 }
 
@@ -117,15 +119,19 @@ impl Authenticator {
             return Ok(Caller { user: Arc::new(user), expires, key_id, origin: Origin::Oidc });
         }
         let claims = self.signer.load().verify(&key_id, token)?;
-        let origin = claims.token.map_or(Origin::Recovery, |name| Origin::Issued { name, uid: claims.jti });
-        let user = Arc::new(User { name: claims.sub, groups: claims.groups });
-        Ok(Caller { user, expires: claims.exp, key_id, origin })
+        let named = User { name: claims.sub, groups: claims.groups, account: None };
+        let (user, origin) = match (claims.account, claims.token) {
+            (Some(account), _) => (account.into_user(), Origin::Account),
+            (None, Some(name)) => (named, Origin::Issued { name, uid: claims.jti }),
+            (None, None) => (named, Origin::Recovery),
+        };
+        Ok(Caller { user: Arc::new(user), expires: claims.exp, key_id, origin })
     }
 
     pub(crate) fn confirm(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
         let key_stands = match caller.origin {
-            Origin::Issued { .. } | Origin::Recovery => self.signer.load().has_key(&caller.key_id),
             Origin::Oidc => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(&caller.key_id)),
+            _ => self.signer.load().has_key(&caller.key_id),
         };
         let refusal = match &caller.origin {
             _ if !key_stands => Refusal::UnknownKey,

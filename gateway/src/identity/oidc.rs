@@ -127,7 +127,7 @@ impl Oidc {
             Some(Value::Array(groups)) => groups.iter().filter_map(prefixed).collect(),
             one => one.and_then(prefixed).into_iter().collect(),
         };
-        Some(User { name: prefixed(claims.get(claim)?)?, groups })
+        Some(User { name: prefixed(claims.get(claim)?)?, groups, account: None })
     }
 
     async fn refresh(&self) {

@@ -1,6 +1,7 @@
 //! The gateway's own tokens: JWTs under HMAC-SHA-256, since nobody else has to verify them.
 
 use anyhow::{Context, Result};
+use bcs_model::rbac::{Account, TokenRequest};
 use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,9 @@ const AUDIENCE: &str = "bcs-gateway";
 const RECOVERY_USER: &str = "bcs:recovery";
 const RECOVERY_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Claims {
-    aud: String,
+    aud: Vec<String>,
     pub(super) sub: String,
     pub(super) groups: Vec<String>,
     iat: i64,
@@ -28,6 +29,8 @@ pub(super) struct Claims {
     /// That object's name. A recovery token has no object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) account: Option<Account>,
 }
 
 struct Key {
@@ -54,13 +57,14 @@ impl Signer {
     /// The bearer token of a `Token` object. The same object and key always give the same text.
     pub(crate) fn issue(&self, token: &Token) -> Result<String> {
         self.sign(&Claims {
-            aud: AUDIENCE.into(),
+            aud: vec![AUDIENCE.into()],
             sub: token.spec.user.clone(),
             groups: token.spec.groups.clone(),
             iat: token.metadata.creation_timestamp.as_second(),
             exp: token.expires().as_second(),
             jti: token.metadata.uid,
             token: Some(token.metadata.name.clone()),
+            account: None,
         })
     }
 
@@ -68,13 +72,29 @@ impl Signer {
     pub(crate) fn issue_for_recovery(&self) -> Result<String> {
         let now = Timestamp::now().as_second();
         self.sign(&Claims {
-            aud: AUDIENCE.into(),
+            aud: vec![AUDIENCE.into()],
             sub: RECOVERY_USER.into(),
             groups: vec![ADMINS.into()],
             iat: now,
             exp: now + RECOVERY_LIFETIME.as_secs(),
             jti: Uuid::new_v4(),
-            token: None,
+            ..Claims::default()
+        })
+    }
+
+    /// The token is for the gateway, unless the request names other audiences.
+    pub(crate) fn issue_for_account(&self, request: &mut TokenRequest) -> Result<String> {
+        if request.audiences.is_empty() {
+            request.audiences.push(AUDIENCE.into());
+        }
+        self.sign(&Claims {
+            aud: request.audiences.clone(),
+            sub: request.account.user_name(),
+            iat: request.issued.as_second(),
+            exp: request.expires().as_second(),
+            jti: Uuid::new_v4(),
+            account: Some(request.account.clone()),
+            ..Claims::default()
         })
     }
 

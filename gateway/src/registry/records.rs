@@ -69,7 +69,8 @@ impl Records {
         known.or_else(|| Some(remember(&self.tokens, name, self.get(TOKENS, name)?)))
     }
 
-    /// The grants that a user holds on a cluster, in their own name or through a group.
+    /// The grants that a user holds on a cluster, in their own name or through a group. A service account
+    /// holds none, because its name and groups are the same in every cluster.
     pub(crate) fn grants<'a>(
         &'a self,
         user: &'a User,
@@ -78,7 +79,7 @@ impl Records {
         let policy = self.policy.get_or_init(|| self.read_policy());
         let through_groups = user.groups.iter().filter_map(|group| policy.of_groups.get(group));
         let held = policy.of_users.get(&user.name).into_iter().chain(through_groups).flatten();
-        held.filter(|grant| match &grant.reach {
+        held.filter(|_| user.account.is_none()).filter(|grant| match &grant.reach {
             Reach::Cluster(id) => id.eq_ignore_ascii_case(&cluster.id.name),
             Reach::Fleet(name) => policy.fleets.get(name).is_some_and(|selector| cluster.matches(selector)),
         })

@@ -92,6 +92,8 @@ impl Graph {
         }
         if entry.key.starts_with(key::DEFINITIONS) || deleted && entry.key.starts_with(key::NAMESPACES) {
             self.work.insert(entry.key.clone());
+        } else if entry.key.starts_with(key::CLUSTER_ROLES) {
+            self.work.insert(key::CLUSTER_ROLES.into());
         }
         if let Some(key) = Key::parse(&entry.key).filter(|_| !self.terminating.is_empty()) {
             let homes = key

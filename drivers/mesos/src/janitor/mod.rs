@@ -1,5 +1,5 @@
 //! The work that outlasts a request: collecting garbage, emptying namespaces and definitions that are
-//! being deleted, settling definitions' names, and expiring Events.
+//! being deleted, settling definitions' names, aggregating ClusterRoles, and expiring Events.
 //!
 //! None of it is queued anywhere durable. It is read off the objects when a cluster is loaded and then off
 //! the log, and each step is an ordinary write with a precondition. So it resumes after a crash, and
@@ -11,6 +11,7 @@ mod events;
 mod garbage;
 mod graph;
 mod namespaces;
+mod roles;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use tokio::time::{Instant, interval_at, sleep};
 
 pub(crate) use self::definitions::settle_definition;
 use self::graph::Graph;
+pub(crate) use self::roles::create_default_roles;
 use crate::key::{self, Key};
 use crate::open::Open;
 use crate::write::{Edit, Operation, Request};
@@ -114,6 +116,8 @@ async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> 
         definitions::review(cluster, key).await?;
     } else if key.starts_with(key::NAMESPACES) {
         namespaces::review(cluster, key).await?;
+    } else if key == key::CLUSTER_ROLES {
+        roles::aggregate(cluster).await?;
     }
     Ok(())
 }

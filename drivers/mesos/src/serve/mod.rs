@@ -48,6 +48,9 @@ pub(crate) async fn answer(cluster: Arc<Open>, request: Request<Body>) -> Result
     let Some(target) = &request.target else {
         return Box::pin(describe::answer(&cluster, request, &head.headers)).await;
     };
+    if target.group == bcs_model::rbac::GROUP {
+        Box::pin(crate::janitor::create_default_roles(&cluster)).await?;
+    }
     let call = Call { cluster: &cluster, request, target, user, headers: &head.headers };
     // The other verbs' futures are large, and boxing them keeps a get from paying for that.
     match request.verb {

@@ -8,6 +8,7 @@ mod delete;
 mod edit;
 mod grace;
 mod input;
+mod rights;
 mod save;
 mod scale;
 
@@ -29,7 +30,7 @@ use crate::{failure, key, serve};
 
 /// Who the server's own writes are recorded under.
 static SERVER: LazyLock<User> =
-    LazyLock::new(|| User { name: "system:apiserver".into(), groups: vec!["system:masters".into()] });
+    LazyLock::new(|| User { name: "system:apiserver".into(), groups: vec!["system:masters".into()], account: None });
 
 /// A change that the server makes to a stored object. It may read more through the transaction.
 pub(crate) type Edit<'a> = dyn Fn(&mut Value, &mut Transaction) -> Result<(), Status> + Sync + 'a;

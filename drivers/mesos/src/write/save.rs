@@ -187,6 +187,7 @@ impl Attempt<'_> {
     fn prepare_and_check(&mut self, object: &mut Value, existing: Option<&Existing>) -> Result<(), Status> {
         let (info, strategy) = (self.kind.info(), &self.kind.resource.strategy);
         let old = existing.map(|existing| &existing.object);
+        self.check_rights(object, old)?;
         let write = Write { old, part: self.part, now: self.now };
         let mut whole_old = None;
         if let Origin::Fixed(fixed) = &self.kind.origin {

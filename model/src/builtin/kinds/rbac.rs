@@ -1,4 +1,4 @@
-//! Roles and their bindings. They are stored for the charts that ship them; the gateway's grants decide access.
+//! Roles and their bindings as objects. [`crate::rbac`] says what they allow.
 
 use serde_json::Value;
 
@@ -9,9 +9,8 @@ use crate::builtin::defaults::{Defaults, fill, fill_text};
 use crate::builtin::kind::Kind;
 use crate::json::ValueExt;
 use crate::names;
+use crate::rbac::GROUP;
 use crate::resource::Write;
-
-const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(super) const ROLE: Kind = Kind {
     name_rule: names::path_segment,

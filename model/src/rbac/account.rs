@@ -1,0 +1,66 @@
+//! What a service account's token says, and how long that stays true.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Stored;
+use crate::json::ValueExt;
+use crate::user::User;
+
+/// As in Kubernetes, a token outlasts the start of a deletion by this much, so that a Pod can clean up.
+const DELETION_LEEWAY: SignedDuration = SignedDuration::from_mins(1);
+
+/// One service account of one cluster. A later one of the same name is another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    /// The uid of its cluster.
+    pub cluster: String,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name there.
+    pub name: String,
+    /// The uid of its ServiceAccount.
+    pub uid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) bound: Option<Bound>,
+}
+
+/// A further object that the token ends with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Bound {
+    pub plural: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Account {
+    /// The name under which it calls.
+    pub fn user_name(&self) -> String {
+        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
+    }
+
+    /// The caller that it is, in the groups that Kubernetes gives it.
+    pub fn into_user(self) -> User {
+        let of_namespace = format!("system:serviceaccounts:{}", self.namespace);
+        let groups = vec!["system:serviceaccounts".into(), of_namespace, "system:authenticated".into()];
+        User { name: self.user_name(), groups, account: Some(self) }
+    }
+
+    /// Whether the ServiceAccount, and any object that its token is bound to, is still there.
+    pub fn stands(&self, cluster: &impl Stored, now: Timestamp) -> bool {
+        let lives = |plural: &str, name: &str, uid: &str| {
+            find(cluster, plural, &self.namespace, name).is_some_and(|object| {
+                let deleted = object.str_at(&["metadata", "deletionTimestamp"]).parse();
+                object.uid() == uid && !deleted.is_ok_and(|at| now.duration_since(at) > DELETION_LEEWAY)
+            })
+        };
+        lives("serviceaccounts", &self.name, &self.uid)
+            && self.bound.iter().all(|bound| lives(&bound.plural, &bound.name, &bound.uid))
+    }
+}
+
+/// An object of the core group, as seen from a namespace.
+pub(super) fn find(cluster: &impl Stored, plural: &str, namespace: &str, name: &str) -> Option<Value> {
+    serde_json::from_slice(cluster.json("", plural, (plural != "nodes").then_some(namespace), name)?).ok()
+}
