@@ -1,6 +1,6 @@
 //! A grant means the same on both drivers and on every route, and `can-i` agrees with it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_model::json::ValueExt;
 use bcs_tests::{Answer, Api, Gateway, Reference, Tool, Wire, eventually};
 use serde_json::{Value, json};
@@ -97,6 +97,19 @@ async fn prepare(gateway: &Gateway) -> Vec<Caller> {
     callers
 }
 
+/// The URLs that lead to a Kubernetes path of the tested cluster.
+fn routes(path: &str) -> Vec<String> {
+    let bcs = "/bcsapi/v4/scheduler/mesos";
+    let definitions = path.strip_prefix("/apis/apiextensions.k8s.io/v1").map(|rest| format!("{bcs}{rest}"));
+    let objects = path.strip_prefix("/apis").map(|rest| format!("{bcs}/customresources{rest}"));
+    let prefixed = ["/clusters/tested", "/tunnels/clusters/TESTED"].map(|prefix| format!("{prefix}{path}"));
+    prefixed.into_iter().chain(definitions).chain(objects).collect()
+}
+
+async fn code(caller: &Api, method: &str, url: &str) -> u16 {
+    caller.request(method, url).header("BCS-ClusterID", "tested").send().await.unwrap().status().as_u16()
+}
+
 impl Caller {
     fn should_pass(&self, needed: Role, namespace: Option<&str>) -> bool {
         self.role >= needed && (!self.only_mine || namespace == Some(MINE))
@@ -104,21 +117,8 @@ impl Caller {
 
     /// Checks a Kubernetes path on every route that leads to it.
     async fn check(&self, method: &str, path: &str, expected: bool) {
-        let bcs = "/bcsapi/v4/scheduler/mesos";
-        let definitions =
-            path.strip_prefix("/apis/apiextensions.k8s.io/v1").map(|rest| format!("{bcs}{rest}"));
-        let objects = path.strip_prefix("/apis").map(|rest| format!("{bcs}/customresources{rest}"));
-        let prefixed =
-            ["/clusters/tested", "/tunnels/clusters/TESTED"].map(|prefix| format!("{prefix}{path}"));
-        for url in prefixed.into_iter().chain(definitions).chain(objects) {
-            let code = self
-                .root
-                .request(method, &url)
-                .header("BCS-ClusterID", "tested")
-                .send()
-                .await
-                .unwrap()
-                .status();
+        for url in routes(path) {
+            let code = code(&self.root, method, &url).await;
             assert_eq!(
                 code != 403,
                 expected,
@@ -205,6 +205,16 @@ impl Caller {
         }
     }
 
+    /// After an upgrade that fails, the connection is still the gateway's, and each request is judged.
+    async fn check_failed_upgrades(&self) {
+        let mut wire = Wire::open(&self.root.under("/clusters/tested")).await;
+        for (path, needed) in [("configmaps/absent", Viewer), ("pods/absent/exec", Admin), ("secrets/absent", Admin)] {
+            let upgrade = ["Connection: Upgrade", "Upgrade: SPDY/3.1"];
+            wire.begin("GET", &format!("/api/v1/namespaces/{MINE}/{path}"), &upgrade).await;
+            assert_eq!(wire.answer().await.0, if self.role >= needed { 404 } else { 403 }, "{path}");
+        }
+    }
+
     /// A missing namespace appears only for a caller who may write in it.
     async fn check_new_namespace(&self, admin: &Api) {
         let namespace = format!("access-{:?}-{}", self.role, self.only_mine).to_lowercase();
@@ -222,14 +232,35 @@ impl Caller {
     }
 }
 
+/// Tokens that would be an administrator's, if they were whole and current.
+async fn check_bad_tokens(gateway: &Gateway) {
+    let brief = json!({"user": "brief", "groups": ["bcs:admins"], "expirationSeconds": 1});
+    let expired = gateway.create("Token", "", brief).await.ok().str_at(&["status", "token"]).to_owned();
+    let has_expired = async || (gateway.api.with_token(&expired).get("/apis").await.code == 401).then_some(());
+    eventually("the token to expire", has_expired).await;
+    let (signed, _) = gateway.api.token.rsplit_once('.').unwrap();
+    let forged = format!("{signed}.{}", expired.rsplit_once('.').unwrap().1);
+    let header = BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#);
+    let unsigned = format!("{header}.{}.", signed.split_once('.').unwrap().1);
+
+    for url in routes("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/absent") {
+        assert_eq!(code(&gateway.api, "GET", &url).await, 404);
+        for token in [&expired, &forged, &unsigned, ""] {
+            assert_eq!(code(&gateway.api.with_token(token), "GET", &url).await, 401, "{url} with {token}");
+        }
+    }
+}
+
 async fn check_the_table(gateway: &Gateway) {
     let (callers, admin) = (prepare(gateway).await, gateway.cluster("tested"));
     let check = async |caller: &Caller| {
         caller.check_resources().await;
         caller.check_other_paths().await;
+        caller.check_failed_upgrades().await;
         caller.check_new_namespace(&admin).await;
     };
     futures_util::future::join_all(callers.iter().map(check)).await;
+    check_bad_tokens(gateway).await;
 }
 
 #[tokio::test]
@@ -258,6 +289,7 @@ async fn kubectl_is_told_the_truth_on_both_drivers() {
         assert_eq!(kubectl.run("auth can-i create configmaps").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get /version").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get secrets").await.stdout, "no\n");
+        assert_eq!(Tool::kubectl(&gateway.cluster(id)).run("auth can-i impersonate users").await.stdout, "no\n");
         assert!(kubectl.run("auth can-i --list").await.ok().contains("configmaps"));
         assert!(kubectl.run("get secrets").await.failed().contains("cannot list resource \"secrets\""));
         assert!(kubectl.run("get configmaps --as admin").await.failed().contains("impersonate-user"));
@@ -278,6 +310,7 @@ async fn an_impersonated_cluster_applies_its_own_rbac_too() {
     let identity = kubectl.run("auth whoami -o json").await.json()["status"]["userInfo"].take();
     assert_eq!(identity, json!({"username": "ann", "groups": ["testers", "system:authenticated"]}));
     assert_eq!(kubectl.run("auth can-i list configmaps").await.stdout, "no\n");
+    assert!(kubectl.run("auth can-i --list").await.stderr.contains("incomplete"));
     kubectl.run("get configmaps").await.failed();
 
     Tool::kubectl(&real)

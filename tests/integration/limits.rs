@@ -6,6 +6,7 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use bcs_tests::{Answer, Api, Gateway, HttpsServer, Wire, eventually};
 use futures_util::stream;
+use serde_json::json;
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
@@ -56,6 +57,20 @@ async fn a_body_over_the_limit_is_refused_however_it_is_sent() {
     let mut wire = Wire::open(&local).await;
     wire.begin("POST", MAPS, &["Content-Length: 999999999999", "Expect: 100-continue"]).await;
     assert_eq!(wire.answer().await.0, 413);
+}
+
+#[tokio::test]
+async fn a_patch_cannot_grow_an_object_without_bound() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    let map = local.post(MAPS, &json!({"metadata": {"name": "a"}, "data": {"a": "x".repeat(1000)}})).await.ok();
+    let doubling = (0..40).map(|step| json!({"op": "copy", "from": "/data", "path": format!("/data/{step}")}));
+    let endless = vec![json!({"op": "test", "path": "/kind", "value": "ConfigMap"}); 10_001];
+    for (patch, code) in [(doubling.collect(), 422), (endless, 413)] {
+        let request = local.request("PATCH", &format!("{MAPS}/a")).header("content-type", "application/json-patch+json");
+        Answer::to(request.json(&patch)).await.expect(code);
+    }
+    assert_eq!(local.get(&format!("{MAPS}/a")).await.ok(), map);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, Postgres, eventually};
+use bcs_tests::{Answer, Api, Gateway, Postgres, eventually};
 use serde_json::{Value, json};
 
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
@@ -21,6 +21,10 @@ async fn the_audit_log_says_who_did_what_and_no_more() {
     let created =
         admin.post(SECRETS, &json!({"metadata": {"name": "key"}, "stringData": {"a": "hunter2"}})).await;
     admin.get(&format!("{SECRETS}/key?hint=hunter2")).await.ok();
+    // A Secret named `b`, as kubectl sends it.
+    let protobuf = &b"k8s\0\x0a\x0c\x0a\x02v1\x12\x06Secret\x12\x05\x0a\x03\x0a\x01b"[..];
+    let request = admin.request("POST", SECRETS).header("content-type", "application/vnd.kubernetes.protobuf");
+    Answer::to(request.body(protobuf)).await.ok();
     ann.get("/api/v1/namespaces").await.ok();
     ann.delete(&format!("{SECRETS}/a%0Ab")).await.expect(403);
     ann.with_token("hunter2").get(SECRETS).await.expect(401);
@@ -37,6 +41,7 @@ async fn the_audit_log_says_who_did_what_and_no_more() {
         json!(["admin", "create", null, "tokens", "ann", 201]),
         json!(["admin", "create", "local", "secrets", "key", 201]),
         json!(["admin", "get", "local", "secrets", "key", 200]),
+        json!(["admin", "create", "local", "secrets", "b", 201]),
         json!(["ann", "delete", "local", "secrets", "a\nb", 403]),
         json!([null, "list", "local", "secrets", null, 401]),
     ];
