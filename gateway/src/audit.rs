@@ -230,7 +230,9 @@ fn name_in(body: &[u8]) -> Option<Cow<'_, str>> {
     }
     match serde_json::from_slice::<Object>(body) {
         Ok(object) => Some(clipped(object.metadata.name).into()),
-        Err(_) => Some(clipped(protobuf::decode(body).ok()?.at(&["metadata", "name"])?.as_str()?).to_owned().into()),
+        Err(_) => {
+            Some(clipped(protobuf::decode(body).ok()?.at(&["metadata", "name"])?.as_str()?).to_owned().into())
+        }
     }
 }
 

@@ -115,8 +115,11 @@ impl Gateway {
         if let Some(review) = Review::asked_by(&call.api) {
             return Box::pin(review.answer(&self.registry, destination, &caller.user, request)).await;
         }
-        if let (Destination::Cluster(cluster), Some(account)) = (destination, TokenRequest::made_by(&call.api)) {
-            return Box::pin(access::issue_token(cluster, &self.authenticator.signer(), account, request)).await;
+        if let (Destination::Cluster(cluster), Some(account)) =
+            (destination, TokenRequest::made_by(&call.api))
+        {
+            return Box::pin(access::issue_token(cluster, &self.authenticator.signer(), account, request))
+                .await;
         }
         match (destination, call.dialect) {
             (Destination::Cluster(cluster), Dialect::Kubernetes) => cluster.driver.call(request).await,

@@ -47,7 +47,8 @@ impl<'a> Listed<'a> {
             ];
             kinds.map(|(group, kind)| {
                 let singular = kind.to_lowercase();
-                let names = Names { plural: format!("{singular}s"), singular, kind: kind.into(), ..Names::default() };
+                let names =
+                    Names { plural: format!("{singular}s"), singular, kind: kind.into(), ..Names::default() };
                 ResourceInfo { group: group.into(), version: "v1".into(), names, ..ResourceInfo::default() }
             })
         });

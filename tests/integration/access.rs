@@ -208,7 +208,9 @@ impl Caller {
     /// After an upgrade that fails, the connection is still the gateway's, and each request is judged.
     async fn check_failed_upgrades(&self) {
         let mut wire = Wire::open(&self.root.under("/clusters/tested")).await;
-        for (path, needed) in [("configmaps/absent", Viewer), ("pods/absent/exec", Admin), ("secrets/absent", Admin)] {
+        for (path, needed) in
+            [("configmaps/absent", Viewer), ("pods/absent/exec", Admin), ("secrets/absent", Admin)]
+        {
             let upgrade = ["Connection: Upgrade", "Upgrade: SPDY/3.1"];
             wire.begin("GET", &format!("/api/v1/namespaces/{MINE}/{path}"), &upgrade).await;
             assert_eq!(wire.answer().await.0, if self.role >= needed { 404 } else { 403 }, "{path}");
@@ -236,7 +238,8 @@ impl Caller {
 async fn check_bad_tokens(gateway: &Gateway) {
     let brief = json!({"user": "brief", "groups": ["bcs:admins"], "expirationSeconds": 1});
     let expired = gateway.create("Token", "", brief).await.ok().str_at(&["status", "token"]).to_owned();
-    let has_expired = async || (gateway.api.with_token(&expired).get("/apis").await.code == 401).then_some(());
+    let has_expired =
+        async || (gateway.api.with_token(&expired).get("/apis").await.code == 401).then_some(());
     eventually("the token to expire", has_expired).await;
     let (signed, _) = gateway.api.token.rsplit_once('.').unwrap();
     let forged = format!("{signed}.{}", expired.rsplit_once('.').unwrap().1);
@@ -289,7 +292,10 @@ async fn kubectl_is_told_the_truth_on_both_drivers() {
         assert_eq!(kubectl.run("auth can-i create configmaps").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get /version").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get secrets").await.stdout, "no\n");
-        assert_eq!(Tool::kubectl(&gateway.cluster(id)).run("auth can-i impersonate users").await.stdout, "no\n");
+        assert_eq!(
+            Tool::kubectl(&gateway.cluster(id)).run("auth can-i impersonate users").await.stdout,
+            "no\n"
+        );
         assert!(kubectl.run("auth can-i --list").await.ok().contains("configmaps"));
         assert!(kubectl.run("get secrets").await.failed().contains("cannot list resource \"secrets\""));
         assert!(kubectl.run("get configmaps --as admin").await.failed().contains("impersonate-user"));

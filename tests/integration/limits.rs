@@ -63,11 +63,15 @@ async fn a_body_over_the_limit_is_refused_however_it_is_sent() {
 async fn a_patch_cannot_grow_an_object_without_bound() {
     let gateway = Gateway::start().await;
     let local = gateway.cluster("local");
-    let map = local.post(MAPS, &json!({"metadata": {"name": "a"}, "data": {"a": "x".repeat(1000)}})).await.ok();
-    let doubling = (0..40).map(|step| json!({"op": "copy", "from": "/data", "path": format!("/data/{step}")}));
+    let map =
+        local.post(MAPS, &json!({"metadata": {"name": "a"}, "data": {"a": "x".repeat(1000)}})).await.ok();
+    let doubling =
+        (0..40).map(|step| json!({"op": "copy", "from": "/data", "path": format!("/data/{step}")}));
     let endless = vec![json!({"op": "test", "path": "/kind", "value": "ConfigMap"}); 10_001];
     for (patch, code) in [(doubling.collect(), 422), (endless, 413)] {
-        let request = local.request("PATCH", &format!("{MAPS}/a")).header("content-type", "application/json-patch+json");
+        let request = local
+            .request("PATCH", &format!("{MAPS}/a"))
+            .header("content-type", "application/json-patch+json");
         Answer::to(request.json(&patch)).await.expect(code);
     }
     assert_eq!(local.get(&format!("{MAPS}/a")).await.ok(), map);

@@ -23,7 +23,8 @@ async fn the_audit_log_says_who_did_what_and_no_more() {
     admin.get(&format!("{SECRETS}/key?hint=hunter2")).await.ok();
     // A Secret named `b`, as kubectl sends it.
     let protobuf = &b"k8s\0\x0a\x0c\x0a\x02v1\x12\x06Secret\x12\x05\x0a\x03\x0a\x01b"[..];
-    let request = admin.request("POST", SECRETS).header("content-type", "application/vnd.kubernetes.protobuf");
+    let request =
+        admin.request("POST", SECRETS).header("content-type", "application/vnd.kubernetes.protobuf");
     Answer::to(request.body(protobuf)).await.ok();
     ann.get("/api/v1/namespaces").await.ok();
     ann.delete(&format!("{SECRETS}/a%0Ab")).await.expect(403);

@@ -78,7 +78,9 @@ impl World {
             2 | 3 => json!({"kind": "ServiceAccount", "name": who, "namespace": home}),
             4 => json!({"kind": "ServiceAccount", "name": who}),
             5 => json!({"kind": "User", "name": who}),
-            _ => json!({"kind": "Group", "name": self.pick(&["system:serviceaccounts", "system:authenticated"])}),
+            _ => {
+                json!({"kind": "Group", "name": self.pick(&["system:serviceaccounts", "system:authenticated"])})
+            }
         };
         let kind = if namespace.is_some() && self.one_in(2) { "Role" } else { "ClusterRole" };
         let role = if self.one_in(12) { "absent".into() } else { self.name() };
@@ -88,21 +90,27 @@ impl World {
     /// Ends with a role and a binding of each kind that let the callers try to write RBAC objects.
     fn policy(&mut self) -> Vec<(String, Value)> {
         let namespaces = [0, 1].map(|number| format!("{}-{number}", self.id));
-        let mut objects =
-            Vec::from(namespaces.clone().map(|name| ("/api/v1/namespaces".into(), json!({"metadata": {"name": name}}))));
+        let mut objects = Vec::from(
+            namespaces.clone().map(|name| ("/api/v1/namespaces".into(), json!({"metadata": {"name": name}}))),
+        );
         let scopes = [None, Some(&*namespaces[0]), Some(&*namespaces[1])];
-        for (scope, number) in scopes.into_iter().flat_map(|scope| (0..ROLES).map(move |number| (scope, number))) {
+        for (scope, number) in
+            scopes.into_iter().flat_map(|scope| (0..ROLES).map(move |number| (scope, number)))
+        {
             let name = format!("{}-{number}", self.id);
             let rules: Vec<_> = (0..3).map(|_| self.rule(scope.is_none(), 3)).collect();
             objects.push((collection(scope, "roles"), json!({"metadata": {"name": name}, "rules": rules})));
             objects.push((collection(scope, "rolebindings"), self.binding(&name, scope)));
         }
-        let subjects = (namespaces.each_ref()).map(|name| json!({"kind": "Group", "name": format!("system:serviceaccounts:{name}")}));
+        let subjects = (namespaces.each_ref())
+            .map(|name| json!({"kind": "Group", "name": format!("system:serviceaccounts:{name}")}));
         for (scope, kind, verb) in [(None, "ClusterRole", "create"), (scopes[2], "Role", "patch")] {
             let metadata = json!({"name": format!("{}-last", self.id)});
-            let rule = json!({"verbs": [verb], "apiGroups": ["rbac.authorization.k8s.io"], "resources": ["*"]});
+            let rule =
+                json!({"verbs": [verb], "apiGroups": ["rbac.authorization.k8s.io"], "resources": ["*"]});
             let applies = json!({"verbs": ["patch"], "apiGroups": [""], "resources": ["configmaps"]});
-            objects.push((collection(scope, "roles"), json!({"metadata": metadata, "rules": [rule, applies]})));
+            objects
+                .push((collection(scope, "roles"), json!({"metadata": metadata, "rules": [rule, applies]})));
             let role = json!({"kind": kind, "name": metadata["name"]});
             let binding = json!({"metadata": metadata, "roleRef": role, "subjects": subjects});
             objects.push((collection(scope, "rolebindings"), binding));
@@ -132,7 +140,8 @@ impl World {
         let (group, resource) = self.pick(&RESOURCES);
         let (plural, part) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
         let root = if group.is_empty() { "/api/v1".into() } else { format!("/apis/{group}/v1") };
-        let is_cluster_wide = ["namespaces", "clusterroles"].contains(&plural) || part.is_empty() && self.one_in(6);
+        let is_cluster_wide =
+            ["namespaces", "clusterroles"].contains(&plural) || part.is_empty() && self.one_in(6);
         let scope = if is_cluster_wide { String::new() } else { format!("/namespaces/{}", self.namespace()) };
         let rest = match self.random.u8(..if part.is_empty() { 4 } else { 1 }) {
             0 => format!("/{}{part}?", self.name()),
@@ -149,9 +158,17 @@ impl World {
         let scope = (!self.one_in(3)).then_some(&*namespace);
         let (roles, bindings) = (collection(scope, "roles"), collection(scope, "rolebindings"));
         let (method, path, body) = match self.random.u8(..9) {
-            0..3 => ("POST", roles, json!({"metadata": {"name": "new"}, "rules": [self.rule(scope.is_none(), 1)]})),
+            0..3 => (
+                "POST",
+                roles,
+                json!({"metadata": {"name": "new"}, "rules": [self.rule(scope.is_none(), 1)]}),
+            ),
             3 | 4 => ("POST", bindings, self.binding("new", scope)),
-            5 => ("PATCH", format!("{roles}/{}", self.name()), json!({"rules": [self.rule(scope.is_none(), 1)]})),
+            5 => (
+                "PATCH",
+                format!("{roles}/{}", self.name()),
+                json!({"rules": [self.rule(scope.is_none(), 1)]}),
+            ),
             6 => {
                 let metadata = [json!({"finalizers": ["example.com/a"]}), json!({"labels": {"a": "b"}})];
                 let path = format!("{}/{}", self.pick(&[&roles, &bindings]), self.name());
@@ -159,7 +176,11 @@ impl World {
             }
             7 => {
                 let gathers = json!({"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]});
-                ("POST", collection(None, "roles"), json!({"metadata": {"name": "new"}, "aggregationRule": gathers}))
+                (
+                    "POST",
+                    collection(None, "roles"),
+                    json!({"metadata": {"name": "new"}, "aggregationRule": gathers}),
+                )
             }
             _ => {
                 let path = format!("/api/v1/namespaces/{namespace}/configmaps/{}", self.name());
@@ -206,7 +227,8 @@ async fn callers(server: &Api, id: &str, policy: &[(String, Value)]) -> Vec<Api>
     let has_both_last_roles = async || {
         let review = json!({"spec": {"namespace": format!("{id}-1")}});
         let rules = callers[3].post(&REVIEWS.replace("access", "rules"), &review).await.body["status"].take();
-        let is_last = |rule: &&Value| rule["verbs"] == json!(["patch"]) && rule["resources"] == json!(["configmaps"]);
+        let is_last =
+            |rule: &&Value| rule["verbs"] == json!(["patch"]) && rule["resources"] == json!(["configmaps"]);
         (rules.items_at(&["resourceRules"]).iter().filter(is_last).count() == 2).then_some(())
     };
     eventually("the policy to be in force", has_both_last_roles).await;
@@ -222,7 +244,8 @@ async fn generated_roles_give_the_same_verdicts() {
     for seed in 0..std::env::var("RBAC_SEEDS").map_or(2, |count| count.parse().unwrap()) {
         let mut world = World { random: Rng::with_seed(seed), id: format!("verdicts{seed}") };
         let (policy, local) = (world.policy(), gateway.cluster("local"));
-        let (ours, theirs) = tokio::join!(callers(&local, &world.id, &policy), callers(&real, &world.id, &policy));
+        let (ours, theirs) =
+            tokio::join!(callers(&local, &world.id, &policy), callers(&real, &world.id, &policy));
         for (ours, theirs) in ours.iter().zip(&theirs) {
             for call in (0..50).flat_map(|_| [world.review(), world.request(), world.write()]) {
                 let (found, expected) = tokio::join!(verdict(ours, &call), verdict(theirs, &call));
@@ -232,7 +255,9 @@ async fn generated_roles_give_the_same_verdicts() {
         }
     }
     println!("{seen:?}");
-    for verdict in ["allowed: true", "allowed: false", "let in: true", "let in: false", "200", "201", "403", "404"] {
+    for verdict in
+        ["allowed: true", "allowed: false", "let in: true", "let in: false", "200", "201", "403", "404"]
+    {
         assert!(seen.contains_key(verdict), "no request got {verdict:?}: {seen:?}");
     }
 }
@@ -259,7 +284,8 @@ async fn the_default_roles_allow_what_they_do_in_kubernetes() {
     for name in ["view", "edit", "admin"] {
         let part = real.get(&format!("{RBAC}/clusterroles/system:aggregate-to-{name}")).await.ok();
         expected.extend(permissions(&part));
-        let found = permissions(&gateway.cluster("local").get(&format!("{RBAC}/clusterroles/{name}")).await.ok());
+        let found =
+            permissions(&gateway.cluster("local").get(&format!("{RBAC}/clusterroles/{name}")).await.ok());
         assert_eq!(found.symmetric_difference(&expected).next(), None, "{name}");
     }
 }
@@ -286,7 +312,13 @@ async fn told_by(server: Api) -> Value {
     let rows = BTreeSet::from_iter(rows.map(|row| Vec::from_iter(row.split_whitespace()).join(" ")));
     let refusal = kubectl.run("-n told get secrets").await.failed();
     assert!(refusal.contains(r#"User "system:serviceaccount:told:robot" cannot list resource "secrets""#));
-    json!([identity["username"], identity["groups"], rows, may("get configmaps").await, may("get /healthz").await])
+    json!([
+        identity["username"],
+        identity["groups"],
+        rows,
+        may("get configmaps").await,
+        may("get /healthz").await
+    ])
 }
 
 #[tokio::test]

@@ -12,7 +12,9 @@ const SECRET: &str = "correct-horse-battery";
 /// Whether text holds the value as it is, in base64, or as Postgres prints the bytes of either.
 fn reveals(text: &str, value: &str) -> bool {
     let hex = |text: &str| text.bytes().map(|byte| format!("{byte:02x}")).collect::<String>();
-    [value, &BASE64_STANDARD.encode(value)].iter().any(|form| text.contains(form) || text.contains(&hex(form)))
+    [value, &BASE64_STANDARD.encode(value)]
+        .iter()
+        .any(|form| text.contains(form) || text.contains(&hex(form)))
 }
 
 #[tokio::test]
@@ -20,7 +22,10 @@ async fn no_refusal_quotes_a_secret() {
     let mut gateway = Gateway::builder().flags(&["--log", "debug", "--audit-level", "all"]).start().await;
     let (local, encoded) = (gateway.cluster("local"), BASE64_STANDARD.encode(SECRET));
     let (secrets, key) = (format!("{CORE}/secrets"), format!("{CORE}/secrets/key"));
-    local.post(&secrets, &json!({"metadata": {"name": "key"}, "data": {"a": encoded}, "immutable": true})).await.ok();
+    local
+        .post(&secrets, &json!({"metadata": {"name": "key"}, "data": {"a": encoded}, "immutable": true}))
+        .await
+        .ok();
     let mut answers = Vec::new();
     for mut secret in [
         json!({"data": {"a": format!("{SECRET}!")}}),
@@ -39,14 +44,19 @@ async fn no_refusal_quotes_a_secret() {
     let conflicting = json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": ""}});
     for (path, media_type, body) in [
         (&key, "json-patch+json", json!([{"op": "test", "path": "/data/a", "value": ""}]).to_string()),
-        (&key, "json-patch+json", json!([{"op": "copy", "from": "/data/a", "path": "/immutable"}]).to_string()),
+        (
+            &key,
+            "json-patch+json",
+            json!([{"op": "copy", "from": "/data/a", "path": "/immutable"}]).to_string(),
+        ),
         (&key, "strategic-merge-patch+json", json!({"data": {"$patch": "other", "a": encoded}}).to_string()),
         (&key, "merge-patch+json", format!(r#"{{"stringData": {{"a": "{SECRET}""#)),
         (&apply, "apply-patch+yaml", conflicting.to_string()),
         (&apply, "apply-patch+yaml", format!("stringData:\n  a: {SECRET}: b\n")),
         (&apply, "apply-patch+yaml", format!("apiVersion: v1\nkind: Secret\ndata: {SECRET}\n")),
     ] {
-        let request = local.request("PATCH", path).header("content-type", format!("application/{media_type}"));
+        let request =
+            local.request("PATCH", path).header("content-type", format!("application/{media_type}"));
         answers.push(Answer::to(request.body(body)).await);
     }
     let is_wrong = |answer: &Answer| answer.code < 400 || reveals(&answer.body.to_string(), SECRET);
@@ -64,11 +74,18 @@ async fn a_dump_holds_no_secret_credential_or_token() {
     let database = Database::fresh().await;
     let gateway = Gateway::builder().database(&database).start().await;
     let local = gateway.cluster("local");
-    let secret = json!({"metadata": {"name": "a", "annotations": {"copy": SECRET}}, "stringData": {"a": SECRET}});
+    let secret =
+        json!({"metadata": {"name": "a", "annotations": {"copy": SECRET}}, "stringData": {"a": SECRET}});
     local.post(&format!("{CORE}/secrets"), &secret).await.ok();
     local.merge(&format!("{CORE}/secrets/a"), &json!({"stringData": {"b": SECRET}})).await.ok();
     local.delete(&format!("{CORE}/secrets/a")).await.ok();
-    local.post(&format!("{CORE}/configmaps"), &json!({"metadata": {"name": "a"}, "data": {"a": "in-the-open"}})).await.ok();
+    local
+        .post(
+            &format!("{CORE}/configmaps"),
+            &json!({"metadata": {"name": "a"}, "data": {"a": "in-the-open"}}),
+        )
+        .await
+        .ok();
     gateway.add_kubernetes("far", &Api::new(&local.url, SECRET, &Authority::default().pem())).await;
     let token = gateway.user("ann", &[]).await.token;
 

@@ -37,13 +37,19 @@ async fn a_token_counts_in_its_own_cluster_alone_and_matches_no_grant() {
     let gateway = Gateway::builder().flags(&["--max-watches-per-user", "1"]).start().await;
     let (local, other) = (gateway.cluster("local"), gateway.add_mesos("other").await);
     let (ours, theirs) = (robot(&local, "view").await, robot(&other, "view").await);
-    for (field, name) in [("user", "system:serviceaccount:default:robot"), ("group", "system:authenticated")] {
+    for (field, name) in [("user", "system:serviceaccount:default:robot"), ("group", "system:authenticated")]
+    {
         gateway.create("Grant", "", json!({field: name, "role": "admin", "fleet": "all"})).await.ok();
     }
     ours.get(MAPS).await.ok();
     ours.get(&format!("{CORE}/secrets")).await.expect(403);
     let root = gateway.api.with_token(&ours.token);
-    for path in ["/clusters/other/version", "/clusters/none/api", "/apis/gateway.bcs.io/v1/clusters", "/fleets/all/api"] {
+    for path in [
+        "/clusters/other/version",
+        "/clusters/none/api",
+        "/apis/gateway.bcs.io/v1/clusters",
+        "/fleets/all/api",
+    ] {
         root.get(path).await.expect(401);
     }
     let definitions = root.request("GET", "/bcsapi/v4/scheduler/mesos/customresourcedefinitions");
@@ -103,7 +109,8 @@ async fn the_default_roles_gain_and_lose_the_rules_of_labelled_roles() {
     caller.get(&format!("{CORE}/secrets")).await.ok();
     comes_to(403).await;
     // This closes a circle: admin gathers edit, which gathers view, which now gathers admin.
-    let labelled = json!({"name": "widgets", "labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}});
+    let labelled =
+        json!({"name": "widgets", "labels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}});
     local.merge(&format!("{roles}/admin"), &json!({"metadata": {"labels": labelled["labels"]}})).await.ok();
     let rule = json!({"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["list"]});
     local.post(&roles, &json!({"metadata": labelled, "rules": [rule]})).await.ok();
@@ -122,7 +129,10 @@ async fn a_role_with_billions_of_combinations_is_refused_unless_its_writer_may_e
     let gateway = Gateway::start().await;
     let (local, roles) = (gateway.cluster("local"), format!("{RBAC}/namespaces/default/roles"));
     let held = json!([{"verbs": ["create"], "apiGroups": ["*"], "resources": ["*"]}]);
-    local.post(&format!("{RBAC}/clusterroles"), &json!({"metadata": {"name": "creator"}, "rules": held})).await.ok();
+    local
+        .post(&format!("{RBAC}/clusterroles"), &json!({"metadata": {"name": "creator"}, "rules": held}))
+        .await
+        .ok();
     let caller = robot(&local, "creator").await;
     let words: Vec<_> = (0..2000).map(|number| format!("w{number}")).collect();
     let rule = json!({"verbs": ["create"], "apiGroups": words, "resources": words, "resourceNames": words});

@@ -58,9 +58,10 @@ impl GatewayBuilder {
         let mut command = folder.command(built("gateway-under-test"));
         command.args(["--listen", address, "--data-dir"]).arg(folder.path()).args(&self.flags);
         let mut process = Process::spawn(command.envs(self.environment.iter().cloned()));
-        let api = process.ready(async || administrator(folder.path())).await?;
-        process.ready(async || api.is_ready().await.then_some(())).await?;
-        Ok((process, api))
+        let found = process.ready(async || administrator(folder.path())).await?;
+        process.ready(async || found.is_ready().await.then_some(())).await?;
+        // What was found may be from an earlier start, whose token this one has replaced.
+        Ok((process, administrator(folder.path()).unwrap_or(found)))
     }
 }
 

@@ -31,11 +31,14 @@ pub(super) async fn authorise(
         Scope::Cluster(id) => records.cluster(id).ok().flatten(),
         _ => None,
     };
-    let cluster = named.filter(|cluster| account.cluster.parse() == Ok(cluster.id.uid)).ok_or_else(foreign)?;
+    let cluster =
+        named.filter(|cluster| account.cluster.parse() == Ok(cluster.id.uid)).ok_or_else(foreign)?;
     let action = Action::of(&call.api);
     let decide = |objects: Objects| {
         if !account.stands(&objects, Timestamp::now()) {
-            Err(unauthorized("the token's service account, or the object that it is bound to, has been deleted"))
+            Err(unauthorized(
+                "the token's service account, or the object that it is bound to, has been deleted",
+            ))
         } else if Rights::of(&objects, user, action.namespace()).allow(&action) {
             Ok(())
         } else {
@@ -50,7 +53,11 @@ pub(super) async fn authorise(
 }
 
 /// What an account may do in a namespace of its cluster, or across it.
-pub(super) async fn rights(cluster: &Cluster, user: &User, namespace: Option<&str>) -> Result<Rights, Status> {
+pub(super) async fn rights(
+    cluster: &Cluster,
+    user: &User,
+    namespace: Option<&str>,
+) -> Result<Rights, Status> {
     Ok(Rights::of(&objects(cluster, Freshness::Latest).await?, user, namespace))
 }
 
@@ -64,7 +71,8 @@ pub(crate) async fn issue_token(
     let Driver::Mesos(_) = cluster.driver else { return cluster.driver.call(request).await };
     let body = json::decode(&mut request).await?;
     let objects = objects(cluster, Freshness::Latest).await?;
-    let mut asked = TokenRequest::check(&objects, cluster.id.uid.to_string(), account, &body, Timestamp::now())?;
+    let mut asked =
+        TokenRequest::check(&objects, cluster.id.uid.to_string(), account, &body, Timestamp::now())?;
     let token = signer
         .issue_for_account(&mut asked)
         .map_err(|error| Status::new(Reason::InternalError, format!("cannot sign the token: {error}")))?;

@@ -57,7 +57,9 @@ impl Review {
         let asker = Asker { records: &records, user, cluster };
         let (api_version, kind, status) = match self {
             Self::Identity => ("authentication.k8s.io/v1", "SelfSubjectReview", asker.identity()),
-            Self::Access => ("authorization.k8s.io/v1", "SelfSubjectAccessReview", asker.access(&review).await?),
+            Self::Access => {
+                ("authorization.k8s.io/v1", "SelfSubjectAccessReview", asker.access(&review).await?)
+            }
             Self::Rules => ("authorization.k8s.io/v1", "SelfSubjectRulesReview", asker.rules(&review).await?),
         };
         let status = match status {
@@ -110,7 +112,9 @@ impl<'a> Asker<'a> {
         let action = Action::reviewed_by(review)?;
         let allowed = match (action, self.home()) {
             (Action::Resource("impersonate", _), _) => false,
-            (action, Some(home)) => account::rights(home, self.user, action.namespace()).await?.allow(&action),
+            (action, Some(home)) => {
+                account::rights(home, self.user, action.namespace()).await?.allow(&action)
+            }
             (action, None) => self.is_granted(request_for(action)?).await?,
         };
         let last_word = self.kubernetes().filter(|_| allowed);
@@ -140,9 +144,10 @@ impl<'a> Asker<'a> {
         let role = is_admin(self.user).then_some(Role::Admin).or_else(granted);
         Ok(match (role, self.kubernetes()) {
             (Some(Role::Admin), Some(cluster)) => Verdict::LeftTo(cluster),
-            (Some(_), _) if self.impersonated().is_some() => {
-                Verdict::Status(listed(Vec::new(), "both a grant and the cluster's RBAC decide: ask about one action"))
-            }
+            (Some(_), _) if self.impersonated().is_some() => Verdict::Status(listed(
+                Vec::new(),
+                "both a grant and the cluster's RBAC decide: ask about one action",
+            )),
             _ => Verdict::Status(rules(role)),
         })
     }

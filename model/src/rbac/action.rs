@@ -57,7 +57,8 @@ impl<'a> Action<'a> {
             }
             (None, Some(asked)) => Ok(Self::Path(asked.str_at(&["verb"]), asked.str_at(&["path"]).into())),
             (_, path) => {
-                let field = if path.is_some() { "spec.nonResourceAttributes" } else { "spec.resourceAttributes" };
+                let field =
+                    if path.is_some() { "spec.nonResourceAttributes" } else { "spec.resourceAttributes" };
                 let why = "exactly one of nonResourceAttributes or resourceAttributes must be specified";
                 let error = FieldError::invalid(field, path.cloned(), why);
                 Err(Status::invalid(Qualified { group: "authorization.k8s.io", name: "" }, "", &[error]))

@@ -27,7 +27,10 @@ const WRITE: &str = "create delete deletecollection patch update";
 const SHARED: [(&str, &str); 10] = [
     ("", "configmaps events persistentvolumeclaims pods serviceaccounts services"),
     ("", "replicationcontrollers replicationcontrollers/scale"),
-    ("apps", "daemonsets deployments deployments/scale replicasets replicasets/scale statefulsets statefulsets/scale"),
+    (
+        "apps",
+        "daemonsets deployments deployments/scale replicasets replicasets/scale statefulsets statefulsets/scale",
+    ),
     ("autoscaling", "horizontalpodautoscalers"),
     ("batch", "cronjobs jobs"),
     ("extensions", "daemonsets deployments deployments/scale ingresses networkpolicies"),
@@ -41,7 +44,10 @@ const SHARED: [(&str, &str); 10] = [
 const READ_ONLY: [(&str, &str); 10] = [
     ("", "bindings endpoints limitranges namespaces namespaces/status resourcequotas resourcequotas/status"),
     ("", "persistentvolumeclaims/status pods/log pods/status replicationcontrollers/status services/status"),
-    ("apps", "controllerrevisions daemonsets/status deployments/status replicasets/status statefulsets/status"),
+    (
+        "apps",
+        "controllerrevisions daemonsets/status deployments/status replicasets/status statefulsets/status",
+    ),
     ("autoscaling", "horizontalpodautoscalers/status"),
     ("batch", "cronjobs/status jobs/status"),
     ("discovery.k8s.io", "endpointslices"),
@@ -54,26 +60,39 @@ const READ_ONLY: [(&str, &str); 10] = [
 /// The roles as objects to create.
 pub fn default_roles() -> Vec<Value> {
     let both = format!("{READ} {WRITE}");
-    let view = SHARED.into_iter().chain(READ_ONLY).map(|(group, resources)| Rule::on_resources(READ, group, resources));
-    let edit = SHARED.into_iter().map(|(group, resources)| Rule::on_resources(WRITE, group, resources)).chain([
-        Rule::on_resources(&both, "", "secrets pods/attach pods/exec pods/portforward pods/proxy services/proxy"),
-        Rule::on_resources(&both, "coordination.k8s.io", "leases"),
-        Rule::on_resources(WRITE, "apps", "deployments/rollback"),
-        Rule::on_resources(WRITE, "extensions", "deployments/rollback"),
-        Rule::on_resources("create", "", "pods/eviction serviceaccounts/token"),
-        Rule::on_resources("impersonate", "", "serviceaccounts"),
-    ]);
+    let view = SHARED
+        .into_iter()
+        .chain(READ_ONLY)
+        .map(|(group, resources)| Rule::on_resources(READ, group, resources));
+    let edit =
+        SHARED.into_iter().map(|(group, resources)| Rule::on_resources(WRITE, group, resources)).chain([
+            Rule::on_resources(
+                &both,
+                "",
+                "secrets pods/attach pods/exec pods/portforward pods/proxy services/proxy",
+            ),
+            Rule::on_resources(&both, "coordination.k8s.io", "leases"),
+            Rule::on_resources(WRITE, "apps", "deployments/rollback"),
+            Rule::on_resources(WRITE, "extensions", "deployments/rollback"),
+            Rule::on_resources("create", "", "pods/eviction serviceaccounts/token"),
+            Rule::on_resources("impersonate", "", "serviceaccounts"),
+        ]);
     let admin = vec![
         Rule::on_resources(&both, GROUP, "rolebindings roles"),
         Rule::on_resources("create", "authorization.k8s.io", "localsubjectaccessreviews"),
     ];
 
     let mut roles = vec![role("cluster-admin", None, json!({"rules": Rule::everything()}))];
-    let levels = [("view", Some("edit"), view.collect()), ("edit", Some("admin"), edit.collect()), ("admin", None, admin)];
+    let levels = [
+        ("view", Some("edit"), view.collect()),
+        ("edit", Some("admin"), edit.collect()),
+        ("admin", None, admin),
+    ];
     for (name, above, rules) in levels {
         let selector = json!({"matchLabels": {label(name): "true"}});
         roles.push(role(&format!("system:aggregate-to-{name}"), Some(name), json!({"rules": rules})));
-        let mut gathering = role(name, above, json!({"aggregationRule": {"clusterRoleSelectors": [selector]}}));
+        let mut gathering =
+            role(name, above, json!({"aggregationRule": {"clusterRoleSelectors": [selector]}}));
         // In the order of a list, so that the first aggregation finds nothing to change.
         roles.sort_by(|a, b| a.name().cmp(b.name()));
         gathering["rules"] = aggregated_rules(&gathering, &roles).into();

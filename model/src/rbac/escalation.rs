@@ -65,7 +65,8 @@ impl Writer<'_> {
             return Ok(());
         }
         // Aggregation can gather any rule at all.
-        let aggregates = |role: &Value| !role.items_at(&["aggregationRule", "clusterRoleSelectors"]).is_empty();
+        let aggregates =
+            |role: &Value| !role.items_at(&["aggregationRule", "clusterRoleSelectors"]).is_empty();
         if aggregates(self.object) || old.is_some_and(aggregates) {
             return self.check_held(&Rule::everything());
         }
@@ -74,7 +75,8 @@ impl Writer<'_> {
 
     fn check_binding(&self, cluster: &impl Stored) -> Result<(), Status> {
         let role = RoleRef::deserialize(&self.object["roleRef"]).map_err(unreadable)?;
-        let bound = Target { plural: role.plural().into(), name: Some(role.name.clone()), ..self.target.clone() };
+        let bound =
+            Target { plural: role.plural().into(), name: Some(role.name.clone()), ..self.target.clone() };
         if self.may("bind", bound.clone()) {
             return Ok(());
         }
@@ -101,7 +103,11 @@ impl Writer<'_> {
     }
 
     fn refusal(&self, why: &str) -> Status {
-        Status::forbidden(self.target.qualified(), self.object.name(), format!("user {:?} {why}", self.user.name))
+        Status::forbidden(
+            self.target.qualified(),
+            self.object.name(),
+            format!("user {:?} {why}", self.user.name),
+        )
     }
 }
 

@@ -12,11 +12,16 @@ use crate::user::User;
 
 /// What Kubernetes lets everybody do who has a token.
 static COMMON: LazyLock<[Rule; 3]> = LazyLock::new(|| {
-    let described = "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/";
+    let described =
+        "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/";
     [
         Rule::on_paths("get", described),
         Rule::on_resources("create", "authentication.k8s.io", "selfsubjectreviews"),
-        Rule::on_resources("create", "authorization.k8s.io", "selfsubjectaccessreviews selfsubjectrulesreviews"),
+        Rule::on_resources(
+            "create",
+            "authorization.k8s.io",
+            "selfsubjectaccessreviews selfsubjectrulesreviews",
+        ),
     ]
 });
 

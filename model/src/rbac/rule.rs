@@ -24,8 +24,16 @@ pub(super) struct Rule {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Permission<'a> {
     /// `resource` is a plural, or `plural/subresource`. Without a name it means every object.
-    Resource { verb: &'a str, group: &'a str, resource: &'a str, name: Option<&'a str> },
-    Path { verb: &'a str, path: &'a str },
+    Resource {
+        verb: &'a str,
+        group: &'a str,
+        resource: &'a str,
+        name: Option<&'a str>,
+    },
+    Path {
+        verb: &'a str,
+        path: &'a str,
+    },
 }
 
 impl Rule {
@@ -59,7 +67,8 @@ impl Rule {
             }
             Permission::Path { verb, path } => {
                 let matches = |pattern: &String| {
-                    pattern == path || pattern.ends_with(ANY) && path.starts_with(pattern.trim_end_matches(ANY))
+                    pattern == path
+                        || pattern.ends_with(ANY) && path.starts_with(pattern.trim_end_matches(ANY))
                 };
                 names(&self.verbs, verb) && self.paths.iter().any(matches)
             }

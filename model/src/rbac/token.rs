@@ -69,17 +69,32 @@ impl TokenRequest {
         let uid = require(cluster, "serviceaccounts", namespace, name)?.uid().to_owned();
         if !["", name].contains(&body.name()) {
             let why = "must match the service account name if specified";
-            return Err(Status::invalid(KIND, name, &[FieldError::invalid("metadata.name", body.name(), why)]));
+            return Err(Status::invalid(
+                KIND,
+                name,
+                &[FieldError::invalid("metadata.name", body.name(), why)],
+            ));
         }
         check_uid(KIND, name, body.uid(), &uid)?;
         let seconds = spec.expiration_seconds.unwrap_or(DEFAULT_SECONDS);
         if !ALLOWED_SECONDS.contains(&seconds) {
             let why = "must be between 10 minutes and 2^32 seconds";
-            return Err(Status::invalid(KIND, "", &[FieldError::invalid("spec.expirationSeconds", seconds, why)]));
+            return Err(Status::invalid(
+                KIND,
+                "",
+                &[FieldError::invalid("spec.expirationSeconds", seconds, why)],
+            ));
         }
-        let bound = spec.bound_object_ref.as_ref().map(|to| to.resolve(cluster, namespace, name)).transpose()?;
+        let bound =
+            spec.bound_object_ref.as_ref().map(|to| to.resolve(cluster, namespace, name)).transpose()?;
         Ok(Self {
-            account: Account { cluster: cluster_uid, namespace: namespace.into(), name: name.into(), uid, bound },
+            account: Account {
+                cluster: cluster_uid,
+                namespace: namespace.into(),
+                name: name.into(),
+                uid,
+                bound,
+            },
             audiences: spec.audiences.unwrap_or_default(),
             issued: now,
             lifetime: SignedDuration::from_secs(seconds),
@@ -111,13 +126,16 @@ impl Reference {
     fn resolve(&self, cluster: &impl Stored, namespace: &str, account: &str) -> Result<Bound, Status> {
         let Self { api_version, kind, name, uid } = self;
         if api_version.contains('/') || !["Node", "Pod", "Secret"].contains(&kind.as_str()) {
-            let why = format!("a token can be bound to a Node, a Pod or a Secret, and not to {api_version} {kind}");
+            let why =
+                format!("a token can be bound to a Node, a Pod or a Secret, and not to {api_version} {kind}");
             return Err(Status::bad_request(why));
         }
         let plural = format!("{}s", kind.to_lowercase());
         let object = require(cluster, &plural, namespace, name)?;
         if kind == "Pod" && object.str_at(&["spec", "serviceAccountName"]) != account {
-            return Err(Status::bad_request(format!("the pod {name:?} does not run as the account {account:?}")));
+            return Err(Status::bad_request(format!(
+                "the pod {name:?} does not run as the account {account:?}"
+            )));
         }
         check_uid(Qualified { group: "", name: kind }, name, uid, object.uid())?;
         Ok(Bound { plural, name: name.clone(), uid: object.uid().into() })
@@ -136,12 +154,17 @@ fn read_spec(body: &Value, namespace: &str) -> Result<Spec, Status> {
 }
 
 fn require(cluster: &impl Stored, plural: &str, namespace: &str, name: &str) -> Result<Value, Status> {
-    find(cluster, plural, namespace, name).ok_or_else(|| Status::not_found(Qualified { group: "", name: plural }, name))
+    find(cluster, plural, namespace, name)
+        .ok_or_else(|| Status::not_found(Qualified { group: "", name: plural }, name))
 }
 
 fn check_uid(kind: Qualified, name: &str, wanted: &str, found: &str) -> Result<(), Status> {
     if ["", found].contains(&wanted) {
         return Ok(());
     }
-    Err(Status::conflict(kind, name, format!("the request names the UID {wanted}, and the object has {found}")))
+    Err(Status::conflict(
+        kind,
+        name,
+        format!("the request names the UID {wanted}, and the object has {found}"),
+    ))
 }

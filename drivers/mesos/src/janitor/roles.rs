@@ -1,7 +1,7 @@
 //! The default ClusterRoles, and the rules of those that aggregate others.
 
-use bcs_model::rbac::{self, DEFAULT_ROLES};
 use bcs_model::json::ValueExt;
+use bcs_model::rbac::{self, DEFAULT_ROLES};
 use bcs_model::request::Target;
 use bcs_model::status::{Reason, Status};
 use futures_util::future::try_join_all;
@@ -21,11 +21,13 @@ pub(crate) async fn create_default_roles(cluster: &Open) -> Result<(), Status> {
         return Ok(());
     }
     let target = Target { group: rbac::GROUP.into(), plural: "clusterroles".into(), ..Target::default() };
-    let create = async |input: Input| match Request::internal(cluster, &target).run(Operation::Create(&input)).await {
-        Err(status) if status.reason != Reason::AlreadyExists => Err(status),
-        _ => Ok(()),
-    };
-    let missing: Vec<_> = rbac::default_roles().iter().filter(|role| is_missing(role.name())).map(Input::json).collect();
+    let create =
+        async |input: Input| match Request::internal(cluster, &target).run(Operation::Create(&input)).await {
+            Err(status) if status.reason != Reason::AlreadyExists => Err(status),
+            _ => Ok(()),
+        };
+    let missing: Vec<_> =
+        rbac::default_roles().iter().filter(|role| is_missing(role.name())).map(Input::json).collect();
     try_join_all(missing.into_iter().map(create)).await.map(drop)
 }
 

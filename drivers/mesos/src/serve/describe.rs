@@ -97,7 +97,9 @@ impl Served<'_> {
             })
             .collect();
         custom.sort_by_key(|listed| &listed.info.group);
-        Discovery::new(catalog::built_in().iter().map(Listed::built_in).chain(Listed::reviews()).chain(custom).collect())
+        Discovery::new(
+            catalog::built_in().iter().map(Listed::built_in).chain(Listed::reviews()).chain(custom).collect(),
+        )
     }
 }
 

@@ -29,8 +29,11 @@ use crate::open::Open;
 use crate::{failure, key, serve};
 
 /// Who the server's own writes are recorded under.
-static SERVER: LazyLock<User> =
-    LazyLock::new(|| User { name: "system:apiserver".into(), groups: vec!["system:masters".into()], account: None });
+static SERVER: LazyLock<User> = LazyLock::new(|| User {
+    name: "system:apiserver".into(),
+    groups: vec!["system:masters".into()],
+    account: None,
+});
 
 /// A change that the server makes to a stored object. It may read more through the transaction.
 pub(crate) type Edit<'a> = dyn Fn(&mut Value, &mut Transaction) -> Result<(), Status> + Sync + 'a;

@@ -16,6 +16,7 @@ impl Attempt<'_> {
         }
         let objects = Objects(self.transaction.snapshot().clone());
         // A refusal depends on every role and binding, so one that another replica has just made is seen.
-        rbac::check_write(&objects, user, target, object, old).inspect_err(|_| drop(self.transaction.range(key::RBAC)))
+        rbac::check_write(&objects, user, target, object, old)
+            .inspect_err(|_| drop(self.transaction.range(key::RBAC)))
     }
 }
