@@ -77,10 +77,14 @@ impl<'a> Listed<'a> {
 
     fn legacy(&self, storage_hash: String) -> impl Iterator<Item = Value> {
         let ResourceInfo { names, namespaced, .. } = self.info;
-        let main = json!({
+        let mut main = json!({
             "name": names.plural, "singularName": names.singular, "namespaced": namespaced,
-            "kind": names.kind, "verbs": self.verbs, "storageVersionHash": storage_hash,
+            "kind": names.kind, "verbs": self.verbs,
         });
+        // What cannot be read back is not stored.
+        if self.verbs.contains(&"get") {
+            main.set_at(&["storageVersionHash"], storage_hash);
+        }
         let parts = self.subresources().map(move |(name, verbs)| {
             let mut entry = json!({
                 "name": format!("{}/{name}", names.plural), "singularName": "", "namespaced": namespaced,
