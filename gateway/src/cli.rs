@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bcs_store::Location;
+use bcs_store::{Keyring, Location, Options, Retention};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::audit::AuditOptions;
@@ -32,6 +32,17 @@ pub(crate) enum Command {
     Keys(KeysCommand),
     /// Print an administrator's token that lasts 15 minutes. Needs the keys and nothing else
     RecoveryToken,
+    /// Copy the database, which may be in use, to a new file. The keys are not in it
+    Backup { file: PathBuf },
+    /// Fill the database from a backup, or from the bcs.db of a stopped gateway
+    Restore {
+        file: PathBuf,
+        /// Discard what the database holds
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Make every client list again, after the database was put back by other means than `restore`
+    AfterRestore,
 }
 
 #[derive(Subcommand)]
@@ -42,6 +53,12 @@ pub(crate) enum KeysCommand {
     RotateSigning,
     /// Drop every signing key but the newest, and so every token that they signed
     RetireSigning,
+    /// Add the next encryption key without using it, so that every replica can have it first
+    StageEncryption,
+    /// Encrypt with the staged key, or else a new one, from the next start
+    RotateEncryption,
+    /// Move all stored secrets to the current encryption key, and set the earlier keys aside
+    RetireEncryption,
 }
 
 /// Where the gateway keeps what it knows.
@@ -111,6 +128,8 @@ pub(crate) struct ServeOptions {
     /// The form of log lines
     #[arg(long, env = "BCS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     pub(crate) log_format: LogFormat,
+    #[command(flatten, next_help_heading = "Retention")]
+    pub(crate) retention: RetentionOptions,
     #[command(flatten, next_help_heading = "TLS")]
     pub(crate) tls: TlsOptions,
     #[command(flatten, next_help_heading = "OIDC")]
@@ -121,6 +140,40 @@ pub(crate) struct ServeOptions {
     pub(crate) audit: AuditOptions,
 }
 
+#[derive(Args)]
+pub(crate) struct RetentionOptions {
+    /// How long a resourceVersion can still start a watch or continue a list
+    #[arg(long, env = "BCS_KEEP_CHANGES", default_value = "5m", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    keep_changes: Duration,
+    /// How long a version stays in an object's history after it was replaced or deleted
+    #[arg(long, env = "BCS_KEEP_HISTORY", default_value = "7d", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    keep_history: Duration,
+    /// The most versions in one object's history, the newest included
+    #[arg(long, env = "BCS_KEEP_VERSIONS", default_value_t = 50, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    keep_versions: u32,
+}
+
+impl RetentionOptions {
+    pub(crate) fn store_options(&self, location: Location, keys: Keyring) -> Options {
+        const SHORTEST_INTERVAL: Duration = Duration::from_millis(250);
+        let defaults = Options::new(location, keys);
+        Options {
+            retention: Retention {
+                changes: self.keep_changes,
+                history: self.keep_history,
+                versions: self.keep_versions,
+            },
+            // A short retention means little unless compaction comes round about as often.
+            compaction_interval: (self.keep_changes / 2)
+                .clamp(SHORTEST_INTERVAL, defaults.compaction_interval),
+            ..defaults
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum LogFormat {
     Text,
@@ -128,8 +181,10 @@ pub(crate) enum LogFormat {
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration> {
-    let span: jiff::SignedDuration = text.parse().context("expected a time such as 30s, 5m or 24h")?;
-    Ok(span.try_into()?)
+    const EXPECTED: &str = "expected a time such as 30s, 5m, 24h or 7d";
+    let span: jiff::Span = text.parse().context(EXPECTED)?;
+    let length = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).context(EXPECTED)?;
+    length.try_into().context(EXPECTED)
 }
 
 pub(crate) fn https_url(text: &str) -> Result<url::Url> {
@@ -146,6 +201,18 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn a_time_has_a_unit_of_fixed_length_and_is_not_negative() {
+        for (text, millis) in
+            [("0s", 0), ("1.5s", 1500), ("250ms", 250), ("1m30s", 90_000), ("2d", 172_800_000)]
+        {
+            assert_eq!(duration(text).unwrap().as_millis(), millis);
+        }
+        for text in ["", "5", "-1s", "1mo", "1y", "99999999999999999999d"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn every_flag_is_a_variable_and_is_in_the_manual() {

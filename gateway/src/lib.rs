@@ -6,6 +6,7 @@ mod access;
 mod audit;
 mod bcs;
 mod cli;
+mod commands;
 mod driver;
 mod exchange;
 mod files;
@@ -29,9 +30,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::cli::{Cli, Command, KeysCommand};
-use self::identity::Signer;
-use self::keys::{Keys, SecretFile};
+use self::cli::Cli;
 
 /// Runs `bcs-gateway` with the process's arguments.
 pub fn main() -> ExitCode {
@@ -45,22 +44,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, state, serve }: Cli) -> anyhow::Result<()> {
-    let keys_dir = state.keys_dir()?;
-    let signing = SecretFile::signing(&keys_dir);
+    let runtime = tokio::runtime::Runtime::new()?;
     match command {
-        None => tokio::runtime::Runtime::new()?.block_on(start::serve(&state, serve))?,
-        Some(Command::RecoveryToken) => println!("{}", Signer::new(&signing.read()?)?.issue_for_recovery()?),
-        Some(Command::Keys(KeysCommand::Init)) => {
-            Keys::open(&keys_dir)?;
-            eprintln!("The keys are in {}.", keys_dir.display());
-        }
-        Some(Command::Keys(KeysCommand::RotateSigning)) => {
-            signing.rotate()?;
-            eprintln!("New tokens are signed with a new key. Earlier ones work until `keys retire-signing`.");
-        }
-        Some(Command::Keys(KeysCommand::RetireSigning)) => {
-            eprintln!("Earlier signing keys retired: {}.", signing.retire()?);
-        }
+        None => runtime.block_on(start::serve(&state, serve)),
+        Some(command) => runtime.block_on(commands::run(command, &state)),
     }
-    Ok(())
 }

@@ -39,7 +39,7 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     files::create_folder(&data_dir)?;
     let keys = Keys::open(&state.keys_dir()?)?;
     let tls = Tls::start(&options.tls, &keys, &[host_of(&url), host_of(&url_of(address)?)])?;
-    let store = keys.open_store(database).await?;
+    let store = keys.open_store(options.retention.store_options(database, keys.encryption.ring()?)).await?;
     let mesos = Mesos::new(store.clone(), bcs_mesos::Options::default());
     let drivers = Drivers::new(mesos.clone(), options.cluster_token_file);
     let registry = Registry::open(store.clone(), drivers, options.database_grace).await?;

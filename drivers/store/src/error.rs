@@ -66,7 +66,7 @@ pub enum Error {
     )]
     ForeignKeys,
     /// Another process has the SQLite file.
-    #[error("{} is in use by another process; several gateways need Postgres", .0.display())]
+    #[error("{} is in use by another process: stop that one first, or use Postgres for several at once", .0.display())]
     Locked(PathBuf),
     /// A SQLite file or a backup cannot be read or written.
     #[error("cannot use {}: {problem}", path.display())]

@@ -4,15 +4,17 @@
 //! complete folder may be mounted read-only.
 
 mod authority;
+mod encryption;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use bcs_store::{Keyring, Location, Options, Store};
+use bcs_store::{Options, Store};
 
 pub(crate) use self::authority::Authority;
+pub(crate) use self::encryption::EncryptionKeys;
 use crate::files;
 
 /// 256 random bits.
@@ -22,17 +24,17 @@ pub(crate) struct Keys {
     pub(crate) authority: Authority,
     pub(crate) authority_file: PathBuf,
     pub(crate) signing: SecretFile,
-    encryption: SecretFile,
+    pub(crate) encryption: EncryptionKeys,
 }
 
 impl Keys {
     /// Opens the folder, first filling it if it is new.
     pub(crate) fn open(folder: &Path) -> Result<Self> {
         files::create_folder(folder)?;
-        let (signing, encryption) = (SecretFile::signing(folder), SecretFile(folder.join("encryption.keys")));
+        let (signing, encryption) = (SecretFile::signing(folder), EncryptionKeys::in_folder(folder));
         // The authority's key is created last. A secret missing beside it was lost, and a new one would hide that.
         if !folder.join(authority::KEY_FILE).exists() {
-            for file in [&signing, &encryption] {
+            for file in [&signing, &encryption.current] {
                 files::read_or_create(&file.0, || Ok(line(&generate()?)))?;
             }
         }
@@ -40,11 +42,25 @@ impl Keys {
         Ok(Self { authority: Authority::open(folder)?, authority_file, signing, encryption })
     }
 
+    /// For the commands that work on existing data, to which new keys would be of no use.
+    pub(crate) fn existing(folder: &Path) -> Result<Self> {
+        let path = folder.display();
+        ensure!(
+            folder.join(authority::KEY_FILE).exists(),
+            "{path} holds no keys: put the gateway's there, or pass --keys-dir"
+        );
+        Self::open(folder)
+    }
+
+    /// Names this folder to a database, through every rotation.
+    pub(crate) fn identity(&self) -> String {
+        fingerprint(self.authority.public_key())
+    }
+
     /// Opens the database, unless it was first used with other keys.
-    pub(crate) async fn open_store(&self, location: Location) -> Result<Store> {
-        let keyring = Keyring::new(self.encryption.read()?.into_iter().map(|key| (fingerprint(&key), key)))?;
-        let store = Store::open(Options::new(location, keyring)).await?;
-        store.bind_keys(&fingerprint(self.authority.public_key())).await?;
+    pub(crate) async fn open_store(&self, options: Options) -> Result<Store> {
+        let store = Store::open(options).await?;
+        store.bind_keys(&self.identity()).await?;
         Ok(store)
     }
 }
@@ -73,14 +89,22 @@ impl SecretFile {
         Ok(secrets)
     }
 
+    fn read_if_present(&self) -> Result<Vec<Secret>> {
+        if self.0.exists() { self.read() } else { Ok(Vec::new()) }
+    }
+
+    fn write(&self, secrets: &[Secret]) -> Result<()> {
+        files::replace(&self.0, &secrets.iter().map(line).collect::<String>())
+    }
+
     pub(crate) fn rotate(&self) -> Result<()> {
-        files::replace(&self.0, &[generate()?].iter().chain(&self.read()?).map(line).collect::<String>())
+        self.write(&[vec![generate()?], self.read()?].concat())
     }
 
     /// Keeps the first secret alone, and returns how many went.
     pub(crate) fn retire(&self) -> Result<usize> {
         let secrets = self.read()?;
-        files::replace(&self.0, &secrets.iter().take(1).map(line).collect::<String>())?;
+        self.write(&secrets[..1])?;
         Ok(secrets.len() - 1)
     }
 }

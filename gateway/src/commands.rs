@@ -1,0 +1,107 @@
+//! What `bcs-gateway` does other than serve. docs/operations.md says when to use each.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use bcs_store::{Copied, Error, IfUsed, Location, Options, Store};
+
+use crate::cli::{Command, KeysCommand, StateOptions};
+use crate::files;
+use crate::identity::Signer;
+use crate::keys::{Keys, SecretFile};
+
+const NEVER: Duration = Duration::from_hours(365 * 24);
+
+pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
+    let report = match command {
+        Command::RecoveryToken => {
+            let signer = Signer::new(&SecretFile::signing(&state.keys_dir()?).read()?)?;
+            println!("{}", signer.issue_for_recovery()?);
+            return Ok(());
+        }
+        Command::Keys(command) => change_keys(command, state).await?,
+        Command::Backup { file } => {
+            let copied = describe(bcs_store::backup(&state.database()?, &file).await?);
+            format!("Wrote {copied} to {}. Restoring it takes the keys folder too.", file.display())
+        }
+        Command::Restore { file, replace } => {
+            let if_used = if replace { IfUsed::Replace } else { IfUsed::Refuse };
+            format!("Restored {}.", describe(restore(&file, if_used, state).await?))
+        }
+        Command::AfterRestore => {
+            let store = open_store(&Keys::existing(&state.keys_dir()?)?, state).await?;
+            store.raise_revisions().await?;
+            store.close().await;
+            "Every watch now ends with 410, and its client lists again.".into()
+        }
+    };
+    eprintln!("{report}");
+    Ok(())
+}
+
+async fn change_keys(command: KeysCommand, state: &StateOptions) -> Result<String> {
+    let folder = state.keys_dir()?;
+    let keys =
+        if matches!(command, KeysCommand::Init) { Keys::open(&folder) } else { Keys::existing(&folder) }?;
+    Ok(match command {
+        KeysCommand::Init => format!("The keys are in {}.", folder.display()),
+        KeysCommand::RotateSigning => {
+            keys.signing.rotate()?;
+            "New tokens are signed with a new key. Earlier ones work until `keys retire-signing`.".into()
+        }
+        KeysCommand::RetireSigning => format!("Earlier signing keys retired: {}.", keys.signing.retire()?),
+        KeysCommand::StageEncryption => {
+            keys.encryption.stage()?;
+            "The next key is staged. Restart every replica, then run `keys rotate-encryption`.".into()
+        }
+        KeysCommand::RotateEncryption => {
+            keys.encryption.rotate()?;
+            "A new key encrypts from the next start. Restart every replica, then run `keys retire-encryption`.".into()
+        }
+        KeysCommand::RetireEncryption => retire_encryption(&keys, state).await?,
+    })
+}
+
+async fn retire_encryption(keys: &Keys, state: &StateOptions) -> Result<String> {
+    let store = open_store(keys, state).await?;
+    let rewritten = store.reencrypt().await?;
+    let stragglers = store.reencrypt().await?;
+    store.close().await;
+    ensure!(stragglers == 0, "a replica still encrypts with an earlier key: restart it, then run this again");
+    Ok(match keys.encryption.retire()? {
+        (0, _) => "There is no earlier encryption key.".into(),
+        (count, file) => format!(
+            "Values encrypted again: {rewritten}. Earlier keys retired: {count}. \
+            Move {} to where the backups that need them are kept.",
+            file.display()
+        ),
+    })
+}
+
+async fn restore(file: &Path, if_used: IfUsed, state: &StateOptions) -> Result<Copied> {
+    let (keys, database) = (Keys::existing(&state.keys_dir()?)?, state.database()?);
+    if matches!(database, Location::Sqlite(_)) {
+        files::create_folder(&state.data_dir()?)?;
+    }
+    match bcs_store::restore(file, &database, &keys.identity(), &keys.encryption.ring()?, if_used).await {
+        Err(error @ Error::NotEmpty) => bail!("{error}: pass --replace to discard it"),
+        outcome => Ok(outcome?),
+    }
+}
+
+/// Refuses a database that no gateway has used, where a command would succeed and leave the real one as it was.
+async fn open_store(keys: &Keys, state: &StateOptions) -> Result<Store> {
+    const UNUSED: &str = "no gateway has used this database: check --database-url and --data-dir";
+    let database = state.database()?;
+    ensure!(!matches!(&database, Location::Sqlite(file) if !file.exists()), UNUSED);
+    // The replicas may be set to keep more than the defaults do.
+    let options = Options { compaction_interval: NEVER, ..Options::new(database, keys.encryption.ring()?) };
+    let store = keys.open_store(options).await?;
+    ensure!(!store.clusters().await?.is_empty(), UNUSED);
+    Ok(store)
+}
+
+fn describe(Copied { entries, changes }: Copied) -> String {
+    format!("{entries} objects and {changes} changes")
+}
