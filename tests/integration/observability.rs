@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
 
-async fn metric(api: &Api, series: &str) -> f64 {
+pub(crate) async fn metric(api: &Api, series: &str) -> f64 {
     let page = api.get("/metrics").await.ok();
     let value = page.as_str().unwrap().lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
     value.unwrap_or_else(|| panic!("no {series} in {page}")).parse().unwrap()
@@ -53,7 +53,7 @@ async fn the_audit_log_says_who_did_what_and_no_more() {
 }
 
 #[tokio::test]
-async fn metrics_follow_what_happens() {
+pub(crate) async fn metrics_follow_what_happens() {
     let gateway = Gateway::start().await;
     let (local, monitor) = (gateway.cluster("local"), gateway.user("prometheus", &["bcs:monitors"]).await);
     gateway.user("ann", &[]).await.get("/metrics").await.expect(403);

@@ -23,7 +23,7 @@ pub use api::{Answer, Api, Watch};
 pub use gateway::{Gateway, GatewayBuilder};
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};
-pub use process::{Process, Scratch, free_port, installed, repository};
+pub use process::{Process, Scratch, free_port, installed, repository, setting};
 pub use reference::Reference;
 pub use relay::{Relay, Toward};
 pub use tls::{Authority, HttpsServer, Identity};

@@ -19,6 +19,12 @@ pub fn repository() -> PathBuf {
     Path::new(&package).parent().expect("tests/ is inside the repository").to_owned()
 }
 
+/// The value of an environment variable that lengthens or reseeds a test.
+pub fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name}={text} cannot be read"));
+    env::var(name).map_or(default, parse)
+}
+
 /// A program that `tests/install` provides. A missing one fails the test.
 pub fn installed(program: &str) -> PathBuf {
     let variable = |name| env::var_os(name).map(PathBuf::from);

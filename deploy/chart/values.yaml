@@ -1,0 +1,38 @@
+image:
+  # Required: where you pushed the image of deploy/Dockerfile.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullSecrets: []
+
+replicas: 3
+
+# Secrets that you create, so that Helm's records hold no key or password and uninstalling deletes none.
+# The files that `bcs-gateway keys init` writes.
+keysSecret: bcs-keys
+# A postgres:// URL under the key `url`.
+databaseSecret: bcs-database
+# A kubernetes.io/tls Secret to serve. Without one, the gateway's own authority signs a certificate.
+tlsSecret: ""
+# Names for that generated certificate, besides the Service's.
+tlsNames: []
+
+# Any other flags, without their dashes: {keep-history: 30d, oidc-audience: bcs}
+flags: {}
+
+service:
+  type: ClusterIP
+  port: 443
+  annotations: {}
+
+# Each replica holds the Mesos-style clusters that are in use in memory.
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+
+# For the files that flags name, such as oidc-ca-file.
+extraVolumes: []
+extraVolumeMounts: []
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
