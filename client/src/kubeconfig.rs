@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bcs_model::codec;
 use bcs_model::json::ValueExt;
 use serde_json::{Value, json};
 
@@ -19,13 +18,14 @@ const GATEWAY: &str = "gateway";
 /// The files that it names are read here, because the gateway opens no path and runs no plugin for a caller.
 pub fn cluster_spec(file: &Path, context: Option<&str>) -> Result<Value> {
     let read = || {
-        let config = codec::yaml(manifest::text(&fs::read(file)?)?.as_bytes())?.value;
+        let config = manifest::single(&fs::read(file)?, None)?;
         spec(&config, context, file.parent().unwrap_or(file))
     };
     read().with_context(|| format!("cannot use the kubeconfig {}", file.display()))
 }
 
 fn spec(config: &Value, context: Option<&str>, folder: &Path) -> Result<Value> {
+    ensure!(!config.items_at(&["contexts"]).is_empty(), "it has no contexts");
     let context = context.unwrap_or_else(|| config.str_at(&["current-context"]));
     ensure!(!context.is_empty(), "it has no current context; name one with --context");
     let context = entry(config, "context", context)?;

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use bcs_model::json::Object;
 use serde::{Deserialize, Serialize};
 
-use crate::manifest;
+use crate::manifest::{self, Format};
 
 const SYSTEM_FILE: &str = "/var/bcs/bcs.conf";
 
-/// The contents of a `bcs.conf`. An empty value counts as not set.
+/// The contents of a `bcs.conf`. An empty or null value counts as not set.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -49,6 +49,9 @@ impl Settings {
     /// Reads a file. A relative `ca_file` starts at the file's folder.
     pub fn load(file: &Path) -> Result<Self> {
         let mut settings = Self::read(file)?;
+        for pasted in [&mut settings.clusterid, &mut settings.namespace] {
+            *pasted = pasted.trim().to_owned();
+        }
         if let Some(folder) = file.parent().filter(|_| !settings.ca_file.is_empty()) {
             settings.ca_file = folder.join(&settings.ca_file).display().to_string();
         }
@@ -63,7 +66,12 @@ impl Settings {
     }
 
     fn read(file: &Path) -> Result<Self> {
-        let read = || Ok(serde_json::from_str(&manifest::text(&fs::read(file)?)?)?);
+        let read = || {
+            let value = manifest::single(&fs::read(file)?, Some(Format::Json))?;
+            let mut fields: Object = serde_json::from_value(value).context("it holds no JSON object")?;
+            fields.retain(|_, value| !value.is_null());
+            Ok(serde_json::from_value(fields.into())?)
+        };
         Result::<Self>::with_context(read(), || format!("cannot read the settings in {}", file.display()))
     }
 

@@ -19,8 +19,7 @@ async fn flags_come_before_the_named_file_and_that_before_the_home_one() {
     client.run("list -t crd").await.ok();
     assert_eq!(client.run("list -t crd --clusterid=").await.code, Some(2));
 
-    let settings =
-        json!({"apiserver": gateway.api.url, "bcs_token": "wrong", "ca_file": "ca.crt", "other": 1});
+    let settings = json!({"apiserver": gateway.api.url, "bcs_token": "wrong", "ca_file": "ca.crt", "namespace": null, "other": 1});
     let file = client.folder.write(".bcs/other.conf", format!("\u{feff}{settings}"));
     fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     let client = client.env("BCS_CONFIG", &file);
@@ -43,6 +42,13 @@ async fn completion_knows_the_commands() {
         let script = gateway.client().run(&format!("completion {shell}")).await.ok();
         assert!(script.contains("inspect") && script.contains("all-namespaces"));
     }
+    let bash = Tool::new("bash".into());
+    let press_tab = "COMP_WORDS=(bcs-client cluster add --dr) COMP_CWORD=3
+        $(complete -p bcs-client | grep -o '_bcs[a-z_]*') bcs-client --dr add; echo $COMPREPLY";
+    assert_eq!(
+        bash.feed("-s", gateway.client().run("completion bash").await.ok() + press_tab).await.ok(),
+        "--driver\n"
+    );
 }
 
 #[tokio::test]

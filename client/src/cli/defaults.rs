@@ -14,6 +14,11 @@ pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
     if let Some(problem) = namespace.iter().flat_map(|name| names::dns_label(name)).next() {
         bail!("the namespace {problem}");
     }
+    if let Some(problem) =
+        clusterid.iter().flat_map(|id| names::dns_subdomain(&id.to_ascii_lowercase())).next()
+    {
+        bail!("the cluster's id {problem}");
+    }
     Settings::edit(&config.clone().unwrap_or_else(Settings::default_file), |settings| {
         settings.clusterid = clusterid.as_ref().unwrap_or(&settings.clusterid).clone();
         settings.namespace = namespace.as_ref().unwrap_or(&settings.namespace).clone();

@@ -66,7 +66,8 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
 fn completion(shell: clap_complete::Shell, console: &Console) -> io::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut CommandLine::command(), "bcs-client", &mut script);
-    console.print(&String::from_utf8_lossy(&script))
+    // For bash, clap_complete spells the dash in our name in two ways, and no subcommand then completes.
+    console.print(&String::from_utf8_lossy(&script).replace("bcs__subcmd__client", "bcs__client"))
 }
 
 /// The settings of one run, with flags laid over the file, and where its output goes.

@@ -1,6 +1,7 @@
 //! From a file's bytes to its JSON and YAML documents.
 
 use bcs_model::codec::{self, Document, Error};
+use serde_json::Value;
 
 /// A notation for objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -23,6 +24,17 @@ pub(crate) fn text(bytes: &[u8]) -> Result<String, Error> {
         column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
         cause: "this is not UTF-8 text; save the file as UTF-8".into(),
     })
+}
+
+/// A settings file or a kubeconfig, read as manifests are. An empty one is null.
+pub(crate) fn single(bytes: &[u8], format: Option<Format>) -> Result<Value, Error> {
+    let mut documents = read(&text(bytes)?, format)?.into_iter().filter(|document| !document.value.is_null());
+    match (documents.next(), documents.next()) {
+        (first, None) => Ok(first.map(|document| document.value).unwrap_or_default()),
+        (_, Some(second)) => {
+            Err(Error { line: second.line, column: 1, cause: "a second document starts here".into() })
+        }
+    }
 }
 
 /// The documents between a file's `---` lines, which BCS users put between JSON documents too.
@@ -53,9 +65,11 @@ fn read_section(lines: &[&str], format: Option<Format>) -> Result<Vec<Document>,
     }
     let text = lines.concat();
     match format.unwrap_or_else(|| format_of(&text)) {
-        Format::Json => codec::json_documents(&text),
+        Format::Json => codec::json_documents(&text).map_err(|error| blame_json(error, lines)),
         Format::Yaml if is_indented_with_tabs(lines) => codec::yaml_documents(&with_spaces(lines)),
-        Format::Yaml => codec::yaml_documents(&text).map_err(|error| blame_tab(error, lines)),
+        Format::Yaml => {
+            codec::yaml_documents(&text).map_err(|error| blame_paste(blame_tab(error, lines), lines))
+        }
     }
 }
 
@@ -63,7 +77,11 @@ fn read_section(lines: &[&str], format: Option<Format>) -> Result<Vec<Document>,
 fn format_of(text: &str) -> Format {
     let after_brackets = text.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == '{' || c == '[');
     let is_bracketed = text.trim_start().starts_with(['{', '[']);
-    if is_bracketed && after_brackets.starts_with(['"', '/']) { Format::Json } else { Format::Yaml }
+    if (is_bracketed && after_brackets.starts_with('"')) || after_brackets.starts_with('/') {
+        Format::Json
+    } else {
+        Format::Yaml
+    }
 }
 
 /// YAML forbids tabs as indentation because their width is unknown. Where no line is indented with spaces,
@@ -84,6 +102,41 @@ fn blame_tab(error: Error, lines: &[&str]) -> Error {
         },
         _ => error,
     }
+}
+
+/// Text copied from a page or typed with an input method has look-alikes, which the parser notices only later.
+fn blame_paste(error: Error, lines: &[&str]) -> Error {
+    let suspect = |(line, number): (&&str, usize)| {
+        if line.starts_with("```") {
+            return Some(Error {
+                line: number,
+                column: 1,
+                cause: "this is a Markdown fence; remove it".into(),
+            });
+        }
+        // Up to the first proper `: `, or comment, a line is structure and not the user's text.
+        let key = line.split('#').next()?.split(": ").next()?;
+        let (column, odd) =
+            (1..).zip(key.chars()).find(|(_, c)| *c == '：' || (c.is_whitespace() && !c.is_ascii()))?;
+        let cause = format!("U+{:04X} only looks like a space or a colon; type a plain one", u32::from(odd));
+        Some(Error { line: number, column, cause })
+    };
+    let nearby = lines.iter().zip(1..).filter(|(_, number)| (*number..=number + 1).contains(&error.line));
+    nearby.filter_map(suspect).next().unwrap_or(error)
+}
+
+/// Names the two things that JavaScript allows and JSON does not.
+fn blame_json(error: Error, lines: &[&str]) -> Error {
+    let whole_lines: usize = lines.iter().take(error.line.saturating_sub(1)).map(|line| line.len()).sum();
+    let text = lines.concat();
+    let cause = match text.split_at_checked(whole_lines + error.column.saturating_sub(1)) {
+        Some((_, after)) if after.starts_with("//") || after.starts_with("/*") => "JSON allows no comments",
+        Some((before, after)) if before.trim_end().ends_with(',') && after.starts_with(['}', ']']) => {
+            "JSON allows no comma before a closing bracket"
+        }
+        _ => return error,
+    };
+    Error { cause: cause.into(), ..error }
 }
 
 /// Two spaces a tab, which is the width of a list item's `- `.

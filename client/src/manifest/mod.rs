@@ -12,7 +12,8 @@ use bcs_model::codec;
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
 pub use documents::Format;
-pub(crate) use documents::text;
+pub(crate) use documents::single;
+use documents::text;
 use serde_json::Value;
 
 /// What stands for standard input in place of a path.

@@ -61,7 +61,12 @@ fn several_objects_come_in_any_wrapping() {
 #[test]
 fn a_broken_file_gets_its_line_and_cause() {
     let second = |text: &str| refusal(format!("{YAML}---\n{text}"));
-    assert_eq!(second("{\n\"a\": 1, // why\n}"), "f:12:9: key must be a string");
+    assert_eq!(second("{\n\"a\": 1, // why\n}"), "f:12:9: JSON allows no comments");
+    assert_eq!(second("// why\n{\"a\": 1}"), "f:11:1: JSON allows no comments");
+    assert_eq!(second("{\"a\": 1,\n}"), "f:12:1: JSON allows no comma before a closing bracket");
+    assert_eq!(second("```yaml\na: 1\n```"), "f:11:1: this is a Markdown fence; remove it");
+    assert!(second("a:\u{a0}1\nb: 2").starts_with("f:11:3: U+00A0 only looks like a space"));
+    assert!(second("a: 1\nb：2\nc: 3").starts_with("f:12:2: U+FF1A only looks like"));
     assert_eq!(second("{\"a\": [1,"), "f:11:9: unexpected end of JSON input");
     assert_eq!(second("a: 1\na: 2"), "f:12:1: the key \"a\" is given twice");
     assert!(second("a:\n  b: 1\n\tc: 2").starts_with("f:13:1: this line is indented with a tab"));
