@@ -96,6 +96,10 @@ impl Api {
         self.root.as_str().trim_end_matches('/')
     }
 
+    pub(crate) fn is_fleet(&self) -> bool {
+        self.place.starts_with("fleet")
+    }
+
     /// A kind's objects. The namespace is ignored when the kind has none.
     pub fn objects<'a>(&'a self, kind: &'a ResourceInfo, namespace: Option<&'a str>) -> Collection<'a> {
         Collection { api: self, kind, namespace: namespace.filter(|_| kind.namespaced) }
@@ -143,10 +147,13 @@ impl<'a> Collection<'a> {
         loop {
             let request = self.select(selection)?.query(&[("limit", PAGE_SIZE), ("continue", &token)]);
             let mut page: Value = self.api.call(request).await?;
-            if all.columns.is_empty() {
-                all.columns = take_list(&mut page, "columnDefinitions");
-            }
-            all.items.extend(take_list(&mut page, "rows"));
+            let (columns, mut rows) =
+                (take_list(&mut page, "columnDefinitions"), take_list(&mut page, "rows"));
+            let new =
+                Vec::from_iter(columns.iter().filter(|column| place_of(column, &all.columns).is_none()));
+            all.columns.extend(new.into_iter().cloned());
+            rows.iter_mut().for_each(|row| align(row, &columns, &all.columns));
+            all.items.extend(rows);
             all.items.extend(take_list(&mut page, "items").into_iter().map(|item| self.typed(item)));
             page.str_at(&["metadata", "resourceVersion"]).clone_into(&mut all.resource_version);
             page.str_at(&["metadata", "continue"]).clone_into(&mut token);
@@ -206,6 +213,20 @@ impl<'a> Collection<'a> {
         item.set_at(&["kind"], self.kind.names.kind.as_str());
         item
     }
+}
+
+/// Puts a row's cells under other columns, by name: the clusters of a fleet may each have their own.
+pub(crate) fn align(row: &mut Value, own: &[Value], wanted: &[Value]) {
+    if own != wanted {
+        let cells = take_list(row, "cells");
+        let cell = |column| place_of(column, own).and_then(|place| cells.get(place).cloned());
+        row.set_at(&["cells"], Value::from_iter(wanted.iter().map(cell)));
+    }
+}
+
+fn place_of(column: &Value, among: &[Value]) -> Option<usize> {
+    let same_name = || among.iter().position(|other| other["name"] == column["name"]);
+    among.iter().position(|other| other == column).or_else(same_name)
 }
 
 pub(crate) fn group_path<'a>(group: &'a str, version: &'a str) -> Vec<&'a str> {

@@ -10,6 +10,7 @@ use bcs_model::status::Reason;
 use futures_util::{StreamExt, future, stream};
 use serde_json::Value;
 
+use crate::draft::Drafts;
 use crate::manifest::Manifest;
 use crate::{Api, Error, Outcome, WriteOptions};
 
@@ -63,13 +64,13 @@ impl Batch<'_> {
         if matches!(self.action, Action::Delete | Action::Clean) {
             ordered.reverse();
         }
-        let stopped = AtomicBool::new(false);
+        let (stopped, drafts) = (AtomicBool::new(false), Drafts::default());
         // Neighbours of one kind do not depend on each other, unless the same object comes twice.
         for run in ordered.chunk_by(|a, b| a.object["kind"] == b.object["kind"]) {
             let at_once = if self.has_repeats(run) { 1 } else { CONCURRENT_WRITES };
             let mut reports = stream::iter(run)
                 .take_while(|_| future::ready(!stopped.load(Ordering::Relaxed)))
-                .map(|manifest| self.one(manifest, manifests))
+                .map(|manifest| self.one(manifest, manifests, &drafts))
                 .buffered(at_once);
             while let Some(next) = reports.next().await {
                 stopped.fetch_or(next.result.as_ref().is_err_and(Error::is_general), Ordering::Relaxed);
@@ -85,13 +86,13 @@ impl Batch<'_> {
         !named.all(|object| seen.insert((self.namespace_of(object), object.name())))
     }
 
-    fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
+    pub(crate) fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
         Some(object.namespace()).filter(|own| !own.is_empty()).unwrap_or(self.namespace)
     }
 
-    async fn one<'m>(&self, manifest: &'m Manifest, all: &[Manifest]) -> Report<'m> {
+    async fn one<'m>(&self, manifest: &'m Manifest, all: &[Manifest], drafts: &Drafts) -> Report<'m> {
         let mut object = manifest.object.clone();
-        let result = match (self.write(&mut object).await, self.action) {
+        let result = match (self.write(&mut object, drafts).await, self.action) {
             (Err(Error::UnknownType { .. }), Action::Clean) => Ok(Outcome::Absent),
             (Err(Error::UnknownType { .. }), Action::Create | Action::Apply)
                 if self.options.dry_run && all.iter().any(|other| other.defines(&object)) =>
@@ -104,10 +105,13 @@ impl Batch<'_> {
     }
 
     /// Leaves in `object` the type and the name that it was written under.
-    async fn write(&self, object: &mut Value) -> Result<Outcome, Error> {
+    async fn write(&self, object: &mut Value, drafts: &Drafts) -> Result<Outcome, Error> {
         let is_definition = legacy::is_definition(object);
         if is_definition {
             self.upgrade(object)?;
+        }
+        if let Some(resource) = drafts.resource_of(object) {
+            return self.check_against(&resource, object).await;
         }
         let kind = self.api.kind_of(object).await?;
         let (outcome, stored) = self.act(&kind, object).await?;
@@ -115,6 +119,8 @@ impl Batch<'_> {
             object.set_at(&["metadata", "name"], stored.name());
             if is_definition && !self.options.dry_run {
                 self.api.wait_until_served(stored).await?;
+            } else if is_definition && outcome != Outcome::Unchanged {
+                drafts.add(&stored);
             }
         }
         Ok(outcome)

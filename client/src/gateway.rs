@@ -70,6 +70,17 @@ impl Gateway {
         Api::new(self.clone(), below(&self.root, ["clusters", id]), format!("cluster {id:?}"))
     }
 
+    /// A fleet's read-only API, over all of its clusters that the caller may use.
+    pub fn fleet(&self, name: &str) -> Api {
+        Api::new(self.clone(), below(&self.root, ["fleets", name]), format!("fleet {name:?}"))
+    }
+
+    /// The ids of those clusters.
+    pub async fn members(&self, fleet: &str) -> Result<Vec<String>, Error> {
+        let mut answer: serde_json::Value = self.own().get(&["fleets", fleet, "members"]).await?;
+        Ok(serde_json::from_value(answer["clusters"].take())?)
+    }
+
     pub(crate) fn warn(&self, text: &str) {
         (self.on_warning)(text);
     }

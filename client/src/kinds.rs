@@ -3,6 +3,8 @@
 use bcs_model::json::ValueExt;
 use bcs_model::resource::{Names, ResourceInfo};
 use futures_util::{StreamExt, stream};
+use reqwest::Method;
+use reqwest::header::ACCEPT;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -10,6 +12,9 @@ use crate::api::group_path;
 use crate::error::found;
 use crate::{Api, Error};
 
+/// Every kind in one answer, from the servers that know this form.
+const AGGREGATED: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const CONCURRENT_GROUPS: usize = 16;
 
 #[derive(Default, Deserialize)]
@@ -69,7 +74,12 @@ impl Api {
     /// Every version of every kind, preferred versions first, and one failure if a group did not answer.
     /// Clusters often list a group whose server is down, which must not hide the others.
     async fn discover(&self) -> Result<(Vec<ResourceInfo>, Option<Error>), Error> {
-        let (core, named): (Value, Value) = tokio::try_join!(self.get(&["api"]), self.get(&["apis"]))?;
+        let ask =
+            async |root| self.call(self.request(Method::GET, &[root])?.header(ACCEPT, AGGREGATED)).await;
+        let (core, named): (Value, Value) = tokio::try_join!(ask("api"), ask("apis"))?;
+        if [&core, &named].iter().all(|answer| answer["kind"] == "APIGroupDiscoveryList") {
+            return Ok(([&core, &named].into_iter().flat_map(aggregated_kinds).collect(), None));
+        }
         let groups = named.items_at(&["groups"]).iter().flat_map(|group| group.items_at(&["versions"]));
         let api_versions = core.items_at(&["versions"]).iter().filter_map(Value::as_str);
         let api_versions = api_versions.chain(groups.map(|version| version.str_at(&["groupVersion"])));
@@ -109,6 +119,30 @@ impl Api {
     fn unknown(&self, name: String) -> Error {
         Error::UnknownType { place: self.to_string(), name }
     }
+}
+
+fn aggregated_kinds(answer: &Value) -> Vec<ResourceInfo> {
+    let mut kinds = Vec::new();
+    for group in answer.items_at(&["items"]) {
+        for version in group.items_at(&["versions"]) {
+            kinds.extend(version.items_at(&["resources"]).iter().map(|entry| ResourceInfo {
+                group: group.name().into(),
+                version: version.str_at(&["version"]).into(),
+                names: Names {
+                    plural: entry.str_at(&["resource"]).into(),
+                    singular: entry.str_at(&["singularResource"]).into(),
+                    short_names: Vec::deserialize(&entry["shortNames"]).unwrap_or_default(),
+                    kind: entry.str_at(&["responseKind", "kind"]).into(),
+                    ..Names::default()
+                },
+                namespaced: entry["scope"] == "Namespaced",
+                has_status:
+                    entry.items_at(&["subresources"]).iter().any(|part| part["subresource"] == "status"),
+                ..ResourceInfo::default()
+            }));
+        }
+    }
+    kinds
 }
 
 /// Whether a word from the command line can mean this kind.

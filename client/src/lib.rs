@@ -6,6 +6,7 @@
 mod api;
 mod batch;
 mod cli;
+mod draft;
 mod error;
 mod gateway;
 mod kinds;

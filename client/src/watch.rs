@@ -8,9 +8,11 @@ use reqwest::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::take_list;
-use crate::{Collection, Error, Selection, Shape};
+use crate::api::{align, take_list};
+use crate::{Collection, Error, Page, Selection, Shape};
 
+/// On a fleet's bookmark: the clusters that the gateway cannot follow at present.
+const UNAVAILABLE: &[&str] = &["metadata", "annotations", "gateway.bcs.io/unavailable"];
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// Enough for a gateway or its database to restart.
 const RECONNECT_TRIES: u32 = 30;
@@ -30,15 +32,26 @@ pub struct Watch<'a> {
     collection: Collection<'a>,
     selection: &'a Selection,
     resource_version: String,
+    /// The list's columns, which every row is given, and those that the server last announced.
+    columns: Vec<Value>,
+    announced: Vec<Value>,
     stream: Option<Response>,
     /// What has arrived beyond the last whole event.
     pending: Vec<u8>,
 }
 
 impl<'a> Collection<'a> {
-    /// Follows the changes after a list's `resource_version`.
-    pub fn watch(self, selection: &'a Selection, resource_version: String) -> Watch<'a> {
-        Watch { collection: self, selection, resource_version, stream: None, pending: Vec::new() }
+    /// Follows the changes after a list.
+    pub fn watch(self, selection: &'a Selection, after: &Page) -> Watch<'a> {
+        Watch {
+            collection: self,
+            selection,
+            resource_version: after.resource_version.clone(),
+            columns: after.columns.clone(),
+            announced: after.columns.clone(),
+            stream: None,
+            pending: Vec::new(),
+        }
     }
 }
 
@@ -76,8 +89,18 @@ impl Watch<'_> {
             return Err(Status::deserialize(event.object)?.into());
         }
         event.object.str_at(&["metadata", "resourceVersion"]).clone_into(&mut self.resource_version);
+        for id in
+            event.object.str_at(UNAVAILABLE).split_terminator(',').filter(|_| event.change == "BOOKMARK")
+        {
+            let warning = format!("cluster {id:?} is unavailable; its changes follow when it is back");
+            self.collection.api.gateway.warn(&warning);
+        }
         if self.selection.shape == Shape::Rows {
+            if let columns @ [_, ..] = event.object.items_at(&["columnDefinitions"]) {
+                self.announced = columns.to_vec();
+            }
             event.object = take_list(&mut event.object, "rows").pop().unwrap_or_default();
+            align(&mut event.object, &self.announced, &self.columns);
         }
         Ok(Some(event))
     }

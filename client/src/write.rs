@@ -35,7 +35,7 @@ pub enum Outcome {
     Terminating,
     /// It was not there to be deleted.
     Absent,
-    /// A dry run could not check it, because its definition is only in the same batch.
+    /// A dry run could not check it, because its definition is only in the same batch, and was refused.
     Unchecked,
 }
 
@@ -48,7 +48,7 @@ impl Display for Outcome {
             Self::Deleted => "deleted",
             Self::Terminating => "terminating",
             Self::Absent => "already absent",
-            Self::Unchecked => "not checked: its definition is not installed yet",
+            Self::Unchecked => "not checked: its definition was refused",
         })
     }
 }
@@ -174,7 +174,7 @@ impl Api {
     }
 }
 
-fn updated(live: &Value, wanted: &Value) -> Value {
+pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
     let mut object = wanted.clone();
     if wanted.str_at(RESOURCE_VERSION).is_empty() {
         object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));

@@ -150,7 +150,7 @@ impl Audit {
             path: clipped(exchange.uri.path()),
             cluster: call.and_then(|call| match &call.scope {
                 Scope::Cluster(id) => Some(clipped(id)),
-                Scope::Gateway => None,
+                Scope::Gateway | Scope::Fleet(_) => None,
             }),
             action: call.and_then(|call| action(call, &exchange.body)),
             code: exchange.code,

@@ -10,6 +10,7 @@ mod commands;
 mod driver;
 mod exchange;
 mod files;
+mod fleet;
 mod identity;
 mod json;
 mod keys;

@@ -34,6 +34,10 @@ pub(crate) struct LimitOptions {
     #[arg(long, env = "BCS_CLIENT_TIMEOUT", default_value = "30s", value_parser = duration)]
     #[arg(value_name = "TIME")]
     client_timeout: Duration,
+    /// How long a request to a fleet waits for one of its clusters
+    #[arg(long, env = "BCS_FLEET_MEMBER_TIMEOUT", default_value = "10s", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    fleet_member_timeout: Duration,
 }
 
 /// Something of which a user has only so much.
@@ -74,10 +78,14 @@ impl Limits {
         self.options.client_timeout
     }
 
+    pub(crate) fn fleet_member_timeout(&self) -> Duration {
+        self.options.fleet_member_timeout
+    }
+
     pub(crate) fn admit(&self, user: &User, call: &Call) -> Result<Permit, Status> {
         let (open, allowances) = match &call.scope {
             _ if call.is_stream() => (&self.open_streams, [Some(Allowance::Streams), None]),
-            Scope::Gateway => (&self.open_requests, [Some(Allowance::Requests), None]),
+            Scope::Gateway | Scope::Fleet(_) => (&self.open_requests, [Some(Allowance::Requests), None]),
             Scope::Cluster(id) => {
                 (&self.open_requests, [Some(Allowance::Requests), Some(Allowance::RequestsTo(id))])
             }

@@ -18,6 +18,8 @@ use crate::json::MEDIA_TYPE;
 use crate::registry::kinds;
 
 const BCS: &str = "/bcsapi/v4/scheduler/{scheduler}";
+const LIST_PARAMETERS: [&str; 6] =
+    ["labelSelector", "fieldSelector", "limit", "continue", "watch", "resourceVersion"];
 const PATCH_TYPES: [&str; 3] =
     ["application/merge-patch+json", "application/json-patch+json", "application/apply-patch+yaml"];
 
@@ -46,6 +48,7 @@ pub(crate) fn document() -> Value {
     let mut paths = Paths::new();
     add_pages(&mut paths);
     add_cluster_routes(&mut paths);
+    add_fleet_routes(&mut paths);
 
     let mut schemas =
         vec![("Object".to_owned(), json!({"type": "object", "description": "Any Kubernetes object."}))];
@@ -111,14 +114,28 @@ fn add_cluster_routes(paths: &mut Paths) {
     objects("BcsObject", "BCS", &format!("{BCS}/customresources/{cluster_scoped}"), paths);
 }
 
+fn add_fleet_routes(paths: &mut Paths) {
+    let path = "/fleets/{fleet}/{path}";
+    let summary =
+        "Discovery, get, list or watch across the fleet's clusters, as one read-only Kubernetes API";
+    let query = LIST_PARAMETERS.map(|name| parameter(name, ParameterIn::Query));
+    let read =
+        query.into_iter().fold(operation("Fleets", path, "getInFleet", summary), OperationBuilder::parameter);
+    paths.add_path_operation(path, vec![HttpMethod::Get], with_token(read));
+
+    let path = "/fleets/{fleet}/members";
+    let members =
+        operation("Fleets", path, "listMembers", "The ids of the fleet's clusters that the caller may use");
+    paths.add_path_operation(path, vec![HttpMethod::Get], with_token(members));
+}
+
 impl Collection<'_> {
     fn add_to(&self, paths: &mut Paths) {
         let member = format!("{}/{{name}}", self.path);
-        let list = ["labelSelector", "fieldSelector", "limit", "continue", "watch", "resourceVersion"];
         let write = ["dryRun", "fieldManager", "fieldValidation"];
         let delete = if self.noun == "Cluster" { &["dryRun", "purge"][..] } else { &["dryRun"] };
         for (method, path, verb, summary, query, body_types) in [
-            (HttpMethod::Get, self.path, "list", "List or watch", &list[..], &[][..]),
+            (HttpMethod::Get, self.path, "list", "List or watch", &LIST_PARAMETERS[..], &[][..]),
             (HttpMethod::Post, self.path, "create", "Create", &write, &[MEDIA_TYPE, "application/yaml"]),
             (HttpMethod::Get, &member, "get", "Read", &[], &[]),
             (HttpMethod::Put, &member, "replace", "Replace", &write, &[MEDIA_TYPE, "application/yaml"]),
@@ -167,6 +184,7 @@ fn with_token(operation: OperationBuilder) -> OperationBuilder {
 fn parameter(name: &str, place: ParameterIn) -> Parameter {
     let description = match name {
         "id" | "BCS-ClusterID" => Some("The cluster's id, in any letter case"),
+        "fleet" => Some("The fleet's name; all always exists"),
         "scheduler" => Some("mesos or k8s; either works for either driver"),
         "path" => Some("Such as version, or api/v1/namespaces"),
         "dryRun" => Some("All: check the request and store nothing"),

@@ -25,7 +25,7 @@ use crate::metrics::Metrics;
 use crate::registry::{self, Registry};
 use crate::route::{Call, Dialect, Page};
 use crate::stream::Lease;
-use crate::{bcs, json, pages};
+use crate::{bcs, fleet, json, pages};
 
 /// Kubernetes' own name for a request's id: a cluster's audit log then shows the same id as ours.
 const REQUEST_ID: HeaderName = HeaderName::from_static("audit-id");
@@ -84,7 +84,8 @@ impl Gateway {
         exchange.driver = destination.driver_name();
 
         // Limit. The body is read only now, so that nobody who is refused makes us hold one.
-        let permit = self.limits.admit(&caller.user, &call)?;
+        let counts = request.extensions().get::<fleet::FannedOut>().is_none();
+        let permit = counts.then(|| self.limits.admit(&caller.user, &call)).transpose()?;
         if !call.reaches_a_workload() {
             let body = &mut std::mem::take(request.body_mut());
             exchange.body = self.limits.receive(request.headers(), body).await?;
@@ -99,20 +100,23 @@ impl Gateway {
         *request.uri_mut() = call.uri.clone();
         request.extensions_mut().insert(call.api.clone());
         request.extensions_mut().insert(caller.user.clone());
-        let response = self.dispatch(&destination, &caller, &call, request).await?;
+        let response = self.dispatch(&destination, &caller, &call, request, exchange.peer).await?;
         let withdrawn = call.is_stream().then(|| self.clone().until_withdrawn(caller, call).boxed());
         Ok(Lease { _permit: permit, withdrawn }.govern(response, upgrade))
     }
 
     /// The rare branches are boxed, so that the future of an ordinary request stays small.
     async fn dispatch(
-        &self,
+        self: &Arc<Self>,
         destination: &Destination,
         caller: &Caller,
         call: &Call,
         request: Request,
+        peer: SocketAddr,
     ) -> Result<Response, Status> {
-        if let Some(review) = Review::asked_by(&call.api) {
+        if let Some(review) =
+            Review::asked_by(&call.api).filter(|_| !matches!(destination, Destination::Fleet(_)))
+        {
             return Box::pin(review.answer(&self.registry, destination, &caller.user, request)).await;
         }
         if let (Destination::Cluster(cluster), Some(account)) =
@@ -128,6 +132,9 @@ impl Gateway {
             }
             (Destination::Cluster(cluster), Dialect::BcsObjects) => {
                 Box::pin(bcs::objects(&cluster.driver, &call.api, request)).await
+            }
+            (Destination::Fleet(name), _) => {
+                fleet::serve(self.clone(), name, caller.user.clone(), call, request, peer).await
             }
             (Destination::Metrics, _) => Box::pin(self.metrics.report(self)).await,
             (Destination::Registry, _) => {

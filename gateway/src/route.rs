@@ -38,6 +38,8 @@ pub(crate) enum Scope {
     Gateway,
     /// A cluster, by its id in lower case.
     Cluster(String),
+    /// A fleet, by its name.
+    Fleet(String),
 }
 
 /// The conventions that a call follows.
@@ -67,6 +69,9 @@ impl Call {
             if let Some(rest) = below(path, "/clusters").or_else(|| below(path, "/tunnels/clusters")) {
                 let (id, rest) = first_segment(rest);
                 (cluster(id)?, Dialect::Kubernetes, "", rest)
+            } else if let Some(rest) = below(path, "/fleets") {
+                let (name, rest) = first_segment(rest);
+                (Scope::Fleet(name.to_ascii_lowercase()), Dialect::Kubernetes, "", rest)
             } else if let Some(rest) = below(path, "/bcsapi") {
                 let (dialect, prefix, rest) = bcs_route(rest).ok_or_else(Status::no_such_path)?;
                 (cluster_in_header(headers)?, dialect, prefix, rest)

@@ -16,8 +16,9 @@ use crate::limits::Permit;
 
 /// The terms on which a response may go on.
 pub(crate) struct Lease {
-    /// Held to the last byte, so that a slow reader counts against its user.
-    pub(crate) _permit: Permit,
+    /// Held to the last byte, so that a slow reader counts against its user. A fleet's request holds one for
+    /// all those that it makes.
+    pub(crate) _permit: Option<Permit>,
     /// Ends when a stream must.
     pub(crate) withdrawn: Option<BoxFuture<'static, ()>>,
 }

@@ -7,6 +7,7 @@
 mod chart;
 mod connection;
 mod endurance;
+mod fleet;
 mod forwarding;
 mod load;
 mod objects;
@@ -48,6 +49,7 @@ enum Part {
     SideBySide,
     Forwarding,
     Clusters,
+    Fleet,
     Definitions,
     Growth,
     Replicas,
@@ -64,6 +66,7 @@ async fn main() {
             Part::SideBySide => side_by_side::run(&arguments).await,
             Part::Forwarding => forwarding::run().await,
             Part::Clusters => scale::clusters().await,
+            Part::Fleet => fleet::run().await,
             Part::Definitions => scale::definitions().await,
             Part::Growth => scale::growth().await,
             Part::Replicas => endurance::replicas().await,

@@ -42,7 +42,7 @@ async fn a_folder_is_applied_with_definitions_first_and_cleaned_in_reverse() {
     let definition = "customresourcedefinition.apiextensions.k8s.io/notes.example.com";
     let lines = |outcome| format!("{definition} {outcome}\nnote.example.com/a {outcome}\n");
 
-    assert!(client.run("apply -f all --dry-run").await.ok().contains("note.example.com/a not checked"));
+    assert_eq!(client.run("apply -f all --dry-run").await.ok(), lines("created (dry run)"));
     api.get(NOTES).await.expect(404);
     assert_eq!(client.run("apply -f all").await.ok(), lines("created"));
     assert_eq!(api.get(&format!("{NOTES}/a")).await.ok()["spec"]["text"], "日志");

@@ -1,5 +1,7 @@
 //! A real kube-apiserver on its own etcd: what "the same meaning" is measured against.
 
+use std::process::Command;
+
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -21,6 +23,7 @@ pub struct Reference {
     /// Its store.
     pub etcd: Process,
     url: String,
+    server_command: Command,
     _folder: Scratch,
 }
 
@@ -69,15 +72,26 @@ impl Reference {
             "--service-cluster-ip-range=10.96.0.0/16",
             "--disable-admission-plugins=ServiceAccount",
         ]);
-        let mut server = Process::spawn(server.args(flags));
+        let (url, process) = (format!("https://127.0.0.1:{port}"), Process::spawn(server.args(flags)));
+        let mut reference =
+            Self { authority, server: process, etcd, url, server_command: server, _folder: folder };
+        reference.wait_until_usable().await;
+        reference
+    }
 
-        let url = format!("https://127.0.0.1:{port}");
-        let api = Api::new(&url, TOKEN, &authority.pem());
+    /// Kills kube-apiserver if it still runs, and starts it again on the same port and etcd.
+    pub async fn restart(&mut self) {
+        self.server.kill();
+        self.server = Process::spawn(&mut self.server_command);
+        self.wait_until_usable().await;
+    }
+
+    async fn wait_until_usable(&mut self) {
+        let api = self.api();
         let usable = async || api.is_ready().await && api.get("/api/v1/namespaces/default").await.code == 200;
-        if let Err(log) = server.ready(async || usable().await.then_some(())).await {
+        if let Err(log) = self.server.ready(async || usable().await.then_some(())).await {
             panic!("kube-apiserver did not start:\n{log}");
         }
-        Self { authority, server, etcd, url, _folder: folder }
     }
 
     /// An administrator's client.

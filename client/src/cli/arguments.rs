@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 
-use super::{clusters, files, grants, list, show, tokens};
+use super::{clusters, files, fleets, grants, list, show, tokens};
 use crate::Settings;
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
@@ -47,6 +47,9 @@ pub(super) enum Command {
     /// Add, list and remove clusters
     #[command(subcommand)]
     Cluster(clusters::Command),
+    /// Add, list and remove fleets: sets of clusters that --fleet works on
+    #[command(subcommand)]
+    Fleet(fleets::Command),
     /// Print a kubeconfig with a context for each cluster that you may use
     Kubeconfig,
     /// Issue, list and revoke tokens

@@ -10,11 +10,11 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::json;
 
-use super::Session;
 use super::console::{Console, is_closed_pipe};
+use super::{Session, fleets};
 use crate::batch::title;
 use crate::manifest::{self, Format, Manifest, STANDARD_INPUT};
-use crate::{Action, Api, Batch, WriteOptions, kinds};
+use crate::{Action, Api, Batch, Error, WriteOptions, kinds};
 
 #[derive(Args)]
 pub(super) struct Files {
@@ -33,6 +33,9 @@ pub(super) struct Files {
     /// Refuse an object with unknown fields, instead of dropping them with a warning
     #[arg(long)]
     strict: bool,
+    /// In every cluster of this fleet, in place of --clusterid
+    #[arg(long, value_name = "NAME")]
+    fleet: Option<String>,
 }
 
 #[derive(Args)]
@@ -69,12 +72,15 @@ impl Files {
 
 pub(super) async fn write(session: &Session, action: Action, files: Files) -> Result<ExitCode> {
     let manifests = files.read(&session.console)?;
-    let api = session.cluster()?;
+    let api = session.cluster_or_fleet(files.fleet.as_deref())?;
     for manifest in &manifests {
         check_names(manifest, action, session.given_namespace.as_deref())?;
         check_type(manifest, &api, files.type_name.as_deref()).await?;
     }
     let batch = Batch { api: &api, action, namespace: session.namespace(), options: files.options() };
+    if let Some(fleet) = &files.fleet {
+        return fleets::write(session, fleet, batch, &manifests).await;
+    }
     run(batch, &manifests, &session.console).await
 }
 
@@ -82,12 +88,18 @@ pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode
     let (Some(name), Some(type_name)) = (&delete.name, &delete.from.type_name) else {
         return write(session, Action::Delete, delete.from).await;
     };
-    let api = session.cluster()?;
-    let kind = api.kind_named(type_name).await?;
-    let outcome = api.objects(&kind, Some(session.namespace())).remove(name, delete.from.options()).await?;
-    let object =
-        json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
-    session.console.line(format_args!("{} {outcome}{}", title(&object), remark(delete.from.options())))?;
+    let options = delete.from.options();
+    let remove = async |api: &Api| -> Result<String, Error> {
+        let kind = api.kind_named(type_name).await?;
+        let outcome = api.objects(&kind, Some(session.namespace())).remove(name, options).await?;
+        let object =
+            json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
+        Ok(format!("{} {outcome}{}", title(&object), remark(options)))
+    };
+    match &delete.from.fleet {
+        Some(fleet) => fleets::delete(session, fleet, name, remove).await?,
+        None => session.console.line(remove(&session.cluster()?).await?)?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -126,7 +138,7 @@ async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Res
     Ok(ExitCode::SUCCESS)
 }
 
-fn remark(options: WriteOptions) -> &'static str {
+pub(super) fn remark(options: WriteOptions) -> &'static str {
     if options.dry_run { " (dry run)" } else { "" }
 }
 

@@ -25,6 +25,9 @@ pub(super) struct List {
     /// In every namespace, also spelled -an
     #[arg(short = 'A', long, visible_alias = "an")]
     all_namespaces: bool,
+    /// In every cluster of this fleet, in place of --clusterid
+    #[arg(long, value_name = "NAME")]
+    fleet: Option<String>,
     #[command(flatten)]
     view: View,
 }
@@ -57,7 +60,7 @@ enum Output {
 
 pub(super) async fn list(session: &Session, list: List) -> Result<()> {
     ensure!(!list.all_namespaces || session.given_namespace.is_none(), "give -ns or -an, not both");
-    let api = session.cluster()?;
+    let api = session.cluster_or_fleet(list.fleet.as_deref())?;
     let kind = api.kind_named(&list.type_name).await?;
     let namespace = (!list.all_namespaces).then(|| session.namespace());
     show(api.objects(&kind, namespace), &list.view, &session.console).await
@@ -75,10 +78,10 @@ pub(super) async fn show(objects: Collection<'_>, view: &View, console: &Console
         if !view.watch {
             return Ok(printer.list(page.items)?);
         }
+        let mut watch = objects.watch(&selection, &page);
         printer.events(
             page.items.into_iter().map(|object| Event { change: "ADDED".into(), object }).collect(),
         )?;
-        let mut watch = objects.watch(&selection, page.resource_version);
         loop {
             match watch.next().await {
                 Ok(event) => printer.events(vec![event])?,
@@ -86,7 +89,7 @@ pub(super) async fn show(objects: Collection<'_>, view: &View, console: &Console
                 Err(error) => return Err(error.into()),
             }
         }
-        console.note("warning: the watch fell too far behind and missed changes, so the list starts over");
+        console.note("warning: the watch cannot go on from where it was, so the list starts over");
     }
 }
 
@@ -118,7 +121,7 @@ impl<'a> Printer<'a> {
         match self.output {
             Output::Json => self.console.value(&list(items), Format::Json),
             Output::Yaml => self.console.value(&list(items), Format::Yaml),
-            Output::Name => items.iter().try_for_each(|item| self.console.line(title(item))),
+            Output::Name => items.iter().try_for_each(|item| self.console.line(self.name(item))),
             Output::Table | Output::Wide if items.is_empty() => {
                 let place = self.objects.namespace.map(|name| format!(" in namespace {name:?}"));
                 self.console.note(format_args!(
@@ -140,10 +143,18 @@ impl<'a> Printer<'a> {
                 console.print("---\n")?;
                 console.value(&json!(event), Format::Yaml)
             }),
-            Output::Name => events.iter().try_for_each(|event| console.line(title(&event.object))),
+            Output::Name => events.iter().try_for_each(|event| console.line(self.name(&event.object))),
             Output::Table | Output::Wide => {
                 self.rows(events.iter().map(|event| (Some(&event.change), &event.object)))
             }
+        }
+    }
+
+    /// Names repeat in a fleet, so there they follow their cluster's id.
+    fn name(&self, object: &Value) -> String {
+        match object.str_at(&["metadata", "annotations", "gateway.bcs.io/cluster"]) {
+            cluster if self.objects.api.is_fleet() => format!("{cluster}: {}", title(object)),
+            _ => title(object),
         }
     }
 

@@ -5,6 +5,7 @@ mod clusters;
 mod console;
 mod defaults;
 mod files;
+mod fleets;
 mod grants;
 mod list;
 mod show;
@@ -53,6 +54,7 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Export => defaults::export(&connection, &console)?,
         Command::Env => defaults::env(&session()?)?,
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
+        Command::Fleet(command) => fleets::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,
         Command::Token(command) => tokens::run(&session()?, command).await?,
         Command::Grant(terms) => grants::grant(&session()?, &connection, terms).await?,
@@ -76,6 +78,7 @@ struct Session {
     settings: Settings,
     /// The namespace that the command line itself names.
     given_namespace: Option<String>,
+    names_a_cluster: bool,
     console: Console,
 }
 
@@ -85,7 +88,13 @@ impl Session {
         let is_needed = connection.config.is_some() || file.exists();
         let mut settings = if is_needed { Settings::load(&file)? } else { Settings::default() };
         connection.lay_over(&mut settings);
-        Ok(Self { file, settings, given_namespace: connection.namespace.clone(), console })
+        Ok(Self {
+            file,
+            settings,
+            given_namespace: connection.namespace.clone(),
+            names_a_cluster: connection.clusterid.is_some(),
+            console,
+        })
     }
 
     fn gateway(&self) -> Result<Gateway> {
@@ -109,6 +118,19 @@ impl Session {
         );
         ensure!(bcs_model::names::path_segment(id).is_empty(), "{id:?} cannot be a cluster's id");
         Ok(gateway.cluster(id))
+    }
+
+    fn fleet(&self, name: &str) -> Result<Api> {
+        ensure!(!self.names_a_cluster, "give --clusterid or --fleet, not both");
+        ensure!(
+            !name.is_empty() && bcs_model::names::path_segment(name).is_empty(),
+            "{name:?} cannot be a fleet's name"
+        );
+        Ok(self.gateway()?.fleet(name))
+    }
+
+    fn cluster_or_fleet(&self, fleet: Option<&str>) -> Result<Api> {
+        fleet.map_or_else(|| self.cluster(), |name| self.fleet(name))
     }
 
     fn namespace(&self) -> &str {

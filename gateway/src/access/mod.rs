@@ -16,6 +16,7 @@ pub(crate) use self::account::issue_token;
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
+use crate::fleet;
 use crate::registry::{self, Cluster, Records};
 use crate::route::{Call, Scope};
 
@@ -27,6 +28,7 @@ const MONITORS: &str = "bcs:monitors";
 /// Where an authorised call goes.
 pub(crate) enum Destination {
     Cluster(Arc<Cluster>),
+    Fleet(String),
     Registry,
     Metrics,
 }
@@ -35,6 +37,7 @@ impl Destination {
     pub(crate) fn driver_name(&self) -> &'static str {
         match self {
             Self::Cluster(cluster) => cluster.driver.name(),
+            Self::Fleet(_) => "fleet",
             Self::Registry | Self::Metrics => "gateway",
         }
     }
@@ -69,6 +72,9 @@ pub(crate) async fn authorise(
         return Box::pin(account::authorise(&records, user, account, call)).await.map(Destination::Cluster);
     }
     let api = &*call.api;
+    if let Scope::Fleet(name) = &call.scope {
+        return authorise_fleet(&records, user, api, name);
+    }
     let Scope::Cluster(id) = &call.scope else {
         return match (allows_on_gateway(user, api), is_for_metrics(api)) {
             (true, true) => Ok(Destination::Metrics),
@@ -82,6 +88,21 @@ pub(crate) async fn authorise(
         // To anyone else, a cluster that does not exist looks like one that they may not use.
         _ => Err(forbidden(user, api, &format!("the cluster {id:?}: no grant allows it"))),
     }
+}
+
+/// Any grant on any member lets a caller in. What they get is decided for each member.
+fn authorise_fleet(
+    records: &Records,
+    user: &User,
+    api: &ApiRequest,
+    name: &str,
+) -> Result<Destination, Status> {
+    if is_admin(user) {
+        records.members(name).ok_or_else(|| Status::not_found(registry::kinds::FLEETS, name))?;
+    } else if fleet::known_members(records, user, name).next().is_none() {
+        return Err(forbidden(user, api, &format!("the fleet {name:?}: no grant allows it")));
+    }
+    Ok(Destination::Fleet(name.to_owned()))
 }
 
 /// Whether a user may know that a cluster exists.

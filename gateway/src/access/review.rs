@@ -52,7 +52,7 @@ impl Review {
         let records = registry.latest().await?;
         let cluster = match destination {
             Destination::Cluster(cluster) => Some(&**cluster),
-            Destination::Registry | Destination::Metrics => None,
+            Destination::Fleet(_) | Destination::Registry | Destination::Metrics => None,
         };
         let asker = Asker { records: &records, user, cluster };
         let (api_version, kind, status) = match self {

@@ -24,6 +24,7 @@ pub(crate) struct Records {
     drivers: Arc<Drivers>,
     clusters: Remembered<Cluster>,
     tokens: Remembered<Token>,
+    members: Remembered<Vec<String>>,
     policy: OnceLock<Policy>,
 }
 
@@ -36,8 +37,8 @@ struct Policy {
 
 impl Records {
     pub(super) fn new(objects: Objects, drivers: Arc<Drivers>) -> Self {
-        let (clusters, tokens, policy) = Default::default();
-        Self { objects, drivers, clusters, tokens, policy }
+        let (clusters, tokens, members, policy) = Default::default();
+        Self { objects, drivers, clusters, tokens, members, policy }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -62,6 +63,17 @@ impl Records {
     pub(super) fn cluster_uids(&self) -> HashSet<String> {
         let clusters = self.objects.list(CLUSTERS.group, CLUSTERS.name, None);
         clusters.iter().map(|cluster| cluster.uid().to_owned()).collect()
+    }
+
+    /// The ids of a fleet's clusters, in order.
+    pub(crate) fn members(&self, fleet: &str) -> Option<Arc<Vec<String>>> {
+        if let Some(members) = self.members.read().get(fleet) {
+            return Some(members.clone());
+        }
+        let selector = self.policy.get_or_init(|| self.read_policy()).fleets.get(fleet)?;
+        let clusters = self.objects.list(CLUSTERS.group, CLUSTERS.name, None);
+        let members = clusters.iter().filter(|cluster| selector.matches_object(cluster));
+        Some(remember(&self.members, fleet, members.map(|cluster| cluster.name().to_owned()).collect()))
     }
 
     pub(crate) fn token(&self, name: &str) -> Option<Arc<Token>> {

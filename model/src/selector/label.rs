@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::ValueExt;
 use crate::names;
@@ -60,6 +60,31 @@ impl LabelSelector {
             requirements.push(Requirement { key: text(&expression["key"]), test });
         }
         Self::checked(requirements)
+    }
+
+    /// The object form, which has no `<` or `>`.
+    pub fn to_json(&self) -> Result<Value, String> {
+        let (mut selector, mut expressions) = (json!({}), Vec::new());
+        for Requirement { key, test } in &self.0 {
+            let (operator, values) = match test {
+                Test::Equals(value) if selector.at(&["matchLabels", key]).is_none() => {
+                    selector.set_at(&["matchLabels", key], value.as_str());
+                    continue;
+                }
+                Test::Equals(value) => ("In", std::slice::from_ref(value)),
+                Test::Differs(value) => ("NotIn", std::slice::from_ref(value)),
+                Test::In(values) => ("In", &values[..]),
+                Test::NotIn(values) => ("NotIn", &values[..]),
+                Test::Exists => ("Exists", &[][..]),
+                Test::Absent => ("DoesNotExist", &[][..]),
+                Test::Above(_) | Test::Below(_) => {
+                    return Err(format!("{key} cannot be compared with < or > here"));
+                }
+            };
+            expressions.push(json!({"key": key, "operator": operator, "values": values}));
+        }
+        crate::meta::set_list(&mut selector, &["matchExpressions"], expressions);
+        Ok(selector)
     }
 
     fn checked(mut requirements: Vec<Requirement>) -> Result<Self, String> {

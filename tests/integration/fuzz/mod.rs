@@ -152,8 +152,7 @@ fn json_bodies() {
 #[test]
 fn yaml_bodies() {
     let written = seeds::bodies("apply").iter().map(codec::to_yaml).collect();
-    let anchors =
-        vec![
+    let anchors = vec![
             "a: &a {b: [1, 0x1f, ~, !!str 2]}\nc: {<<: *a}\nd: |-\n  text\n---\n- ? e\n  : >\n    f\n".into();
             50
         ];

@@ -2,6 +2,7 @@ names: {kind: Fleet, plural: fleets, singular: fleet}
 description: The clusters whose labels match a selector. The fleet named all always exists.
 columns:
   - {name: Labels, type: string, jsonPath: .spec.selector.matchLabels}
+  - {name: Expressions, type: string, jsonPath: .spec.selector.matchExpressions}
 spec:
   type: object
   required: [selector]

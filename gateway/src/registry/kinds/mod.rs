@@ -20,7 +20,7 @@ pub(crate) const GROUP: &str = "gateway.bcs.io";
 pub(crate) const CLUSTERS: Qualified = Qualified { group: GROUP, name: "clusters" };
 pub(super) const GRANTS: Qualified = Qualified { group: GROUP, name: "grants" };
 pub(super) const TOKENS: Qualified = Qualified { group: GROUP, name: "tokens" };
-pub(super) const FLEETS: Qualified = Qualified { group: GROUP, name: "fleets" };
+pub(crate) const FLEETS: Qualified = Qualified { group: GROUP, name: "fleets" };
 pub(super) const EVERY_CLUSTER: &str = "all";
 
 pub(crate) fn all() -> Result<Vec<FixedKind>, codec::Error> {
@@ -125,6 +125,11 @@ pub(super) enum Reach {
 }
 
 impl GrantSpec {
+    /// None, for a grant on whole clusters.
+    pub(crate) fn namespaces(&self) -> &[String] {
+        self.namespaces.as_deref().unwrap_or_default()
+    }
+
     /// `None` stands for all that is outside any one namespace.
     pub(crate) fn covers(&self, namespace: Option<&str>) -> bool {
         self.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| Some(&**name) == namespace))

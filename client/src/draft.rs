@@ -1,0 +1,86 @@
+//! Dry runs of objects whose definition is new or changed in the same batch.
+//!
+//! A dry run stores no definition, so the cluster would not know their kind, or would judge them by the old
+//! schema. They are checked here, by the code that checks them in a Mesos-style cluster.
+
+use std::sync::{Arc, Mutex};
+
+use bcs_model::definition::Definition;
+use bcs_model::field::Path;
+use bcs_model::json::ValueExt;
+use bcs_model::meta;
+use bcs_model::resource::{Part, Resource, Write};
+use bcs_model::status::Status;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::error::found;
+use crate::write::updated;
+use crate::{Action, Batch, Error, Outcome};
+
+const METADATA: Path = Path::new("metadata");
+
+/// The served versions of the definitions that a dry run has passed and not stored.
+#[derive(Default)]
+pub(crate) struct Drafts(Mutex<Vec<Arc<Resource>>>);
+
+impl Drafts {
+    /// Takes a definition as the cluster would have stored it.
+    pub(crate) fn add(&self, definition: &Value) {
+        let (Ok(compiled), Ok(mut drafts)) = (Definition::compile(definition), self.0.lock()) else { return };
+        let versions = compiled.versions.into_iter().zip(definition.items_at(&["spec", "versions"]));
+        drafts
+            .extend(versions.filter(|(_, version)| version["served"] == true).map(|(resource, _)| resource));
+    }
+
+    pub(crate) fn resource_of(&self, object: &Value) -> Option<Arc<Resource>> {
+        let defines = |resource: &&Arc<Resource>| {
+            object["kind"] == resource.info.names.kind && object["apiVersion"] == resource.info.api_version()
+        };
+        self.0.lock().ok()?.iter().rfind(defines).cloned()
+    }
+}
+
+impl Batch<'_> {
+    /// What writing an object would come to, once its kind is `resource`.
+    pub(crate) async fn check_against(&self, resource: &Resource, wanted: &Value) -> Result<Outcome, Error> {
+        let Resource { info, strategy, .. } = resource;
+        let objects = self.api.objects(info, Some(self.namespace_of(wanted)));
+        let live = match self.action {
+            Action::Create => None,
+            Action::Update => Some(objects.get(wanted.name()).await?),
+            _ => found(objects.get(wanted.name()).await)?,
+        };
+        let mut object = live.as_ref().map_or_else(|| wanted.clone(), |live| updated(live, wanted));
+        for name in ["uid", "creationTimestamp", "generation", "managedFields"] {
+            object.put_at(&["metadata", name], live.as_ref().and_then(|live| live.at(&["metadata", name])));
+        }
+        object.put_at(&["metadata", "namespace"], objects.namespace.map(Value::from).as_ref());
+        if object.name().is_empty() {
+            object.set_at(
+                &["metadata", "name"],
+                format!("{:.58}x", wanted.str_at(&["metadata", "generateName"])),
+            );
+        }
+
+        let mut unknown = meta::coerce(&mut object["metadata"], &METADATA).map_err(Status::bad_request)?;
+        unknown.extend(strategy.normalise(&mut object).map_err(Status::bad_request)?);
+        for complaint in unknown.iter().map(|field| format!("unknown field {field:?}")) {
+            if self.options.strict {
+                return Err(Status::bad_request(complaint).into());
+            }
+            self.api.gateway.warn(&complaint);
+        }
+        let write = Write { old: live.as_ref(), part: Part::Main, now: Timestamp::now() };
+        strategy.prepare(&mut object, &write);
+        let mut errors =
+            meta::validate(&object["metadata"], &METADATA, strategy.name_rule(), info.namespaced);
+        errors.extend(strategy.validate(&object, &write));
+        match live {
+            _ if !errors.is_empty() => Err(Status::invalid(info.kind(), object.name(), &errors).into()),
+            None => Ok(Outcome::Created),
+            Some(live) if live == object => Ok(Outcome::Unchanged),
+            Some(_) => Ok(Outcome::Updated),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! One source of an open watch, through outages and restarts.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use bcs_model::status::{Reason, Status};
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::io::{AsyncBufReadExt, Lines};
+use tokio::sync::mpsc::Sender;
+use tokio::time::{sleep, timeout};
+use tokio_util::io::StreamReader;
+
+use super::expired;
+use super::page::{Column, Form, Item, Page, unreadable};
+use super::source::{Range, Source};
+use super::version::{Key, Position};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// Members send a bookmark each minute, so a stream this quiet has lost its other end.
+const LONGEST_SILENCE: Duration = Duration::from_secs(150);
+
+type Events = Lines<StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>>;
+
+/// In each state, `at` is the revision up to which all has been reported.
+pub(super) enum State {
+    /// Nothing has been reported, so all that exists is new.
+    Joining,
+    /// The member has no events from `at`, as after a restart of kube-apiserver, but may have that state.
+    /// Its difference from the state at `to`, or from the newest, stands in for them.
+    Bridging {
+        at: u64,
+        to: Option<u64>,
+    },
+    /// These changes, in no order of revision, lead to `to`.
+    Sending {
+        changes: Vec<(Change, Item)>,
+        to: u64,
+    },
+    Connecting {
+        at: u64,
+    },
+    Following {
+        at: u64,
+        events: Box<Events>,
+    },
+    /// A pause before the next try. Without a cause, the member just ended its stream.
+    Waiting {
+        at: Option<u64>,
+        cause: Option<Status>,
+    },
+    /// What happened since `at` can no longer be known.
+    Lost(Status),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl Change {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "ADDED",
+            Self::Modified => "MODIFIED",
+            Self::Deleted => "DELETED",
+            Self::Bookmark => "BOOKMARK",
+            Self::Error => "ERROR",
+        }
+    }
+}
+
+/// What a follower tells its watch.
+pub(super) enum Report {
+    /// A change, and where the source stands after it.
+    Changed {
+        change: Change,
+        item: Item,
+        columns: Arc<[Column]>,
+        position: Position,
+    },
+    Reached(u64),
+    Failing(bool),
+    Lost(Status),
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: Change,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+pub(super) struct Follower {
+    source: Source,
+    form: Form,
+    reports: Sender<(Key, Report)>,
+    /// A stream sends them with its first event only.
+    columns: Arc<[Column]>,
+    pause: Duration,
+}
+
+impl Follower {
+    pub(super) fn new(source: Source, form: Form, reports: Sender<(Key, Report)>) -> Self {
+        Self { source, form, reports, columns: Arc::default(), pause: SHORTEST_PAUSE }
+    }
+
+    /// Runs until the source is lost, or the watch drops the task.
+    pub(super) async fn run(mut self, mut state: State) {
+        let mut was_failing = false;
+        loop {
+            let is_failing = match state {
+                State::Lost(status) => return self.report(Report::Lost(status)).await,
+                State::Waiting { cause: Some(ref cause), .. } => cause.code != 404,
+                State::Following { .. } => false,
+                _ => was_failing,
+            };
+            if std::mem::replace(&mut was_failing, is_failing) != is_failing {
+                self.report(Report::Failing(is_failing)).await;
+            }
+            state = self.step(state).await;
+        }
+    }
+
+    /// From `Joining` and `Connecting` it reports nothing, so a watch can take that step before it reads.
+    pub(super) async fn step(&mut self, state: State) -> State {
+        match state {
+            State::Joining => self.compare(None, None).await.unwrap_or_else(|cause| self.failed(None, cause)),
+            State::Bridging { at, to } => match self.compare(Some(at), to).await {
+                Err(Status { code: 410, .. }) => self.lost("no longer has the changes since this version"),
+                outcome => outcome.unwrap_or_else(|cause| self.failed(Some(at), cause)),
+            },
+            State::Sending { changes, to } => {
+                let count = changes.len();
+                for (number, (change, item)) in (1..).zip(changes) {
+                    let position = if number == count { Position::At(to) } else { Position::Adrift };
+                    self.report(Report::Changed { change, item, columns: self.columns.clone(), position })
+                        .await;
+                }
+                self.report(Report::Reached(to)).await;
+                State::Connecting { at: to }
+            }
+            State::Connecting { at } => match self.source.watch(self.form, at).await {
+                Ok(body) => {
+                    let chunks = body.into_data_stream().map_err(io::Error::other).boxed();
+                    State::Following { at, events: Box::new(StreamReader::new(chunks).lines()) }
+                }
+                Err(cause) => self.failed(Some(at), cause),
+            },
+            State::Following { at, mut events } => match timeout(LONGEST_SILENCE, events.next_line()).await {
+                Ok(Ok(Some(line))) => match self.pass_on(&line).await {
+                    Ok(at) => State::Following { at, events },
+                    Err(cause) => self.failed(Some(at), cause),
+                },
+                _ => State::Waiting { at: Some(at), cause: None },
+            },
+            State::Waiting { at, .. } => {
+                sleep(self.pause).await;
+                self.pause = LONGEST_PAUSE.min(2 * self.pause);
+                at.map_or(State::Joining, |at| State::Connecting { at })
+            }
+            lost @ State::Lost(_) => lost,
+        }
+    }
+
+    fn failed(&self, at: Option<u64>, cause: Status) -> State {
+        match (at, cause.code) {
+            (Some(at), 410) => State::Bridging { at, to: oldest_in(&cause.message).filter(|to| *to > at) },
+            (Some(_), 404) => self.lost("no longer serves this kind"),
+            _ => State::Waiting { at, cause: Some(cause) },
+        }
+    }
+
+    fn lost(&self, why: &str) -> State {
+        State::Lost(expired(format_args!("cluster {:?} {why}", self.source.id())))
+    }
+
+    /// Reports one event of the member's, and returns its revision.
+    async fn pass_on(&mut self, line: &str) -> Result<u64, Status> {
+        let Event { r#type: change, object } = serde_json::from_str(line).map_err(unreadable)?;
+        if change == Change::Error {
+            return Err(serde_json::from_str(object.get()).unwrap_or_else(unreadable));
+        }
+        let mut page = Page::of_one(object.get().as_bytes(), self.source.id(), self.form)?;
+        let at = self.accept(&page)?;
+        let report = match page.items.pop().filter(|_| change != Change::Bookmark) {
+            Some(item) => {
+                Report::Changed { change, item, columns: self.columns.clone(), position: page.position }
+            }
+            None => Report::Reached(at),
+        };
+        self.report(report).await;
+        self.pause = SHORTEST_PAUSE;
+        Ok(at)
+    }
+
+    /// The changes that lead from one state, or from nothing, to another.
+    async fn compare(&mut self, from: Option<u64>, to: Option<u64>) -> Result<State, Status> {
+        let list = |revision| self.source.clone().list(self.form, Range { revision, ..Range::default() });
+        let old = if from.is_some() { list(from).await?.items } else { Vec::new() };
+        let new = list(to).await?;
+        let to = self.accept(&new)?;
+
+        let mut old: HashMap<String, Item> = old.into_iter().map(|item| (item.uid.clone(), item)).collect();
+        let written = Vec::from_iter(new.items.into_iter().filter_map(|item| match old.remove(&item.uid) {
+            None => Some((Change::Added, item)),
+            Some(before) => (before.version != item.version).then_some((Change::Modified, item)),
+        }));
+        // Deletions go first, because a new object may have taken the name.
+        let changes = old.into_values().map(|item| (Change::Deleted, item)).chain(written).collect();
+        Ok(State::Sending { changes, to })
+    }
+
+    /// Keeps a page's columns, and returns its revision.
+    fn accept(&mut self, page: &Page) -> Result<u64, Status> {
+        if !page.columns.is_empty() {
+            self.columns = page.columns.clone();
+        }
+        page.position
+            .revision()
+            .ok_or_else(|| Status::new(Reason::MethodNotAllowed, "it cannot watch this kind"))
+    }
+
+    async fn report(&self, report: Report) {
+        // Only a watch that is gone has stopped reading, and it ends this task.
+        let _ = self.reports.send((self.source.key, report)).await;
+    }
+}
+
+/// Kubernetes says `too old resource version: 7 (12)`, where 12 is the oldest from which it has every event.
+fn oldest_in(message: &str) -> Option<u64> {
+    message.strip_suffix(')')?.rsplit_once('(')?.1.parse().ok()
+}

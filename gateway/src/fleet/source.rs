@@ -1,0 +1,197 @@
+//! Asking one member, and asking many at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::response::Response;
+use bcs_model::request::Verb;
+use bcs_model::status::{Reason, Status};
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http::{HeaderValue, StatusCode, Uri, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use url::form_urlencoded::Serializer;
+
+use super::Fleet;
+use super::page::{Form, Page};
+use super::version::Key;
+use crate::json;
+use crate::registry::Cluster;
+
+const AT_ONCE: usize = 256;
+const THROTTLED_PAUSE: Duration = Duration::from_millis(250);
+const MOST_RELAYED_WARNINGS: usize = 8;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Marks a request that is part of a fleet's, which already holds a place within the caller's limits.
+#[derive(Clone, Copy)]
+pub(crate) struct FannedOut;
+
+/// One member's share of a request: the whole of it, or one namespace that the caller may read.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub fleet: Arc<Fleet>,
+    pub cluster: Arc<Cluster>,
+    pub namespace: Option<String>,
+    pub key: Key,
+}
+
+/// Which objects of a source to list.
+#[derive(Default)]
+pub(super) struct Range {
+    /// `None` for the newest.
+    pub revision: Option<u64>,
+    /// The member's own continue token, which implies a revision.
+    pub token: String,
+    pub limit: Option<usize>,
+}
+
+/// Runs calls on all cores, and gives their results in order. Dropping the stream ends them.
+pub(super) fn together<T, F>(calls: Vec<F>) -> BoxStream<'static, Result<T, Status>>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T, Status>> + Send + 'static,
+{
+    let tasks = stream::iter(calls).map(|call| AbortOnDropHandle::new(tokio::spawn(call)));
+    let broken = |_| Err(Status::new(Reason::InternalError, "the gateway failed while asking it"));
+    tasks.buffered(AT_ONCE).map(move |outcome| outcome.unwrap_or_else(broken)).boxed()
+}
+
+impl Source {
+    pub(super) fn new(fleet: &Arc<Fleet>, cluster: &Arc<Cluster>, namespace: Option<&str>) -> Self {
+        Self {
+            fleet: fleet.clone(),
+            cluster: cluster.clone(),
+            namespace: namespace.map(str::to_owned),
+            key: Key::of(cluster.id.uid, namespace),
+        }
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.cluster.id.name
+    }
+
+    /// The segments of the path that describes the requested kind's group and version.
+    pub(super) fn group_path(&self) -> Vec<&str> {
+        match &self.fleet.api.target {
+            Some(target) if target.group.is_empty() => vec!["api", &target.version],
+            Some(target) => vec!["apis", &target.group, &target.version],
+            None => Vec::new(),
+        }
+    }
+
+    /// The segments of the caller's path, in this source's namespace.
+    pub(super) fn path(&self) -> Vec<&str> {
+        let api = &self.fleet.api;
+        let Some(target) = &api.target else { return api.segments.iter().map(String::as_str).collect() };
+        let mut path = self.group_path();
+        path.extend(self.namespace.iter().flat_map(|namespace| ["namespaces", namespace]));
+        path.push(&target.plural);
+        path.extend(target.name.as_deref().filter(|_| api.verb == Verb::Get));
+        path
+    }
+
+    pub(super) fn uri(&self, path: &[&str], query: &[(&str, String)]) -> Result<Uri, Status> {
+        let mut url = format!("/clusters/{}", self.id());
+        for segment in path {
+            url.push('/');
+            url.extend(utf8_percent_encode(segment, ESCAPED));
+        }
+        if !query.is_empty() {
+            url = format!("{url}?{}", Serializer::new(String::new()).extend_pairs(query).finish());
+        }
+        Uri::try_from(url).map_err(|error| Status::bad_request(error.to_string()))
+    }
+
+    /// The caller's path and selectors, with further parameters.
+    fn selecting(&self, form: Form, mut query: Vec<(&str, String)>) -> Result<Uri, Status> {
+        let api = &self.fleet.api;
+        let mut fields = api.query.text("fieldSelector").to_owned();
+        // Only the old `/watch/` prefix names an object in a watch's path.
+        if let (Verb::Watch, Some(name)) = (api.verb, api.target.as_ref().and_then(|it| it.name.as_ref())) {
+            fields = format!("metadata.name={name},{fields}").trim_end_matches(',').to_owned();
+        }
+        query.push(("fieldSelector", fields));
+        query.push(("labelSelector", api.query.text("labelSelector").to_owned()));
+        query.push(("includeObject", form.row_object().to_owned()));
+        query.retain(|(_, value)| !value.is_empty());
+        self.uri(&self.path(), &query)
+    }
+
+    pub(super) async fn get(self, form: Form) -> Result<Page, Status> {
+        let answer = self.read(self.selecting(form, Vec::new())?, form.media_type()).await?;
+        Page::of_one(answer.body(), self.id(), form)
+    }
+
+    pub(super) async fn list(self, form: Form, range: Range) -> Result<Page, Status> {
+        let mut query = Vec::from_iter(range.limit.map(|limit| ("limit", limit.to_string())));
+        match range.revision.filter(|_| range.token.is_empty()) {
+            Some(revision) => query.extend([
+                ("resourceVersion", revision.to_string()),
+                ("resourceVersionMatch", "Exact".into()),
+            ]),
+            None => query.push(("continue", range.token)),
+        }
+        let answer = self.read(self.selecting(form, query)?, form.media_type()).await?;
+        Page::of_list(answer.body(), self.id())
+    }
+
+    /// The events after a revision, with bookmarks, which keep a quiet member's revision within its history.
+    pub(super) async fn watch(&self, form: Form, after: u64) -> Result<Body, Status> {
+        let flags = ["watch", "allowWatchBookmarks"].map(|name| (name, "true".to_owned()));
+        let uri = self.selecting(form, [&flags[..], &[("resourceVersion", after.to_string())]].concat())?;
+        Ok(self.in_time(self.send(uri, form.media_type())).await?.into_body())
+    }
+
+    /// A whole successful answer.
+    pub(super) async fn read(&self, uri: Uri, accept: &str) -> Result<Response<Bytes>, Status> {
+        self.in_time(async {
+            let (head, body) = self.send(uri, accept).await?.into_parts();
+            Ok(Response::from_parts(head, json::collect(body).await?))
+        })
+        .await
+    }
+
+    pub(super) async fn in_time<T>(
+        &self,
+        call: impl Future<Output = Result<T, Status>>,
+    ) -> Result<T, Status> {
+        let deadline = self.fleet.gateway.limits.fleet_member_timeout();
+        let late = |_| Status::new(Reason::Timeout, format!("it gave no answer within {deadline:?}"));
+        timeout(deadline, call).await.map_err(late)?
+    }
+
+    async fn send(&self, uri: Uri, accept: &str) -> Result<Response, Status> {
+        let fleet = &self.fleet;
+        loop {
+            let mut request = Request::new(Body::empty());
+            *request.uri_mut() = uri.clone();
+            request.extensions_mut().insert(FannedOut);
+            let token = fleet.headers.get(header::AUTHORIZATION).cloned();
+            request.headers_mut().extend(token.map(|token| (header::AUTHORIZATION, token)));
+            request.headers_mut().extend(HeaderValue::from_str(accept).ok().map(|it| (header::ACCEPT, it)));
+
+            let response = fleet.gateway.clone().handle(request, fleet.peer).await;
+            match response.status() {
+                // Kubernetes says this while it fills its cache of a kind.
+                StatusCode::TOO_MANY_REQUESTS => drop(response),
+                code if code.is_success() => return Ok(self.relaying_warnings(response)),
+                _ => return Err(json::outcome(response).await.err().unwrap_or_default()),
+            }
+            sleep(THROTTLED_PAUSE).await;
+        }
+    }
+
+    fn relaying_warnings(&self, response: Response) -> Response {
+        for warning in response.headers().get_all(header::WARNING) {
+            let mut relayed = self.fleet.relayed.lock();
+            if relayed.len() < MOST_RELAYED_WARNINGS && !relayed.contains(warning) {
+                relayed.push(warning.clone());
+            }
+        }
+        response
+    }
+}

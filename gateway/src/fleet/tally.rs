@@ -1,0 +1,95 @@
+//! How the members answered, and what that makes of the fleet's answer.
+
+use std::collections::BTreeMap;
+
+use bcs_model::status::{Reason, Status};
+
+// Clients and proxies refuse an answer with too many headers, or too long ones.
+const MOST_CAUSES: usize = 10;
+const LONGEST_CAUSE: usize = 300;
+const MOST_FURTHER_NAMES: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    answered: bool,
+    /// How a member said that it has no such kind or object.
+    absent: Option<Status>,
+    /// What a caller would have been told, had the request not been narrowed to their namespaces.
+    narrowed: Option<Status>,
+    /// By cluster id.
+    failures: BTreeMap<String, Status>,
+}
+
+impl Tally {
+    /// Gives back a success, and notes anything else. A member that lacks what was asked has not failed.
+    pub(super) fn count<T>(&mut self, cluster: &str, result: Result<T, Status>) -> Option<T> {
+        match result {
+            Ok(answer) => {
+                self.answered = true;
+                return Some(answer);
+            }
+            Err(status) if status.reason == Reason::NotFound => self.absent = Some(status),
+            Err(status) if status.code == 404 => self.absent = Some(Status::no_such_path()),
+            Err(status) => self.fail(cluster, status),
+        }
+        None
+    }
+
+    pub(super) fn fail(&mut self, cluster: &str, status: Status) {
+        self.failures.insert(cluster.to_owned(), status);
+    }
+
+    pub(super) fn narrow(&mut self, refusal: Status) {
+        self.narrowed = Some(refusal);
+    }
+
+    /// Whether a member that failed might answer later.
+    pub(super) fn has_outages(&self) -> bool {
+        self.failures.values().any(|status| status.code >= 500)
+    }
+
+    /// The warnings of an answer, or the refusal to give in its place when no member had one.
+    pub(super) fn conclude(self) -> Result<Vec<String>, Status> {
+        let warnings = self.warnings();
+        if self.answered {
+            return Ok(warnings);
+        }
+        if self.has_outages() {
+            let message = "no cluster of the fleet could answer: ".to_owned() + &warnings.join("; ");
+            return Err(Status { warnings, ..Status::new(Reason::ServiceUnavailable, message) });
+        }
+        let refusal = self.failures.into_values().next().or(self.narrowed).or(self.absent);
+        Err(refusal.unwrap_or_else(|| Status::new(Reason::NotFound, "the fleet has no clusters")))
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let explained = self.failures.iter().take(MOST_CAUSES).map(|(cluster, status)| {
+            let cause: String = status.message.chars().take(LONGEST_CAUSE).collect();
+            format!("cluster {cluster:?} is missing from this answer: {cause}")
+        });
+        let further = Vec::from_iter(self.failures.keys().skip(MOST_CAUSES).map(String::as_str));
+        let named = further.chunks(MOST_FURTHER_NAMES).next().map(|names| {
+            let rest = if names.len() < further.len() { ", ..." } else { "" };
+            format!("{} more clusters are missing: {}{rest}", further.len(), names.join(", "))
+        });
+        explained.chain(named).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hundred_failures_are_all_named_in_a_few_headers() {
+        let mut tally = Tally::default();
+        let ids = Vec::from_iter((0..100).map(|number| format!("bcs-k8s-{number:05}")));
+        for id in &ids {
+            tally.fail(id, Status::new(Reason::ServiceUnavailable, "down ".repeat(1000)));
+        }
+        let warnings = tally.warnings();
+        let text = warnings.concat();
+        assert!(ids.iter().all(|id| text.contains(id)));
+        assert!(warnings.len() == MOST_CAUSES + 1 && text.len() < 6000, "{}", text.len());
+    }
+}

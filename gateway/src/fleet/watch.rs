@@ -1,0 +1,239 @@
+//! A watch: its followers' reports as one stream, in which each event carries the version of the whole fleet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use bcs_model::json::ValueExt;
+use bcs_model::options::ListOptions;
+use bcs_model::status::Status;
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until};
+
+use super::follower::{Change, Follower, Report, State};
+use super::page::{self, Column, Form, Item};
+use super::reach::Reach;
+use super::source::{Source, together};
+use super::version::{Key, Position, Version};
+use super::{Fleet, expired};
+use crate::json;
+use crate::registry::Records;
+
+/// On a bookmark: the ids of the clusters that cannot be followed at present, separated by commas.
+const UNAVAILABLE: &str = "gateway.bcs.io/unavailable";
+const BACKLOG: usize = 64;
+const ROSTER_INTERVAL: Duration = Duration::from_millis(500);
+const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+struct Watch {
+    fleet: Arc<Fleet>,
+    form: Form,
+    /// All that has been sent.
+    version: Version,
+    /// The records that `sources` follow from.
+    records: Arc<Records>,
+    sources: BTreeMap<Key, Source>,
+    failing: BTreeSet<Key>,
+    followers: JoinSet<()>,
+    sender: Sender<(Key, Report)>,
+    reports: Receiver<(Key, Report)>,
+    /// The last that were sent.
+    columns: Arc<[Column]>,
+    /// A bookmark without its metadata, if the caller allows them.
+    bookmark: Option<Value>,
+    roster_check: Interval,
+    bookmark_due: Interval,
+    deadline: Instant,
+}
+
+/// Answers once every source has been tried, so that the headers can name those that failed.
+pub(super) async fn open(
+    fleet: &Arc<Fleet>,
+    form: Form,
+    options: &ListOptions,
+    records: Arc<Records>,
+) -> Result<Response, Status> {
+    let Reach { sources, mut tally } = fleet.reach(&records).await;
+    let version = match starting_version(fleet.api.query.text("resourceVersion"), &sources) {
+        Ok(version) => version,
+        Err(status) => return Ok(fleet.respond_json(error_event(&status), &[])),
+    };
+    let (sender, reports) = mpsc::channel(BACKLOG);
+    let first_steps = Vec::from_iter(sources.iter().map(|source| {
+        let mut follower = Follower::new(source.clone(), form, sender.clone());
+        let at = version.0.get(&source.key).and_then(|position| position.revision());
+        async move {
+            let state = follower.step(at.map_or(State::Joining, |at| State::Connecting { at })).await;
+            Ok((follower, state))
+        }
+    }));
+    let (mut tried, mut followers, mut answering) = (together(first_steps), JoinSet::new(), None);
+    for source in &sources {
+        let Some((follower, state)) = tried.next().await.transpose()? else { break };
+        let outcome = match &state {
+            State::Waiting { cause: Some(cause), .. } => Err(cause.clone()),
+            _ => Ok(source),
+        };
+        answering = answering.or(tally.count(source.id(), outcome));
+        followers.spawn(follower.run(state));
+    }
+    let warnings = if tally.has_outages() { tally.warnings() } else { tally.conclude()? };
+    let bookmark = if options.bookmarks { blank_bookmark(form, answering).await } else { None };
+
+    let watch = Watch {
+        fleet: fleet.clone(),
+        form,
+        version,
+        records,
+        sources: sources.into_iter().map(|source| (source.key, source)).collect(),
+        failing: BTreeSet::new(),
+        followers,
+        sender,
+        reports,
+        columns: Arc::default(),
+        bookmark,
+        roster_check: every(ROSTER_INTERVAL),
+        bookmark_due: every(BOOKMARK_INTERVAL),
+        deadline: Instant::now() + options.timeout.unwrap_or(LONGEST).min(LONGEST),
+    };
+    Ok(fleet.respond_json(Body::from_stream(stream::unfold(Some(watch), next_chunk)), &warnings))
+}
+
+fn starting_version(text: &str, sources: &[Source]) -> Result<Version, Status> {
+    if matches!(text, "" | "0") {
+        return Ok(Version::default());
+    }
+    let version = Version::parse(text).ok_or_else(|| expired("this is not the version of a fleet's list"))?;
+    if version.0.values().any(|position| *position == Position::Adrift) {
+        return Err(expired("this version holds only a part of one cluster's objects"));
+    }
+    check_none_left(version.0.keys(), sources)?;
+    Ok(version)
+}
+
+/// A source that left sends no deletions, so the caller would keep its objects for ever.
+fn check_none_left<'a>(mut known: impl Iterator<Item = &'a Key>, sources: &[Source]) -> Result<(), Status> {
+    let present = BTreeSet::from_iter(sources.iter().map(|source| source.key));
+    if known.all(|key| present.contains(key)) {
+        return Ok(());
+    }
+    Err(expired("a cluster has left the fleet, or the caller's grants have changed"))
+}
+
+/// Clients decode a bookmark as the watched kind, whose name only a member knows.
+async fn blank_bookmark(form: Form, source: Option<&Source>) -> Option<Value> {
+    if form != Form::Objects {
+        return Some(page::table_head(json!({}), None));
+    }
+    let source = source?;
+    let answer = source.read(source.uri(&source.group_path(), &[]).ok()?, json::MEDIA_TYPE).await.ok()?;
+    let (listed, target) =
+        (serde_json::from_slice::<Value>(answer.body()).ok()?, source.fleet.api.target.as_ref()?);
+    let resource =
+        listed.items_at(&["resources"]).iter().find(|entry| entry.str_at(&["name"]) == target.plural)?;
+    Some(json!({"apiVersion": listed.get("groupVersion"), "kind": resource.get("kind")}))
+}
+
+fn every(period: Duration) -> Interval {
+    let mut interval = interval_at(Instant::now() + period, period);
+    interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    interval
+}
+
+async fn next_chunk(watch: Option<Watch>) -> Option<(Result<String, Infallible>, Option<Watch>)> {
+    let (mut watch, mut out) = (watch?, String::new());
+    while out.is_empty() {
+        if Instant::now() >= watch.deadline {
+            watch.write_bookmark(&mut out);
+            return Some((Ok(out), None));
+        }
+        if let Err(status) = watch.step(&mut out).await {
+            return Some((Ok(out + &error_event(&status)), None));
+        }
+    }
+    Some((Ok(out), Some(watch)))
+}
+
+impl Watch {
+    async fn step(&mut self, out: &mut String) -> Result<(), Status> {
+        let mut reports = Vec::new();
+        tokio::select! {
+            _ = self.reports.recv_many(&mut reports, BACKLOG) => {}
+            _ = self.roster_check.tick() => self.follow_roster().await?,
+            _ = self.bookmark_due.tick() => self.write_bookmark(out),
+            () = sleep_until(self.deadline) => {}
+        }
+        for (key, report) in reports {
+            match report {
+                Report::Changed { change, item, columns, position } => {
+                    self.version.0.insert(key, position);
+                    self.write_event(out, change, item, columns);
+                }
+                Report::Reached(revision) => drop(self.version.0.insert(key, Position::At(revision))),
+                Report::Failing(is_failing) => {
+                    self.failing.remove(&key);
+                    self.failing.extend(is_failing.then_some(key));
+                    self.write_bookmark(out);
+                }
+                Report::Lost(status) => return Err(status),
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts on the sources that have joined, and fails if one has left.
+    async fn follow_roster(&mut self) -> Result<(), Status> {
+        let records = self.fleet.gateway.registry.records()?;
+        if Arc::ptr_eq(&records, &self.records) {
+            return Ok(());
+        }
+        let Reach { mut sources, .. } = self.fleet.reach(&records).await;
+        check_none_left(self.sources.keys(), &sources)?;
+        sources.retain(|source| !self.sources.contains_key(&source.key));
+        for source in sources {
+            let follower = Follower::new(source.clone(), self.form, self.sender.clone());
+            self.followers.spawn(follower.run(State::Joining));
+            self.sources.insert(source.key, source);
+        }
+        self.records = records;
+        Ok(())
+    }
+
+    /// The fleet's version goes where clients look for the version to resume from.
+    fn write_event(&mut self, out: &mut String, change: Change, mut item: Item, columns: Arc<[Column]>) {
+        let version = self.version.to_string();
+        out.extend([r#"{"type":""#, change.as_str(), r#"","object":"#]);
+        if self.form == Form::Objects {
+            item.version = version;
+            item.write(out, self.form);
+        } else {
+            let changed = (columns != self.columns).then_some(&*columns);
+            let head = page::table_head(json!({"resourceVersion": version}), changed);
+            page::write_list(out, &head, &[item], self.form);
+            self.columns = columns;
+        }
+        out.push_str("}\n");
+    }
+
+    fn write_bookmark(&self, out: &mut String) {
+        let Some(mut object) = self.bookmark.clone() else { return };
+        object.set_at(&["metadata", "resourceVersion"], self.version.to_string());
+        let failing =
+            BTreeSet::from_iter(self.failing.iter().filter_map(|key| Some(self.sources.get(key)?.id())));
+        if !failing.is_empty() {
+            object.set_at(&["metadata", "annotations", UNAVAILABLE], Vec::from_iter(failing).join(","));
+        }
+        *out += &format!("{}\n", json!({"type": Change::Bookmark.as_str(), "object": object}));
+    }
+}
+
+fn error_event(status: &Status) -> String {
+    format!("{}\n", json!({"type": Change::Error.as_str(), "object": status.to_json()}))
+}

@@ -1,0 +1,73 @@
+//! A list over 100 clusters, against the same list of the slowest of them.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use bcs_tests::{Answer, Api, Gateway, HttpsServer};
+use serde_json::json;
+
+use crate::load::{latencies, median};
+use crate::objects::{self, WIDGETS};
+
+const CLUSTERS: usize = 100;
+const OBJECTS: usize = 5;
+const DELAY: Duration = Duration::from_millis(200);
+const ROUNDS: usize = 15;
+
+pub(crate) async fn run() {
+    let gateway = Gateway::on_postgres().await;
+    let relay = delaying_relay(gateway.api.clone()).await;
+    let delayed = Api::new(&relay.url, &gateway.api.token, &relay.ca);
+    // Each cluster is registered a second time, as a Kubernetes cluster behind the relay.
+    for number in 0..CLUSTERS {
+        let (near, far) = (format!("near-{number}"), format!("far-{number}"));
+        let cluster = gateway.add_mesos(&near).await;
+        objects::define_widgets(&cluster).await;
+        for object in 0..OBJECTS {
+            let widget = serde_json::from_str(&objects::widget(&format!("w{object}"), object, ""));
+            cluster.post(WIDGETS, &widget.expect("a widget")).await.ok();
+        }
+        gateway.add_kubernetes(&far, &delayed.under(&format!("/clusters/{near}"))).await;
+        for (id, is_near) in [(near, true), (far, false)] {
+            let in_one = (number == 0) != is_near;
+            let labels = json!({"none": is_near.to_string(), "one": in_one.to_string(), "every": (!is_near).to_string()});
+            let path = format!("/apis/gateway.bcs.io/v1/clusters/{id}");
+            gateway.api.merge(&path, &json!({"metadata": {"labels": labels}})).await.ok();
+        }
+    }
+
+    println!(
+        "| Members delayed by {DELAY:?} | Slowest member | Fleet of {CLUSTERS} | Version |\n|---|--:|--:|--:|"
+    );
+    for (name, slowest) in [("none", "near-0"), ("one", "far-0"), ("every", "far-0")] {
+        gateway.create("Fleet", name, json!({"selector": {"matchLabels": {name: "true"}}})).await.ok();
+        let fleet = gateway.api.under(&format!("/fleets/{name}"));
+        let list = fleet.get(WIDGETS).await.ok();
+        let length = list["metadata"]["resourceVersion"].as_str().expect("a version").len();
+        let alone = list_time(&gateway.cluster(slowest), OBJECTS).await;
+        let together = list_time(&fleet, CLUSTERS * OBJECTS).await;
+        println!("| {name} | {alone:.1} ms | {together:.1} ms | {length} characters |");
+    }
+}
+
+/// With kubectl's page size. A missing member would show in the count of objects.
+async fn list_time(api: &Api, expected: usize) -> f64 {
+    median(
+        &latencies(api, ROUNDS, async |connection, _| {
+            objects::list_widgets(connection, "?limit=500", expected).await
+        })
+        .await,
+    )
+}
+
+async fn delaying_relay(upstream: Api) -> HttpsServer {
+    let relay = move |request: Request| {
+        let sent = upstream.request("GET", request.uri().path_and_query().expect("a path").as_str());
+        async move {
+            tokio::time::sleep(DELAY).await;
+            Answer::to(sent).await.bytes
+        }
+    };
+    HttpsServer::start(Router::new().fallback(relay), &[]).await
+}
