@@ -100,7 +100,9 @@ impl<'a> Listed<'a> {
 
     fn aggregated(&self) -> Value {
         let info = self.info;
-        let kind = json!({"group": info.group, "version": info.version, "kind": info.names.kind});
+        // Empty stands for the resource's own, and is how Kubernetes gives its built-in kinds.
+        let (group, version) = if info.is_built_in() { ("", "") } else { (&*info.group, &*info.version) };
+        let kind = json!({"group": group, "version": version, "kind": info.names.kind});
         let parts = self.subresources().map(|(name, verbs)| {
             let kind = own_kind(name).unwrap_or_else(|| kind.clone());
             json!({"subresource": name, "responseKind": kind, "verbs": verbs})
@@ -187,10 +189,14 @@ impl<'a> Discovery<'a> {
     ) -> Option<Value> {
         let (_, all) = self.groups().find(|(name, _)| *name == group)?;
         let (_, all) = versions(all).find(|(name, _)| *name == version)?;
-        Some(json!({
-            "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": all.first()?.info.api_version(),
+        let mut list = json!({
+            "kind": "APIResourceList", "groupVersion": all.first()?.info.api_version(),
             "resources": all.iter().flat_map(|listed| listed.legacy(storage_hash(listed.info))).collect::<Value>(),
-        }))
+        });
+        if !group.is_empty() {
+            list.set_at(&["apiVersion"], "v1");
+        }
+        Some(list)
     }
 
     /// `/api` (the core group) or `/apis` (all the others) with every resource, in one answer.

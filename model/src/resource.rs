@@ -87,6 +87,11 @@ impl ResourceInfo {
         }
     }
 
+    /// Whether it is served without a definition.
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.group == "apiextensions.k8s.io" || crate::builtin::verbs(self).is_some()
+    }
+
     /// The plural with its group.
     pub fn plural(&self) -> Qualified<'_> {
         Qualified { group: &self.group, name: &self.names.plural }

@@ -1,5 +1,6 @@
 //! The Kubernetes `Status`: the one form that every failure takes on the wire.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
@@ -179,8 +180,10 @@ impl Status {
 
     /// The object has these field errors.
     pub fn invalid(kind: Qualified, name: &str, errors: &[FieldError]) -> Self {
-        let listed = errors.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-        let listed = if errors.len() == 1 { listed } else { format!("[{listed}]") };
+        let mut seen = HashSet::new();
+        let distinct = errors.iter().map(ToString::to_string).filter(|error| seen.insert(error.clone()));
+        let listed = distinct.collect::<Vec<_>>().join(", ");
+        let listed = if seen.len() == 1 { listed } else { format!("[{listed}]") };
         let status = Self::new(Reason::Invalid, format!("{kind} {name:?} is invalid: {listed}"));
         errors.iter().fold(status.about(kind, name), |status, error| {
             status.because(error.problem.reason(), &error.field, error.message())

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::builtin::coerce::parse_time;
+use crate::cel;
 use crate::json::ValueExt;
 use crate::jsonpath::JsonPath;
 use crate::resource::Column;
@@ -72,17 +74,25 @@ fn cell(ty: &str, value: &Value, now: Timestamp) -> Option<Value> {
             Some(value.clone())
         }
         ("string", Value::Null) => Some("<no value>".into()),
-        ("string", other) => Some(other.to_string().into()),
+        ("string", Value::Number(number)) if number.is_f64() => Some(cel::shortest(number.as_f64()?).into()),
+        ("string", other) => Some(as_go_writes_it(other).into()),
         ("integer", Value::Number(number)) => {
             number.as_i64().or_else(|| number.as_f64().map(|float| float as i64)).map(Value::from)
         }
-        ("date", Value::String(text)) => Some(match (text.as_str(), text.parse()) {
+        ("date", Value::String(text)) => Some(match (text.as_str(), parse_time(text)) {
             ("" | "null" | "0001-01-01T00:00:00Z", _) => "<unknown>".into(),
-            (_, Ok(since)) => age(since, now).into(),
-            (_, Err(_)) => "<invalid>".into(),
+            (_, Some(since)) => age(since, now).into(),
+            (_, None) => "<invalid>".into(),
         }),
         _ => None,
     }
+}
+
+/// JSON with the escapes that make it safe in a web page.
+fn as_go_writes_it(value: &Value) -> String {
+    let escape =
+        |text: String, special: char| text.replace(special, &format!("\\u{:04x}", u32::from(special)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_string(), escape)
 }
 
 /// A unit's length in seconds, and its suffix.

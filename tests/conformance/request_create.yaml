@@ -111,3 +111,9 @@ cases:
     - get: $widgets/a/
     - get: $widgets/
   a name that cannot be a path segment: [get: $widgets/a%25b]
+  the same misdirected writes to a built-in kind:
+    - {post: /api/v1/configmaps, body: {metadata: {name: a, namespace: $ns}}}
+    - post: $configmaps/a
+    - put: $configmaps
+    - delete: /api/v1/configmaps?labelSelector=case=$id
+    - delete: $configmaps/a%25b

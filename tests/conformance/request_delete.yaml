@@ -15,6 +15,7 @@ cases:
     - *widget
     - {delete: $widgets/a, body: {preconditions: {uid: "${first.metadata.uid}", resourceVersion: "${first.metadata.resourceVersion}"}}}
   another uid: [*widget, {delete: $widgets/a, body: {preconditions: {uid: other}}}, get: $widgets/a]
+  another uid on a built-in kind: [post: $configmaps, {delete: $configmaps/a, body: {preconditions: {uid: other}}}]
   a stale version:
     - *widget
     - {merge: $widgets/a, body: {spec: {size: 2}}, quiet: true}
@@ -29,8 +30,8 @@ cases:
     - {delete: $widgets/a, body: {kind: DeleteOptions, apiVersion: v1, dryRun: [All]}}
     - {delete: $widgets/a, body: {kind: DeleteOptions, apiVersion: meta.k8s.io/v1, dryRun: [All]}}
     - {delete: $widgets/a, body: {kind: DeleteOptions, apiVersion: $group/v1, dryRun: [All]}}
-  options that are not JSON: [*widget, {delete: $widgets/a, raw: "{"}]
-  mistyped options: [*widget, {delete: $widgets/a, body: {gracePeriodSeconds: soon}}]
+  options that are not JSON: [*widget, {delete: $widgets/a, raw: "{", differs: A client's mistake is not a 500.}]
+  mistyped options: [*widget, {delete: $widgets/a, body: {gracePeriodSeconds: soon}, differs: A client's mistake is not a 500.}]
   an unknown propagation policy:
     - *widget
     - delete: $widgets/a?propagationPolicy=Sideways

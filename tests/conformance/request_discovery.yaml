@@ -57,8 +57,11 @@ cases:
     - {get: /apis/apiextensions.k8s.io/v1, omit: [/resources/*/storageVersionHash]}
   namespaces in the core group:
     - get: /api/v1
-      omit: [/resources/*/storageVersionHash]
       pick: [.kind, .apiVersion, .groupVersion, '.resources[?(@.name=="namespaces")]', '.resources[?(@.name=="namespaces/finalize")]']
+  the hash of the version that a kind is stored at:
+    - {get: /apis/events.k8s.io/v1, pick: [".resources[0].storageVersionHash"]}
+    - {get: /apis/autoscaling/v1, pick: [".resources[0].storageVersionHash"]}
+    - {get: /apis/apps/v1, pick: ['.resources[?(@.name=="deployments")]']}
   unknown groups and versions: [get: /apis/$own, get: /apis/$own/v1, get: /apis/$group/v2]
   versions are ordered by maturity:
     - {define: *versions, quiet: true}

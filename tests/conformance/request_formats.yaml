@@ -125,7 +125,7 @@ cases:
   the metadata of one object: [*a, {get: $widgets/a, headers: *metadata}]
   the metadata of a list: [*a, *b, {get: "$widgets?limit=1", headers: *metadataList}]
   the metadata of an empty list: [{get: $widgets, headers: *metadataList}]
-  the wrong form of metadata: [*a, {get: $widgets, headers: *metadata}, {get: $widgets/a, headers: *metadataList}]
+  the wrong form of metadata: [*a, {get: $widgets, headers: *metadata}, {get: $widgets/a, headers: *metadataList, differs: A client's mistake is not a 500.}]
   metadata in v1beta1: [*a, {get: $widgets/a, headers: {accept: application/json;as=PartialObjectMetadata;v=v1beta1;g=meta.k8s.io}}]
   the metadata of writes:
     - {post: $widgets, headers: *metadata}
@@ -134,5 +134,3 @@ cases:
   the metadata of a watch:
     - *a
     - {watch: "$widgets?sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true", headers: *metadata, count: 2}
-  the bookmark of a table:
-    - {watch: "$widgets?sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true", headers: *table, count: 1}

@@ -95,7 +95,7 @@ cases:
     - *b
     - get: $widgets?resourceVersion=${list.metadata.resourceVersion}&resourceVersionMatch=Exact
   a future version: [get: "$widgets?resourceVersion=999999999999999999"]
-  a version that is no number: [{get: "$widgets?resourceVersion=abc", differs: A client's mistake is not a 500.}]
+  a version that is no number: [get: "$widgets?resourceVersion=abc"]
   a match needs a version: [get: "$widgets?resourceVersionMatch=NotOlderThan"]
   zero cannot be exact: [get: "$widgets?resourceVersion=0&resourceVersionMatch=Exact"]
   an unknown match: [get: "$widgets?resourceVersion=1&resourceVersionMatch=Roughly"]

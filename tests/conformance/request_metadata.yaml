@@ -42,6 +42,7 @@ cases:
     - {post: $widgets, body: {metadata: {finalizers: one}}}
     - {post: $widgets, body: {metadata: {name: 5}}}
     - {post: $widgets, body: {metadata: {creationTimestamp: yesterday}}}
+    - {post: $widgets, body: {metadata: {creationTimestamp: "2001-01-01 00:00Z"}}}
     - {post: $widgets, body: {metadata: text}}
   unknown metadata draws a warning: [{post: $widgets, body: {metadata: {colour: blue, Labels: {a: b}}}}]
   unknown metadata under each fieldValidation:

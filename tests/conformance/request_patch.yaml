@@ -14,13 +14,14 @@ cases:
     - {merge: $widgets/a, body: {metadata: {resourceVersion: "${first.metadata.resourceVersion}"}, spec: {size: 3}}}
   a merge patch that removes the version: [*widget, {merge: $widgets/a, body: {metadata: {resourceVersion: null}, spec: {size: 2}}}]
   a merge patch of the uid: [*widget, {merge: $widgets/a, body: {metadata: {uid: other}}}]
+  an apply with another uid: [*widget, {apply: "$widgets/a?fieldManager=test", body: {metadata: {uid: other}}}]
   a merge patch of the name: [*widget, {merge: $widgets/a, body: {metadata: {name: b}}}]
   a merge patch of the namespace: [*widget, {merge: $widgets/a, body: {metadata: {namespace: default}}}]
   a merge patch of the kind:
     - *widget
     - {merge: $widgets/a, body: {kind: Other}}
     - {merge: $widgets/a, body: {kind: null}}
-  a merge patch of the apiVersion: [*widget, {merge: $widgets/a, body: {apiVersion: $group/v2}}]
+  a merge patch of the apiVersion: [post: $widgets, {merge: $widgets/a, body: {apiVersion: $group/v2}}]
   a merge patch that removes the metadata: [*widget, {merge: $widgets/a, body: {metadata: null}}]
   a merge patch with mistyped metadata: [*widget, {merge: $widgets/a, body: {metadata: {labels: {a: 1}}}}]
   a merge patch with unknown metadata:

@@ -197,7 +197,7 @@ fn scalar(ty: &Type, value: &mut Value) -> Result<(), &'static str> {
 }
 
 /// jiff also reads the other forms of ISO 8601, which Go refuses.
-pub(super) fn parse_time(text: &str) -> Option<Timestamp> {
+pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
     let bytes = text.as_bytes();
     let has_zone =
         text.ends_with('Z') || bytes.iter().rev().take(6).step_by(5).any(|byte| b"+-".contains(byte));

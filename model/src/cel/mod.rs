@@ -30,6 +30,7 @@ mod value;
 pub use condition::Condition;
 pub use definition::check;
 pub(crate) use definition::form_errors;
+pub(crate) use library::shortest;
 pub use validator::{Validator, Verdict};
 
 /// A mistake in an expression's source.

@@ -46,8 +46,46 @@ pub fn settle(definition: &mut Value, siblings: &[Value], now: Timestamp) -> boo
 /// Adds the cleanup finalizer and the `Terminating` condition.
 pub fn begin_deletion(definition: &mut Value, now: Timestamp) {
     meta::set_finalizer(definition, CLEANUP_FINALIZER, true);
-    let message = "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
-    Condition::new("Terminating", true, "InstanceDeletionPending", message).set(definition, now);
+    Cleanup::Pending.record(definition, now);
+}
+
+/// How far the deletion of a definition's objects has come, as its `Terminating` condition tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cleanup {
+    /// It has not begun.
+    Pending,
+    /// Objects may remain.
+    InProgress,
+    /// None is left.
+    Completed,
+}
+
+impl Cleanup {
+    /// The stage of a definition that is being deleted.
+    pub fn of(definition: &Value) -> Self {
+        let is_reported = |stage: &Self| {
+            let Condition { ty, reason, .. } = stage.condition();
+            definition
+                .items_at(CONDITIONS)
+                .iter()
+                .any(|found| found["type"] == ty && found["reason"] == reason)
+        };
+        [Self::InProgress, Self::Completed].into_iter().find(is_reported).unwrap_or(Self::Pending)
+    }
+
+    /// Sets the condition.
+    pub fn record(self, definition: &mut Value, now: Timestamp) {
+        self.condition().set(definition, now);
+    }
+
+    fn condition(self) -> Condition {
+        let (reason, message) = match self {
+            Self::Pending => ("InstanceDeletionPending", "the definition's objects are about to be deleted"),
+            Self::InProgress => ("InstanceDeletionInProgress", "the definition's objects are being deleted"),
+            Self::Completed => ("InstanceDeletionCompleted", "the definition's objects are gone"),
+        };
+        Condition::new("Terminating", self != Self::Completed, reason, message)
+    }
 }
 
 /// The names that a definition is served under, once it is served at all.

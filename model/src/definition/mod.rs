@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::conditions::{CLEANUP_FINALIZER, begin_deletion, settle};
+pub use self::conditions::{CLEANUP_FINALIZER, Cleanup, begin_deletion, settle};
 pub use self::kind::resource;
 use self::spec::{Spec, Version};
 use crate::json::ValueExt;

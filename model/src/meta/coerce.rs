@@ -1,8 +1,8 @@
 //! Makes `metadata` what a round trip through Go's `ObjectMeta` would.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::builtin::coerce::parse_time;
 use crate::field::Path;
 use crate::json;
 
@@ -111,8 +111,7 @@ fn coerce_field(
         (Form::Count, Value::Number(count)) if count.is_i64() => Ok(count.as_i64() != Some(0)),
         (Form::OptionalInteger, Value::Number(count)) if count.is_i64() => Ok(true),
         (Form::Time, Value::String(text)) => {
-            let time: Timestamp =
-                text.parse().map_err(|_| format!("{path} is not an RFC 3339 time: {text:?}"))?;
+            let time = parse_time(text).ok_or_else(|| format!("{path} is not an RFC 3339 time: {text:?}"))?;
             *text = json::time(time);
             Ok(text != "0001-01-01T00:00:00Z")
         }

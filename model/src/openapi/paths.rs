@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::schemas::{KIND, SCALE, group_version_kind, is_built_in, list_kind, name};
+use super::schemas::{KIND, SCALE, group_version_kind, list_kind, name};
 use super::{Described, Dialect};
 use crate::json::{Object, ValueExt};
 use crate::resource::ResourceInfo;
@@ -102,7 +102,7 @@ fn operation(info: &ResourceInfo, action: &Action, is_scale: bool, dialect: Dial
     let (object, anything) = (dialect.reference(&object), json!({}));
     let (accepted, body): (&[&str], _) = match action.method {
         "post" | "put" => (&[JSON, "application/yaml"], &object),
-        "patch" if is_built_in(info) => (&PATCHES, &anything),
+        "patch" if info.is_built_in() => (&PATCHES, &anything),
         "patch" => (&PATCHES[..3], &anything),
         _ => (&[], &anything),
     };

@@ -14,16 +14,11 @@ pub(super) const SCALE: &str = "io.k8s.api.autoscaling.v1.Scale";
 pub(super) const KIND: &str = "x-kubernetes-group-version-kind";
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-const DEFINITION_GROUP: &str = "apiextensions.k8s.io";
-
-pub(super) fn is_built_in(info: &ResourceInfo) -> bool {
-    info.group == DEFINITION_GROUP || builtin::verbs(info).is_some()
-}
 
 /// What Kubernetes calls the schema of this resource's kind or list kind. kubectl's messages show it.
 pub(super) fn name(info: &ResourceInfo, kind: &str) -> String {
     let package = match info.group.split('.').next() {
-        _ if !is_built_in(info) => info.group.rsplit('.').collect::<Vec<_>>().join("."),
+        _ if !info.is_built_in() => info.group.rsplit('.').collect::<Vec<_>>().join("."),
         Some("apiextensions") => "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions".into(),
         Some("") | None => "io.k8s.api.core".into(),
         Some(label) => format!("io.k8s.api.{label}"),
@@ -48,10 +43,6 @@ pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
         let (kind, list_kind) = (&info.names.kind, list_kind(info));
         let mut object = root((*schema).clone(), dialect);
         object.set_at(&[KIND], json!([group_version_kind(info, kind)]));
-        if !is_built_in(info) && !info.selectable_fields.is_empty() {
-            let fields = info.selectable_fields.iter().map(|field| json!({"fieldPath": field}));
-            object.set_at(&["x-kubernetes-selectable-fields"], fields.collect::<Value>());
-        }
         let mut list = json!({
             "type": "object",
             "required": ["items"],
@@ -59,6 +50,13 @@ pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
             KIND: [group_version_kind(info, &list_kind)],
         });
         add_resource_fields(&mut list, LIST_META, dialect);
+        if !info.is_built_in() && !info.selectable_fields.is_empty() {
+            let fields: Value =
+                info.selectable_fields.iter().map(|field| json!({"fieldPath": field})).collect();
+            for schema in [&mut object, &mut list] {
+                schema.set_at(&["x-kubernetes-selectable-fields"], fields.clone());
+            }
+        }
         schemas.extend([(name(info, kind), object), (name(info, &list_kind), list)]);
     }
     if let Some(scale) = builtin::scale().filter(|_| resources.iter().any(|(info, _)| info.scale.is_some())) {

@@ -224,7 +224,9 @@ impl Run<'_> {
                 _ => Some(answer),
             }
         });
-        outcome.await.unwrap_or_else(|| Err(format!("`until` never held; the last answer was {last}")))
+        outcome.await.unwrap_or_else(|| {
+            Err(format!("`until` never held; the last answer was {:.2000}", last.to_string()))
+        })
     }
 
     fn build(

@@ -88,10 +88,11 @@ async fn play(api: &Api, server: Server, entries: &[Entry<'_>]) -> Vec<Vec<Value
 
 /// Plays cases until each agrees with its expected answers or has had its attempts.
 async fn check(api: &Api, server: Server, mut pending: Vec<(Entry<'_>, &[Value])>, score: &mut Score) {
-    // Controllers would change what the other cases see, so those that need them come last.
-    let last =
+    // Controllers would change what the other cases see, so those that need them are played apart. They come
+    // first, because emptying a namespace costs requests for every kind that has been defined.
+    let first =
         pending.extract_if(.., |((suite, _), _)| server == Server::Kubernetes && suite.controllers).collect();
-    for mut pending in [pending, last] {
+    for mut pending in [first, pending] {
         let mut attempts = if server == Server::Kubernetes { ATTEMPTS_ON_KUBERNETES } else { 1 };
         while !pending.is_empty() {
             attempts -= 1;
@@ -163,7 +164,7 @@ pub async fn play_both(kubernetes: &Api, mesos: &Api, suites: &[Suite]) -> Score
 pub async fn record(suites: &[Suite]) -> Vec<String> {
     let reference = Reference::start(&[]).await;
     let (api, mut problems) = (reference.api(), Vec::new());
-    for controllers in [false, true] {
+    for controllers in [true, false] {
         let suites: Vec<Suite> =
             suites.iter().filter(|suite| suite.controllers == controllers).cloned().collect();
         let mut recordings: Vec<Recording> = suites.iter().map(|_| Recording::default()).collect();

@@ -1,6 +1,6 @@
 //! Giving definitions their names, and deleting their objects before them.
 
-use bcs_model::definition::{self, CLEANUP_FINALIZER};
+use bcs_model::definition::{self, CLEANUP_FINALIZER, Cleanup};
 use bcs_model::json::ValueExt;
 use bcs_model::meta;
 use bcs_model::status::Status;
@@ -43,10 +43,22 @@ pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
         return Ok(());
     };
     let known = cluster.catalog.known(entry)?;
-    if known.summary.is_terminating() && sweep(cluster, entry, &[known.prefix()]).await?.is_empty() {
-        edit(cluster, entry, None, |object| meta::set_finalizer(object, CLEANUP_FINALIZER, false)).await?;
+    if !known.summary.is_terminating() {
+        return Ok(());
     }
-    Ok(())
+    // Each write brings the definition up for review again.
+    let stage = match Cleanup::of(&known.summary) {
+        Cleanup::Pending => Cleanup::InProgress,
+        _ if !sweep(cluster, entry, &[known.prefix()]).await?.is_empty() => return Ok(()),
+        Cleanup::InProgress => Cleanup::Completed,
+        Cleanup::Completed => {
+            return edit(cluster, entry, None, |object| {
+                meta::set_finalizer(object, CLEANUP_FINALIZER, false)
+            })
+            .await;
+        }
+    };
+    edit(cluster, entry, Some("status"), |object| stage.record(object, Timestamp::now())).await
 }
 
 fn has_its_names(known: &Known) -> bool {

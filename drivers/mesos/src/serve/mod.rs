@@ -73,6 +73,9 @@ pub(crate) fn part_of(kind: &Kind, target: &Target) -> Result<Part, Status> {
     };
     match target.subresource.as_deref() {
         _ if !well_scoped || !target.rest.is_empty() => Err(Status::no_such_path()),
+        _ if target.name.as_ref().is_some_and(|name| name.contains('%')) => {
+            Err(Status::bad_request("a name may not contain '%'"))
+        }
         None => Ok(Part::Main),
         Some("status") if info.has_status => Ok(Part::Status),
         Some("scale") if info.scale.is_some() => Ok(Part::Scale),
@@ -86,6 +89,15 @@ pub(crate) fn part_of(kind: &Kind, target: &Target) -> Result<Part, Status> {
 
 pub(crate) fn method_not_allowed() -> Status {
     Status::new(Reason::MethodNotAllowed, "the server does not allow this method on the requested resource")
+}
+
+/// Refuses a write that names no namespace where the kind needs one.
+pub(crate) fn require_namespace(kind: &Kind, target: &Target) -> Result<(), Status> {
+    match (kind.info().namespaced, &target.namespace) {
+        (true, None) if kind.defined().is_some() => Err(Status::no_such_path()),
+        (true, None) => Err(method_not_allowed()),
+        _ => Ok(()),
+    }
 }
 
 impl Call<'_> {

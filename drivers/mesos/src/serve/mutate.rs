@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::accept::Wanted;
-use super::{Call, header, method_not_allowed, part_of, render, with_warnings};
+use super::{Call, header, method_not_allowed, part_of, render, require_namespace, with_warnings};
 use crate::key::Key;
 use crate::write::{self, Effect, Input, Operation, Request, Written};
 use crate::{MAX_BODY_BYTES, janitor, stored};
@@ -80,7 +80,8 @@ impl Call<'_> {
         self.wanted(true)?;
         let page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
         let kind = &page.filter.kind;
-        if kind.is_namespace() || kind.info().namespaced != self.target.namespace.is_some() {
+        require_namespace(kind, self.target)?;
+        if kind.is_namespace() {
             return Err(method_not_allowed());
         }
         let names = page.entries.iter().filter_map(|entry| Some(Key::parse(&entry.key)?.name.to_owned()));

@@ -114,6 +114,11 @@ pub(super) fn list(
             (json!({"kind": "Table", "apiVersion": api_version, "columnDefinitions": columns}), "rows")
         }
     };
+    if entries.is_empty() && matches!(wanted.form, Form::Metadata(_)) {
+        let mut list = head;
+        (list["metadata"], list[items]) = (metadata, Value::Null);
+        return Ok(value(&list, wanted.encoding));
+    }
     let mut head = head.to_string();
     head.pop();
     let head = format!(r#"{head},"metadata":{metadata},"{items}":["#).into_bytes();

@@ -37,11 +37,16 @@ impl Attempt<'_> {
             ));
         }
         let mut existing = self.existing().await?.ok_or_else(|| self.not_found())?;
+        // Kubernetes names the kind here, where it otherwise names the plural.
+        let is_special = self.kind.is_namespace() || self.kind.is_definition();
+        let subject = if is_special { self.kind.info().plural() } else { self.kind.info().kind() };
+        let about = |status: Status| status.about(subject, self.name());
         if let Some(uid) = &options.preconditions.uid {
-            self.check_precondition("UID", uid, existing.object.uid())?;
+            self.check_precondition("UID", uid, existing.object.uid()).map_err(about)?;
         }
         if let Some(version) = &options.preconditions.resource_version {
-            self.check_precondition("ResourceVersion", version, &existing.entry.revision.to_string())?;
+            let stored = existing.entry.revision.to_string();
+            self.check_precondition("ResourceVersion", version, &stored).map_err(about)?;
         }
 
         let mut object = existing.object.clone();

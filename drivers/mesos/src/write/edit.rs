@@ -67,6 +67,17 @@ impl Attempt<'_> {
             },
         )?;
         self.check_identity(&mut object)?;
+        match old {
+            Some(old) if !object.uid().is_empty() => {
+                self.check_precondition("UID", object.uid(), old.uid())?
+            }
+            Some(_) => {}
+            // A new object is not being deleted, and its creator does not own the fields that would say so.
+            None => {
+                object.remove_at(&["metadata", "deletionTimestamp"]);
+                object.remove_at(&["metadata", "deletionGracePeriodSeconds"]);
+            }
+        }
         ownership::record_update(resource, old, &mut object, &self.manager());
         Ok(object)
     }
@@ -102,6 +113,11 @@ impl Attempt<'_> {
             faults.iter_mut().for_each(|fault| fault.insert_str(0, "json patch "));
         }
         self.is_apply = patch_type == PatchType::Apply;
+        let (given, wanted) = (object.str_at(&["apiVersion"]), &self.kind.api_version);
+        if !self.is_built_in() && self.part != Part::Scale && !given.is_empty() && given != wanted {
+            let error = FieldError::invalid("apiVersion", given, format!("must be {wanted}"));
+            return Err(Status::invalid(resource.info.kind(), self.name(), &[error]));
+        }
         self.fit(resource, &mut object, faults).map_err(|unfit| match unfit {
             Unfit::Refused(status) => status,
             Unfit::Stray(why) if self.is_apply => Status::bad_request(why),

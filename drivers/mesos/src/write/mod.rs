@@ -169,11 +169,10 @@ impl<'a> Request<'a> {
 impl Attempt<'_> {
     async fn perform(&mut self, operation: Operation<'_>) -> Result<Outcome, Status> {
         let target = self.request.target;
-        let is_single = target.name.is_some();
+        serve::require_namespace(self.kind, target)?;
+        let (is_single, is_defined) = (target.name.is_some(), self.kind.defined().is_some());
         match (operation, self.part) {
-            (Operation::Create(input), _)
-                if !is_single && self.kind.info().namespaced == target.namespace.is_some() =>
-            {
+            (Operation::Create(input), Part::Main) if !is_single || is_defined => {
                 let object = self.replaced(&self.kind.resource, None, input)?;
                 self.create(object).await
             }
@@ -186,6 +185,7 @@ impl Attempt<'_> {
             (Operation::Create(_) | Operation::Delete(_), _) | (Operation::Patch(_), Part::Finalize) => {
                 Err(serve::method_not_allowed())
             }
+            _ if !is_single && is_defined => Err(Status::bad_request("the URL must name an object")),
             _ if !is_single => Err(serve::method_not_allowed()),
             (_, Part::Scale) => self.scale(operation).await,
             _ => self.change(operation).await,

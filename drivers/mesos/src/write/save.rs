@@ -58,8 +58,11 @@ impl Attempt<'_> {
         let old = &existing.object;
         self.check_same_version(&object, old)?;
         // What a client cannot set comes from the stored object. Deletion cannot be undone, or begun, here.
-        for name in ["uid", "resourceVersion", "creationTimestamp", "generation", "selfLink"] {
+        for name in ["resourceVersion", "creationTimestamp", "generation", "selfLink"] {
             object.put_at(&["metadata", name], old.at(&["metadata", name]));
+        }
+        if object.uid().is_empty() {
+            object.set_at(&["metadata", "uid"], old.uid());
         }
         if old.is_terminating() {
             object.put_at(&["metadata", "deletionTimestamp"], old.at(&["metadata", "deletionTimestamp"]));
@@ -152,11 +155,7 @@ impl Attempt<'_> {
         }
     }
 
-    /// The caller must have meant this object, at this version.
-    pub(super) fn check_same_version(&self, object: &Value, old: &Value) -> Result<(), Status> {
-        if !object.uid().is_empty() {
-            self.check_precondition("UID", object.uid(), old.uid())?;
-        }
+    fn check_same_version(&self, object: &Value, old: &Value) -> Result<(), Status> {
         let refuse = |detail| {
             let error =
                 FieldError::invalid("metadata.resourceVersion", object.str_at(RESOURCE_VERSION), detail);
@@ -200,9 +199,12 @@ impl Attempt<'_> {
 
         let metadata = &object["metadata"];
         let mut errors = meta::validate(metadata, &METADATA, strategy.name_rule(), info.namespaced);
-        errors.extend(
-            old.into_iter().flat_map(|old| meta::validate_update(metadata, &old["metadata"], &METADATA)),
-        );
+        if let Some(old) = old {
+            let faults = meta::validate_update(metadata, &old["metadata"], &METADATA);
+            // Kubernetes lists these twice for a custom kind.
+            errors.extend(self.kind.defined().iter().flat_map(|_| faults.clone()));
+            errors.extend(faults);
+        }
         errors.extend(strategy.judge(object, &write, &mut self.warnings));
         if let Origin::Fixed(fixed) = &self.kind.origin {
             errors.extend((fixed.check)(object, write.old));

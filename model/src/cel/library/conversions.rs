@@ -136,7 +136,7 @@ pub(super) fn split_exponent(scientific: &str) -> Option<(&str, i32)> {
 }
 
 /// Go's `%g`.
-fn shortest(number: f64) -> String {
+pub(crate) fn shortest(number: f64) -> String {
     match split_exponent(&format!("{number:e}")) {
         Some((_, -4..6)) => number.to_string(),
         Some((mantissa, exponent)) => format!("{mantissa}e{exponent:+03}"),

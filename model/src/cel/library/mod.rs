@@ -16,6 +16,7 @@ mod url;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub(crate) use conversions::shortest;
 pub(super) use conversions::{is_conversion, shown};
 pub(super) use named_formats::NamedFormat;
 pub(super) use network::Cidr;
