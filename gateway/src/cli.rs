@@ -1,12 +1,13 @@
 //! The command line.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bcs_store::{Keyring, Location, Options, Retention};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use ipnet::IpNet;
 
 use crate::audit::AuditOptions;
 use crate::identity::OidcOptions;
@@ -122,6 +123,15 @@ pub(crate) struct ServeOptions {
     #[arg(long, env = "BCS_SHUTDOWN_DELAY", default_value = "0s", value_parser = duration)]
     #[arg(value_name = "TIME")]
     pub(crate) shutdown_delay: Duration,
+    /// How long a Mesos-style cluster keeps an Event after its last write
+    #[arg(long, env = "BCS_EVENT_TTL", default_value = "1h", value_parser = lifetime, value_name = "TIME")]
+    pub(crate) event_ttl: Duration,
+    /// Call webhooks only at these addresses, such as 10.0.0.0/8 [default: all but link-local ones]
+    #[arg(long, env = "BCS_WEBHOOK_ALLOW", value_delimiter = ',', value_parser = range, value_name = "RANGE")]
+    pub(crate) webhook_allow: Vec<IpNet>,
+    /// Never call webhooks at these addresses, unless a narrower range allows them
+    #[arg(long, env = "BCS_WEBHOOK_DENY", value_delimiter = ',', value_parser = range, value_name = "RANGE")]
+    pub(crate) webhook_deny: Vec<IpNet>,
     /// What to log on standard error, such as `debug` or `info,bcs_store=trace`
     #[arg(long, env = "BCS_LOG", default_value = "info,sqlx=error", value_name = "FILTER")]
     pub(crate) log: tracing_subscriber::filter::Targets,
@@ -189,6 +199,15 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
 
 pub(crate) fn https_url(text: &str) -> Result<url::Url> {
     text.parse().ok().filter(|url: &url::Url| url.scheme() == "https").context("expected an https:// URL")
+}
+
+fn lifetime(text: &str) -> Result<Duration> {
+    Some(duration(text)?).filter(|time| time.as_secs() > 0).context("must be at least 1s")
+}
+
+fn range(text: &str) -> Result<IpNet> {
+    let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    range.ok().context("expected an IP address, or a range such as 10.0.0.0/8")
 }
 
 fn assignment(text: &str) -> Result<(String, PathBuf)> {

@@ -28,3 +28,4 @@ pub mod selector;
 pub mod status;
 pub mod table;
 pub mod user;
+pub mod webhook;

@@ -116,6 +116,18 @@ pub enum Part {
     Finalize,
 }
 
+impl Part {
+    /// The last segment of the part's URL; empty for the object itself.
+    pub fn subresource(self) -> &'static str {
+        match self {
+            Self::Main => "",
+            Self::Status => "status",
+            Self::Scale => "scale",
+            Self::Finalize => "finalize",
+        }
+    }
+}
+
 /// The circumstances of a create or update.
 #[derive(Clone, Copy, Debug)]
 pub struct Write<'a> {
@@ -155,6 +167,9 @@ pub trait Strategy: Debug + Send + Sync {
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
         self.normalise(object).map(drop)
     }
+
+    /// The part of `prepare` that Kubernetes does before it asks mutating webhooks. Repeating it changes nothing.
+    fn preset(&self, _object: &mut Value, _write: &Write) {}
 
     /// Sets what the server owns, `metadata.generation` included, and restores what this part of the
     /// object may not change.

@@ -44,3 +44,4 @@ mod service_accounts;
 mod site;
 mod store;
 mod three_tools;
+mod webhooks;

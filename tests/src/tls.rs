@@ -25,6 +25,17 @@ pub struct Identity {
     pub key: String,
 }
 
+impl Identity {
+    /// A server's certificate that is its own authority, as `openssl req -x509` makes them.
+    pub fn self_signed(name: &str, last_year: i32) -> Self {
+        let mut params = CertificateParams::new([name.to_owned()]).expect("a valid host name");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 12, 31);
+        let key = KeyPair::generate().expect("generate a key");
+        Self { certificate: params.self_signed(&key).expect("sign a certificate").pem(), key: key.serialize_pem() }
+    }
+}
+
 impl Default for Authority {
     fn default() -> Self {
         let mut params = CertificateParams::default();
@@ -79,6 +90,11 @@ impl HttpsServer {
     pub async fn start(routes: axum::Router, other_names: &[&str]) -> Self {
         let authority = Authority::default();
         let identity = authority.server(&[&["127.0.0.1"], other_names].concat());
+        Self::presenting(routes, &identity, &authority.pem()).await
+    }
+
+    /// Starts with this certificate, which `ca` vouches for.
+    pub async fn presenting(routes: axum::Router, identity: &Identity, ca: &str) -> Self {
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).expect("PEM");
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).expect("PEM");
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -102,6 +118,6 @@ impl HttpsServer {
                 });
             }
         });
-        Self { url: format!("https://127.0.0.1:{port}"), port, ca: authority.pem(), _task: task }
+        Self { url: format!("https://127.0.0.1:{port}"), port, ca: ca.into(), _task: task }
     }
 }

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use crate::kind::{Defined, Kind, Origin};
+use crate::webhook::Caller;
 use crate::{failure, key, stored};
 
 /// The built-in resources, definitions included.
@@ -103,10 +104,11 @@ impl Known {
         self.summary["spec"]["scope"] == "Namespaced"
     }
 
-    fn compile(&self, compiled: &Compiled) -> Result<Vec<Arc<Kind>>, Status> {
+    fn compile(&self, catalog: &Catalog) -> Result<Vec<Arc<Kind>>, Status> {
         let stored = stored::decode(&self.entry)?;
         let defined = Defined {
-            definition: compiled.get(&stored)?,
+            definition: catalog.compiled.get(&stored)?,
+            caller: catalog.caller.clone(),
             key: self.entry.key.clone(),
             revision: self.entry.revision,
             uid: stored.uid().parse().map_err(failure::internal)?,
@@ -123,13 +125,14 @@ impl Known {
 pub(crate) struct Catalog {
     /// A reserved cluster's kinds, which stand in for all others.
     pub fixed: Option<Arc<[Arc<Kind>]>>,
+    pub caller: Caller,
     known: RwLock<HashMap<Arc<str>, Arc<Known>>>,
     compiled: Compiled,
 }
 
 impl Catalog {
-    pub(crate) fn new(fixed: Option<Arc<[Arc<Kind>]>>, compiled: Compiled) -> Self {
-        Self { fixed, known: RwLock::default(), compiled }
+    pub(crate) fn new(fixed: Option<Arc<[Arc<Kind>]>>, compiled: Compiled, caller: Caller) -> Self {
+        Self { fixed, caller, known: RwLock::default(), compiled }
     }
 
     /// The kind that a target names. `lookup` reads a definition, so that a write can depend on it.
@@ -159,7 +162,7 @@ impl Catalog {
             return Err(Status::no_such_path());
         }
         // Compiling can take long, and so can waiting for another request that is doing it.
-        let compile = || block_in_place(|| known.kinds.get_or_init(|| known.compile(&self.compiled)));
+        let compile = || block_in_place(|| known.kinds.get_or_init(|| known.compile(self)));
         let kinds = known.kinds.get().unwrap_or_else(compile).as_ref().map_err(Status::clone)?;
         kinds.iter().find(is_wanted).cloned().ok_or_else(Status::no_such_path)
     }

@@ -11,6 +11,9 @@ pub(crate) const PODS: &str = "//pods/";
 pub(crate) const RBAC: &str = "/rbac.authorization.k8s.io/";
 pub(crate) const CLUSTER_ROLES: &str = "/rbac.authorization.k8s.io/clusterroles/";
 pub(crate) const SERVICES: &str = "//services/";
+pub(crate) const ENDPOINTS: &str = "//endpoints/";
+/// Both kinds of them.
+pub(crate) const WEBHOOK_CONFIGURATIONS: &str = "/admissionregistration.k8s.io/";
 
 /// The start of the keys of all objects of a kind.
 pub(crate) fn prefix(group: &str, plural: &str) -> String {

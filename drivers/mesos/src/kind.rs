@@ -5,13 +5,14 @@ use std::sync::Arc;
 use bcs_model::builtin::{self, Verbs};
 use bcs_model::definition::Definition;
 use bcs_model::json::ValueExt;
-use bcs_model::resource::{Resource, ResourceInfo};
+use bcs_model::resource::{Part, Resource, ResourceInfo};
 use bcs_model::status::Status;
 use bcs_store::{Class, Entry, Revision};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::fixed::FixedKind;
+use crate::webhook::Caller;
 use crate::{failure, key, stored};
 
 const CUSTOM_VERBS: Verbs = Verbs {
@@ -44,6 +45,8 @@ pub(crate) enum Origin {
 #[derive(Clone)]
 pub(crate) struct Defined {
     pub definition: Arc<Definition>,
+    /// For its conversion webhook.
+    pub caller: Caller,
     pub key: Arc<str>,
     pub revision: Revision,
     pub uid: Uuid,
@@ -97,21 +100,55 @@ impl Kind {
             }
     }
 
+    /// The forms of the same objects that have this part, beginning with the one that the URL names.
+    pub(crate) fn equivalents(&self, part: Part) -> Vec<Arc<Resource>> {
+        let mut versions = match &self.origin {
+            Origin::Defined(defined) => defined.definition.versions.clone(),
+            Origin::Fixed(_) => Vec::new(),
+            Origin::BuiltIn => (builtin::infos().iter())
+                .filter(|info| info.names.plural == self.info().names.plural)
+                .filter_map(|info| builtin::resource(&info.group, &info.version, &info.names.plural))
+                .collect(),
+        };
+        versions.retain(|version| match part {
+            _ if Arc::ptr_eq(version, &self.resource) => false,
+            Part::Status => version.info.has_status,
+            Part::Scale => version.info.scale.is_some(),
+            Part::Main | Part::Finalize => true,
+        });
+        versions.insert(0, self.resource.clone());
+        versions
+    }
+
     /// Replaces each entry that needs it by one that holds the object as this URL serves it.
     pub(crate) async fn present(&self, entries: &mut [Arc<Entry>]) -> Result<(), Status> {
-        for entry in entries.iter_mut().filter(|entry| !self.serves_as_stored(entry)) {
-            let body = stored::encode(&self.read(entry).await?)?;
-            *entry = Arc::new(Entry { key: entry.key.clone(), revision: entry.revision, body });
+        let mut outdated: Vec<_> = entries.iter_mut().filter(|entry| !self.serves_as_stored(entry)).collect();
+        // A webhook gets them all in one call. Otherwise there is no reason to hold them all parsed.
+        let has_webhook = self.defined().is_some_and(|defined| defined.definition.converter.is_some());
+        for batch in outdated.chunks_mut(if has_webhook { usize::MAX } else { 1 }) {
+            let mut objects = batch.iter().map(|entry| self.as_written(entry)).collect::<Result<Vec<_>, _>>()?;
+            self.convert(objects.iter_mut().collect(), &self.resource).await?;
+            for (entry, object) in batch.iter_mut().zip(objects) {
+                let body = stored::encode(&object)?;
+                **entry = Arc::new(Entry { key: entry.key.clone(), revision: entry.revision, body });
+            }
         }
         Ok(())
     }
 
     /// The object as this URL serves it.
     pub(crate) async fn read(&self, entry: &Entry) -> Result<Value, Status> {
-        let mut object = stored::decode(entry)?;
         if self.serves_as_stored(entry) {
-            return Ok(object);
+            return stored::decode(entry);
         }
+        let mut object = self.as_written(entry)?;
+        self.convert(vec![&mut object], &self.resource).await?;
+        Ok(object)
+    }
+
+    /// The object at the version it was written at, as that version is defined now.
+    fn as_written(&self, entry: &Entry) -> Result<Value, Status> {
+        let mut object = stored::decode(entry)?;
         let written_at = match &self.origin {
             Origin::BuiltIn => None,
             Origin::Fixed(_) => Some(&self.storage),
@@ -125,7 +162,6 @@ impl Kind {
         if let Origin::Fixed(FixedKind { write_only: Some(path), .. }) = &self.origin {
             object.remove_at(path);
         }
-        self.convert(&mut object, &self.resource).await?;
         object.set_at(&["kind"], self.info().names.kind.as_str());
         Ok(object)
     }
@@ -133,19 +169,26 @@ impl Kind {
     /// Brings a validated object to the storage version, with that version's defaults.
     pub(crate) async fn to_storage(&self, object: &mut Value) -> Result<(), Status> {
         if !Arc::ptr_eq(&self.resource, &self.storage) {
-            self.convert(object, &self.storage).await?;
+            self.convert(vec![&mut *object], &self.storage).await?;
             self.storage.strategy.normalise(object).map_err(failure::internal)?;
         }
         Ok(())
     }
 
-    async fn convert(&self, object: &mut Value, to: &Resource) -> Result<(), Status> {
+    /// Brings objects to another version of this kind.
+    pub(crate) async fn convert(&self, mut objects: Vec<&mut Value>, to: &Resource) -> Result<(), Status> {
         let api_version = to.info.api_version();
-        match &self.origin {
-            _ if object["apiVersion"] == api_version => {}
-            Origin::BuiltIn => builtin::convert(object, &to.info),
-            Origin::Defined(_) | Origin::Fixed(_) => {
-                object.set_at(&["apiVersion"], api_version);
+        objects.retain(|object| object["apiVersion"] != api_version);
+        if let Some(Defined { definition, caller, .. }) = self.defined()
+            && let Some(converter) = &definition.converter
+        {
+            Box::pin(caller.convert(converter, &mut objects, &api_version)).await?;
+        }
+        for object in objects {
+            if let Origin::BuiltIn = self.origin {
+                builtin::convert(object, &to.info);
+            } else {
+                object.set_at(&["apiVersion"], api_version.as_str());
                 to.schema.prune_resource(object);
             }
         }

@@ -15,6 +15,7 @@ mod kind;
 mod open;
 mod serve;
 mod stored;
+mod webhook;
 mod write;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ use uuid::Uuid;
 
 pub use crate::cluster::{Cluster, Objects};
 pub use crate::fixed::FixedKind;
+pub use crate::webhook::Reach;
 
 /// The largest request body, and the largest object.
 pub const MAX_BODY_BYTES: usize = 3 << 20;
@@ -42,6 +44,8 @@ pub struct Options {
     pub bookmark_interval: Duration,
     /// How long an Event outlives its last write.
     pub event_lifetime: Duration,
+    /// Where webhooks may be.
+    pub webhook_reach: Reach,
 }
 
 impl Default for Options {
@@ -50,6 +54,7 @@ impl Default for Options {
             idle_after: Duration::from_secs(300),
             bookmark_interval: Duration::from_secs(60),
             event_lifetime: Duration::from_secs(3600),
+            webhook_reach: Reach::default(),
         }
     }
 }
@@ -64,6 +69,7 @@ struct Shared {
     /// The clusters that are in memory.
     open: RwLock<HashMap<Uuid, Arc<open::Open>>>,
     compiled: catalog::Compiled,
+    webhook_clients: Arc<webhook::Clients>,
     stopping: CancellationToken,
 }
 
@@ -73,6 +79,7 @@ impl Mesos {
         let stopping = CancellationToken::new();
         Self(Arc::new(Shared {
             store,
+            webhook_clients: webhook::Clients::new(options.webhook_reach.clone()).into(),
             options,
             open: RwLock::default(),
             compiled: Default::default(),

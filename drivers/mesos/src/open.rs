@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::catalog::Catalog;
 use crate::kind::Kind;
 use crate::serve::Documents;
+use crate::webhook::{Caller, Configured};
 use crate::write::{Input, Operation, Request};
 use crate::{Shared, failure, janitor, key};
 
@@ -23,6 +24,7 @@ pub(crate) struct Open {
     pub view: View,
     pub catalog: Catalog,
     pub documents: Documents,
+    pub webhooks: Configured,
     pub shared: Arc<Shared>,
     /// Set by each request, cleared by each look for idleness.
     used: AtomicBool,
@@ -40,11 +42,13 @@ impl Open {
             return Ok(open.clone());
         }
         let view = shared.store.view(id).await.map_err(failure::from_store)?;
-        let catalog = Catalog::new(fixed.cloned(), shared.compiled.clone());
+        let caller = Caller { view: view.clone(), clients: shared.webhook_clients.clone() };
+        let catalog = Catalog::new(fixed.cloned(), shared.compiled.clone(), caller);
         let loaded = Arc::new(Self {
             view,
             catalog,
             documents: Documents::default(),
+            webhooks: Configured::default(),
             shared: shared.clone(),
             used: AtomicBool::new(true),
         });

@@ -1,4 +1,5 @@
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -132,9 +133,13 @@ impl Transaction {
                 || self.keys().all(same_key) && self.read_prefixes.iter().all(|prefix| same_range(prefix)))
     }
 
-    pub(crate) fn depends_on(&self, written: &HashSet<Arc<str>>) -> bool {
+    pub(crate) fn depends_on(&self, written: &BTreeSet<Arc<str>>) -> bool {
+        let reaches = |prefix: &str| {
+            let mut from_there = written.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+            from_there.next().is_some_and(|key| key.starts_with(prefix))
+        };
         self.keys().any(|key| written.contains(key))
-            || self.read_prefixes.iter().any(|prefix| written.iter().any(|key| key.starts_with(&**prefix)))
+            || self.read_prefixes.iter().any(|prefix| reaches(prefix))
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) struct Kind {
     pub selectable_fields: &'static [&'static str],
     /// The text of a selectable field that is not simply the value at its path.
     pub selectable_value: fn(&Value, &str) -> Option<String>,
+    /// What Kubernetes' default admission plugins add, which mutating webhooks get to see.
+    pub preset: fn(&mut Value, &Write),
     /// Runs after the status rule and before the generation is counted.
     pub prepare: fn(&mut Value, &Write),
     /// Checks the whole object on every write but those to `/status`.
@@ -87,6 +89,7 @@ impl Kind {
             stored_as: None,
             selectable_fields: &[],
             selectable_value: |_, _| None,
+            preset: |_, _| {},
             prepare: |_, _| {},
             validate: |_, _| {},
             validate_status: |_, _| {},
@@ -182,7 +185,14 @@ impl Strategy for Builtin {
         coerce::object(self.message, object)
     }
 
+    fn preset(&self, object: &mut Value, write: &Write) {
+        if write.part == Part::Main {
+            (self.kind.preset)(object, write);
+        }
+    }
+
     fn prepare(&self, object: &mut Value, write: &Write) {
+        self.preset(object, write);
         let old = write.old.map(|old| self.stored(old));
         let write = &Write { old: old.as_deref(), ..*write };
         self.kind.stored_as.inspect(|conversion| (conversion.to_stored)(object));

@@ -10,6 +10,7 @@ mod wire;
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::conditions::{CLEANUP_FINALIZER, Cleanup, begin_deletion, settle};
@@ -18,6 +19,7 @@ use self::spec::{Spec, Version};
 use crate::json::ValueExt;
 use crate::resource::{Names, Resource, ResourceInfo};
 use crate::schema::Schema;
+use crate::webhook::conversion::Converter;
 use crate::{custom, names};
 
 /// A definition, compiled.
@@ -27,17 +29,8 @@ pub struct Definition {
     pub versions: Vec<Arc<Resource>>,
     /// The version that new writes are stored at.
     pub storage: Arc<Resource>,
-    /// How an object moves between versions.
-    pub conversion: Conversion,
-}
-
-/// How an object moves between a definition's versions.
-#[derive(Debug)]
-pub enum Conversion {
-    /// Only its `apiVersion` changes.
-    None,
-    /// A webhook rewrites it. Holds `spec.conversion.webhook`.
-    Webhook(Value),
+    /// The webhook that moves an object between versions. Without one, only its `apiVersion` changes.
+    pub converter: Option<Converter>,
 }
 
 impl Definition {
@@ -58,11 +51,8 @@ impl Definition {
         let storage = spec.versions.iter().zip(&versions).find(|(version, _)| version.storage);
         let storage = storage.ok_or("no version is marked as the storage version")?.1.clone();
         let webhook = definition.at(&["spec", "conversion", "webhook"]);
-        let conversion = match (spec.conversion.strategy.as_str(), webhook) {
-            ("Webhook", Some(webhook)) => Conversion::Webhook(webhook.clone()),
-            _ => Conversion::None,
-        };
-        Ok(Self { versions, storage, conversion })
+        let converter = webhook.filter(|_| spec.conversion.strategy == "Webhook").map(Converter::deserialize);
+        Ok(Self { versions, storage, converter: converter.transpose().map_err(|error| error.to_string())? })
     }
 }
 

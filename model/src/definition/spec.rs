@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::json::{Object, ValueExt};
 use crate::resource::{Names, ScalePaths};
+use crate::webhook::ClientConfig;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,23 +59,6 @@ pub(super) struct Conversion {
 pub(super) struct Webhook {
     pub(super) client_config: Option<ClientConfig>,
     pub(super) conversion_review_versions: Option<Vec<String>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ClientConfig {
-    pub(super) url: Option<String>,
-    pub(super) service: Option<Service>,
-    pub(super) ca_bundle: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Service {
-    pub(super) namespace: String,
-    pub(super) name: String,
-    pub(super) path: String,
-    pub(super) port: i32,
 }
 
 impl<'a> Spec<'a> {

@@ -30,6 +30,8 @@ pub struct WriteOptions<'a> {
     pub validation: FieldValidation,
     /// Whether an apply takes over the fields it conflicts on.
     pub force: bool,
+    /// What the options were read from, since webhooks are told them as they were sent.
+    pub query: Option<&'a Query>,
 }
 
 impl<'a> WriteOptions<'a> {
@@ -66,7 +68,7 @@ impl<'a> WriteOptions<'a> {
         };
         refuse_any(kind, &errors)?;
         let manager = if manager.is_empty() { product(user_agent) } else { manager };
-        Ok(Self { dry_run: !dry_run.is_empty(), manager, validation, force: force == Some(true) })
+        Ok(Self { dry_run: !dry_run.is_empty(), manager, validation, force: force == Some(true), query: Some(query) })
     }
 }
 

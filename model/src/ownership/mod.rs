@@ -47,17 +47,11 @@ pub struct Manager<'a> {
 impl Manager<'_> {
     /// This manager's entry, as yet with no time and no fields.
     fn entry(&self, resource: &Resource, operation: Operation) -> Entry {
-        let subresource = match self.part {
-            Part::Main => "",
-            Part::Status => "status",
-            Part::Scale => "scale",
-            Part::Finalize => "finalize",
-        };
         Entry {
             manager: if self.name.is_empty() { "unknown" } else { self.name }.into(),
             operation,
             api_version: resource.info.api_version(),
-            subresource: subresource.into(),
+            subresource: self.part.subresource().into(),
             time: None,
             fields: FieldSet::default(),
         }
@@ -87,6 +81,17 @@ pub fn record_update(resource: &Resource, old: Option<&Value>, new: &mut Value, 
     if credit_update(resource, &mut ledger, old, new, manager).is_ok() {
         ledger.write_to(new);
     }
+}
+
+/// Undoes a webhook's change to `managedFields` if it left them unreadable, and returns a warning that says so.
+pub fn keep_readable(before: &Value, after: &mut Value) -> Option<String> {
+    let changed = after.at(MANAGED_FIELDS).filter(|entries| Some(*entries) != before.at(MANAGED_FIELDS))?;
+    if let Some(ledger) = Ledger::read(changed.clone(), Author::Client) {
+        ledger.write_to(after);
+        return None;
+    }
+    after.put_at(MANAGED_FIELDS, before.at(MANAGED_FIELDS));
+    Some(".metadata.managedFields was left invalid by a mutating webhook, and has been put back".into())
 }
 
 fn is_reset(sent: &Value) -> bool {

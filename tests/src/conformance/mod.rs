@@ -12,7 +12,7 @@ mod placeholder;
 mod player;
 mod recording;
 mod run;
-mod webhook;
+pub mod webhook;
 
 pub use case::{Case, Suite};
 pub use compare::compare;

@@ -49,6 +49,8 @@ impl Attempt<'_> {
             self.check_precondition("ResourceVersion", version, &stored).map_err(about)?;
         }
 
+        self.admit_delete(&existing.object, options).await?;
+
         let mut object = existing.object.clone();
         let mut propagation = options.propagation;
         if propagation.is_none() && self.kind.verbs.orphans_by_default {

@@ -200,7 +200,7 @@ impl Attempt<'_> {
     }
 
     /// The object must be the one that the URL names. Its namespace may be left to the URL.
-    fn check_identity(&self, object: &mut Value) -> Result<(), Status> {
+    pub(super) fn check_identity(&self, object: &mut Value) -> Result<(), Status> {
         let target = self.request.target;
         match (&target.namespace, object.namespace()) {
             (None, _) => drop(object.remove_at(&["metadata", "namespace"])),

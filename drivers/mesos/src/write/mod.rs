@@ -3,6 +3,7 @@
 //! An attempt reads through its transaction and writes as its last step. A refusal, a no-op and a dry run
 //! therefore commit a transaction without writes, which confirms that what they saw was current.
 
+mod admit;
 mod allocate;
 mod delete;
 mod edit;
@@ -13,12 +14,14 @@ mod save;
 mod scale;
 
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use bcs_model::options::{DeleteOptions, WriteOptions};
 use bcs_model::request::Target;
 use bcs_model::resource::Part;
 use bcs_model::status::Status;
 use bcs_model::user::User;
+use bcs_model::webhook::Webhooks;
 use bcs_store::{Entry, Error, Transaction};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -34,6 +37,13 @@ static SERVER: LazyLock<User> = LazyLock::new(|| User {
     groups: vec!["system:masters".into()],
     account: None,
 });
+
+/// The manager's name that Kubernetes uses for its API server's own writes.
+const SERVER_MANAGER: &str = "kube-apiserver";
+
+/// How long a write goes on losing before it gives up. A webhook that changes what the write has read would
+/// otherwise keep it going for ever.
+const LONGEST_LOSING: Duration = Duration::from_secs(60);
 
 /// A change that the server makes to a stored object. It may read more through the transaction.
 pub(crate) type Edit<'a> = dyn Fn(&mut Value, &mut Transaction) -> Result<(), Status> + Sync + 'a;
@@ -89,6 +99,7 @@ struct Attempt<'a> {
     now: Timestamp,
     /// An applied object is pruned after it is validated, not before.
     is_apply: bool,
+    webhooks: Option<Arc<Webhooks>>,
     transaction: &'a mut Transaction,
     warnings: &'a mut Vec<String>,
 }
@@ -101,14 +112,18 @@ struct Existing {
 }
 
 impl<'a> Request<'a> {
-    /// A write by the server itself, under the manager's name that Kubernetes uses for its own.
+    /// A write by the server itself.
     pub(crate) fn internal(cluster: &'a Open, target: &'a Target) -> Self {
         Self {
             cluster,
             target,
             user: &SERVER,
-            options: WriteOptions { manager: "kube-apiserver", ..Default::default() },
+            options: WriteOptions { manager: SERVER_MANAGER, ..Default::default() },
         }
+    }
+
+    fn is_internal(&self) -> bool {
+        std::ptr::eq(self.user, &*SERVER)
     }
 
     /// Writes, starting again whenever another write changes something that this one read.
@@ -138,7 +153,10 @@ impl<'a> Request<'a> {
                     namespace.as_deref(),
                     name.as_deref().unwrap_or(""),
                 );
-                turn = Some(view.turn(&key).await);
+                turn = Some((view.turn(&key).await, Instant::now()));
+            } else if turn.as_ref().is_some_and(|(_, since)| since.elapsed() > LONGEST_LOSING) {
+                let name = self.target.name.as_deref().unwrap_or_default();
+                return Err(Status::conflict(self.target.qualified(), name, "other writes keep changing it"));
             }
         }
     }
@@ -158,6 +176,7 @@ impl<'a> Request<'a> {
             part,
             now: Timestamp::now(),
             is_apply: false,
+            webhooks: self.webhooks(&kind, transaction)?,
             transaction,
             warnings,
         };
@@ -195,10 +214,13 @@ impl Attempt<'_> {
     /// Replaces, patches or edits an object, or creates it where the verb allows that.
     async fn change(&mut self, operation: Operation<'_>) -> Result<Outcome, Status> {
         let existing = self.existing().await?;
-        let object = self.edited(&self.kind.resource, existing.as_ref().map(|old| &old.object), operation)?;
+        let mut object = self.edited(&self.kind.resource, existing.as_ref().map(|old| &old.object), operation)?;
         let may_create = self.kind.verbs.create_on_update || matches!(operation, Operation::Patch(_));
         match existing {
-            Some(existing) => self.update(object, existing).await,
+            Some(existing) => {
+                self.mutate(&mut object, Some(&existing.object)).await?;
+                self.update(object, existing).await
+            }
             None if may_create && self.part == Part::Main => self.create_in_place_of_update(object).await,
             None => Err(self.not_found()),
         }

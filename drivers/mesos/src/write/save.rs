@@ -20,6 +20,7 @@ const METADATA: Path = Path::new("metadata");
 impl Attempt<'_> {
     pub(super) async fn create(&mut self, mut object: Value) -> Result<Outcome, Status> {
         self.check_home(object.name())?;
+        self.mutate(&mut object, None).await?;
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             for name in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
                 metadata.remove(name);
@@ -34,6 +35,7 @@ impl Attempt<'_> {
             object.set_at(&["metadata", "name"], name);
         }
         self.prepare_and_check(&mut object, None)?;
+        self.validate(&mut object, None).await?;
         if !matches!(object.str_at(RESOURCE_VERSION), "" | "0") {
             return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
         }
@@ -72,6 +74,7 @@ impl Attempt<'_> {
             object.put_at(grace, old.at(grace));
         }
         self.prepare_and_check(&mut object, Some(&existing))?;
+        self.validate(&mut object, Some(old)).await?;
         if old.is_terminating() && delete::is_free_to_go(self.kind, &object) {
             self.remove(&existing);
             self.kind.to_storage(&mut object).await?;

@@ -29,7 +29,8 @@ impl Attempt<'_> {
         }
 
         let scale_resource = builtin::scale().ok_or_else(Status::no_such_path)?;
-        let scale = self.edited(scale_resource, Some(&old), operation)?;
+        let mut scale = self.edited(scale_resource, Some(&old), operation)?;
+        self.mutate(&mut scale, Some(&old)).await?;
         let replicas = scale.at(REPLICAS).and_then(Value::as_i64).unwrap_or(0);
         if replicas == UNSET {
             let path = &paths.spec_replicas_path;

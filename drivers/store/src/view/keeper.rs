@@ -1,7 +1,7 @@
 //! The one task that changes a view: it loads it, reads other replicas' writes into it, and commits its own.
 //! What queues up during one commit forms the next, so batches grow with load and no timer is involved.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -119,7 +119,7 @@ impl Keeper {
     fn next_batch(&mut self) -> Vec<Pending> {
         let current = self.snapshot();
         let (mut batch, mut deferred) = (Vec::new(), Vec::new());
-        let (mut written, mut bytes) = (HashSet::new(), 0);
+        let (mut written, mut bytes) = (BTreeSet::new(), 0);
         while written.len() < BATCH_WRITES
             && bytes < BATCH_BYTES
             && let Some(pending) = self.commits.pop_front()

@@ -22,6 +22,7 @@ pub(super) const PERSISTENT_VOLUME_CLAIM: Kind = Kind {
     short_names: &["pvc"],
     status: StatusRule::Subresource,
     verbs: Verbs { delete_returns_object: true, ..Verbs::USUAL },
+    preset,
     prepare,
     validate,
     columns: &[
@@ -50,13 +51,16 @@ pub(super) const DEFAULTS: Defaults = &[
     ("core.v1.PersistentVolumeClaimStatus", |status| fill(status, &["phase"], "Pending")),
 ];
 
-fn prepare(claim: &mut Value, write: &Write) {
+fn preset(claim: &mut Value, write: &Write) {
     const FINALIZERS: &[&str] = &["metadata", "finalizers"];
     if write.old.is_none()
         && !claim.items_at(FINALIZERS).iter().any(|name| name == CLAIM_PROTECTION_FINALIZER)
     {
         push(claim, FINALIZERS, CLAIM_PROTECTION_FINALIZER);
     }
+}
+
+fn prepare(claim: &mut Value, write: &Write) {
     // The older field and the newer one name the same source.
     let source = claim.at(&["spec", "dataSource"]).or(claim.at(&["spec", "dataSourceRef"])).cloned();
     if let Some(source) = source.filter(|_| write.part == Part::Main) {

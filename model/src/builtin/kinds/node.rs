@@ -20,7 +20,7 @@ pub(super) const NODE: Kind = Kind {
     status: StatusRule::SubresourceAndCreate,
     selectable_fields: &["spec.unschedulable"],
     selectable_value: |node, _| Some((node["spec"]["unschedulable"] == true).to_string()),
-    prepare,
+    preset,
     validate,
     columns: &[
         NAME,
@@ -55,7 +55,7 @@ pub(super) const DEFAULTS: Defaults = &[
 ];
 
 /// What the TaintNodesByCondition admission plugin adds.
-fn prepare(node: &mut Value, write: &Write) {
+fn preset(node: &mut Value, write: &Write) {
     let not_ready = json!({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"});
     let is_same = |taint: &Value| taint["key"] == not_ready["key"] && taint["effect"] == not_ready["effect"];
     if write.old.is_none() && !node.items_at(&["spec", "taints"]).iter().any(is_same) {

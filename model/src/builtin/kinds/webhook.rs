@@ -10,10 +10,10 @@ use crate::builtin::check::Checked;
 use crate::builtin::columns::{AGE, NAME, column};
 use crate::builtin::defaults::{Defaults, fill};
 use crate::builtin::kind::Kind;
-use crate::cel::Condition;
 use crate::field::{FieldError, Problem};
 use crate::names;
 use crate::resource::Write;
+use crate::webhook::compile_condition;
 
 const MAX_MATCH_CONDITIONS: usize = 64;
 
@@ -140,7 +140,7 @@ fn validate_conditions(conditions: &Checked) {
         condition.get("name").require_name(names::qualified_name);
         condition.get("name").unique(&mut seen);
         if let Some(expression) = condition.get("expression").require()
-            && let Err(problem) = Condition::compile(expression.text(), &["object", "oldObject", "request"])
+            && let Err(problem) = compile_condition(expression.text())
         {
             expression.invalid(problem);
         }

@@ -7,11 +7,11 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::{Spec, one_of};
-use crate::definition::spec::{ClientConfig, Service};
 use crate::field::{FieldError, Path, Problem};
 use crate::json::ValueExt;
 use crate::names;
 use crate::schema::format;
+use crate::webhook::{ClientConfig, Service};
 
 const STRATEGY: Path = Path::new("spec.conversion.strategy");
 const CLIENT: Path = Path::new("spec.conversion.webhookClientConfig");

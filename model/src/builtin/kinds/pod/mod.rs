@@ -39,6 +39,7 @@ pub(super) const POD: Kind = Kind {
     selectable_value: |pod, field| {
         (field == "spec.hostNetwork").then(|| (dotted(pod, field) == true).to_string())
     },
+    preset,
     prepare,
     validate,
     validate_status,
@@ -56,26 +57,30 @@ pub(super) const POD: Kind = Kind {
     ..Kind::new("", "Pod", "pods")
 };
 
+fn preset(pod: &mut Value, write: &Write) {
+    placement::tolerate_node_trouble(pod);
+    if let Some(old) = write.old {
+        keep_if_missing(pod, old, &["spec", "priority"]);
+        keep_if_missing(pod, old, &["spec", "preemptionPolicy"]);
+        return;
+    }
+    let priority = match pod.str_at(&["spec", "priorityClassName"]) {
+        "system-node-critical" => 2_000_001_000,
+        "system-cluster-critical" => 2_000_000_000,
+        _ => 0,
+    };
+    fill(pod, &["spec", "priority"], priority);
+    fill(pod, &["spec", "preemptionPolicy"], "PreemptLowerPriority");
+}
+
 fn prepare(pod: &mut Value, write: &Write) {
     match write.old {
         Some(old) if write.part == Part::Status => {
             pod.put_at(&["metadata", "ownerReferences"], old.at(&["metadata", "ownerReferences"]));
             keep_if_missing(pod, old, &["status", "qosClass"]);
         }
-        Some(old) => {
-            placement::tolerate_node_trouble(pod);
-            keep_if_missing(pod, old, &["spec", "priority"]);
-            keep_if_missing(pod, old, &["spec", "preemptionPolicy"]);
-        }
+        Some(_) => {}
         None => {
-            placement::tolerate_node_trouble(pod);
-            let priority = match pod.str_at(&["spec", "priorityClassName"]) {
-                "system-node-critical" => 2_000_001_000,
-                "system-cluster-critical" => 2_000_000_000,
-                _ => 0,
-            };
-            fill(pod, &["spec", "priority"], priority);
-            fill(pod, &["spec", "preemptionPolicy"], "PreemptLowerPriority");
             placement::resolve_label_keys(pod);
             pod.set_at(&["status"], initial_status(&pod["spec"], write));
         }

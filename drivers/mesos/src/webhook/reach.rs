@@ -1,0 +1,83 @@
+//! Which addresses webhooks may be at. Whoever registers a webhook makes the gateway connect for them.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+
+/// Where cloud machines serve their credentials: link-local addresses, and one that is not.
+const GUARDED: [IpNet; 3] = [
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(169, 254, 0, 0)), 16),
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 0)), 10),
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)), 128),
+];
+
+/// The narrowest range that holds an address decides, and `deny` wins a tie.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    /// If there are any, all other addresses are refused. Link-local ones are refused unless a range here is
+    /// itself link-local.
+    pub allow: Vec<IpNet>,
+    /// Ranges to refuse.
+    pub deny: Vec<IpNet>,
+}
+
+impl Reach {
+    pub(super) fn permits(&self, address: IpAddr) -> bool {
+        let address = destination(address);
+        let narrowest = |ranges: &[IpNet]| {
+            ranges.iter().filter(|range| range.contains(&address)).map(IpNet::prefix_len).max()
+        };
+        let (allowed, denied) = (narrowest(&self.allow), narrowest(&self.deny));
+        // A connection to the unspecified address arrives at this machine.
+        !address.is_unspecified()
+            && allowed >= narrowest(&GUARDED)
+            && (allowed > denied || self.allow.is_empty() && denied.is_none())
+    }
+}
+
+/// An IPv4 address may be written inside an IPv6 one, for the kernel or a NAT64 router to unwrap.
+fn destination(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(address) => match address.octets() {
+            [0, 0x64, 0xff, 0x9b, 0, 0, 0, 0, 0, 0, 0, 0, a, b, c, d] => [a, b, c, d].into(),
+            _ => address.to_canonical(),
+        },
+        IpAddr::V4(_) => address,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(allow: &str, deny: &str, permitted: &str, refused: &str) {
+        let ranges = |text: &str| text.split_whitespace().map(|range| range.parse().unwrap()).collect();
+        let reach = Reach { allow: ranges(allow), deny: ranges(deny) };
+        for (addresses, wanted) in [(permitted, true), (refused, false)] {
+            for address in addresses.split_whitespace() {
+                assert_eq!(reach.permits(address.parse().unwrap()), wanted, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn link_local_is_refused_however_it_is_written() {
+        let refused = "169.254.0.1 ::ffff:169.254.0.1 64:ff9b::a9fe:1 fe80::1 febf::1 fd00:ec2::254 0.0.0.0 ::";
+        check("", "", "127.0.0.1 ::1 10.0.0.1 169.255.0.1 2001:db8::1", refused);
+        check("0.0.0.0/0 ::/0", "", "10.0.0.1 2001:db8::1", refused);
+        check("", "10.0.0.0/8", "192.0.2.1", refused);
+    }
+
+    #[test]
+    fn link_local_can_be_allowed_by_name() {
+        check("169.254.7.0/24 fe80::/10", "", "169.254.7.1 fe80::1", "169.254.8.1");
+    }
+
+    #[test]
+    fn the_narrowest_range_decides() {
+        check("10.0.0.0/8 10.1.2.0/24", "10.1.0.0/16", "10.0.0.1 10.1.2.3", "10.1.0.1 192.0.2.1 ::1");
+        check("10.0.0.0/8", "10.0.0.0/8", "", "10.0.0.1");
+        check("", "127.0.0.0/8", "::1", "127.0.0.2 ::ffff:127.0.0.1 ::ffff:0.0.0.0");
+    }
+}

@@ -1,0 +1,177 @@
+//! What the conformance cases cannot show about webhooks: where calls go, how many there are, and whose
+//! writes they see.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::extract::Request;
+use axum::middleware::map_request;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_model::json::ValueExt;
+use bcs_tests::conformance::webhook;
+use bcs_tests::{Api, Authority, Gateway, HttpsServer, Identity, eventually};
+use serde_json::{Value, json};
+
+const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+const MAPS: &str = "/api/v1/namespaces/default/configmaps";
+const DENIED: &str = "denied the request: not today";
+
+/// The conformance suite's webhook, counting its calls.
+struct Hook {
+    server: HttpsServer,
+    calls: Arc<AtomicUsize>,
+}
+
+impl Hook {
+    async fn start() -> Self {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let counter = calls.clone();
+        let count = map_request(move |request: Request| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            std::future::ready(request)
+        });
+        let server = HttpsServer::start(webhook::routes().layer(count), &["localhost", "hook.default.svc"]).await;
+        Self { server, calls }
+    }
+
+    /// The calls since it was last asked.
+    fn calls(&self) -> usize {
+        self.calls.swap(0, Ordering::Relaxed)
+    }
+
+    /// The same webhook by address, by name, and through a Service.
+    async fn addresses(&self, api: &Api) -> [Value; 3] {
+        let service = json!({"metadata": {"name": "hook"}, "spec": {"type": "ExternalName", "externalName": "localhost"}});
+        api.post("/api/v1/namespaces/default/services", &service).await.ok();
+        let port = self.server.port;
+        let service = json!({"namespace": "default", "name": "hook", "port": port, "path": "/deny"});
+        let ca = BASE64_STANDARD.encode(&self.server.ca);
+        [
+            at(&self.server, "/deny"),
+            json!({"url": format!("https://localhost:{port}/deny"), "caBundle": ca}),
+            json!({"service": service, "caBundle": ca}),
+        ]
+    }
+}
+
+fn at(server: &HttpsServer, path: &str) -> Value {
+    json!({"url": format!("{}{path}", server.url), "caBundle": BASE64_STANDARD.encode(&server.ca)})
+}
+
+async fn guard_maps(api: &Api, operation: &str, address: &Value) {
+    let rule = json!({"operations": [operation], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]});
+    let webhook = json!({
+        "name": "guard.example.com", "clientConfig": address, "rules": [rule],
+        "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
+    });
+    api.post(CONFIGURATIONS, &json!({"metadata": {"name": "guard"}, "webhooks": [webhook]})).await.ok();
+}
+
+async fn unguard_maps(api: &Api) {
+    api.delete(&format!("{CONFIGURATIONS}/guard")).await.ok();
+}
+
+/// Checks why a create is refused while the webhook at this address guards it.
+async fn is_refused(api: &Api, address: &Value, why: &str) {
+    guard_maps(api, "CREATE", address).await;
+    let refusal = api.post(MAPS, &json!({"metadata": {"name": "a"}})).await.body;
+    assert!(refusal.str_at(&["message"]).contains(why), "{address}: {refusal}");
+    unguard_maps(api).await;
+}
+
+#[tokio::test]
+async fn a_webhook_is_reached_by_address_name_or_service_and_never_by_redirect() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    for address in hook.addresses(&api).await {
+        is_refused(&api, &address, DENIED).await;
+    }
+    is_refused(&api, &at(&hook.server, "/redirect"), "it answered 307").await;
+    assert_eq!(hook.calls(), 4);
+}
+
+#[tokio::test]
+async fn a_denied_address_is_not_called_under_any_name() {
+    let gateway = Gateway::builder().flags(&["--webhook-deny", "127.0.0.0/8,::1"]).start().await;
+    let (api, hook) = (gateway.cluster("local"), Hook::start().await);
+    let in_hex = json!({"url": format!("https://0x7f.1:{}/deny", hook.server.port)});
+    for address in hook.addresses(&api).await.into_iter().chain([in_hex]) {
+        is_refused(&api, &address, "does not allow webhooks at that address").await;
+    }
+    assert_eq!(hook.calls(), 0);
+}
+
+#[tokio::test]
+async fn only_the_bundles_certificates_are_trusted() {
+    let gateway = Gateway::start().await;
+    let api = gateway.cluster("local");
+    for (name, last_year, why) in
+        [("127.0.0.1", 3000, DENIED), ("127.0.0.1", 2001, "expired"), ("other.example", 3000, "not valid for name")]
+    {
+        let identity = Identity::self_signed(name, last_year);
+        let server = HttpsServer::presenting(webhook::routes(), &identity, &identity.certificate).await;
+        let mut address = at(&server, "/deny");
+        is_refused(&api, &address, why).await;
+        address["caBundle"] = BASE64_STANDARD.encode(Authority::default().pem()).into();
+        is_refused(&api, &address, "invalid peer certificate").await;
+    }
+}
+
+#[tokio::test]
+async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
+    let converter = json!({"clientConfig": at(&hook.server, "/convert"), "conversionReviewVersions": ["v1"]});
+    let spec = json!({
+        "group": "example.com", "scope": "Cluster", "names": {"kind": "Dial", "plural": "dials"},
+        "versions": [version("v1"), version("v2")], "conversion": {"strategy": "Webhook", "webhook": converter},
+    });
+    let definition = json!({"metadata": {"name": "dials.example.com"}, "spec": spec});
+    api.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).await.ok();
+    for n in 0..40 {
+        let metadata = json!({"name": format!("d{n:02}")});
+        let dial = json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": metadata, "spec": {"v1": n}});
+        api.post("/apis/example.com/v1/dials", &dial).await.ok();
+    }
+    api.get("/apis/example.com/v1/dials").await.ok();
+    assert_eq!(hook.calls(), 0);
+
+    let list = api.get("/apis/example.com/v2/dials").await.ok();
+    let specs: Vec<_> = list.items_at(&["items"]).iter().map(|dial| dial["spec"].clone()).collect();
+    assert_eq!(specs, Vec::from_iter((0..40).map(|n| json!({"v2": n}))));
+    assert_eq!(hook.calls(), 1);
+}
+
+#[tokio::test]
+async fn garbage_stays_for_as_long_as_a_webhook_refuses_its_deletion() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let (api, path) = (gateway.cluster("local"), format!("{MAPS}/orphan"));
+    guard_maps(&api, "DELETE", &at(&hook.server, "/obey")).await;
+    // To the collector this reason could pass for success.
+    let answer = json!({"allowed": false, "status": {"code": 404, "reason": "NotFound"}}).to_string();
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+    let metadata = json!({"name": "orphan", "ownerReferences": [owner], "annotations": {"answer": answer}});
+    api.post(MAPS, &json!({"metadata": metadata})).await.ok();
+
+    eventually("a second attempt", async || (hook.calls.load(Ordering::Relaxed) > 1).then_some(())).await;
+    api.get(&path).await.ok();
+    unguard_maps(&api).await;
+    eventually("the orphan to go", async || (api.get(&path).await.code == 404).then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_configuration_binds_every_replica_once_it_is_acknowledged() {
+    let (first, hook) = tokio::join!(Gateway::on_postgres(), Hook::start());
+    let second = first.replica().await;
+    let (one, other) = (first.cluster("local"), second.cluster("local"));
+    let map = json!({"metadata": {"generateName": "a"}});
+    for _ in 0..10 {
+        other.post(MAPS, &map).await.expect(201);
+        guard_maps(&one, "CREATE", &at(&hook.server, "/deny")).await;
+        other.post(MAPS, &map).await.expect(400);
+        unguard_maps(&one).await;
+    }
+}
