@@ -41,6 +41,7 @@ mod registry;
 mod routes;
 mod secrecy;
 mod service_accounts;
+mod secrets_and_events;
 mod site;
 mod store;
 mod three_tools;
