@@ -116,7 +116,7 @@ cases:
   a namespace selector follows the namespace's labels:
     - post: $validatingwebhookconfigurations
       quiet: true
-      body: {webhooks: [{<<: *hook, rules: [{<<: *rule, operations: [CREATE], resources: [namespaces, configmaps]}], namespaceSelector: {matchLabels: {case: $id}}}]}
+      body: {webhooks: [{<<: *hook, rules: [{<<: *rule, operations: [CREATE], resources: [namespaces, configmaps], scope: "*"}], namespaceSelector: {matchLabels: {case: $id}}}]}
     - {post: "$namespaces?dryRun=All", body: {metadata: {labels: {case: $id}}}, until: 400}
     - {post: $configmaps, quiet: true}
     - {merge: $namespaces/$ns, body: {metadata: {labels: {case: $id}}}, quiet: true}

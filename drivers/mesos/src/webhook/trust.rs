@@ -15,9 +15,11 @@ pub(super) fn only(ca_bundle: &str) -> Option<ClientConfig> {
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(&pem).flatten().collect();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates.iter().cloned());
-    let chains = WebPkiServerVerifier::builder(roots.into()).build().ok()?;
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().ok()?;
     let verifier = Arc::new(Bundle { certificates, chains });
-    Some(ClientConfig::builder().dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().ok()?;
+    Some(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
 /// `openssl req -x509` makes one certificate that is both the authority and the server's. Go accepts that,
