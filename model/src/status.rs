@@ -65,6 +65,7 @@ pub struct Cause {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
     /// For people.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The blamed field's path.
     #[serde(skip_serializing_if = "String::is_empty")]

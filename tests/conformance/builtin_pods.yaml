@@ -80,7 +80,7 @@ cases:
   fields behind a closed feature gate are dropped:
     - post: $pods
       pick: [.spec.containers, .spec.hostnameOverride]
-      body: {spec: {hostnameOverride: h, containers: [{<<: *app, lifecycle: {stopSignal: SIGINT}, restartPolicyRules: [{action: Restart}]}]}}
+      body: {spec: {hostnameOverride: h, containers: [{<<: *app, lifecycle: {stopSignal: SIGINT}, restartPolicyRules: [{action: Restart}]}, {<<: *app, name: b, lifecycle: {}}]}}
   the pull policy follows the tag:
     - post: $pods
       pick: [".spec.containers[*].imagePullPolicy"]

@@ -138,7 +138,8 @@ cases:
 
   a minimal DaemonSet:
     - {post: $daemonsets, body: {spec: *spec}}
-    - {get: $daemonsets, headers: *table}
+    # Kubernetes leaves the annotation that counts templates out of a row's metadata.
+    - {get: $daemonsets, headers: *table, omit: [/rows/*/object/metadata/annotations]}
     - {get: $daemonsets/a/scale}
   a DaemonSet counts its templates:
     - {post: $daemonsets, body: {spec: *spec}, quiet: true}

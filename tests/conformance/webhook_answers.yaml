@@ -73,6 +73,8 @@ cases:
     - {post: $configmaps, body: {metadata: {annotations: {answer: '{"patch": [{"op": "remove", "path": "/metadata/managedFields"}]}'}}}}
     - post: $configmaps
       body: {metadata: {name: b, annotations: {answer: '{"patch": [{"op": "add", "path": "/metadata/managedFields/0/operation", "value": "Guess"}]}'}}}
+      differs: the warning is worded differently
+      at: [/warnings/0]
   a patch through a subresource changes only that part:
     - post: $widgets
       quiet: true
@@ -158,4 +160,4 @@ cases:
     - {post: "$configmaps?dryRun=All", until: {metadata: {annotations: {signed: c@v1}}}, pick: *signed}
   a redirect is followed:
     - {post: $validatingwebhookconfigurations, body: {webhooks: [{<<: *hook, clientConfig: {url: $webhook/redirect, caBundle: $webhookCA}}]}, quiet: true}
-    - {<<: *obeys, until: {status: Failure}, differs: a webhook's redirect is not followed}
+    - {<<: *obeys, until: {status: Failure}, differs: a webhook's redirect is not followed, at: [/code, /body]}

@@ -104,7 +104,7 @@ cases:
         webhooks:
           - {<<: *hook, clientConfig: {url: $webhook/sign/a, caBundle: $webhookCA}}
           - {<<: *hook, name: exact.example.com, matchPolicy: Exact, clientConfig: {url: $webhook/sign/b, caBundle: $webhookCA}}
-    - {post: "$dials?dryRun=All", body: {spec: {v1: 1}}, until: {metadata: {annotations: {signed: a@v2}}}}
+    - {post: "$dials?dryRun=All", body: {spec: {v1: 1, unit: feet}}, until: {metadata: {annotations: {signed: a@v2}}}}
     - {post: $dials@v2, body: {spec: {v2: 1}}}
   a validating webhook is told both versions:
     - *dial

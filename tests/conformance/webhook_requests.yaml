@@ -60,7 +60,8 @@ cases:
     - post: $validatingwebhookconfigurations
       quiet: true
       body: {webhooks: [{<<: *hook, clientConfig: *echo, rules: [{<<: *rule, resources: [namespaces], scope: Cluster}]}]}
-    - {delete: "$namespaces/$ns?dryRun=All", until: 418, messages: true}
+    - {get: $namespaces/$ns, as: home, quiet: true}
+    - {delete: $namespaces/$ns, body: {dryRun: [All], preconditions: {uid: "${home.metadata.uid}"}}, until: 418, messages: true}
   the server's own refusals come before a validating webhook's, except for a taken name:
     - *widget
     - {post: $validatingwebhookconfigurations, body: {webhooks: [*hook]}, quiet: true}

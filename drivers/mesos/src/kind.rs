@@ -128,7 +128,8 @@ impl Kind {
         for batch in outdated.chunks_mut(if has_webhook { usize::MAX } else { 1 }) {
             let mut objects = batch.iter().map(|entry| self.as_written(entry)).collect::<Result<Vec<_>, _>>()?;
             self.convert(objects.iter_mut().collect(), &self.resource).await?;
-            for (entry, object) in batch.iter_mut().zip(objects) {
+            for (entry, mut object) in batch.iter_mut().zip(objects) {
+                self.prune(&mut object);
                 let body = stored::encode(&object)?;
                 **entry = Arc::new(Entry { key: entry.key.clone(), revision: entry.revision, body });
             }
@@ -143,7 +144,15 @@ impl Kind {
         }
         let mut object = self.as_written(entry)?;
         self.convert(vec![&mut object], &self.resource).await?;
+        self.prune(&mut object);
         Ok(object)
+    }
+
+    /// Drops what a converted object's old version had and this one has not.
+    fn prune(&self, object: &mut Value) {
+        if let Origin::Defined(_) = self.origin {
+            self.resource.schema.prune_resource(object);
+        }
     }
 
     /// The object at the version it was written at, as that version is defined now.
@@ -175,7 +184,7 @@ impl Kind {
         Ok(())
     }
 
-    /// Brings objects to another version of this kind.
+    /// Brings objects to another version of this kind, without pruning them.
     pub(crate) async fn convert(&self, mut objects: Vec<&mut Value>, to: &Resource) -> Result<(), Status> {
         let api_version = to.info.api_version();
         objects.retain(|object| object["apiVersion"] != api_version);
@@ -189,7 +198,6 @@ impl Kind {
                 builtin::convert(object, &to.info);
             } else {
                 object.set_at(&["apiVersion"], api_version.as_str());
-                to.schema.prune_resource(object);
             }
         }
         Ok(())

@@ -23,7 +23,7 @@ use crate::schema::{ListType, PatchStrategy, Schema};
 const TEXT: &str = include_str!("facts.txt");
 
 /// Fields that Kubernetes reads and then drops, because their feature gates are off by default.
-const GATED_OFF: [(&str, &str); 9] = [
+const GATED_OFF: [(&str, &str); 8] = [
     ("apps.v1.DeploymentStatus", "terminatingReplicas"),
     ("apps.v1.ReplicaSetStatus", "terminatingReplicas"),
     ("apps.v1.RollingUpdateStatefulSetStrategy", "maxUnavailable"),
@@ -31,7 +31,6 @@ const GATED_OFF: [(&str, &str); 9] = [
     ("coordination.v1.LeaseSpec", "preferredHolder"),
     ("coordination.v1.LeaseSpec", "strategy"),
     ("core.v1.Container", "restartPolicyRules"),
-    ("core.v1.Lifecycle", "stopSignal"),
     ("core.v1.PodSpec", "hostnameOverride"),
 ];
 

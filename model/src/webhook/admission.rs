@@ -93,7 +93,8 @@ fn operations(encoded: &str) -> Option<Vec<Value>> {
     }
 }
 
-/// Applies a webhook's patch, and prunes and defaults the result as an object of `resource`.
+/// Applies a webhook's patch, and defaults the result as an object of `resource`. A custom object is not
+/// pruned yet: what is unknown at this version may be known at the request's.
 pub fn patched(resource: &Resource, object: &Value, operations: Vec<Value>) -> Result<Value, String> {
     if object.is_null() {
         return Err("a delete has no object to change".into());
@@ -107,7 +108,7 @@ pub fn patched(resource: &Resource, object: &Value, operations: Vec<Value>) -> R
         return Err(format!("the result nests more than {} deep", codec::MAX_DEPTH));
     }
     meta::coerce(patched.make_object().entry("metadata").or_insert(Value::Null), &Path::new("metadata"))?;
-    resource.strategy.normalise(&mut patched)?;
+    resource.strategy.default_applied(&mut patched)?;
     Ok(patched)
 }
 

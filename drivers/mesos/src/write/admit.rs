@@ -51,6 +51,7 @@ impl<'a> Attempt<'a> {
         self.kind.resource.strategy.preset(object, &Write { old, part: self.part, now: self.now });
         let (sent, operation) = (object.clone(), self.operation(old));
         Box::pin(self.hearing(operation, &sent, old)?.mutate(&webhooks.mutating, object)).await?;
+        self.was_mutated = *object != sent;
         self.warnings.extend(ownership::keep_readable(&sent, object));
         self.check_identity(object)
     }

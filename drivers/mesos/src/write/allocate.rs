@@ -51,9 +51,12 @@ impl Pool {
     }
 
     /// Part of the storage format. With no leading slash, it is no object's key.
+    fn prefix(self) -> &'static str {
+        if self == Self::Addresses { "held/addresses/" } else { "held/nodeports/" }
+    }
+
     fn key(self, number: u32) -> String {
-        let pool = if self == Self::Addresses { "addresses" } else { "nodeports" };
-        format!("held/{pool}/{}", self.show(number))
+        [self.prefix(), &self.show(number)].concat()
     }
 
     /// Zero, which is in no pool, stands for what cannot be read.
@@ -164,11 +167,12 @@ impl Picker<'_> {
             !self.held.0.contains(&(pool, *number))
                 && self.transaction.snapshot().get(&pool.key(*number)).is_none()
         };
-        let number =
-            (start..=last).chain(dynamic..start).chain(first..dynamic).find(is_free).ok_or_else(|| {
-                let range = format!("{} to {}", pool.show(first), pool.show(last));
-                Status::new(Reason::InternalError, format!("failed to allocate: the range {range} is full"))
-            })?;
+        let Some(number) = (start..=last).chain(dynamic..start).chain(first..dynamic).find(is_free) else {
+            // Another replica may just have freed one, so this refusal depends on them all.
+            self.transaction.range(pool.prefix());
+            let range = format!("{} to {}", pool.show(first), pool.show(last));
+            return Err(Status::new(Reason::InternalError, format!("failed to allocate: the range {range} is full")));
+        };
         self.transaction.get(&pool.key(number));
         self.held.0.insert((pool, number));
         Ok(number)

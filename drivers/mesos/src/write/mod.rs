@@ -99,6 +99,8 @@ struct Attempt<'a> {
     now: Timestamp,
     /// An applied object is pruned after it is validated, not before.
     is_apply: bool,
+    /// So is one that a webhook has changed.
+    was_mutated: bool,
     webhooks: Option<Arc<Webhooks>>,
     transaction: &'a mut Transaction,
     warnings: &'a mut Vec<String>,
@@ -176,6 +178,7 @@ impl<'a> Request<'a> {
             part,
             now: Timestamp::now(),
             is_apply: false,
+            was_mutated: false,
             webhooks: self.webhooks(&kind, transaction)?,
             transaction,
             warnings,

@@ -217,7 +217,7 @@ impl Attempt<'_> {
             return Err(Status::invalid(self.kind.storage.info.kind(), object.name(), &errors));
         }
         self.warnings.extend(strategy.warnings(object, &write));
-        if self.is_apply && !self.is_built_in() {
+        if (self.is_apply || self.was_mutated) && !self.is_built_in() {
             strategy.normalise(object).map_err(Status::bad_request)?;
         }
         strategy.complete(object);

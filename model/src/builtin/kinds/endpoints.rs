@@ -29,6 +29,8 @@ fn validate(endpoints: &Checked, _: &Write) {
             subset.required("must specify `addresses` or `notReadyAddresses`");
         }
         for address in lists.iter().flat_map(Checked::items) {
+            // Kubernetes refuses a malformed address twice.
+            address.get("ip").ip_address();
             address.get("ip").routable_ip_address();
             address.get("hostname").follows(names::dns_label);
             address.get("nodeName").follows(names::dns_subdomain);

@@ -47,6 +47,10 @@ fn container(container: &mut Value) {
     fill(container, &["imagePullPolicy"], policy);
     fill(container, &["terminationMessagePath"], "/dev/termination-log");
     fill(container, &["terminationMessagePolicy"], "File");
+    // Its feature gate is off by default, and a lifecycle that held nothing else goes with it.
+    if container.remove_at(&["lifecycle", "stopSignal"]).is_some() && container["lifecycle"] == json!({}) {
+        container.remove_at(&["lifecycle"]);
+    }
 }
 
 /// Whether an image's tag is `latest`, as it is with neither a tag nor a digest. Kubernetes sees no tag in
