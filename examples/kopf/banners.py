@@ -11,7 +11,7 @@ BANNERS = "banners.notices.example.com"
 
 @kopf.on.create(BANNERS)
 @kopf.on.update(BANNERS)
-def publish(spec: kopf.Spec, name: str, namespace: str, **_: Any) -> dict[str, str]:
+def publish(body: kopf.Body, spec: kopf.Spec, name: str, namespace: str, **_: Any) -> dict[str, str]:
     """Writes the ConfigMap. What this returns appears as status.publish."""
     child = f"{name}-banner"
     page = {"metadata": {"name": child}, "data": {"banner.html": f"<p>{html.escape(spec['text'])}</p>"}}
@@ -23,6 +23,7 @@ def publish(spec: kopf.Spec, name: str, namespace: str, **_: Any) -> dict[str, s
         if error.status != 409:
             raise
         core.patch_namespaced_config_map(child, namespace, page)
+    kopf.info(body, reason="Published", message=f"Wrote the ConfigMap {child}")
     return {"configMap": child}
 
 
