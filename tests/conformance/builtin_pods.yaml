@@ -81,6 +81,8 @@ cases:
     - post: $pods
       pick: [.spec.containers, .spec.hostnameOverride]
       body: {spec: {hostnameOverride: h, containers: [{<<: *app, lifecycle: {stopSignal: SIGINT}, restartPolicyRules: [{action: Restart}]}, {<<: *app, name: b, lifecycle: {}}]}}
+  a privileged container is accepted, as on a server that allows them:
+    - {post: $pods, body: {spec: {containers: [{<<: *app, securityContext: {privileged: true}}]}}, pick: [.spec.containers]}
   the pull policy follows the tag:
     - post: $pods
       pick: [".spec.containers[*].imagePullPolicy"]

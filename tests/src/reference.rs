@@ -71,6 +71,7 @@ impl Reference {
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--disable-admission-plugins=ServiceAccount",
+            "--allow-privileged",
         ]);
         let (url, process) = (format!("https://127.0.0.1:{port}"), Process::spawn(server.args(flags)));
         let mut reference =
