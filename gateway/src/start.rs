@@ -41,7 +41,8 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     let tls = Tls::start(&options.tls, &keys, &[host_of(&url), host_of(&url_of(address)?)])?;
     let store = keys.open_store(options.retention.store_options(database, keys.encryption.ring()?)).await?;
     let webhook_reach = bcs_mesos::Reach { allow: options.webhook_allow, deny: options.webhook_deny };
-    let mesos_options = bcs_mesos::Options { webhook_reach, event_lifetime: options.event_ttl, ..Default::default() };
+    let mesos_options =
+        bcs_mesos::Options { webhook_reach, event_lifetime: options.event_ttl, ..Default::default() };
     let mesos = Mesos::new(store.clone(), mesos_options);
     let drivers = Drivers::new(mesos.clone(), options.cluster_token_file);
     let registry = Registry::open(store.clone(), drivers, options.database_grace).await?;

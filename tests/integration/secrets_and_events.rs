@@ -14,7 +14,9 @@ async fn no_version_of_a_secret_can_be_read_in_the_database() {
     // The ConfigMap shows that the search finds what is there.
     for kind in ["secrets", "configmaps"] {
         for name in ["kept", "deleted"] {
-            api.post(&format!("/{kind}"), &json!({"metadata": {"name": name}, "data": {"a": first}})).await.ok();
+            api.post(&format!("/{kind}"), &json!({"metadata": {"name": name}, "data": {"a": first}}))
+                .await
+                .ok();
         }
         api.merge(&format!("/{kind}/kept"), &json!({"data": {"a": second}})).await.ok();
         api.delete(&format!("/{kind}/deleted")).await.ok();
@@ -32,14 +34,20 @@ async fn no_version_of_a_secret_can_be_read_in_the_database() {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn an_event_expires_from_both_groups() {
-    let gateway = Gateway::builder().database(&Database::fresh().await).flags(&["--event-ttl", "3s"]).start().await;
+    let gateway =
+        Gateway::builder().database(&Database::fresh().await).flags(&["--event-ttl", "3s"]).start().await;
     let api = gateway.cluster("local");
-    let (events, newer) = ("/api/v1/namespaces/default/events", "/apis/events.k8s.io/v1/namespaces/default/events");
+    let (events, newer) =
+        ("/api/v1/namespaces/default/events", "/apis/events.k8s.io/v1/namespaces/default/events");
     let mut watch = api.watch(newer).await;
     // The reporter's clock has no say.
-    let event = json!({"metadata": {"name": "a"}, "involvedObject": {}, "lastTimestamp": "2999-01-01T00:00:00Z"});
+    let event =
+        json!({"metadata": {"name": "a"}, "involvedObject": {}, "lastTimestamp": "2999-01-01T00:00:00Z"});
     let created = api.post(events, &event).await.expect(201);
-    assert_eq!([watch.event().await["type"].take(), watch.event().await["type"].take()], ["ADDED", "DELETED"]);
+    assert_eq!(
+        [watch.event().await["type"].take(), watch.event().await["type"].take()],
+        ["ADDED", "DELETED"]
+    );
 
     let born: jiff::Timestamp = created["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap();
     assert!(born.duration_until(jiff::Timestamp::now()).as_secs() >= 3);

@@ -30,7 +30,8 @@ impl Hook {
             counter.fetch_add(1, Ordering::Relaxed);
             std::future::ready(request)
         });
-        let server = HttpsServer::start(webhook::routes().layer(count), &["localhost", "hook.default.svc"]).await;
+        let server =
+            HttpsServer::start(webhook::routes().layer(count), &["localhost", "hook.default.svc"]).await;
         Self { server, calls }
     }
 
@@ -105,9 +106,11 @@ async fn a_denied_address_is_not_called_under_any_name() {
 async fn only_the_bundles_certificates_are_trusted() {
     let gateway = Gateway::start().await;
     let api = gateway.cluster("local");
-    for (name, last_year, why) in
-        [("127.0.0.1", 3000, DENIED), ("127.0.0.1", 2001, "expired"), ("other.example", 3000, "not valid for name")]
-    {
+    for (name, last_year, why) in [
+        ("127.0.0.1", 3000, DENIED),
+        ("127.0.0.1", 2001, "expired"),
+        ("other.example", 3000, "not valid for name"),
+    ] {
         let identity = Identity::self_signed(name, last_year);
         let server = HttpsServer::presenting(webhook::routes(), &identity, &identity.certificate).await;
         let mut address = at(&server, "/deny");
@@ -132,7 +135,8 @@ async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
     api.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).await.ok();
     for n in 0..40 {
         let metadata = json!({"name": format!("d{n:02}")});
-        let dial = json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": metadata, "spec": {"v1": n}});
+        let dial =
+            json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": metadata, "spec": {"v1": n}});
         api.post("/apis/example.com/v1/dials", &dial).await.ok();
     }
     api.get("/apis/example.com/v1/dials").await.ok();

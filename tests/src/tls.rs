@@ -32,7 +32,10 @@ impl Identity {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.not_after = rcgen::date_time_ymd(last_year, 12, 31);
         let key = KeyPair::generate().expect("generate a key");
-        Self { certificate: params.self_signed(&key).expect("sign a certificate").pem(), key: key.serialize_pem() }
+        Self {
+            certificate: params.self_signed(&key).expect("sign a certificate").pem(),
+            key: key.serialize_pem(),
+        }
     }
 }
 

@@ -126,7 +126,8 @@ impl Kind {
         // A webhook gets them all in one call. Otherwise there is no reason to hold them all parsed.
         let has_webhook = self.defined().is_some_and(|defined| defined.definition.converter.is_some());
         for batch in outdated.chunks_mut(if has_webhook { usize::MAX } else { 1 }) {
-            let mut objects = batch.iter().map(|entry| self.as_written(entry)).collect::<Result<Vec<_>, _>>()?;
+            let mut objects =
+                batch.iter().map(|entry| self.as_written(entry)).collect::<Result<Vec<_>, _>>()?;
             self.convert(objects.iter_mut().collect(), &self.resource).await?;
             for (entry, mut object) in batch.iter_mut().zip(objects) {
                 self.prune(&mut object);

@@ -68,7 +68,13 @@ impl<'a> WriteOptions<'a> {
         };
         refuse_any(kind, &errors)?;
         let manager = if manager.is_empty() { product(user_agent) } else { manager };
-        Ok(Self { dry_run: !dry_run.is_empty(), manager, validation, force: force == Some(true), query: Some(query) })
+        Ok(Self {
+            dry_run: !dry_run.is_empty(),
+            manager,
+            validation,
+            force: force == Some(true),
+            query: Some(query),
+        })
     }
 }
 

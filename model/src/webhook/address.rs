@@ -56,15 +56,21 @@ impl ClientConfig {
 impl Service {
     /// What stands behind the port, given the Service and the Endpoints of this name. No proxy runs in a
     /// Mesos-style cluster, so the cluster IP leads nowhere.
-    pub fn backends(&self, service: Option<&Value>, endpoints: Option<&Value>) -> Result<Vec<Backend>, String> {
+    pub fn backends(
+        &self,
+        service: Option<&Value>,
+        endpoints: Option<&Value>,
+    ) -> Result<Vec<Backend>, String> {
         let Self { name, port, .. } = self;
         let spec = &service.ok_or_else(|| format!("service {name:?} not found"))?["spec"];
-        let backend = |host: &str, port: i64| Some(Backend { host: host.into(), port: port.try_into().ok()? });
+        let backend =
+            |host: &str, port: i64| Some(Backend { host: host.into(), port: port.try_into().ok()? });
         if spec["type"] == "ExternalName" {
             return Ok(Vec::from_iter(backend(spec.str_at(&["externalName"]), (*port).into())));
         }
         let offered = tcp_ports(spec).find(|offered| offered["port"] == *port);
-        let port_name = offered.ok_or_else(|| format!("service {name:?} has no port {port}"))?.str_at(&["name"]);
+        let port_name =
+            offered.ok_or_else(|| format!("service {name:?} has no port {port}"))?.str_at(&["name"]);
         let mut backends = Vec::new();
         for subset in endpoints.map_or(&[][..], |endpoints| endpoints.items_at(&["subsets"])) {
             let target = tcp_ports(subset).find(|target| target.str_at(&["name"]) == port_name);
@@ -104,7 +110,8 @@ mod tests {
             {"addresses": [{"ip": "2001:db8::4"}], "ports": [port("hook", 8443, "TCP")]},
         ]});
         let at = |port| {
-            Service { name: "s".into(), port, ..Service::default() }.backends(Some(&service), Some(&endpoints))
+            Service { name: "s".into(), port, ..Service::default() }
+                .backends(Some(&service), Some(&endpoints))
         };
         let wanted = [("192.0.2.1", 9443), ("2001:db8::4", 8443)];
         assert_eq!(at(443).unwrap(), wanted.map(|(host, port)| Backend { host: host.into(), port }));

@@ -115,7 +115,11 @@ impl Webhook {
     }
 
     /// Which of `versions` it is to be sent, if its rules cover the write. The first is the request's own.
-    pub fn version<'a>(&self, question: &Question, versions: &'a [Arc<Resource>]) -> Option<&'a Arc<Resource>> {
+    pub fn version<'a>(
+        &self,
+        question: &Question,
+        versions: &'a [Arc<Resource>],
+    ) -> Option<&'a Arc<Resource>> {
         let (own, equivalent) = versions.split_first()?;
         if self.rules.iter().any(|rule| rule.covers(question, &own.info)) {
             return Some(own);
@@ -146,7 +150,9 @@ impl Webhook {
             match expression.eval(&[object, old, &request]) {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
-                Err(why) => fault = Some(format!("match condition {name:?} of webhook {:?} failed: {why}", self.name)),
+                Err(why) => {
+                    fault = Some(format!("match condition {name:?} of webhook {:?} failed: {why}", self.name))
+                }
             }
         }
         match fault {

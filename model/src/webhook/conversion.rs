@@ -36,7 +36,10 @@ impl<'a> Review<'a> {
     /// A call for objects at `api_version`.
     pub fn new(converter: &Converter, api_version: &'a str, uid: &'a str) -> Self {
         let versions = &converter.conversion_review_versions;
-        Self { envelope: Envelope::new("apiextensions.k8s.io", "ConversionReview", versions, uid), api_version }
+        Self {
+            envelope: Envelope::new("apiextensions.k8s.io", "ConversionReview", versions, uid),
+            api_version,
+        }
     }
 
     /// The request's body.

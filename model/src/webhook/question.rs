@@ -93,8 +93,7 @@ impl Question<'_> {
             Part::Scale => json!({"group": "autoscaling", "version": "v1", "kind": "Scale"}),
             _ => json!({"group": info.group, "version": info.version, "kind": info.names.kind}),
         };
-        let resource =
-            |info: &ResourceInfo| json!({"group": info.group, "version": info.version, "resource": info.names.plural});
+        let resource = |info: &ResourceInfo| json!({"group": info.group, "version": info.version, "resource": info.names.plural});
         without_blanks(json!({
             "kind": kind(version),
             "resource": resource(version),

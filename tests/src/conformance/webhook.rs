@@ -57,7 +57,8 @@ fn obey(request: &Value) -> Value {
 
 /// Adds a word and the version that it was shown to the annotation `signed`, and repeats them as a warning.
 fn sign(request: &Value, word: &str) -> Value {
-    let signature = format!("{word}@{}", request["object"].str_at(&["apiVersion"]).rsplit('/').next().unwrap_or(""));
+    let signature =
+        format!("{word}@{}", request["object"].str_at(&["apiVersion"]).rsplit('/').next().unwrap_or(""));
     let mut annotations = request["object"].at(ANNOTATIONS).cloned().unwrap_or(json!({}));
     annotations["signed"] = format!("{} {signature}", annotations.str_at(&["signed"])).trim().into();
     let patch = json!([{"op": "add", "path": "/metadata/annotations", "value": annotations}]);

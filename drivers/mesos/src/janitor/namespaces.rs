@@ -52,7 +52,7 @@ pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
     Ok(())
 }
 
-/// The conditions of Kubernetes' namespace controller. The first three report failures that cannot happen here.
+/// The conditions of Kubernetes' namespace controller. The first three report failures, which are only logged here.
 fn conditions(namespace: &Value, remaining: &[Arc<Entry>]) -> Result<Vec<Value>, Status> {
     let (mut kinds, mut finalizers) = (BTreeMap::<String, usize>::new(), BTreeMap::<String, usize>::new());
     for entry in remaining {

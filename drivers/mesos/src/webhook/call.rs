@@ -54,8 +54,10 @@ impl Caller {
         body: String,
         timeout: Duration,
     ) -> Result<Vec<u8>, String> {
-        let route =
-            Route { backends: self.backends(config)?, ca_bundle: config.ca_bundle.clone().unwrap_or_default() };
+        let route = Route {
+            backends: self.backends(config)?,
+            ca_bundle: config.ca_bundle.clone().unwrap_or_default(),
+        };
         let mut url = config.url().map_err(|error| format!("its URL cannot be used: {error}"))?;
         url.set_query(Some(&format!("timeout={}s", timeout.as_secs())));
         // An address in the URL never passes through the resolver.
@@ -120,7 +122,8 @@ impl Clients {
             builder = builder.tls_backend_preconfigured(tls);
         }
         let resolver = Resolver { reach: self.reach.clone(), backends: route.backends.clone() };
-        let client = builder.dns_resolver(resolver).connect_timeout(CONNECT_TIMEOUT).build().map_err(root_cause)?;
+        let client =
+            builder.dns_resolver(resolver).connect_timeout(CONNECT_TIMEOUT).build().map_err(root_cause)?;
         let mut all = self.by_route.lock();
         if all.len() >= MAX_CLIENTS {
             all.clear();

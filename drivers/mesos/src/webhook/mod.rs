@@ -63,8 +63,8 @@ impl Caller {
         let uid = Uuid::new_v4().to_string();
         let review = Review::new(converter, api_version, &uid);
         let answer = self.post(&converter.client_config, review.body(objects), CONVERSION_TIMEOUT).await;
-        answer
-            .and_then(|answer| review.read(&answer, objects))
-            .map_err(|why| Status::new(Reason::Unknown, format!("conversion webhook for {subject} failed: {why}")))
+        answer.and_then(|answer| review.read(&answer, objects)).map_err(|why| {
+            Status::new(Reason::Unknown, format!("conversion webhook for {subject} failed: {why}"))
+        })
     }
 }

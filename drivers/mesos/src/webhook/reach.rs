@@ -63,7 +63,8 @@ mod tests {
 
     #[test]
     fn link_local_is_refused_however_it_is_written() {
-        let refused = "169.254.0.1 ::ffff:169.254.0.1 64:ff9b::a9fe:1 fe80::1 febf::1 fd00:ec2::254 0.0.0.0 ::";
+        let refused =
+            "169.254.0.1 ::ffff:169.254.0.1 64:ff9b::a9fe:1 fe80::1 febf::1 fd00:ec2::254 0.0.0.0 ::";
         check("", "", "127.0.0.1 ::1 10.0.0.1 169.255.0.1 2001:db8::1", refused);
         check("0.0.0.0/0 ::/0", "", "10.0.0.1 2001:db8::1", refused);
         check("", "10.0.0.0/8", "192.0.2.1", refused);

@@ -47,7 +47,9 @@ impl Request<'_> {
 impl<'a> Attempt<'a> {
     /// Lets the mutating webhooks change what a create or an update asks for.
     pub(super) async fn mutate(&mut self, object: &mut Value, old: Option<&Value>) -> Result<(), Status> {
-        let Some(webhooks) = self.webhooks.clone().filter(|all| !all.mutating.is_empty()) else { return Ok(()) };
+        let Some(webhooks) = self.webhooks.clone().filter(|all| !all.mutating.is_empty()) else {
+            return Ok(());
+        };
         self.kind.resource.strategy.preset(object, &Write { old, part: self.part, now: self.now });
         let (sent, operation) = (object.clone(), self.operation(old));
         Box::pin(self.hearing(operation, &sent, old)?.mutate(&webhooks.mutating, object)).await?;
@@ -58,7 +60,9 @@ impl<'a> Attempt<'a> {
 
     /// Lets the validating webhooks refuse an object that is otherwise ready to be stored.
     pub(super) async fn validate(&mut self, object: &mut Value, old: Option<&Value>) -> Result<(), Status> {
-        let Some(webhooks) = self.webhooks.clone().filter(|all| !all.validating.is_empty()) else { return Ok(()) };
+        let Some(webhooks) = self.webhooks.clone().filter(|all| !all.validating.is_empty()) else {
+            return Ok(());
+        };
         if self.kind.prefix == key::SERVICES {
             allocate::complete(object, &old.map(Holdings::of).unwrap_or_default(), self.transaction)?;
         }
@@ -81,7 +85,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn operation(&self, old: Option<&Value>) -> Operation<'a> {
-        if old.is_some() { Operation::Update(self.request.options) } else { Operation::Create(self.request.options) }
+        if old.is_some() {
+            Operation::Update(self.request.options)
+        } else {
+            Operation::Create(self.request.options)
+        }
     }
 
     fn hearing<'h>(
@@ -168,7 +176,9 @@ impl<'a> Hearing<'a> {
         let Some(version) = webhook.version(&self.question, &self.versions) else { return Ok(None) };
         // A Namespace is selected by the labels that it is about to have.
         let is_own_home = self.kind.is_namespace() && self.question.part == Part::Main && !object.is_null();
-        if !webhook.selects(if is_own_home { Some(object) } else { self.namespace.as_ref() }, [object, self.old]) {
+        if !webhook
+            .selects(if is_own_home { Some(object) } else { self.namespace.as_ref() }, [object, self.old])
+        {
             return Ok(None);
         }
         let (mut object, mut old) = (Cow::Borrowed(object), Cow::Borrowed(self.old));
@@ -192,8 +202,16 @@ impl<'a> Hearing<'a> {
         let answer = cluster.catalog.caller.post(&webhook.client_config, body, webhook.timeout()).await;
         answer.and_then(|answer| review.verdict(&answer)).unwrap_or_else(|why| {
             let why = format!("failed calling webhook {:?}: {why}", webhook.name);
-            tracing::warn!(cluster = cluster.view.id().name, ignored = webhook.is_optional(), ?why, "a webhook failed");
-            Verdict { refusal: (!webhook.is_optional()).then(|| admission::failure(why)), ..Verdict::default() }
+            tracing::warn!(
+                cluster = cluster.view.id().name,
+                ignored = webhook.is_optional(),
+                ?why,
+                "a webhook failed"
+            );
+            Verdict {
+                refusal: (!webhook.is_optional()).then(|| admission::failure(why)),
+                ..Verdict::default()
+            }
         })
     }
 
@@ -207,19 +225,30 @@ impl<'a> Hearing<'a> {
         match refusal {
             None => Ok(patch),
             // The janitor takes some reasons to mean that the object has changed, and would go round at once.
-            Some(refusal) if self.request.is_internal() => Err(Status::new(Reason::Forbidden, refusal.message)),
+            Some(refusal) if self.request.is_internal() => {
+                Err(Status::new(Reason::Forbidden, refusal.message))
+            }
             Some(refusal) => Err(refusal),
         }
     }
 
     /// The object after a patch, back at the request's version. `None` if the patch changes nothing.
-    async fn patched(&self, webhook: &Webhook, shown: Shown<'_>, patch: Vec<Value>) -> Result<Option<Value>, Status> {
+    async fn patched(
+        &self,
+        webhook: &Webhook,
+        shown: Shown<'_>,
+        patch: Vec<Value>,
+    ) -> Result<Option<Value>, Status> {
         if patch.is_empty() {
             return Ok(None);
         }
-        let resource = builtin::scale().filter(|_| self.question.part == Part::Scale).unwrap_or(&shown.version);
+        let resource =
+            builtin::scale().filter(|_| self.question.part == Part::Scale).unwrap_or(&shown.version);
         let mut object = admission::patched(resource, &shown.object, patch).map_err(|why| {
-            admission::failure(format!("the patch of admission webhook {:?} cannot be used: {why}", webhook.name))
+            admission::failure(format!(
+                "the patch of admission webhook {:?} cannot be used: {why}",
+                webhook.name
+            ))
         })?;
         if object == *shown.object {
             return Ok(None);

@@ -171,7 +171,10 @@ impl Picker<'_> {
             // Another replica may just have freed one, so this refusal depends on them all.
             self.transaction.range(pool.prefix());
             let range = format!("{} to {}", pool.show(first), pool.show(last));
-            return Err(Status::new(Reason::InternalError, format!("failed to allocate: the range {range} is full")));
+            return Err(Status::new(
+                Reason::InternalError,
+                format!("failed to allocate: the range {range} is full"),
+            ));
         };
         self.transaction.get(&pool.key(number));
         self.held.0.insert((pool, number));

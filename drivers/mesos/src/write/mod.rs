@@ -217,7 +217,8 @@ impl Attempt<'_> {
     /// Replaces, patches or edits an object, or creates it where the verb allows that.
     async fn change(&mut self, operation: Operation<'_>) -> Result<Outcome, Status> {
         let existing = self.existing().await?;
-        let mut object = self.edited(&self.kind.resource, existing.as_ref().map(|old| &old.object), operation)?;
+        let mut object =
+            self.edited(&self.kind.resource, existing.as_ref().map(|old| &old.object), operation)?;
         let may_create = self.kind.verbs.create_on_update || matches!(operation, Operation::Patch(_));
         match existing {
             Some(existing) => {
