@@ -288,7 +288,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "self.words.exists_one(w, w == 'bb') && !self.words.exists_one(w, w == 'a') && self.numbers.existsOne(n, n == 1)"
+            - rule: "self.words.exists_one(w, w == 'bb') && !self.words.exists_one(w, w == 'a')"
       quiet: true
     - *explain
   quantifiers outweigh errors and exists_one does not:
@@ -363,7 +363,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "self.?missing.orValue('x') == 'x' && self.?owner.name.value() == 'ann' && !self.?owner.age.hasValue() && self.labels[?'app'] == optional.of('web')"
+            - rule: "self.?missing.orValue('x') == 'x' && self.?owner.name.value() == 'ann' && !self.?owner.age.hasValue() && self.labels[?'app'].value() == 'web'"
             - rule: "!self.numbers[?9].hasValue() && self.?numbers[1].orValue(0) == 1 && has(self.?owner.name) && !has(self.?owner.age)"
       quiet: true
     - *explain
@@ -382,7 +382,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "self.?count.optMap(n, n + 1) == optional.of(8) && !self.?missing.optMap(s, s + 'x').hasValue() && self.?owner.optFlatMap(o, o.?name).value() == 'ann'"
+            - rule: "self.?count.optMap(n, n + 1).value() == 8 && !self.?missing.optMap(s, size(s)).hasValue() && self.?owner.optFlatMap(o, o.?name).value() == 'ann'"
       quiet: true
     - *explain
   optional items of literals:

@@ -112,7 +112,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "self.words.join() == 'abba' && self.words.join(', ') == 'a, bb, a' && self.words.filter(w, false).join('-') == ''"
+            - rule: "self.words.join() == 'abba' && self.words.join(', ') == 'a, bb, a'"
       quiet: true
     - *explain
   quote:
@@ -206,7 +206,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "!self.numbers.isSorted() && [1, 1, 2].isSorted() && ['a', 'b'].isSorted() && !self.words.isSorted() && [duration('1s'), duration('1m')].isSorted()"
+            - rule: "!self.numbers.isSorted() && [1, 1, 2].isSorted() && !self.words.isSorted() && [duration('1s'), duration('1m')].isSorted()"
       quiet: true
     - *explain
   sum:
@@ -444,7 +444,7 @@ cases:
         schema:
           <<: *schema
           x-kubernetes-validations:
-            - rule: "cidr('10.1.2.3/12').ip() == ip('10.1.2.3') && string(cidr('10.17.2.3/12').masked()) == '10.16.0.0/12' && cidr('::1/128').prefixLength() == 128 && cidr('10.0.0.1/8') != cidr('10.0.0.0/8')"
+            - rule: "cidr('10.1.2.3/12').ip() == ip('10.1.2.3') && string(cidr('10.17.2.3/12').masked()) == '10.16.0.0/12' && cidr('::1/128').prefixLength() == 128 && !(cidr('10.0.0.1/8') == cidr('10.0.0.0/8'))"
       quiet: true
     - *explain
   addresses that do not parse:

@@ -313,3 +313,29 @@ cases:
     - define:
         kind: Widget
         schema: {type: object, properties: {a: {type: integer, default: 9, x-kubernetes-validations: [{rule: self < 5}]}}}
+  existsOne with one variable:
+    - define: {kind: Widget, schema: {<<: *schema, x-kubernetes-validations: [{rule: "self.numbers.existsOne(n, n == 1)"}]}}
+  a rule whose constant fails still counts as reading oldSelf:
+    - define:
+        kind: Widget
+        schema:
+          type: object
+          properties:
+            count: {type: integer, x-kubernetes-validations: [{rule: "oldSelf.orValue(0) == int('a')", optionalOldSelf: true}]}
+            list: {type: array, maxItems: 1, items: {type: integer, x-kubernetes-validations: [{rule: "oldSelf == int('a')"}]}}
+  a rule above a faulty node is not priced:
+    - define:
+        kind: Widget
+        schema:
+          type: object
+          x-kubernetes-validations: [{rule: "self.list.all(a, self.list.all(b, a == b))"}]
+          properties: {list: {type: array, uniqueItems: true, items: {type: string}}}
+  a template's values are checked inside literals:
+    - define:
+        kind: Widget
+        schema:
+          <<: *schema
+          x-kubernetes-validations:
+            - rule: "'%s'.format([[?self.?count]]).size() > 0"
+            - rule: "'%s'.format([{'a': [self.owner]}]).size() > 0"
+            - rule: "'%s'.format([{'a': [self.count]}]).size() > 0"

@@ -89,7 +89,7 @@ fn loop_macro(name: &str, arguments: usize) -> Option<(Goal, usize)> {
     Some(match (name, arguments) {
         ("all", 2 | 3) => (Goal::All, arguments - 1),
         ("exists", 2 | 3) => (Goal::Exists, arguments - 1),
-        ("exists_one" | "existsOne", 2 | 3) => (Goal::ExistsOne, arguments - 1),
+        ("exists_one", 2 | 3) | ("existsOne", 3) => (Goal::ExistsOne, arguments - 1),
         ("map", 2 | 3) | ("filter", 2) => (Goal::List, 1),
         ("transformList", 3 | 4) => (Goal::List, 2),
         ("transformMap", 3 | 4) => (Goal::Map, 2),

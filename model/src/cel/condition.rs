@@ -28,13 +28,13 @@ impl Condition {
         Program::compile(source, &variables, &Type::Bool, &ANY).map(Self).map_err(|refusal| match refusal {
             Refusal::Source(why) => format!("compilation failed: {why}"),
             Refusal::Result(ty) => format!("must evaluate to bool but got {ty}"),
-            Refusal::Constant(fault) => format!("program instantiation failed: {fault}"),
+            Refusal::Constant { fault, .. } => format!("program instantiation failed: {fault}"),
         })
     }
 
     /// The answer for these values of the variables, in the order they were declared.
     pub fn eval(&self, values: &[&Value]) -> Result<bool, String> {
-        let values = values.iter().map(|value| Val::read(value, &ANY)).collect::<Result<Vec<_>, _>>();
+        let values = values.iter().map(|value| Val::read(value, &ANY).map(Some)).collect::<Result<Vec<_>, _>>();
         match values.and_then(|values| Evaluator::default().run(&self.0, values).0) {
             Ok(Val::Bool(answer)) => Ok(answer),
             Ok(_) => Err(Fault::NoOverload.to_string()),

@@ -19,8 +19,9 @@ const REASONS: [&str; 4] =
     ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
 
 /// Every reason to refuse the rules in a structural schema, which is at `path` in its definition.
-pub fn check(schema: &Arc<Schema>, path: &Path) -> Vec<FieldError> {
-    let mut review = Review::default();
+/// The rules of a node with one of the schema's other `faults` in or below it are not compiled.
+pub fn check(schema: &Arc<Schema>, path: &Path, faults: &[FieldError]) -> Vec<FieldError> {
+    let mut review = Review { faults, ..Review::default() };
     review.node(
         schema,
         path,
@@ -64,15 +65,15 @@ struct Place<'a> {
 }
 
 #[derive(Default)]
-struct Review {
+struct Review<'a> {
+    faults: &'a [FieldError],
     errors: Vec<FieldError>,
     /// Each expression's path and cost.
     costs: Vec<(String, u64)>,
 }
 
-impl Review {
-    /// Returns whether the rules here and below are well formed. Those above a malformed one are not compiled.
-    fn node(&mut self, schema: &Schema, path: &Path, place: Place) -> bool {
+impl Review<'_> {
+    fn node(&mut self, schema: &Schema, path: &Path, place: Place) {
         let own =
             (place.shape.is_none() && !schema.rules.is_empty()).then(|| Shape::of(schema, place.is_resource));
         let shape = place.shape.or(own.as_ref());
@@ -89,42 +90,30 @@ impl Review {
             Additional::Unset => place.occurrences,
             _ => times(schema.checks.max_properties),
         };
-        let mut well_formed = true;
         if let Additional::Schema(values) = &schema.additional_properties {
-            well_formed &=
-                self.node(values, &path.field("additionalProperties"), below(values, element, per_field));
+            self.node(values, &path.field("additionalProperties"), below(values, element, per_field));
         }
         for (name, field) in &schema.properties {
             let place = below(field, shape.and_then(|shape| shape.field(name)), per_field);
-            well_formed &= self.node(field, &path.field("properties").key(name), place);
+            self.node(field, &path.field("properties").key(name), place);
         }
         if let Some(items) = &schema.items {
             let unpaired_within =
                 place.unpaired_within.or((!matches!(schema.list_type, ListType::Map(_))).then_some(path));
             let place = Place { unpaired_within, ..below(items, element, times(schema.checks.max_items)) };
-            well_formed &= self.node(items, &path.field("items"), place);
+            self.node(items, &path.field("items"), place);
         }
-        match shape {
-            Some(shape) if !schema.rules.is_empty() => self.rules(schema, shape, path, place, well_formed),
-            _ => well_formed,
+        if let Some(shape) = shape.filter(|_| !schema.rules.is_empty()) {
+            self.rules(schema, shape, path, place);
         }
     }
 
-    fn rules(
-        &mut self,
-        schema: &Schema,
-        shape: &Arc<Shape>,
-        path: &Path,
-        place: Place,
-        well_formed_below: bool,
-    ) -> bool {
-        let (path, before) = (path.field("x-kubernetes-validations"), self.errors.len());
-        for (index, rule) in schema.rules.iter().enumerate() {
-            self.errors.extend(form_errors(rule, schema, &path.index(index)));
+    fn rules(&mut self, schema: &Schema, shape: &Arc<Shape>, path: &Path, place: Place) {
+        let here = format!("{path}.");
+        if self.faults.iter().any(|fault| fault.field.starts_with(&here)) {
+            return;
         }
-        if !well_formed_below || self.errors.len() > before {
-            return false;
-        }
+        let path = path.field("x-kubernetes-validations");
         match shape.ty() {
             Some(ty) => schema
                 .rules
@@ -137,7 +126,6 @@ impl Review {
                 "rules need a type, and this schema or its items have none",
             )),
         }
-        true
     }
 
     fn rule(&mut self, rule: &Rule, shape: &Shape, ty: &Type, path: &Path, place: Place) {
@@ -163,11 +151,11 @@ impl Review {
                 )),
             }
         }
-        match (
-            program.is_ok_and(|program| program.reads_old_self()),
-            place.unpaired_within,
-            rule.optional_old_self,
-        ) {
+        let reads_old_self = match program {
+            Ok(program) => program.reads_old_self(),
+            Err(refusal) => matches!(refusal, Refusal::Constant { reads_old_self: true, .. }),
+        };
+        match (reads_old_self, place.unpaired_within, rule.optional_old_self) {
             (true, Some(list), _) => {
                 let why = format!(
                     "oldSelf cannot be used on the uncorrelatable portion of the schema within {list}"
@@ -195,7 +183,7 @@ impl Refusal {
         match self {
             Self::Source(why) => format!("compilation failed: {why}"),
             Self::Result(_) => "cel expression must evaluate to a bool".into(),
-            Self::Constant(fault) => format!("program instantiation failed: {fault}"),
+            Self::Constant { fault, .. } => format!("program instantiation failed: {fault}"),
         }
     }
 
@@ -203,7 +191,7 @@ impl Refusal {
         match self {
             Self::Source(why) => format!("messageExpression compilation failed: {why}"),
             Self::Result(_) => "messageExpression must evaluate to a string".into(),
-            Self::Constant(fault) => format!("messageExpression instantiation failed: {fault}"),
+            Self::Constant { fault, .. } => format!("messageExpression instantiation failed: {fault}"),
         }
     }
 }

@@ -14,7 +14,8 @@ pub(super) const MAP_COST: u64 = 30;
 /// Runs any number of programs, one after another.
 #[derive(Default)]
 pub(super) struct Evaluator<'a> {
-    variables: Vec<Val<'a>>,
+    /// By slot: the declared ones, which may be unbound, then those of the enclosing macros.
+    variables: Vec<Option<Val<'a>>>,
     meter: Meter,
 }
 
@@ -49,7 +50,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run(
         &mut self,
         program: &'a Program,
-        variables: impl IntoIterator<Item = Val<'a>>,
+        variables: impl IntoIterator<Item = Option<Val<'a>>>,
     ) -> (Outcome<'a>, u64) {
         self.variables.clear();
         self.variables.extend(variables);
@@ -74,7 +75,7 @@ impl<'a> Evaluator<'a> {
             Op::Constant(value) => Ok(value.clone()),
             Op::Pattern(pattern) => Ok(Val::Pattern(pattern)),
             Op::Variable(slot) => {
-                self.variables.get(*slot).cloned().ok_or_else(|| Fault::new("no such attribute"))
+                self.variables.get(*slot).cloned().flatten().ok_or_else(|| Fault::new("no such attribute"))
             }
             Op::Select(select) => self.select(select),
             Op::Index { parts, optional } => self.index(parts, *optional),
@@ -178,7 +179,7 @@ impl<'a> Evaluator<'a> {
         let value = optional(self.eval(source)?)?;
         self.meter.charge(2)?;
         let Some(value) = value else { return Ok(Val::NONE) };
-        self.variables.push(value);
+        self.variables.push(Some(value));
         let result = self.eval(body);
         self.variables.pop();
         if wrap { Val::some(result?) } else { result }
@@ -255,9 +256,9 @@ impl<'a> Evaluator<'a> {
             let Some((key, value)) = next else { break };
             self.variables.truncate(outer);
             match (each.two_variables, &entries) {
-                (true, _) => self.variables.extend([key, value?]),
-                (false, None) => self.variables.push(value?),
-                (false, Some(_)) => self.variables.push(key),
+                (true, _) => self.variables.extend([Some(key), Some(value?)]),
+                (false, None) => self.variables.push(Some(value?)),
+                (false, Some(_)) => self.variables.push(Some(key)),
             }
             if !self.step(each, outer, gathered)? {
                 break;
@@ -305,7 +306,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<(), Fault> {
         self.meter.charge(if each.goal == Goal::Map { 3 } else { 2 })?;
         let additions = match (each.goal, self.eval(&each.body)?, self.variables.get(slot)) {
-            (Goal::Map, value, Some(key)) => vec![(key.clone(), Ok(value))],
+            (Goal::Map, value, Some(Some(key))) => vec![(key.clone(), Ok(value))],
             (_, Val::Map(map), _) => map.iter().collect(),
             _ => return Err(Fault::NoOverload),
         };

@@ -38,6 +38,18 @@ fn uniform<'a>(mut types: impl Iterator<Item = (usize, &'a Type)>) -> Result<(),
     types.find(|(_, ty)| *ty != first).map_or(Ok(()), |(at, ty)| Err(mismatch(at, first, ty)))
 }
 
+/// A type that `format` cannot print, looking into list and map literals.
+fn unprintable(node: &Node) -> Option<&Type> {
+    match (&node.ty, &node.op) {
+        (Type::Object(_) | Type::Optional(_) | Type::Named(_), _) => Some(&node.ty),
+        (_, Op::List(items)) => items.iter().find_map(|item| unprintable(&item.value)),
+        (_, Op::Map(entries)) => {
+            entries.iter().find_map(|(key, entry)| unprintable(key).or_else(|| unprintable(&entry.value)))
+        }
+        _ => None,
+    }
+}
+
 fn literal_arguments(at: usize, call: &Call) -> Result<(), Mistake> {
     let invalid = |node: &Node| Err(Mistake::new(node.at, format!("invalid {} argument", call.name)));
     match (call.name, call.arguments.as_slice()) {
@@ -53,7 +65,7 @@ fn literal_arguments(at: usize, call: &Call) -> Result<(), Mistake> {
             "format",
             [Node { op: Op::Constant(Val::Text(template)), .. }, Node { op: Op::List(items), .. }],
         ) => {
-            let types: Vec<_> = items.iter().map(|item| &item.value.ty).collect();
+            let types: Vec<_> = items.iter().map(|item| unprintable(&item.value).unwrap_or(&item.value.ty)).collect();
             library::check_template(template, &types).map_err(|why| Mistake::new(at, why))
         }
         _ => Ok(()),

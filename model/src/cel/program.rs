@@ -25,7 +25,7 @@ pub(super) enum Refusal {
     /// Its result has this type, not the one asked for.
     Result(Type),
     /// A constant part of it always fails.
-    Constant(Fault),
+    Constant { fault: Fault, reads_old_self: bool },
 }
 
 impl Program {
@@ -40,13 +40,16 @@ impl Program {
             let (mut root, reads) = checker::check(&expr, variables)?;
             lint::lint(&mut root, false).map(|()| (root, reads))
         });
-        let (mut root, reads) = checked.map_err(|mistake| Refusal::Source(mistake.render(source)))?;
+        let (root, reads) = checked.map_err(|mistake| Refusal::Source(mistake.render(source)))?;
         if root.ty != *result {
             return Err(Refusal::Result(root.ty));
         }
         let max_cost = estimate::max_cost(&root, variables.len(), subject);
-        precompute(&mut root).map_err(Refusal::Constant)?;
-        Ok(Self { root, reads, max_cost })
+        let mut program = Self { root, reads, max_cost };
+        match precompute(&mut program.root) {
+            Ok(()) => Ok(program),
+            Err(fault) => Err(Refusal::Constant { fault, reads_old_self: program.reads_old_self() }),
+        }
     }
 
     /// Compiles a rule or its message, in which `self` has the type `ty`.

@@ -204,7 +204,7 @@ impl<'a> Run<'a> {
             Ok([Some(new), if optional_old { Some(old.map_or(Ok(Val::NONE), Val::some)?) } else { old }])
         });
         let (outcome, cost) = match variables {
-            Ok(variables) => self.evaluator.run(program, variables.into_iter().flatten()),
+            Ok(variables) => self.evaluator.run(program, variables),
             Err(fault) => (Err(fault), 0),
         };
         self.budget = self.budget.checked_sub(cost)?;

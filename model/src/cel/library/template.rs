@@ -133,7 +133,7 @@ fn number(verb: char, precision: usize, value: &Val) -> Result<String, Fault> {
     Ok(if verb == 'X' { text.to_ascii_uppercase() } else { text })
 }
 
-/// Kubernetes prints these two clauses for readers: `1,234.50` and `1.234500 × 10⁰³`.
+/// Kubernetes prints these two clauses for readers: `1,234.50` and `1.234500×10⁰³`.
 fn in_english(number: f64, verb: char, precision: usize) -> String {
     let (sign, size) = (if number < 0.0 { "-" } else { "" }, number.abs());
     match split_exponent(&format!("{size:.6e}")) {
@@ -143,8 +143,7 @@ fn in_english(number: f64, verb: char, precision: usize) -> String {
             let raised =
                 |digit: char| digit.to_digit(10).and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize));
             let digits: String = format!("{:02}", exponent.abs()).chars().filter_map(raised).collect();
-            let text =
-                format!("{sign}{mantissa}\u{202f}×\u{202f}10{}{digits}", if exponent < 0 { "⁻" } else { "" });
+            let text = format!("{sign}{mantissa}×10{}{digits}", if exponent < 0 { "⁻" } else { "" });
             format!("{text:>precision$}")
         }
         Some(_) => {

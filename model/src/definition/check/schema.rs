@@ -61,17 +61,10 @@ pub(super) fn check(open_api: &Value, has_status: bool, path: &Path) -> Vec<Fiel
         let schema = Arc::new(root.compile());
         staged = defaults::check(&schema, path);
         if staged.is_empty() {
-            staged = cel::check(&schema, path);
-            staged.retain(|error| !rests_on(error, &misused));
+            staged = cel::check(&schema, path, &misused);
         }
     }
     errors.into_iter().chain(staged).chain(misused).collect()
-}
-
-/// Whether a rule's error comes from a node that has other faults in or below it.
-fn rests_on(error: &FieldError, faults: &[FieldError]) -> bool {
-    let Some((node, _)) = error.field.rsplit_once("x-kubernetes-validations") else { return false };
-    faults.iter().any(|fault| fault.field.starts_with(node))
 }
 
 fn beside_status(open_api: &Value, root: &Props, path: &Path) -> Option<FieldError> {
