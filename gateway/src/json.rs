@@ -87,7 +87,9 @@ pub(crate) async fn outcome(response: Response) -> Result<Value, Status> {
 }
 
 pub(crate) fn add_warnings(headers: &mut HeaderMap, warnings: &[String]) {
-    for warning in warnings.iter().filter_map(|text| HeaderValue::try_from(warning_header(text)).ok()) {
+    for warning in
+        warnings.iter().filter_map(|text| HeaderValue::from_bytes(warning_header(text).as_bytes()).ok())
+    {
         headers.append(header::WARNING, warning);
     }
 }

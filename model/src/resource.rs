@@ -163,6 +163,11 @@ pub trait Strategy: Debug + Send + Sync {
     /// dropped fields' paths, or why the value cannot be read as this kind at all.
     fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String>;
 
+    /// Whether `normalise` refuses a value of the wrong type, or leaves it to validation.
+    fn enforces_types(&self) -> bool {
+        true
+    }
+
     /// Takes the place of `normalise` for the result of an apply, which is normalised once it is valid.
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
         self.normalise(object).map(drop)

@@ -100,3 +100,22 @@ cases:
     - apply: $horizontalpodautoscalers/a?fieldManager=one
       body: {spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, maxReplicas: 3}}
     - {apply: "$horizontalpodautoscalers@v1/a?fieldManager=two", body: {spec: {maxReplicas: 4}}}
+  repeated ports and variables draw warnings when the template changes:
+    - post: $deployments
+      quiet: true
+      body:
+        spec:
+          selector: {matchLabels: {app: a}}
+          template:
+            metadata: {labels: {app: a}}
+            spec:
+              initContainers: [{name: first, image: i, ports: [{containerPort: 80}]}]
+              containers:
+                - name: main
+                  image: i
+                  env: [{name: A, value: a}, {name: A, value: b}, {name: A, value: "$(A):c"}]
+                  ports: [{containerPort: 80}, {containerPort: 80, protocol: UDP}, {containerPort: 81, hostPort: 81}]
+                - {name: side, image: i, ports: [{containerPort: 80, hostPort: 80}, {containerPort: 81, hostPort: 81, hostIP: 127.0.0.1}]}
+    - {merge: $deployments/a, body: {metadata: {labels: {a: b}}}, quiet: true}
+    - {merge: $deployments/a, body: {spec: {replicas: 2}}, quiet: true}
+    - {merge: $deployments/a/scale, body: {spec: {replicas: 3}}, quiet: true}

@@ -169,3 +169,33 @@ cases:
     - {delete: $widgets/a}
   a definition's creator and the server own their parts of it:
     - define: {kind: Thing}
+  a value of the wrong type in a part that is ignored leaves the object untracked:
+    - define:
+        kind: Gadget
+        version: {subresources: {status: {}}}
+        schema: {type: object, properties: {size: {type: integer}, status: {type: object, properties: {ready: {type: boolean}}}}}
+      quiet: true
+    - {post: $gadgets, body: {size: 1, status: {ready: "yes"}}}
+    - {post: $gadgets, body: {metadata: {name: b}, size: 1}}
+    - {merge: $gadgets/b/status, body: {size: [1], status: {ready: true}}}
+  so does a stored value whose type the schema has since changed:
+    - {define: {kind: Gadget, schema: {type: object, properties: {size: {type: integer}, name: {type: string}}}}, quiet: true}
+    - {post: $gadgets, body: {size: 1}}
+    - {define: {kind: Gadget, schema: {type: object, properties: {size: {type: string}, name: {type: string}}}}, quiet: true}
+    - {merge: $gadgets/a, body: {name: a}}
+  so do repeated keys, if a manager wrote another version:
+    - define:
+        kind: Gadget
+        spec:
+          versions:
+            - &tagged
+              name: v1
+              served: true
+              storage: true
+              subresources: {status: {}}
+              schema: {openAPIV3Schema: {type: object, properties: {tags: {type: array, x-kubernetes-list-type: set, items: {type: string}}}}}
+            - {<<: *tagged, name: v2, storage: false}
+      quiet: true
+    - {post: $gadgets, body: {tags: [a]}, quiet: true}
+    - {merge: $gadgets@v1/a/status, body: {tags: [a, b, b]}}
+    - {merge: $gadgets@v2/a/status, body: {tags: [a, c, c]}}

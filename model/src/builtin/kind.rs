@@ -210,6 +210,10 @@ impl Strategy for Builtin {
         check::collect(&self.stored(object), |object| validate(object, write))
     }
 
+    fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {
+        super::kinds::pod_warnings(self.kind.name, object, write.old)
+    }
+
     fn blank(&self) -> &Value {
         &self.blank
     }

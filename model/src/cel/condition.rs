@@ -34,7 +34,8 @@ impl Condition {
 
     /// The answer for these values of the variables, in the order they were declared.
     pub fn eval(&self, values: &[&Value]) -> Result<bool, String> {
-        let values = values.iter().map(|value| Val::read(value, &ANY).map(Some)).collect::<Result<Vec<_>, _>>();
+        let values =
+            values.iter().map(|value| Val::read(value, &ANY).map(Some)).collect::<Result<Vec<_>, _>>();
         match values.and_then(|values| Evaluator::default().run(&self.0, values).0) {
             Ok(Val::Bool(answer)) => Ok(answer),
             Ok(_) => Err(Fault::NoOverload.to_string()),

@@ -65,7 +65,8 @@ fn literal_arguments(at: usize, call: &Call) -> Result<(), Mistake> {
             "format",
             [Node { op: Op::Constant(Val::Text(template)), .. }, Node { op: Op::List(items), .. }],
         ) => {
-            let types: Vec<_> = items.iter().map(|item| unprintable(&item.value).unwrap_or(&item.value.ty)).collect();
+            let types: Vec<_> =
+                items.iter().map(|item| unprintable(&item.value).unwrap_or(&item.value.ty)).collect();
             library::check_template(template, &types).map_err(|why| Mistake::new(at, why))
         }
         _ => Ok(()),

@@ -58,6 +58,10 @@ impl Strategy for Custom {
         Ok(unknown)
     }
 
+    fn enforces_types(&self) -> bool {
+        false
+    }
+
     /// Nothing is pruned yet, so a null that an apply leaves in a field that allows none is refused.
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
         self.schema.apply_defaults(object);

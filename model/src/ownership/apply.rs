@@ -89,11 +89,12 @@ fn check(resource: &Resource, applied: &Value, api_version: &str) -> Result<(), 
     if applied.at(MANAGED_FIELDS).is_some_and(Value::is_array) {
         return Err(Status::bad_request("metadata.managedFields must be nil"));
     }
-    let faults = match intent::misfits(Shape::root(&resource.schema), applied).as_slice() {
-        [] => return Ok(()),
-        [fault] => fault.clone(),
-        faults => format!("errors:\n  {}", faults.join("\n  ")),
-    };
+    let faults =
+        match intent::misfits(Shape::root(&resource.schema), applied, intent::Repeats::Refused).as_slice() {
+            [] => return Ok(()),
+            [fault] => fault.clone(),
+            faults => format!("errors:\n  {}", faults.join("\n  ")),
+        };
     let (namespace, name) = (applied.namespace(), applied.name());
     let message =
         format!("failed to create typed patch object ({namespace}/{name}; {}): {faults}", described());

@@ -9,8 +9,15 @@ use super::shape::{Field, Parts, Shape};
 use super::step;
 use crate::schema::Type;
 
-/// Why a configuration cannot be merged, with the path of each fault.
-pub(super) fn misfits(shape: Shape, value: &Value) -> Vec<String> {
+/// Whether the items of a keyed list may share a key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeats {
+    Allowed,
+    Refused,
+}
+
+/// Why a value cannot be divided among owners, with the path of each fault.
+pub(super) fn misfits(shape: Shape, value: &Value, repeats: Repeats) -> Vec<String> {
     let mut faults = Vec::new();
     let mut below = |inner: Vec<String>, step: &dyn Fn() -> String| {
         faults.extend(inner.into_iter().map(|fault| step() + &fault));
@@ -21,7 +28,7 @@ pub(super) fn misfits(shape: Shape, value: &Value) -> Vec<String> {
             for (name, value) in fields {
                 let field = shape.field(name);
                 let inner = match field.named || shape.takes_any_field() {
-                    true => misfits(field.shape, value),
+                    true => misfits(field.shape, value, repeats),
                     false => vec![": field not declared in schema".into()],
                 };
                 below(inner, &|| format!(".{name}"));
@@ -36,15 +43,15 @@ pub(super) fn misfits(shape: Shape, value: &Value) -> Vec<String> {
                         return vec![format!(": duplicate entries for key {}", step::display(&step))];
                     }
                     Ok(step) => {
-                        below(misfits(shape.item(), item), &|| step::display(&step));
-                        seen.insert(step);
+                        below(misfits(shape.item(), item, repeats), &|| step::display(&step));
+                        seen.extend((repeats == Repeats::Refused).then_some(step));
                     }
                 }
             }
         }
-        (Value::Array(items), None) => {
+        (Value::Array(items), None) if shape.schema.items.is_some() => {
             for (index, item) in items.iter().enumerate() {
-                below(misfits(shape.item(), item), &|| format!("[{index}]"));
+                below(misfits(shape.item(), item, repeats), &|| format!("[{index}]"));
             }
         }
         _ => {}

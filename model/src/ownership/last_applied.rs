@@ -19,7 +19,9 @@ const LAST_APPLIED: &[&str] = &["metadata", "annotations", meta::LAST_APPLIED];
 pub(super) fn unchanged_fields(shape: Shape, live: &Value, api_version: &str) -> FieldSet {
     let unchanged = crate::codec::json(live.str_at(LAST_APPLIED).as_bytes()).ok().and_then(|last| {
         let last = last.value;
-        if last.str_at(&["apiVersion"]) != api_version || !intent::misfits(shape, &last).is_empty() {
+        if last.str_at(&["apiVersion"]) != api_version
+            || !intent::misfits(shape, &last, intent::Repeats::Refused).is_empty()
+        {
             return None;
         }
         let (mut fields, since) = (intent::claims(shape, &last), Diff::between(shape, &last, live).ok()?);

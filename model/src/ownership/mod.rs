@@ -24,6 +24,7 @@ use serde_json::Value;
 
 pub use apply::apply;
 use diff::Diff;
+use intent::Repeats;
 use ledger::{Author, Entry, Ledger, MANAGED_FIELDS, Operation};
 pub use scale::{record_scale, scale_view};
 use set::FieldSet;
@@ -77,8 +78,9 @@ pub fn record_update(resource: &Resource, old: Option<&Value>, new: &mut Value, 
         return;
     }
     let old = old.unwrap_or_else(|| resource.strategy.blank());
-    // A list whose items cannot be told apart leaves the object untracked. It does not stop the write.
-    if credit_update(resource, &mut ledger, old, new, manager).is_ok() {
+    if is_trackable(resource, &ledger, [old, new])
+        && credit_update(resource, &mut ledger, old, new, manager).is_ok()
+    {
         ledger.write_to(new);
     }
 }
@@ -92,6 +94,18 @@ pub fn keep_readable(before: &Value, after: &mut Value) -> Option<String> {
     }
     after.put_at(MANAGED_FIELDS, before.at(MANAGED_FIELDS));
     Some(".metadata.managedFields was left invalid by a mutating webhook, and has been put back".into())
+}
+
+/// A value of the wrong type can outlive its schema, or come in a part that the write ignores. It does not
+/// stop the write, but leaves the object untracked. So do repeated keys, if a manager wrote another version.
+fn is_trackable(resource: &Resource, ledger: &Ledger, objects: [&Value; 2]) -> bool {
+    if resource.strategy.enforces_types() {
+        return true;
+    }
+    let (shape, api_version) = (Shape::root(&resource.schema), resource.info.api_version());
+    let is_one_version = ledger.0.iter().all(|entry| entry.api_version == api_version);
+    let repeats = if is_one_version { Repeats::Allowed } else { Repeats::Refused };
+    objects.iter().all(|object| intent::misfits(shape, object, repeats).is_empty())
 }
 
 fn is_reset(sent: &Value) -> bool {

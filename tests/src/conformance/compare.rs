@@ -69,6 +69,16 @@ fn walk(path: &str, reference: Option<&Value>, ours: Option<&Value>, lines: &mut
                 walk(&format!("{path}/{key}"), reference.get(key), ours.get(key), lines);
             }
         }
+        (Some(Value::Array(reference)), Some(Value::Array(ours))) if path.ends_with("/causes") => {
+            let mut extra: Vec<_> = ours.iter().collect();
+            for cause in reference {
+                match extra.iter().position(|ours| *ours == cause) {
+                    Some(index) => _ = extra.remove(index),
+                    None => lines.push(format!("{path}: only the reference has {}", brief(Some(cause)))),
+                }
+            }
+            lines.extend(extra.iter().map(|cause| format!("{path}: only ours has {}", brief(Some(cause)))));
+        }
         (Some(Value::Array(reference)), Some(Value::Array(ours))) => {
             for index in 0..reference.len().max(ours.len()) {
                 walk(&format!("{path}/{index}"), reference.get(index), ours.get(index), lines);

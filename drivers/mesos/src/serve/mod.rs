@@ -141,7 +141,7 @@ fn with_warnings(mut response: Response<Body>, warnings: &[String]) -> Response<
         room = left;
         response
             .headers_mut()
-            .extend(HeaderValue::try_from(warning_header(text)).map(|value| (WARNING, value)));
+            .extend(HeaderValue::from_bytes(warning_header(text).as_bytes()).map(|value| (WARNING, value)));
     }
     response
 }

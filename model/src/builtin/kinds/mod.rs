@@ -20,6 +20,7 @@ mod selector;
 pub(super) mod service;
 mod webhook;
 
+pub(super) use self::pod::warnings::warnings as pod_warnings;
 use super::defaults::Defaults;
 use super::kind::Kind;
 

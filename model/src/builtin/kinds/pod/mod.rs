@@ -5,6 +5,7 @@ mod defaults;
 mod placement;
 mod summary;
 pub(super) mod template;
+pub(super) mod warnings;
 
 use std::collections::HashSet;
 

@@ -1,0 +1,76 @@
+//! Warnings about a pod's repeated variables and ports, which are allowed and rarely meant.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::builtin::check::dotted;
+use crate::json::ValueExt;
+
+/// More would not fit in an answer's headers. It also bounds the ports that each port is compared with.
+const MOST_WARNINGS: usize = 100;
+
+/// For a new pod, and for a workload that is new or has a new generation.
+pub(in crate::builtin) fn warnings(kind: &str, object: &Value, old: Option<&Value>) -> Vec<String> {
+    let path = match (kind, old) {
+        (_, Some(old)) if old["metadata"]["generation"] == object["metadata"]["generation"] => {
+            return Vec::new();
+        }
+        ("Pod", None) => "spec",
+        ("Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" | "Job", _) => "spec.template.spec",
+        ("CronJob", _) => "spec.jobTemplate.spec.template.spec",
+        _ => return Vec::new(),
+    };
+    let spec = dotted(object, path);
+    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
+        let listed = spec.items_at(&[list]).iter().enumerate();
+        listed.map(move |(index, container)| (format!("{path}.{list}[{index}]"), container))
+    });
+    let containers: Vec<_> = containers.collect();
+    let mut warnings: Vec<_> =
+        containers.iter().flat_map(|(path, container)| hidden_variables(path, container)).collect();
+    warnings.extend(shared_ports(&containers));
+    warnings
+}
+
+fn hidden_variables(path: &str, container: &Value) -> Vec<String> {
+    let (mut seen, mut warnings) = (HashSet::new(), Vec::new());
+    for (index, variable) in container.items_at(&["env"]).iter().enumerate() {
+        let (name, value) = (variable.str_at(&["name"]), variable.str_at(&["value"]));
+        let earlier = format!("$({name})");
+        let builds_on_earlier = value.contains(&earlier) && value != earlier;
+        if !seen.insert(name) && !builds_on_earlier {
+            warnings.push(format!(
+                "{path}.env[{index}]: hides previous definition of {name:?}, which may be dropped when using apply"
+            ));
+        }
+    }
+    warnings
+}
+
+fn shared_ports(containers: &[(String, &Value)]) -> Vec<String> {
+    let (mut seen, mut warnings) = (HashMap::<_, Vec<(String, &Value)>>::new(), Vec::new());
+    for (path, container) in containers {
+        for (index, port) in container.items_at(&["ports"]).iter().enumerate() {
+            let path = format!("{path}.ports[{index}]");
+            let earlier = seen.entry((&port["containerPort"], &port["protocol"])).or_default();
+            let clashes = earlier.iter().take(MOST_WARNINGS).filter_map(|(other_path, other)| {
+                Some(format!("{path}: {} port definition with {other_path}", clash(port, other)?))
+            });
+            warnings.extend(clashes.take(MOST_WARNINGS - warnings.len()));
+            earlier.push((path, port));
+        }
+    }
+    warnings
+}
+
+/// What is wrong with exposing one container port in these two ways.
+fn clash(first: &Value, second: &Value) -> Option<&'static str> {
+    let [ports, addresses] = ["hostPort", "hostIP"].map(|name| [first.get(name), second.get(name)]);
+    match (ports, addresses) {
+        ([a, b], [c, d]) if a == b && c == d => Some("duplicate"),
+        ([None, _] | [_, None], _) => Some("overlapping"),
+        ([a, b], [None, _] | [_, None]) if a == b => Some("dangerously ambiguous"),
+        _ => None,
+    }
+}
