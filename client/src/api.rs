@@ -80,6 +80,15 @@ pub struct WriteOptions {
     pub strict: bool,
 }
 
+impl WriteOptions {
+    pub(crate) fn query(self) -> Vec<(&'static str, &'static str)> {
+        let mut query = vec![("fieldManager", FIELD_MANAGER)];
+        query.extend(self.dry_run.then_some(("dryRun", "All")));
+        query.extend(self.strict.then_some(("fieldValidation", "Strict")));
+        query
+    }
+}
+
 impl Display for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.place)
@@ -191,10 +200,7 @@ impl<'a> Collection<'a> {
         object: &Value,
         options: WriteOptions,
     ) -> Result<Value, Error> {
-        let mut query = vec![("fieldManager", FIELD_MANAGER)];
-        query.extend(options.dry_run.then_some(("dryRun", "All")));
-        query.extend(options.strict.then_some(("fieldValidation", "Strict")));
-        self.api.call(self.api.request(method, &self.path(rest))?.query(&query).json(object)).await
+        self.api.call(self.api.request(method, &self.path(rest))?.query(&options.query()).json(object)).await
     }
 
     pub(crate) fn select(&self, selection: &Selection) -> Result<RequestBuilder, Error> {

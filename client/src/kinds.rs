@@ -71,6 +71,13 @@ impl Api {
         }
     }
 
+    /// Every kind, at its preferred version.
+    pub(crate) async fn all_kinds(&self) -> Result<Vec<ResourceInfo>, Error> {
+        let (mut kinds, failure) = self.discover().await?;
+        keep_preferred_versions(&mut kinds);
+        failure.map_or(Ok(kinds), Err)
+    }
+
     /// Every version of every kind, preferred versions first, and one failure if a group did not answer.
     /// Clusters often list a group whose server is down, which must not hide the others.
     async fn discover(&self) -> Result<(Vec<ResourceInfo>, Option<Error>), Error> {

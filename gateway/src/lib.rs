@@ -11,6 +11,7 @@ mod driver;
 mod exchange;
 mod files;
 mod fleet;
+mod history;
 mod identity;
 mod json;
 mod keys;

@@ -35,6 +35,35 @@ struct Status {
     message: String,
 }
 
+/// Changes to objects of a Mesos-style cluster.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct History {
+    /// Oldest first.
+    items: Vec<Version>,
+    /// True if a list of deleted objects leaves out older ones.
+    truncated: Option<bool>,
+    /// With `deletedAfter`, what to send as `continue` for the next page.
+    r#continue: Option<String>,
+}
+
+/// One change to an object.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Version {
+    /// The `resourceVersion` that the change gave it.
+    revision: u64,
+    /// Who made it.
+    user: String,
+    #[schema(format = DateTime)]
+    time: String,
+    /// `create`, `update` or `delete`.
+    operation: String,
+    /// The object after the change; for a delete, as it last was.
+    #[schema(value_type = Object)]
+    object: Value,
+}
+
 /// A collection and its members, with Kubernetes' verbs.
 struct Collection<'a> {
     tag: &'a str,
@@ -49,6 +78,7 @@ pub(crate) fn document() -> Value {
     add_pages(&mut paths);
     add_cluster_routes(&mut paths);
     add_fleet_routes(&mut paths);
+    add_history_routes(&mut paths);
 
     let mut schemas =
         vec![("Object".to_owned(), json!({"type": "object", "description": "Any Kubernetes object."}))];
@@ -63,6 +93,8 @@ pub(crate) fn document() -> Value {
     let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
     let components = ComponentsBuilder::new()
         .schema_from::<Status>()
+        .schema_from::<History>()
+        .schema_from::<Version>()
         .security_scheme("token", SecurityScheme::Http(bearer));
     let info = InfoBuilder::new().title("bcs-gateway").version(env!("CARGO_PKG_VERSION"));
     let api = OpenApiBuilder::new()
@@ -129,6 +161,31 @@ fn add_fleet_routes(paths: &mut Paths) {
     paths.add_path_operation(path, vec![HttpMethod::Get], with_token(members));
 }
 
+fn add_history_routes(paths: &mut Paths) {
+    const DELETIONS: [&str; 3] = ["deletedWith", "deletedAfter", "continue"];
+    let in_cluster = "/clusters/{id}/history/apis/{group}/{version}";
+    for (noun, collection, query) in [
+        ("NamespacedObject", format!("{in_cluster}/namespaces/{{namespace}}/{{plural}}"), &DELETIONS[..]),
+        ("Object", format!("{in_cluster}/{{plural}}"), &DELETIONS[..]),
+        ("GatewayObject", format!("/history/apis/{}/v1/{{plural}}", kinds::GROUP), &[]),
+    ] {
+        for (path, id, summary, query) in [
+            (format!("{collection}/{{name}}"), format!("get{noun}History"), "An object's versions", &[][..]),
+            (collection, format!("listDeleted{noun}"), "The objects that were deleted last", query),
+        ] {
+            let history = Content::new(Some(Ref::from_schema_name("History")));
+            let success = ResponseBuilder::new().description("Success").content(MEDIA_TYPE, history);
+            let operation = with_token(operation("History", &path, &id, summary)).response("2XX", success);
+            let query = query.iter().map(|name| parameter(name, ParameterIn::Query));
+            paths.add_path_operation(
+                &path,
+                vec![HttpMethod::Get],
+                query.fold(operation, OperationBuilder::parameter),
+            );
+        }
+    }
+}
+
 impl Collection<'_> {
     fn add_to(&self, paths: &mut Paths) {
         let member = format!("{}/{{name}}", self.path);
@@ -189,6 +246,8 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "path" => Some("Such as version, or api/v1/namespaces"),
         "dryRun" => Some("All: check the request and store nothing"),
         "watch" => Some("true: stream changes after resourceVersion, one JSON event on each line"),
+        "deletedWith" => Some("A deleted definition's uid: all that it took with it, as it was before"),
+        "deletedAfter" => Some("A revision: all whose deletion began after it, as it was before, in pages"),
         "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
         _ => None,
     };

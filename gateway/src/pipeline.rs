@@ -25,7 +25,7 @@ use crate::metrics::Metrics;
 use crate::registry::{self, Registry};
 use crate::route::{Call, Dialect, Page};
 use crate::stream::Lease;
-use crate::{bcs, fleet, json, pages};
+use crate::{bcs, fleet, history, json, pages};
 
 /// Kubernetes' own name for a request's id: a cluster's audit log then shows the same id as ours.
 const REQUEST_ID: HeaderName = HeaderName::from_static("audit-id");
@@ -126,6 +126,9 @@ impl Gateway {
                 .await;
         }
         match (destination, call.dialect) {
+            (_, Dialect::History) => {
+                Box::pin(history::serve(&self.registry, destination, &caller.user, &call.api)).await
+            }
             (Destination::Cluster(cluster), Dialect::Kubernetes) => cluster.driver.call(request).await,
             (Destination::Cluster(cluster), Dialect::BcsDefinitions) => {
                 Box::pin(bcs::definitions(&cluster.driver, &call.api, request)).await

@@ -48,6 +48,8 @@ pub(crate) enum Dialect {
     Kubernetes,
     BcsDefinitions,
     BcsObjects,
+    /// The earlier versions of what the call would read.
+    History,
 }
 
 /// A request to one Kubernetes API, whichever route it came by.
@@ -78,6 +80,13 @@ impl Call {
             } else {
                 (Scope::Gateway, Dialect::Kubernetes, "", path)
             };
+        let (dialect, rest) = match below(rest, "/history").filter(|_| dialect == Dialect::Kubernetes) {
+            Some(_) if !matches!(*method, Method::GET | Method::HEAD) => {
+                return Err(Status::new(Reason::MethodNotAllowed, "history can only be read"));
+            }
+            Some(rest) => (Dialect::History, rest),
+            None => (dialect, rest),
+        };
         let rest = if prefix.is_empty() && rest.is_empty() { "/" } else { rest };
         let relative = match uri.query() {
             Some(query) => [prefix, rest, "?", query].concat(),

@@ -3,6 +3,8 @@
 
 #![expect(clippy::expect_used, reason = "a check that cannot do its job fails")]
 
+mod moving;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -56,6 +58,7 @@ async fn main() -> ExitCode {
         let round: Vec<_> = waiting.extract_if(.., is_free).collect();
         assert!(!round.is_empty(), "a project defines one name twice");
         failures += join_all(round.iter().map(|project| play(project, &gateway))).await.iter().sum::<usize>();
+        failures += moving::round_trip(&round).await;
     }
     println!("corpus: {failures} failures");
     if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 
-use super::{clusters, files, fleets, grants, list, show, tokens};
+use super::{clusters, files, fleets, grants, history, list, moving, show, tokens};
 use crate::Settings;
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
@@ -40,6 +40,14 @@ pub(super) enum Command {
     List(list::List),
     /// Print a starter file for a type, made from its schema
     Template(show::Starter),
+    /// Show who changed an object and how, or list the deleted objects of a type
+    History(history::History),
+    /// Undo an object's last change or its deletion; a definition or namespace brings its objects back
+    Rollback(history::Rollback),
+    /// Show how two clusters differ; exits with 1 if they do, and with 2 on an error
+    Diff(moving::Diff),
+    /// Copy definitions, namespaces and custom resources to another cluster, with status and owners
+    Copy(moving::Copy),
     /// Save --clusterid and --namespace as the defaults
     Export,
     /// Show the settings in use

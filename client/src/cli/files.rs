@@ -11,7 +11,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::console::{Console, is_closed_pipe};
-use super::{Session, fleets};
+use super::{Session, changes, fleets};
 use crate::batch::title;
 use crate::manifest::{self, Format, Manifest, STANDARD_INPUT};
 use crate::{Action, Api, Batch, Error, WriteOptions, kinds};
@@ -78,10 +78,14 @@ pub(super) async fn write(session: &Session, action: Action, files: Files) -> Re
         check_type(manifest, &api, files.type_name.as_deref()).await?;
     }
     let batch = Batch { api: &api, action, namespace: session.namespace(), options: files.options() };
-    if let Some(fleet) = &files.fleet {
-        return fleets::write(session, fleet, batch, &manifests).await;
+    let outcome = match &files.fleet {
+        Some(fleet) => fleets::write(session, fleet, batch, &manifests).await,
+        None => run(batch, &manifests, &session.console).await,
+    };
+    if files.dry_run && matches!(action, Action::Apply | Action::Update) {
+        changes::preview(&api, files.fleet.as_deref(), &manifests, &session.console).await?;
     }
-    run(batch, &manifests, &session.console).await
+    outcome
 }
 
 pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode> {

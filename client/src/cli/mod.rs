@@ -1,13 +1,17 @@
 //! The command line: it parses arguments, calls the library and prints.
 
 mod arguments;
+mod changes;
 mod clusters;
 mod console;
 mod defaults;
 mod files;
 mod fleets;
 mod grants;
+mod history;
 mod list;
+mod moving;
+mod restoring;
 mod show;
 mod table;
 mod tokens;
@@ -51,6 +55,10 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Inspect(inspect) => show::inspect(&session()?, inspect).await?,
         Command::List(list) => list::list(&session()?, list).await?,
         Command::Template(template) => show::template(&session()?, template).await?,
+        Command::History(asked) => history::history(&session()?, asked).await?,
+        Command::Rollback(asked) => history::rollback(&session()?, asked).await?,
+        Command::Diff(diff) => return Ok(moving::diff(session(), diff, &console).await),
+        Command::Copy(copy) => moving::copy(&session()?, copy).await?,
         Command::Export => defaults::export(&connection, &console)?,
         Command::Env => defaults::env(&session()?)?,
         Command::Cluster(command) => clusters::run(&session()?, command).await?,

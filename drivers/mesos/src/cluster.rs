@@ -5,12 +5,14 @@ use std::task::{Context, Poll};
 
 use axum::body::Body;
 use bcs_model::rbac::{self, DEFAULT_ROLES};
+use bcs_model::request::ApiRequest;
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, Freshness, Revision, Snapshot};
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use serde_json::Value;
 
+use crate::history::{self, History};
 use crate::key::{self, Key};
 use crate::kind::Kind;
 use crate::open::{Open, SYSTEM_NAMESPACES};
@@ -45,6 +47,11 @@ impl Cluster {
         let open = self.open().await?;
         let mut watch = open.view.watch("", revision).await.map_err(failure::from_store)?;
         watch.next().await.map(drop).map_err(failure::from_store)
+    }
+
+    /// The earlier versions of what a get or a list would read.
+    pub async fn history(&self, request: &ApiRequest) -> Result<History, Status> {
+        history::answer(&*self.open().await?, request).await
     }
 
     /// Whether the cluster holds anything that it did not start with.

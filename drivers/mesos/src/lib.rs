@@ -9,6 +9,7 @@ mod catalog;
 mod cluster;
 mod failure;
 mod fixed;
+mod history;
 mod janitor;
 mod key;
 mod kind;
@@ -30,6 +31,7 @@ use uuid::Uuid;
 
 pub use crate::cluster::{Cluster, Objects};
 pub use crate::fixed::FixedKind;
+pub use crate::history::History;
 pub use crate::webhook::Reach;
 
 /// The largest request body, and the largest object.

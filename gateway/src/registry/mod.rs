@@ -151,7 +151,7 @@ impl Registry {
         }
     }
 
-    fn driver(&self) -> Driver {
+    pub(crate) fn driver(&self) -> Driver {
         Driver::Mesos(self.reserved.clone())
     }
 }

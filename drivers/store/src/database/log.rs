@@ -229,6 +229,40 @@ impl Database {
         rows.into_iter().map(|row| self.version(cluster, row)).collect()
     }
 
+    pub(crate) async fn deleted(
+        &self,
+        cluster: Uuid,
+        prefix: &str,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        let sql = "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id FROM log
+            WHERE cluster = $1 AND revision IN (
+                SELECT max(revision) FROM log WHERE key >= $2 AND key < $3 AND cluster = $1 AND retention = 1
+                GROUP BY key HAVING max(revision) = max(CASE WHEN operation = 2 THEN revision END)
+                ORDER BY 1 DESC LIMIT $4)";
+        let end = format!("{prefix}{}", char::MAX);
+        let mut rows: Vec<VersionRow> =
+            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
+        rows.sort_unstable_by_key(|row| row.revision);
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
+    pub(crate) async fn deleted_after(
+        &self,
+        cluster: Uuid,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        let sql = "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id FROM log
+            WHERE key >= $2 AND key < $3 AND cluster = $1 AND revision > $4 AND operation = 2 AND retention = 1
+            ORDER BY revision LIMIT $5";
+        let end = format!("{prefix}{}", char::MAX);
+        let rows: Vec<VersionRow> =
+            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
     fn decode(&self, cluster: Uuid, row: Row) -> Result<Option<Entry>, Error> {
         let (Some(key), Some(revision), Some(body)) = (row.key, row.revision, row.body) else {
             return Ok(None);

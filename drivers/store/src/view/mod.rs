@@ -141,6 +141,27 @@ impl View {
         core.database.history(self.id().uid, key, core.options.retention.versions).await
     }
 
+    /// The latest retained deletions of keys under `prefix` that have not been written since, oldest first.
+    pub async fn deleted(&self, prefix: &str, most: u32) -> Result<Vec<Version>, Error> {
+        if !is_storable(prefix) {
+            return Ok(Vec::new());
+        }
+        self.core().database.deleted(self.id().uid, prefix, most).await
+    }
+
+    /// The first retained deletions of keys under `prefix` that follow a revision, oldest first.
+    pub async fn deleted_after(
+        &self,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        if !is_storable(prefix) {
+            return Ok(Vec::new());
+        }
+        self.core().database.deleted_after(self.id().uid, prefix, after, most).await
+    }
+
     /// The retained versions that one cascade wrote, oldest first.
     pub async fn cascade(&self, id: Uuid) -> Result<Vec<Version>, Error> {
         self.core().database.cascade(self.id().uid, id).await

@@ -1,0 +1,183 @@
+//! `diff` and `copy`: the commands between two clusters.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use bcs_model::json::ValueExt;
+use bcs_model::{meta, names};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+use serde_json::Value;
+
+use super::console::{Console, is_closed_pipe};
+use super::restoring::{self, Tally};
+use super::{Session, changes};
+use crate::portable::{OWNERS, STATUS, comparable};
+use crate::{Api, Identity, Inventory, Restore, Scope, WriteOptions};
+
+/// As diff(1) has it: 1 says that there are differences.
+const DIFF_TROUBLE: u8 = 2;
+
+#[derive(Args)]
+struct Between {
+    /// The first cluster
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    from: String,
+    /// The second cluster
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    to: String,
+    /// Only the objects of this type [default: definitions, namespaces and custom resources]
+    #[arg(short = 't', long = "type", value_name = "TYPE")]
+    type_name: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Diff {
+    #[command(flatten)]
+    between: Between,
+    /// Also compare the status that controllers write through the status subresource
+    #[arg(long)]
+    status: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Copy {
+    #[command(flatten)]
+    between: Between,
+    /// Replace the objects that exist in the second cluster and differ
+    #[arg(long)]
+    overwrite: bool,
+    /// Have the second cluster check everything, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Between {
+    /// An exported namespace plays no part: it would narrow a move without a word.
+    fn open<'a>(&'a self, session: &'a Session) -> Result<(Api, Api, Scope<'a>)> {
+        let gateway = session.gateway()?;
+        for id in [&self.from, &self.to] {
+            ensure!(names::path_segment(id).is_empty(), "{id:?} cannot be a cluster's id");
+        }
+        let scope =
+            Scope { type_name: self.type_name.as_deref(), namespace: session.given_namespace.as_deref() };
+        Ok((gateway.cluster(&self.from), gateway.cluster(&self.to), scope))
+    }
+}
+
+pub(super) async fn diff(session: Result<Session>, diff: Diff, console: &Console) -> ExitCode {
+    match async { print_drift(&session?, &diff).await }.await {
+        Ok(0) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::FAILURE,
+        // Only differences are printed.
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::FAILURE,
+        Err(error) => {
+            console.error(format_args!("{error:#}"));
+            DIFF_TROUBLE.into()
+        }
+    }
+}
+
+/// Returns how many objects differ.
+async fn print_drift(session: &Session, Diff { between, status }: &Diff) -> Result<usize> {
+    let ((from, to, scope), console) = (between.open(session)?, &session.console);
+    let (ours, theirs) = Inventory::read_both(&from, &to, scope).await?;
+    let all = BTreeSet::from_iter(ours.objects.keys().chain(theirs.objects.keys()));
+    let mut differing = 0;
+    for &identity in &all {
+        let ignores_status = !status && (ours.has_status(identity) || theirs.has_status(identity));
+        let ignored = ignores_status.then_some(STATUS);
+        let [old, new] =
+            [&ours, &theirs].map(|side| Some(comparable(side.objects.get(identity)?, ignored.as_slice())));
+        if old != new {
+            differing += 1;
+            print_difference(between, identity, old, new, console)?;
+        }
+    }
+    console.note(format_args!("{differing} of {} objects differ", all.len()));
+    Ok(differing)
+}
+
+fn print_difference(
+    Between { from, to, .. }: &Between,
+    identity: &Identity,
+    old: Option<Value>,
+    new: Option<Value>,
+    console: &Console,
+) -> io::Result<()> {
+    match (old, new) {
+        (_, None) => console.line(format_args!("only in {from}: {identity}")),
+        (None, _) => console.line(format_args!("only in {to}: {identity}")),
+        _ if identity.is("", "Secret") => console.line(format_args!("differs, and is not shown: {identity}")),
+        (Some(old), Some(new)) => {
+            console.line(format_args!("--- {from}: {identity}"))?;
+            console.line(format_args!("+++ {to}: {identity}"))?;
+            changes::print_diff(console, Some(&old), &new)
+        }
+    }
+}
+
+pub(super) async fn copy(session: &Session, Copy { between, overwrite, dry_run }: Copy) -> Result<()> {
+    let ((from, to, scope), console) = (between.open(session)?, &session.console);
+    ensure!(!between.from.eq_ignore_ascii_case(&between.to), "--from and --to name the same cluster");
+    // A mistyped id is an error even when there is nothing to copy.
+    to.get::<Value>(&["apis"]).await?;
+    let source = Inventory::read(&from, scope).await?;
+    for identity in &source.terminating {
+        console.warning(&format!("{identity} is being deleted, and is not copied"));
+    }
+    let mut objects = source.missing_homes(&from, &to).await?;
+    objects.extend(source.objects.into_values());
+
+    // Strict, so that a field which the second cluster does not know is an error and not a loss.
+    let restore = Restore { api: &to, overwrite, options: WriteOptions { dry_run, strict: true } };
+    let tally = restoring::run(restore, &objects, console).await?;
+    for identity in &tally.differing {
+        console.error(format_args!("{identity}: it exists in {to} and differs"));
+    }
+    tally.ensure_none_failed()?;
+    if let count @ 1.. = tally.differing.len() {
+        let total = objects.len();
+        bail!(
+            "{count} of {total} objects differ; `bcs-client diff --status` shows how, and --overwrite replaces them"
+        )
+    }
+    drop(objects);
+    if dry_run { Ok(()) } else { verify(&from, &to, scope, &tally, console).await }
+}
+
+/// Reads both clusters again, so that it also notices a source that changed during the copy.
+async fn verify(from: &Api, to: &Api, scope: Scope<'_>, tally: &Tally, console: &Console) -> Result<()> {
+    let (source, target) = Inventory::read_both(from, to, scope).await?;
+    let (total, mut wrong) = (source.objects.len(), 0);
+    for (identity, mut original) in source.objects {
+        if let Some(lost) = tally.lost_owners.get(&identity) {
+            let owners = original.items_at(OWNERS).iter();
+            let kept =
+                owners.filter(|owner| !lost.contains(&Identity::of_owner(owner, ""))).cloned().collect();
+            meta::set_list(&mut original, OWNERS, kept);
+        }
+        let fault = match target.objects.get(&identity) {
+            None => "it is missing",
+            Some(copy) if comparable(copy, &[]) != comparable(&original, &[]) => "it differs",
+            Some(copy) if names_a_former_owner(copy, &target) => "it names an owner by another's uid",
+            Some(_) => continue,
+        };
+        wrong += 1;
+        console.error(format_args!("{identity}: after the copy, {fault} in {to}"));
+    }
+    ensure!(
+        wrong == 0,
+        "{wrong} of {total} objects failed verification; is something writing to either cluster?"
+    );
+    Ok(console.line(format_args!("verified {total} objects in {to}"))?)
+}
+
+fn names_a_former_owner(object: &Value, inventory: &Inventory) -> bool {
+    object.items_at(OWNERS).iter().any(|reference| {
+        let at = |namespace| inventory.objects.get(&Identity::of_owner(reference, namespace));
+        at(object.namespace()).or_else(|| at("")).is_some_and(|owner| reference["uid"] != owner.uid())
+    })
+}

@@ -1,0 +1,58 @@
+//! Running a [`Restore`] with a line for each object and a progress bar.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::console::{Console, is_closed_pipe};
+use super::files::remark;
+use crate::{Fate, Identity, Restore, Restored};
+
+/// How a run went.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The objects that exist and differ, which the caller reports.
+    pub differing: Vec<Identity>,
+    /// By dependent.
+    pub lost_owners: BTreeMap<Identity, Vec<Identity>>,
+    failed: usize,
+    total: usize,
+}
+
+impl Tally {
+    pub(super) fn ensure_none_failed(&self) -> Result<()> {
+        let Self { failed, total, .. } = self;
+        ensure!(*failed == 0, "{failed} of {total} objects failed; the same command takes up what is left");
+        Ok(())
+    }
+}
+
+pub(super) async fn run(restore: Restore<'_>, objects: &[Value], console: &Console) -> Result<Tally> {
+    let progress = console.progress(objects.len());
+    let (mut tally, mut output) = (Tally { total: objects.len(), ..Tally::default() }, Ok(()));
+    let report = |Restored { identity, result, lost_owners }| {
+        progress.inc(1);
+        match result {
+            Err(error) => {
+                tally.failed += 1;
+                console.error(format_args!("{identity}: {error}"));
+            }
+            Ok(Fate::Differs) => tally.differing.push(identity),
+            Ok(fate) => {
+                // Output that cannot be written must not leave the run half done.
+                if output.is_ok() {
+                    output = console.line(format_args!("{identity} {fate}{}", remark(restore.options)));
+                }
+                for owner in &lost_owners {
+                    let api = restore.api;
+                    console.warning(&format!("{identity} loses its owner {owner}, which is not in {api}"));
+                }
+                tally.lost_owners.extend((!lost_owners.is_empty()).then_some((identity, lost_owners)));
+            }
+        }
+    };
+    restore.run(objects, report).await.context("stopped early; the same command takes up what is left")?;
+    output.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    Ok(tally)
+}

@@ -1,0 +1,106 @@
+//! What a changed definition would do to the objects that are stored under the present one.
+
+use std::fmt::{self, Display};
+
+use bcs_model::definition::{self, Definition};
+use bcs_model::json::ValueExt;
+use bcs_model::resource::{Part, Resource, Write};
+use bcs_model::status::Status;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::error::found;
+use crate::inventory::stored_kind;
+use crate::portable::Identity;
+use crate::{Api, Error, Selection, kinds};
+
+/// Something that a changed definition would do to a stored object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Casualty {
+    /// Which.
+    pub identity: Identity,
+    /// The version of the definition that does it.
+    pub version: String,
+    /// What it does.
+    pub harm: Harm,
+}
+
+/// A way in which an object does not fit a schema.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// With what a server would say about it.
+    Invalid(String),
+    /// With the field's path.
+    LosesField(String),
+}
+
+impl Display for Casualty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { identity, version, harm } = self;
+        match harm {
+            Harm::Invalid(why) => write!(f, "{identity} would become invalid in {version}: {why}"),
+            Harm::LosesField(field) => write!(f, "{identity} would lose a field in {version}: {field}"),
+        }
+    }
+}
+
+impl Api {
+    /// Checks the stored objects against a definition that the cluster has accepted in a dry run. What is wrong
+    /// with them already is left out.
+    pub async fn impact(&self, changed: &Value) -> Result<Vec<Casualty>, Error> {
+        let present = found(self.objects(&kinds::definitions(), None).get(changed.name()).await)?;
+        let Some(present) = present.filter(|present| present["spec"] != changed["spec"]) else {
+            return Ok(Vec::new());
+        };
+        let compile = |definition| Definition::compile(definition).map_err(Status::bad_request);
+        let (old, new) = (compile(&present)?, compile(changed)?);
+        let (served, stored) = (definition::outline(&present), stored_kind(&present));
+        let in_use = changed.items_at(&["spec", "versions"]).iter();
+        let in_use = in_use.map(|version| version["served"] == true || version["storage"] == true);
+
+        let mut casualties = Vec::new();
+        for (version, _) in new.versions.iter().zip(in_use).filter(|(_, in_use)| *in_use) {
+            let name = &version.info.version;
+            // Without a webhook, every version shows the same stored fields. With one, only the cluster can convert.
+            let source = match new.converter {
+                None => stored.as_ref(),
+                Some(_) => served.iter().find(|kind| kind.version == *name),
+            };
+            let Some(source) = source else {
+                let what = format!("{} in {name}", changed.name());
+                self.gateway.warn(&format!("{what} is not served yet, so its objects were not checked"));
+                continue;
+            };
+            let before = old.versions.iter().find(|old| old.info.version == *name);
+            let becomes_storage = *name == new.storage.info.version && *name != old.storage.info.version;
+            for object in self.objects(source, None).list(&Selection::default()).await?.items {
+                let mut harms = harms(version, &object);
+                if let Some(before) = before.filter(|_| !harms.is_empty()) {
+                    let known = self::harms(before, &object);
+                    // A field that this version only hid is lost for good once objects are stored at it.
+                    harms.retain(|harm| {
+                        !known.contains(harm) || (becomes_storage && matches!(harm, Harm::LosesField(_)))
+                    });
+                }
+                let casualty =
+                    |harm| Casualty { identity: Identity::of(&object), version: name.clone(), harm };
+                casualties.extend(harms.into_iter().map(casualty));
+            }
+        }
+        casualties.sort();
+        Ok(casualties)
+    }
+}
+
+fn harms(version: &Resource, stored: &Value) -> Vec<Harm> {
+    let mut object = stored.clone();
+    object.set_at(&["apiVersion"], version.info.api_version());
+    let lost = match version.strategy.normalise(&mut object) {
+        Ok(lost) => lost,
+        Err(why) => return vec![Harm::Invalid(why)],
+    };
+    let errors =
+        version.strategy.validate(&object, &Write { old: None, part: Part::Main, now: Timestamp::now() });
+    let invalid = errors.iter().map(|error| Harm::Invalid(error.to_string()));
+    invalid.chain(lost.into_iter().map(Harm::LosesField)).collect()
+}

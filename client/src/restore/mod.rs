@@ -1,0 +1,177 @@
+//! Writing objects that were stored elsewhere, or earlier, so that they are as they were: what `copy` and
+//! `rollback` share.
+//!
+//! Each object gets a new uid, and a garbage collector deletes whatever names an old one. So owners are written
+//! before their dependents, and no reference is ever written to an owner that is not there. Nothing is kept
+//! between runs: the next one reads from the objects what is left to do.
+
+mod owners;
+mod place;
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::{self, Display};
+
+use bcs_model::json::ValueExt;
+use bcs_model::resource::ResourceInfo;
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use self::owners::{Owners, Standing};
+use self::place::{Placed, Placing};
+use crate::portable::Identity;
+use crate::{Api, Error, Outcome, WriteOptions};
+
+const CONCURRENT_OBJECTS: usize = 32;
+/// Kubernetes establishes definitions one by one, and each is waited for only so long.
+const CONCURRENT_DEFINITIONS: usize = 4;
+
+/// Where and how to write.
+#[derive(Clone, Copy)]
+pub struct Restore<'a> {
+    /// The cluster.
+    pub api: &'a Api,
+    /// Whether an object that exists and differs is replaced.
+    pub overwrite: bool,
+    /// How to write.
+    pub options: WriteOptions,
+}
+
+/// What became of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    /// It is new.
+    Created,
+    /// It existed and was overwritten.
+    Replaced,
+    /// It existed, and got the status or the owners that an earlier run did not get to.
+    Completed,
+    /// It already was as it should be.
+    Unchanged,
+    /// It exists and differs, and was left alone.
+    Differs,
+    /// A dry run could not check it, because it did not write its definition.
+    Unchecked,
+}
+
+impl Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Created => "created",
+            Self::Replaced => "replaced",
+            Self::Completed => "completed",
+            Self::Unchanged => "unchanged",
+            Self::Differs => "left as it is",
+            Self::Unchecked => return Outcome::Unchecked.fmt(f),
+        })
+    }
+}
+
+/// The report on one object.
+pub struct Restored {
+    /// Which.
+    pub identity: Identity,
+    /// How it went.
+    pub result: Result<Fate, Error>,
+    /// Its owners that are neither in the cluster nor written with it. It no longer names them.
+    pub lost_owners: Vec<Identity>,
+}
+
+/// The kinds of a run's objects.
+#[derive(Default)]
+struct Kinds {
+    /// By `apiVersion` and `kind`; `None` for one that the cluster does not serve.
+    served: HashMap<[String; 2], Option<ResourceInfo>>,
+    /// The group and kind of each definition that a dry run would have written.
+    rehearsed: HashSet<[String; 2]>,
+}
+
+impl Restore<'_> {
+    /// Writes stored objects, and reports on each. A refused object holds back only its dependents. A failure
+    /// that [`Error::is_general`] ends the run.
+    pub async fn run(&self, objects: &[Value], mut report: impl FnMut(Restored)) -> Result<(), Error> {
+        let mut owners = Owners::survey(self.api, objects).await?;
+        let (mut kinds, mut unfinished) = (Kinds::default(), Vec::new());
+        let mut conclude = |object: &Value, result: Result<Fate, Error>, owners: &Owners| match result {
+            Err(error) if error.is_general() => Err(error),
+            result => {
+                report(Restored { identity: Identity::of(object), result, lost_owners: owners.lost(object) });
+                Ok(())
+            }
+        };
+        for wave in owners.waves(objects) {
+            kinds.learn(self.api, &wave).await?;
+            let has_definitions = wave.iter().any(|object| Identity::of(object).is_definition());
+            let mut outcomes = Vec::new();
+            let placing = Placing { restore: self, kinds: &kinds, owners: &owners };
+            let mut placed = stream::iter(wave)
+                .map(async |object| (object, placing.place(object).await))
+                .buffered(if has_definitions { CONCURRENT_DEFINITIONS } else { CONCURRENT_OBJECTS });
+            while let Some((object, result)) = placed.next().await {
+                outcomes.push((object, result.as_ref().ok().map(|placed| (placed.fate, placed.uid.clone()))));
+                match result {
+                    Ok(Placed { fate, awaits_owners: true, .. }) => unfinished.push((object, fate)),
+                    result => conclude(object, result.map(|placed| placed.fate), &owners)?,
+                }
+            }
+            drop(placed);
+            for (object, outcome) in outcomes {
+                if self.options.dry_run && matches!(outcome, Some((Fate::Created | Fate::Replaced, _))) {
+                    kinds.rehearse(object);
+                }
+                let failed = || Standing::Unusable("it could not be written".into());
+                owners.settle(object, outcome.map_or_else(failed, |(_, uid)| Standing::Present(uid)));
+            }
+        }
+        let placing = Placing { restore: self, kinds: &kinds, owners: &owners };
+        let mut finished = stream::iter(unfinished)
+            .map(async |(object, fate)| (object, placing.finish(object).await.map(|()| fate)))
+            .buffered(CONCURRENT_OBJECTS);
+        while let Some((object, result)) = finished.next().await {
+            conclude(object, result, &owners)?;
+        }
+        Ok(())
+    }
+}
+
+impl Kinds {
+    async fn learn(&mut self, api: &Api, objects: &[&Value]) -> Result<(), Error> {
+        for object in objects {
+            if !self.served.contains_key(&type_of(object)) {
+                let kind = api.served_kind_of(object).await?;
+                self.served.insert(type_of(object), kind);
+            }
+        }
+        Ok(())
+    }
+
+    fn of(&self, object: &Value) -> Option<&ResourceInfo> {
+        self.served.get(&type_of(object))?.as_ref()
+    }
+
+    fn rehearse(&mut self, object: &Value) {
+        if Identity::of(object).is_definition() {
+            let (group, kind) =
+                (object.str_at(&["spec", "group"]), object.str_at(&["spec", "names", "kind"]));
+            self.rehearsed.insert([group.into(), kind.into()]);
+        }
+    }
+
+    fn is_rehearsed(&self, object: &Value) -> bool {
+        let Identity { group, kind, .. } = Identity::of(object);
+        self.rehearsed.contains(&[group, kind])
+    }
+}
+
+fn type_of(object: &Value) -> [String; 2] {
+    ["apiVersion", "kind"].map(|field| object.str_at(&[field]).to_owned())
+}
+
+impl Api {
+    /// [`Api::kind_of`], where an unknown type is no error.
+    pub(crate) async fn served_kind_of(&self, object: &Value) -> Result<Option<ResourceInfo>, Error> {
+        match self.kind_of(object).await {
+            Err(Error::UnknownType { .. }) => Ok(None),
+            kind => kind.map(Some),
+        }
+    }
+}
