@@ -69,7 +69,9 @@ pub(super) async fn review(cluster: &Open, graph: &Graph, node: &Node) -> Result
         return disown(cluster, node, &standings, |standing| standing != Standing::Present).await;
     }
     if !any(Standing::Waiting) || graph.dependents(&ties.uid).next().is_none() {
-        return delete(cluster, entry, None).await;
+        // Left to its kind's default, a Job would leave its Pods behind.
+        let has_own_policy = ties.has_finalizer(ORPHAN_FINALIZER) || ties.has_finalizer(FOREGROUND_FINALIZER);
+        return delete(cluster, entry, (!has_own_policy).then_some(Propagation::Background)).await;
     }
     let closes_cycle =
         graph.dependents(&ties.uid).any(|dependent| dependent.ties.waits_on(FOREGROUND_FINALIZER));

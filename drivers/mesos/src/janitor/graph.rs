@@ -44,7 +44,11 @@ impl Ties {
 
     /// Whether the object is being deleted and this finalizer holds it.
     pub(super) fn waits_on(&self, finalizer: &str) -> bool {
-        self.is_terminating() && self.finalizers.iter().any(|held| held == finalizer)
+        self.is_terminating() && self.has_finalizer(finalizer)
+    }
+
+    pub(super) fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().any(|held| held == finalizer)
     }
 }
 
