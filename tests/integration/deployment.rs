@@ -14,7 +14,8 @@ const NAMESPACE: &str = "chart";
 
 #[tokio::test]
 async fn the_archive_works_outside_the_checkout() {
-    let shell = Tool::new("sh".into());
+    // Debug programs are large, and would take long to compress well.
+    let shell = Tool::new("sh".into()).env("GZIP", "-1");
     let home = shell.folder.path();
     symlink(GATEWAY, home.join("bcs-gateway")).unwrap();
     symlink(CLIENT, home.join("bcs-client")).unwrap();

@@ -12,6 +12,9 @@ use regex::{Regex, RegexBuilder};
 const MOST_REPEATS: u32 = 1000;
 const MOST_NESTING: usize = 45;
 const MOST_COMPILED_BYTES: usize = 64 << 20;
+/// The limit above applies only after parsing, which takes kilobytes for each `\pL`. These two bound the parsing.
+const MOST_SOURCE_BYTES: usize = 256 << 10;
+const MOST_UNICODE_CLASSES: usize = 500;
 const NOTHING: &str = r"[^\x{0}-\x{10FFFF}]";
 const FLAGS: &str = "imsU";
 const POSIX_CLASSES: &str =
@@ -54,7 +57,10 @@ impl Pattern {
 }
 
 fn translate(source: &str) -> Result<String, String> {
-    let mut parser = Parser { rest: source, out: String::new() };
+    if source.len() > MOST_SOURCE_BYTES {
+        return Err("error parsing regexp: expression too large".into());
+    }
+    let mut parser = Parser { rest: source, out: String::new(), unicode_classes: 0 };
     match parser.sequence(0) {
         Ok(_) if parser.rest.is_empty() => Ok(parser.out),
         Ok(_) => Err("unexpected )"),
@@ -80,6 +86,7 @@ struct Operand {
 struct Parser<'a> {
     rest: &'a str,
     out: String,
+    unicode_classes: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -274,6 +281,7 @@ impl<'a> Parser<'a> {
             b'd' => (false, "0-9".into()),
             b's' => (false, r"\t\n\f\r\x20".into()),
             b'w' => (false, "0-9A-Za-z_".into()),
+            _ if self.unicode_classes == MOST_UNICODE_CLASSES => return Err("expression too large"),
             _ => self.unicode_class().ok_or("invalid character class range")?,
         };
         let caret = if negated == letter.is_ascii_uppercase() { "" } else { "^" };
@@ -282,6 +290,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unicode_class(&mut self) -> Option<(bool, String)> {
+        self.unicode_classes += 1;
         let spelled = if self.eat("{") { self.until("}")?.to_owned() } else { self.next()?.to_string() };
         let name = spelled.strip_prefix('^').unwrap_or(&spelled);
         let bare = name.replace([' ', '_', '-'], "").to_ascii_lowercase();

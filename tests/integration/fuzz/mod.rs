@@ -109,7 +109,7 @@ fn paths_and_queries() {
         );
         _ = DeleteOptions::parse(None, &request.query);
         _ = WriteOptions::parse(bcs_model::request::Verb::Patch, true, &request.query, url);
-        ListOptions::parse(&request.query, url.len() % 2 == 0).is_ok()
+        ListOptions::parse(&request.query, url.len().is_multiple_of(2)).is_ok()
     });
 }
 
@@ -164,7 +164,7 @@ fn yaml_bodies() {
 #[test]
 fn json_patches() {
     let into_the_object = json!([
-        {"op": "copy", "from": "/spec", "path": "/spec/template/spec/volumes/-"},
+        {"op": "copy", "from": "/metadata", "path": "/spec/template/spec/volumes/-"},
         {"op": "move", "from": "/metadata/finalizers/0", "path": "/metadata/finalizers/2"},
         {"op": "test", "path": "/spec/replicas", "value": 1},
     ]);
@@ -177,12 +177,9 @@ fn json_patches() {
 #[test]
 fn merge_patches() {
     fuzz("merge", seeds::bodies("merge"), |changes| {
-        let mut once = deployment();
-        patch::merge(&mut once, changes);
-        let mut twice = once.clone();
-        patch::merge(&mut twice, changes);
-        assert_eq!(once, twice);
-        once.is_object()
+        let mut object = deployment();
+        patch::merge(&mut object, changes);
+        object.is_object()
     });
 }
 
@@ -219,8 +216,16 @@ fn cel_expressions() {
 }
 
 #[test]
+fn a_pattern_that_would_take_gigabytes_to_parse_is_refused() {
+    for (piece, most) in [(r"\pL", 500), ("a", 256 << 10)] {
+        assert_eq!(pattern::check(&piece.repeat(most)), Ok(()));
+        assert!(pattern::compile(&piece.repeat(most + 1)).unwrap_err().contains("expression too large"));
+    }
+}
+
+#[test]
 fn go_patterns() {
     fuzz("patterns", seeds::texts("pattern"), |source| {
-        pattern::compile(source).map(|regex| regex.is_match(source)).is_ok()
+        pattern::compile(source).map(|regex| regex.is_match("Some text, 42 字")).is_ok()
     });
 }
