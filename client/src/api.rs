@@ -21,12 +21,13 @@ use crate::{Error, Gateway};
 const PAGE_SIZE: &str = "500";
 const FIELD_MANAGER: &str = "bcs-client";
 
-/// One Kubernetes API behind the gateway: a cluster's, or the gateway's own. It displays as which.
+/// One Kubernetes API behind the gateway: a cluster's, a fleet's, or the gateway's own. It displays as which.
 #[derive(Clone)]
 pub struct Api {
     pub(crate) gateway: Gateway,
     root: Url,
     place: String,
+    pub(crate) is_fleet: bool,
     /// The kinds that discovery has listed so far, by `apiVersion`.
     pub(crate) known_kinds: Arc<Mutex<HashMap<String, Vec<ResourceInfo>>>>,
 }
@@ -97,16 +98,12 @@ impl Display for Api {
 
 impl Api {
     pub(crate) fn new(gateway: Gateway, root: Url, place: String) -> Self {
-        Self { gateway, root, place, known_kinds: Arc::default() }
+        Self { gateway, root, place, is_fleet: false, known_kinds: Arc::default() }
     }
 
     /// What a kubeconfig calls the server.
     pub fn url(&self) -> &str {
         self.root.as_str().trim_end_matches('/')
-    }
-
-    pub(crate) fn is_fleet(&self) -> bool {
-        self.place.starts_with("fleet")
     }
 
     /// A kind's objects. The namespace is ignored when the kind has none.

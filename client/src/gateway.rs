@@ -72,7 +72,9 @@ impl Gateway {
 
     /// A fleet's read-only API, over all of its clusters that the caller may use.
     pub fn fleet(&self, name: &str) -> Api {
-        Api::new(self.clone(), below(&self.root, ["fleets", name]), format!("fleet {name:?}"))
+        let mut api = Api::new(self.clone(), below(&self.root, ["fleets", name]), format!("fleet {name:?}"));
+        api.is_fleet = true;
+        api
     }
 
     /// The ids of those clusters.

@@ -153,7 +153,7 @@ impl<'a> Printer<'a> {
     /// Names repeat in a fleet, so there they follow their cluster's id.
     fn name(&self, object: &Value) -> String {
         match object.str_at(&["metadata", "annotations", "gateway.bcs.io/cluster"]) {
-            cluster if self.objects.api.is_fleet() => format!("{cluster}: {}", title(object)),
+            cluster if self.objects.api.is_fleet => format!("{cluster}: {}", title(object)),
             _ => title(object),
         }
     }

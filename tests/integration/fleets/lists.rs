@@ -163,3 +163,29 @@ async fn dead_and_silent_members_are_named_and_hold_nothing_back() {
         answer.expect(code);
     }
 }
+
+#[tokio::test]
+async fn a_member_that_fails_between_pages_is_named_and_leaves_the_version() {
+    let (gateway, mut upstream) = tokio::join!(Gateway::start(), Gateway::start());
+    harbour(&gateway, "a", &["argo"]).await;
+    gateway.add_kubernetes("b", &harbour(&upstream, "far", &["bounty", "cutty"]).await).await;
+    harbour(&gateway, "c", &["dawn"]).await;
+    let all = gateway.api.under("/fleets/all");
+    let after = async |page: &Value| {
+        all.get(&format!("{SHIPS}?limit=9&continue={}", page.str_at(&["metadata", "continue"]))).await
+    };
+    let before_b = all.get(&format!("{SHIPS}?limit=1")).await.ok();
+    let within_b = all.get(&format!("{SHIPS}?limit=2")).await.ok();
+
+    upstream.kill();
+    let (unseen, half_seen) = (after(&before_b).await, after(&within_b).await);
+    for page in [&unseen, &half_seen] {
+        assert_eq!(titles(&page.body), ["c/dawn"]);
+        assert!(page.header("warning")[0].contains(r#"cluster \"b\" is missing"#));
+    }
+    upstream.restart().await;
+    let watch =
+        async |page: &Answer| all.watch(&format!("{SHIPS}?resourceVersion={}", version(&page.body))).await;
+    assert_eq!(summary(&watch(&unseen).await.event().await), "ADDED b/bounty");
+    assert_expired(watch(&half_seen).await).await;
+}

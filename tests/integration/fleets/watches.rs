@@ -98,3 +98,16 @@ async fn a_bookmark_names_the_member_that_is_down_until_it_returns() {
     while !annotations(watch.event().await).is_null() {}
     assert_eq!(summary(&watch.event().await), "ADDED far/argo");
 }
+
+#[tokio::test]
+async fn a_member_that_has_compacted_its_changes_expires_versions_and_tokens() {
+    let gateway = Gateway::builder().flags(&["--keep-changes", "1s"]).start().await;
+    let east = harbour(&gateway, "east", &["argo", "bounty"]).await;
+    let all = gateway.api.under("/fleets/all");
+    let first = all.get(&format!("{SHIPS}?limit=1")).await.ok();
+    east.post(SHIPS, &ship("cutty")).await.ok();
+    east.post(SHIPS, &ship("dawn")).await.ok();
+    let next = format!("{SHIPS}?limit=1&continue={}", first.str_at(&["metadata", "continue"]));
+    eventually("the token to expire", async || (all.get(&next).await.code == 410).then_some(())).await;
+    assert_expired(all.watch(&from(&first)).await).await;
+}
