@@ -102,7 +102,7 @@ impl Gateway {
         request.extensions_mut().insert(caller.user.clone());
         let response = self.dispatch(&destination, &caller, &call, request, exchange.peer).await?;
         let withdrawn = call.is_stream().then(|| self.clone().until_withdrawn(caller, call).boxed());
-        Ok(Lease { _permit: permit, withdrawn }.govern(response, upgrade))
+        Ok(Lease { permit: permit.map(Arc::new), withdrawn }.govern(response, upgrade))
     }
 
     /// The rare branches are boxed, so that the future of an ordinary request stays small.

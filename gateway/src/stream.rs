@@ -1,7 +1,8 @@
 //! What outlives a response's headers: its body, or an upgraded connection.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
@@ -14,11 +15,14 @@ use tower::BoxError;
 
 use crate::limits::Permit;
 
+/// A larger piece of a body may wait in memory for long, if its reader is slow.
+const SMALL_PIECE_BYTES: usize = 16 << 10;
+
 /// The terms on which a response may go on.
 pub(crate) struct Lease {
     /// Held to the last byte, so that a slow reader counts against its user. A fleet's request holds one for
     /// all those that it makes.
-    pub(crate) _permit: Option<Permit>,
+    pub(crate) permit: Option<Arc<Permit>>,
     /// Ends when a stream must.
     pub(crate) withdrawn: Option<BoxFuture<'static, ()>>,
 }
@@ -33,7 +37,7 @@ impl Lease {
         };
         let cluster = hyper::upgrade::on(&mut response);
         tokio::spawn(async move {
-            let Self { _permit, withdrawn } = self;
+            let Self { permit: _permit, withdrawn } = self;
             tokio::select! {
                 outcome = splice(caller, cluster) => tracing::debug!(?outcome, "an upgraded connection ended"),
                 () = withdrawn.unwrap_or_else(|| Box::pin(std::future::pending())) => {}
@@ -47,6 +51,18 @@ async fn splice(caller: OnUpgrade, cluster: OnUpgrade) -> Result<(), BoxError> {
     let (mut caller, mut cluster) = (TokioIo::new(caller.await?), TokioIo::new(cluster.await?));
     tokio::io::copy_bidirectional(&mut caller, &mut cluster).await?;
     Ok(())
+}
+
+/// hyper drops a body once it has queued the last piece, so the permit travels with the bytes themselves.
+struct Unsent {
+    data: Bytes,
+    _permit: Option<Arc<Permit>>,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.data
+    }
 }
 
 struct Leased {
@@ -65,7 +81,12 @@ impl HttpBody for Leased {
         if self.lease.withdrawn.as_mut().is_some_and(|end| end.as_mut().poll(context).is_ready()) {
             (self.body, self.lease.withdrawn) = (Body::empty(), None);
         }
-        Pin::new(&mut self.body).poll_frame(context)
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        let count = |data: Bytes| match data.len() {
+            ..=SMALL_PIECE_BYTES => data,
+            _ => Bytes::from_owner(Unsent { data, _permit: self.lease.permit.clone() }),
+        };
+        Poll::Ready(frame.map(|frame| Ok(frame?.map_data(count))))
     }
 
     fn is_end_stream(&self) -> bool {

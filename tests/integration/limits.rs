@@ -48,6 +48,21 @@ async fn watches_and_requests_are_counted_per_user() {
 }
 
 #[tokio::test]
+async fn an_answer_counts_until_it_has_been_read() {
+    let gateway = Gateway::builder().flags(&["--max-requests-per-user", "2"]).start().await;
+    let (local, ann) = (gateway.cluster("local"), gateway.user_with_role("ann", "viewer", "local").await);
+    let map = json!({"metadata": {"generateName": "a"}, "data": {"a": "x".repeat(1_000_000)}});
+    // More than an HTTP/2 client lets the server send unasked.
+    for _ in 0..3 {
+        eventually("a place", async || (local.post(MAPS, &map).await.code == 201).then_some(())).await;
+    }
+    let unread = ann.request("GET", MAPS).send().await.unwrap();
+    ann.get("/version").await.expect(429);
+    assert!(unread.bytes().await.unwrap().len() > 3_000_000);
+    passes_again(&ann, "/version").await;
+}
+
+#[tokio::test]
 async fn a_body_over_the_limit_is_refused_however_it_is_sent() {
     let gateway = Gateway::start().await;
     let local = gateway.cluster("local");

@@ -125,6 +125,20 @@ async fn the_default_roles_gain_and_lose_the_rules_of_labelled_roles() {
 }
 
 #[tokio::test]
+async fn an_account_passes_on_no_more_than_it_holds() {
+    let gateway = Gateway::start().await;
+    let caller = robot(&gateway.cluster("local"), "admin").await;
+    let roles = format!("{RBAC}/namespaces/default/roles");
+    let rules = |resource| json!([{"verbs": ["update"], "apiGroups": [""], "resources": [resource]}]);
+    caller.post(&roles, &json!({"metadata": {"name": "a"}, "rules": rules("secrets")})).await.expect(201);
+    let refusal = caller.merge(&format!("{roles}/a"), &json!({"rules": rules("namespaces")})).await.expect(403);
+    assert!(refusal.str_at(&["message"]).contains(r#""update" on resource "namespaces""#), "{refusal}");
+    for (role, code) in [("edit", 201), ("cluster-admin", 403), ("not-yet-made", 404)] {
+        bind(&caller, role).await.expect(code);
+    }
+}
+
+#[tokio::test]
 async fn a_role_with_billions_of_combinations_is_refused_unless_its_writer_may_escalate() {
     let gateway = Gateway::start().await;
     let (local, roles) = (gateway.cluster("local"), format!("{RBAC}/namespaces/default/roles"));

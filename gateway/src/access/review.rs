@@ -140,9 +140,14 @@ impl<'a> Asker<'a> {
         if let Some(home) = self.home() {
             return Ok(Verdict::Status(account::rights(home, self.user, namespace).await?.listed()));
         }
-        let granted = || role_in(self.records, self.user, self.cluster?, namespace);
-        let role = is_admin(self.user).then_some(Role::Admin).or_else(granted);
-        Ok(match (role, self.kubernetes()) {
+        let role_within = |namespace| {
+            let granted = || role_in(self.records, self.user, self.cluster?, namespace);
+            is_admin(self.user).then_some(Role::Admin).or_else(granted)
+        };
+        let role = role_within(namespace);
+        // What the gateway's own credential may do says little about an admin of a few namespaces.
+        let knows_better = self.impersonated().or(self.kubernetes().filter(|_| role_within(None) == role));
+        Ok(match (role, knows_better) {
             (Some(Role::Admin), Some(cluster)) => Verdict::LeftTo(cluster),
             (Some(_), _) if self.impersonated().is_some() => Verdict::Status(listed(
                 Vec::new(),
