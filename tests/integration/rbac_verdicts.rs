@@ -183,8 +183,9 @@ impl World {
                 )
             }
             _ => {
-                let path = format!("/api/v1/namespaces/{namespace}/configmaps/{}", self.name());
-                ("PATCH", path, json!({"apiVersion": "v1", "kind": "ConfigMap"}))
+                let name = self.name();
+                let path = format!("/api/v1/namespaces/{namespace}/configmaps/{name}");
+                ("PATCH", path, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}))
             }
         };
         (method, format!("{path}?dryRun=All&fieldManager=test"), body)
