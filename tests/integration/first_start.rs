@@ -54,7 +54,8 @@ async fn kubectl_uses_both_contexts_of_the_written_kubeconfig() {
     let kubectl = Tool::kubectl(&gateway.api).env("KUBECONFIG", kubeconfig.to_str().unwrap());
     assert!(kubectl.run("get namespaces").await.ok().contains("default"));
     let cluster = "{apiVersion: gateway.bcs.io/v1, kind: Cluster, metadata: {name: BCS-MESOS-1}, spec: {driver: mesos}}";
-    for _ in 0..2 {
+    // kubectl itself refuses to patch an object whose name differs from the file's, even in case.
+    for cluster in [cluster, cluster.replace("BCS-MESOS", "bcs-mesos").as_str()] {
         kubectl.feed("--context gateway apply -f -", format!("---\n{cluster}")).await.ok();
     }
     let listed = kubectl.run("--context gateway get clusters,fleets,tokens,grants").await.ok();

@@ -131,7 +131,8 @@ async fn an_account_passes_on_no_more_than_it_holds() {
     let roles = format!("{RBAC}/namespaces/default/roles");
     let rules = |resource| json!([{"verbs": ["update"], "apiGroups": [""], "resources": [resource]}]);
     caller.post(&roles, &json!({"metadata": {"name": "a"}, "rules": rules("secrets")})).await.expect(201);
-    let refusal = caller.merge(&format!("{roles}/a"), &json!({"rules": rules("namespaces")})).await.expect(403);
+    let refusal =
+        caller.merge(&format!("{roles}/a"), &json!({"rules": rules("namespaces")})).await.expect(403);
     assert!(refusal.str_at(&["message"]).contains(r#""update" on resource "namespaces""#), "{refusal}");
     for (role, code) in [("edit", 201), ("cluster-admin", 403), ("not-yet-made", 404)] {
         bind(&caller, role).await.expect(code);
