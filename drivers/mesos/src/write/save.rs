@@ -208,7 +208,7 @@ impl Attempt<'_> {
             errors.extend(self.kind.defined().iter().flat_map(|_| faults.clone()));
             errors.extend(faults);
         }
-        errors.extend(strategy.judge(object, &write, &mut self.warnings));
+        errors.extend(strategy.judge(object, &write, self.warnings));
         if let Origin::Fixed(fixed) = &self.kind.origin {
             errors.extend((fixed.check)(object, write.old));
             fixed.conceal(&mut errors);
