@@ -56,12 +56,15 @@ impl<'a> Listed<'a> {
     }
 
     fn subresources(&self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
-        let all = [
+        let mut all = [
             ("finalize", &["update"][..], is_namespace(self.info)),
             ("status", PART_VERBS, self.info.has_status),
             ("scale", PART_VERBS, self.info.scale.is_some()),
             ("token", &["create"], self.info.group.is_empty() && self.info.names.plural == "serviceaccounts"),
         ];
+        if self.info.is_built_in() {
+            all.sort_by_key(|(name, ..)| *name);
+        }
         all.into_iter().filter(|(.., served)| *served).map(|(name, verbs, _)| (name, verbs))
     }
 

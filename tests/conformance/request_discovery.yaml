@@ -85,6 +85,8 @@ cases:
       pick: ['.items[?(@.metadata.name=="$own")]']
   aggregated discovery of the core group:
     - {get: /api, headers: *aggregated, pick: [".items[0].metadata", '.items[0].versions[0].resources[?(@.resource=="namespaces")]']}
+  aggregated discovery of a built-in group:
+    - {get: /apis, headers: *aggregated, pick: ['.items[?(@.metadata.name=="apps")].versions[0].resources[?(@.resource=="deployments")]']}
   an unknown form of discovery falls back:
     - {get: /apis, headers: {accept: "application/json;g=apidiscovery.k8s.io;v=v9;as=APIGroupDiscoveryList,application/json"}, pick: [.kind]}
   the release: [{get: /version, pick: [.major, .minor]}]

@@ -134,3 +134,5 @@ cases:
   the metadata of a watch:
     - *a
     - {watch: "$widgets?sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true", headers: *metadata, count: 2}
+  the bookmark of a table:
+    - {watch: "$widgets?sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true", headers: *table, bookmarks: true, count: 1}

@@ -82,7 +82,7 @@ pub(super) fn append_object(
     serde_json::to_writer(out, &value).map_err(failure::internal)
 }
 
-fn reshaped(resource: &Resource, object: Value, form: Form, headings: bool) -> Value {
+pub(super) fn reshaped(resource: &Resource, object: Value, form: Form, headings: bool) -> Value {
     match form {
         Form::Whole => object,
         Form::Metadata(api_version) => metadata_only(object, api_version),

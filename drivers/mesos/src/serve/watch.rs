@@ -219,25 +219,18 @@ impl Watcher {
         Ok(())
     }
 
-    fn bookmark(&self, out: &mut Vec<u8>, revision: Revision, ends_initial_events: bool) {
+    /// An empty object of the kind, in the watch's form like any other.
+    fn bookmark(&mut self, out: &mut Vec<u8>, revision: Revision, ends_initial_events: bool) {
         let kind = &self.filter.kind;
-        let (mut object, api_version, kind) = match self.form {
-            Form::Whole => (
-                kind.resource.strategy.blank().clone(),
-                kind.api_version.as_str(),
-                kind.info().names.kind.as_str(),
-            ),
-            Form::Metadata(api_version) => (json!({}), api_version, "PartialObjectMetadata"),
-            Form::Table(api_version, _) => {
-                (json!({"columnDefinitions": null, "rows": []}), api_version, "Table")
-            }
-        };
-        object.set_at(&["apiVersion"], api_version);
-        object.set_at(&["kind"], kind);
+        let mut object = kind.resource.strategy.blank().clone();
+        object.set_at(&["apiVersion"], kind.api_version.as_str());
+        object.set_at(&["kind"], kind.info().names.kind.as_str());
         object.set_at(&["metadata", "resourceVersion"], revision.to_string());
         if ends_initial_events {
             object.set_at(&["metadata", "annotations", "k8s.io/initial-events-end"], "true");
         }
+        let headings = !std::mem::replace(&mut self.headings_sent, true);
+        let object = render::reshaped(&kind.resource, object, self.form, headings);
         out.extend(format!("{}\n", json!({"type": "BOOKMARK", "object": object})).bytes());
     }
 }
