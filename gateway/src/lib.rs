@@ -34,6 +34,10 @@ use clap::Parser;
 
 use self::cli::Cli;
 
+// A write builds and drops a tree of small JSON values, so the allocator is much of its cost.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs `bcs-gateway` with the process's arguments.
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
