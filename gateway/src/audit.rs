@@ -16,12 +16,13 @@ use std::time::Duration;
 use anyhow::Context;
 use bcs_model::json::ValueExt;
 use bcs_model::protobuf;
-use bcs_model::request::Verb;
+use bcs_model::request::{Target, Verb};
 use bcs_model::status::{Reason, Status};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::access;
@@ -32,6 +33,8 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_BACKLOG_BYTES: usize = 32 << 20;
 const ROTATE_AT_BYTES: u64 = 256 << 20;
 const MAX_TEXT_BYTES: usize = 1024;
+/// Anyone can cause these, and must not be able to push all other records out of the file.
+const STRANGERS_A_MINUTE: u32 = 60;
 
 #[derive(clap::Args)]
 pub(crate) struct AuditOptions {
@@ -59,6 +62,8 @@ pub(crate) struct Audit {
     /// Held while writing, and keeps what a failed write left over.
     unwritten: Mutex<Vec<u8>>,
     failing: AtomicBool,
+    /// A minute, and how many requests without a valid token it has seen.
+    strangers: Mutex<(i64, u32)>,
     pub(crate) dropped: Counter,
 }
 
@@ -106,6 +111,7 @@ impl Audit {
             backlog: Mutex::default(),
             unwritten: Mutex::default(),
             failing: AtomicBool::new(false),
+            strangers: Mutex::default(),
             dropped: Counter::default(),
         });
         audit.write(&mut Vec::new()).with_context(|| format!("cannot open {}", file.display()))?;
@@ -135,9 +141,16 @@ impl Audit {
         }
     }
 
+    fn is_flooded(&self) -> bool {
+        let (now, (minute, count)) = (Timestamp::now().as_second() / 60, &mut *self.strangers.lock());
+        (*minute, *count) = (now, if *minute == now { count.saturating_add(1) } else { 1 });
+        *count > STRANGERS_A_MINUTE
+    }
+
     pub(crate) fn record(&self, exchange: &Exchange) {
         let call = exchange.call.as_deref();
-        if !self.covers(call, matches!(exchange.code, 401 | 403)) {
+        if !self.covers(call, matches!(exchange.code, 401 | 403)) || exchange.code == 401 && self.is_flooded()
+        {
             return;
         }
         let record = Record {
@@ -213,8 +226,21 @@ fn action<'a>(call: &'a Call, body: &'a [u8]) -> Option<Action<'a>> {
         subresource: target.subresource.as_deref().map(clipped),
         namespace: target.namespace.as_deref().map(clipped),
         name: target.name.as_deref().map(|name| clipped(name).into()).or_else(created),
-        dry_run: call.api.query.get("dryRun").is_some(),
+        dry_run: is_dry_run(call, target, body),
     })
+}
+
+/// Only what the server will certainly take for one, so that no caller can pass a real write off as a trial.
+fn is_dry_run(call: &Call, target: &Target, body: &[u8]) -> bool {
+    match call.api.verb {
+        _ if !matches!(target.subresource.as_deref(), None | Some("status" | "scale")) => false,
+        // A delete's body replaces its query.
+        Verb::Delete | Verb::DeleteCollection if !body.is_empty() => {
+            let options = serde_json::from_slice(body).ok().or_else(|| protobuf::decode(body).ok());
+            options.is_some_and(|options: Value| !options.items_at(&["dryRun"]).is_empty())
+        }
+        verb => !verb.is_read() && call.api.query.get("dryRun").is_some(),
+    }
 }
 
 /// A create's URL does not say what it creates.

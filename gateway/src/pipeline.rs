@@ -86,10 +86,15 @@ impl Gateway {
         // Limit. The body is read only now, so that nobody who is refused makes us hold one.
         let counts = request.extensions().get::<fleet::FannedOut>().is_none();
         let permit = counts.then(|| self.limits.admit(&caller.user, &call)).transpose()?;
-        if !call.reaches_a_workload() {
+        if !(call.reaches_a_workload() && call.dialect == Dialect::Kubernetes && destination.is_kubernetes())
+        {
             let body = &mut std::mem::take(request.body_mut());
-            exchange.body = self.limits.receive(request.headers(), body).await?;
-            *request.body_mut() = exchange.body.clone().into();
+            if call.api.verb.is_read() {
+                request.headers_mut().remove(header::CONTENT_LENGTH);
+            } else {
+                exchange.body = self.limits.receive(request.headers(), body).await?;
+                *request.body_mut() = exchange.body.clone().into();
+            }
         }
 
         // Audit. The record is made when the exchange ends, however it ends.

@@ -44,6 +44,13 @@ cases:
     - {post: $widgets, body: {metadata: {ownerReferences: [{apiVersion: $own/v1, kind: Unknown, name: a, uid: $id}]}}, quiet: true}
     - *settle
     - get: $widgets/a
+  orphaning goes by uid, whatever version a reference names:
+    - *a
+    - {post: $widgets, body: {metadata: {name: child, ownerReferences: [{<<: *ownedByA, apiVersion: $group/v0}]}}, quiet: true}
+    - *settle
+    - *orphan
+    - *ownerGone
+    - get: $widgets/child
   a reference added later counts:
     - *a
     - {post: $widgets, body: {metadata: {name: child}}, quiet: true}

@@ -37,6 +37,16 @@ cases:
     - define: {kind: Widget, spec: {group: $id.k8s.io}, metadata: {annotations: {api-approved.kubernetes.io: "unapproved, a trial"}}}
       quiet: true
     - {get: $customresourcedefinitions/widgets.$id.k8s.io, until: {status: {conditions: [{reason: UnapprovedAnnotation}]}}, pick: *status, messages: true}
+  a built-in kind cannot be defined again:
+    - post: $customresourcedefinitions?dryRun=All
+      body:
+        metadata: {name: ingresses.networking.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}}
+        spec:
+          group: networking.k8s.io
+          scope: Namespaced
+          names: {kind: Ingress, plural: ingresses}
+          versions: [{name: v9, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+      differs: deleting it would delete the built-in objects
   a group that only looks like Kubernetes needs no approval: [{define: {kind: Widget, spec: {group: $id.x-k8s.io}}, pick: *status}]
   a taken kind is not served:
     - {define: {kind: Widget}, quiet: true}

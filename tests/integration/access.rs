@@ -22,7 +22,7 @@ use Role::{Admin, Editor, Nobody, Viewer};
 /// A resource's group and plural, any subresource, its namespace, and the least roles that read and write it.
 type Row = (&'static str, &'static str, &'static str, Option<&'static str>, Role, Role);
 
-const RESOURCES: [Row; 22] = [
+const RESOURCES: [Row; 24] = [
     (GROUP, "widgets", "", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "status", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "", Some(OTHER), Viewer, Editor),
@@ -40,6 +40,8 @@ const RESOURCES: [Row; 22] = [
     ("", "pods", "exec", Some(MINE), Admin, Admin),
     ("", "serviceaccounts", "token", Some(MINE), Admin, Admin),
     ("", "namespaces", "", None, Viewer, Admin),
+    ("", "persistentvolumes", "", None, Viewer, Admin),
+    ("storage.k8s.io", "storageclasses", "", None, Viewer, Admin),
     ("", "nodes", "proxy", None, Admin, Admin),
     ("apps", "deployments", "scale", Some(MINE), Viewer, Admin),
     ("rbac.authorization.k8s.io", "rolebindings", "", Some(MINE), Viewer, Admin),
@@ -119,6 +121,7 @@ impl Caller {
     async fn check(&self, method: &str, path: &str, expected: bool) {
         for url in routes(path) {
             let code = code(&self.root, method, &url).await;
+            assert!(code != 401 && code < 500, "{method} {url} got {code}");
             assert_eq!(
                 code != 403,
                 expected,

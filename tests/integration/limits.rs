@@ -113,3 +113,50 @@ async fn slow_senders_and_slow_readers_are_cut_off() {
     assert_eq!(bodiless.answer().await.0, 408);
     passes_again(&gateway.cluster("local"), &format!("{MAPS}?watch=1")).await;
 }
+
+#[tokio::test]
+async fn an_unread_http2_stream_is_reset_and_a_quiet_one_is_not() {
+    let endless =
+        async || Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![0; 1 << 16]))));
+    let server = HttpsServer::start(Router::new().fallback(endless), &[]).await;
+    let gateway =
+        Gateway::builder().flags(&["--client-timeout", "3s", "--max-watches-per-user", "2"]).start().await;
+    let far = gateway.add_kubernetes("far", &Api::new(&server.url, "token", &server.ca)).await;
+    let (local, watch) = (gateway.cluster("local"), format!("{MAPS}?watch=1"));
+
+    let mut quiet = local.watch(MAPS).await;
+    let deaf = Api::new(&far.url, &far.token, &far.ca).request("GET", &watch).send().await.unwrap();
+    assert_eq!(deaf.version(), reqwest::Version::HTTP_2);
+    passes_again(&local, &watch).await;
+    local.post(MAPS, &json!({"metadata": {"name": "a"}})).await.ok();
+    assert_eq!(quiet.event().await["type"], "ADDED");
+}
+
+#[tokio::test]
+async fn only_a_body_that_is_relayed_to_a_workload_escapes_the_limit() {
+    let gateway = Gateway::start().await;
+    let huge = ["Content-Length: 999999999999", "Expect: 100-continue", "BCS-ClusterID: local"];
+    for (method, path, code) in [
+        ("GET", "/apis/gateway.bcs.io/v1/clusters/local/proxy", 404),
+        ("POST", "/apis/gateway.bcs.io/v1/clusters/local/proxy", 413),
+        ("PATCH", "/bcsapi/v4/scheduler/mesos/customresources/a.io/v1/namespaces/a/as/a/proxy", 413),
+    ] {
+        let mut wire = Wire::open(&gateway.api).await;
+        wire.begin(method, path, &huge).await;
+        assert_eq!(wire.answer().await.0, code, "{method} {path}");
+    }
+}
+
+#[tokio::test]
+async fn an_object_cannot_outgrow_the_limit_while_it_is_being_deleted() {
+    let gateway = Gateway::start().await;
+    let (local, pods) = (gateway.cluster("local"), "/api/v1/namespaces/default/pods");
+    let metadata = json!({"name": "a", "finalizers": ["example.com/x"]});
+    let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+    local.post(pods, &json!({"metadata": metadata, "spec": spec})).await.ok();
+    local.delete(&format!("{pods}/a")).await.ok();
+    for (field, code) in [("message", 200), ("reason", 413)] {
+        let patch = json!({"status": {field: "x".repeat(2 << 20)}});
+        assert_eq!(local.merge(&format!("{pods}/a/status"), &patch).await.code, code);
+    }
+}

@@ -53,6 +53,27 @@ async fn the_audit_log_says_who_did_what_and_no_more() {
 }
 
 #[tokio::test]
+async fn the_audit_log_can_be_neither_misled_nor_flooded() {
+    let mut gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    local.post(SECRETS, &json!({"metadata": {"name": "a"}})).await.ok();
+    for (query, options) in [("", json!({"dryRun": ["All"]})), ("?dryRun=All", json!({}))] {
+        Answer::to(local.request("DELETE", &format!("{SECRETS}/a{query}")).json(&options)).await.ok();
+    }
+    local.get(&format!("{SECRETS}/a")).await.expect(404);
+    let stranger = local.with_token("none");
+    futures_util::future::join_all((0..200).map(|_| stranger.get(SECRETS))).await;
+    gateway.stop().await;
+
+    let text = fs::read_to_string(gateway.data_dir().join("audit.log")).unwrap();
+    let records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let deletes = records.iter().filter(|record| record["verb"] == "delete");
+    assert_eq!(Vec::from_iter(deletes.map(|record| record["dryRun"] == true)), [true, false]);
+    // The flood may straddle two minutes.
+    assert!((60..=120).contains(&records.iter().filter(|record| record["code"] == 401).count()));
+}
+
+#[tokio::test]
 pub(crate) async fn metrics_follow_what_happens() {
     let gateway = Gateway::start().await;
     let (local, monitor) = (gateway.cluster("local"), gateway.user("prometheus", &["bcs:monitors"]).await);

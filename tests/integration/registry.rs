@@ -202,3 +202,30 @@ async fn bcs_client_issues_grants_and_revokes() {
     admin.run("token revoke --user ann").await.ok();
     assert_eq!(code("").await, 401);
 }
+
+#[tokio::test]
+async fn a_mistyped_field_cannot_widen_a_grant_or_a_fleet() {
+    let gateway = Gateway::start().await;
+    let grant = json!({"user": "ann", "role": "viewer", "cluster": "local", "namespace": "shop"});
+    for (kind, spec, field) in [
+        ("Grant", grant, "spec.namespace"),
+        ("Fleet", json!({"selector": {"tier": "prod"}}), "spec.selector.tier"),
+    ] {
+        let refusal = gateway.create(kind, "a", spec).await.expect(400);
+        assert!(refusal.str_at(&["message"]).contains(field), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_removal_that_is_refused_or_only_tried_leaves_the_grants() {
+    let gateway = Gateway::start().await;
+    let ann = gateway.user_with_role("ann", "viewer", "local").await;
+    for (options, code) in
+        [(json!({"dryRun": ["All"]}), 200), (json!({"preconditions": {"uid": "other"}}), 409)]
+    {
+        Answer::to(gateway.api.request("DELETE", &format!("{OWN}/clusters/local")).json(&options))
+            .await
+            .expect(code);
+        ann.get("/api/v1/namespaces").await.ok();
+    }
+}

@@ -15,6 +15,12 @@ pub(crate) const ENDPOINTS: &str = "//endpoints/";
 /// Both kinds of them.
 pub(crate) const WEBHOOK_CONFIGURATIONS: &str = "/admissionregistration.k8s.io/";
 
+/// A definition may add other kinds to the group of the webhook configurations.
+pub(crate) fn is_webhook_configuration(key: &str) -> bool {
+    let plural = key.strip_prefix(WEBHOOK_CONFIGURATIONS).and_then(|rest| rest.split('/').next());
+    matches!(plural, Some("mutatingwebhookconfigurations" | "validatingwebhookconfigurations"))
+}
+
 /// The start of the keys of all objects of a kind.
 pub(crate) fn prefix(group: &str, plural: &str) -> String {
     ["/", group, "/", plural, "/"].concat()

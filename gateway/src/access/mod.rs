@@ -16,6 +16,7 @@ pub(crate) use self::account::issue_token;
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
+use crate::driver::Driver;
 use crate::fleet;
 use crate::registry::{self, Cluster, Records};
 use crate::route::{Call, Scope};
@@ -34,6 +35,10 @@ pub(crate) enum Destination {
 }
 
 impl Destination {
+    pub(crate) fn is_kubernetes(&self) -> bool {
+        matches!(self, Self::Cluster(cluster) if matches!(cluster.driver, Driver::Kubernetes(_)))
+    }
+
     pub(crate) fn driver_name(&self) -> &'static str {
         match self {
             Self::Cluster(cluster) => cluster.driver.name(),

@@ -163,8 +163,10 @@ async fn is_cluster_scoped(cluster: &Cluster, target: &Target) -> Result<bool, S
         .find(|info| info.group == target.group && info.names.plural == target.plural);
     match built_in {
         Some(info) => Ok(!info.namespaced),
-        None if target.group == "apiextensions.k8s.io" => Ok(true),
-        None => Ok(cluster.custom_kind(target.qualified()).await?.is_some_and(|kind| !kind.namespaced)),
+        None => match cluster.custom_kind(target.qualified()).await? {
+            Some(kind) => Ok(!kind.namespaced),
+            None => cluster.is_cluster_scoped(target.qualified()).await,
+        },
     }
 }
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::json::ValueExt;
+use bcs_model::options::DeleteOptions;
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -89,7 +91,7 @@ async fn remove_cluster(
     registry: &Arc<Registry>,
     id: &str,
     api: &ApiRequest,
-    request: Request,
+    mut request: Request,
 ) -> Result<Response, Status> {
     let cluster = registry.confirm().await?.cluster(id)?.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
     if let Driver::Mesos(data) = &cluster.driver
@@ -98,6 +100,17 @@ async fn remove_cluster(
     {
         let why = "it holds objects; to delete them with it, use bcs-client's --purge or add ?purge=true";
         return Err(Status::conflict(CLUSTERS, id, why));
+    }
+    let body = if request.body().is_end_stream() { None } else { Some(json::decode(&mut request).await?) };
+    let DeleteOptions { dry_run, preconditions, .. } = DeleteOptions::parse(body.as_ref(), &api.query)?;
+    if !dry_run {
+        // The grants go first, lest a crash leave them to the next cluster of this name. A trial shows that
+        // the removal will not be refused after that.
+        let conditions = json!({"uid": preconditions.uid, "resourceVersion": preconditions.resource_version});
+        let trial = json!({"dryRun": ["All"], "preconditions": conditions});
+        let url = format!("/apis/{GROUP}/v1/{}/{id}", CLUSTERS.name);
+        registry.driver().ask(Method::DELETE, &url, Some(&trial)).await?;
+        upkeep::revoke_grants(registry, &cluster.id).await?;
     }
     // A task of its own, so that the removal is completed even if the caller leaves.
     let registry = registry.clone();

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use bcs_model::json::ValueExt;
-use bcs_model::names;
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Status};
+use bcs_model::{builtin, names};
 use bcs_store::ClusterId;
 use http::Method;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::kinds::{ClusterSpec, Object};
 use crate::driver::{Driver, Drivers};
@@ -47,10 +48,37 @@ impl Cluster {
         selector.matches(|key| self.labels.get(key).map(String::as_str))
     }
 
+    /// Asks the cluster's discovery whether this resource is served, and has no namespace.
+    pub(crate) async fn is_cluster_scoped(&self, resource: Qualified<'_>) -> Result<bool, Status> {
+        let discover = async |url: String| match self.driver.ask(Method::GET, &url, None).await {
+            Err(status) if status.code == 404 => Ok(Value::Null),
+            answer => answer,
+        };
+        let urls = match resource.group {
+            "" => vec!["/api/v1".to_owned()],
+            group if names::dns_subdomain(group).is_empty() => {
+                let described = discover(format!("/apis/{group}")).await?;
+                let url = |version: &Value| format!("/apis/{}", version.str_at(&["groupVersion"]));
+                described.items_at(&["versions"]).iter().map(url).collect()
+            }
+            _ => Vec::new(),
+        };
+        for url in urls {
+            let list = discover(url).await?;
+            if let Some(found) =
+                list.items_at(&["resources"]).iter().find(|item| item["name"] == resource.name)
+            {
+                return Ok(found["namespaced"] == false);
+            }
+        }
+        Ok(false)
+    }
+
     /// Asks the cluster whether one of its definitions serves this resource.
     pub(crate) async fn custom_kind(&self, resource: Qualified<'_>) -> Result<Option<CustomKind>, Status> {
         let name = resource.to_string();
-        let could_be_defined = resource.group.contains('.') && !resource.name.contains('.');
+        let could_be_defined =
+            resource.group.contains('.') && !resource.name.contains('.') && !builtin::is_reserved(resource);
         if !could_be_defined || !names::dns_subdomain(&name).is_empty() {
             return Ok(None);
         }

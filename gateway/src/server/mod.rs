@@ -2,6 +2,7 @@
 
 mod stall;
 mod tls;
+mod unread;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
@@ -22,6 +23,7 @@ use tower::BoxError;
 
 use self::stall::StallGuard;
 pub(crate) use self::tls::{Tls, TlsOptions};
+use self::unread::{Impatient, Paced};
 use crate::pipeline::Gateway;
 
 /// Within the 30 s that Kubernetes gives a pod.
@@ -74,7 +76,7 @@ async fn serve_connection(
     let service = service_fn(|request: http::Request<_>| {
         used.store(true, Ordering::Relaxed);
         let gateway = gateway.clone();
-        async move { Ok::<_, Infallible>(gateway.handle(request.map(Body::new), peer).await) }
+        async move { Ok::<_, Infallible>(gateway.handle(request.map(Body::new), peer).await.map(Paced::new)) }
     });
     let protocols = protocols(patience);
     let mut connection = pin!(protocols.serve_connection_with_upgrades(TokioIo::new(stream??), service));
@@ -95,8 +97,8 @@ async fn serve_connection(
     timeout(DRAIN_TIMEOUT, connection).await?
 }
 
-fn protocols(patience: Duration) -> auto::Builder<TokioExecutor> {
-    let mut builder = auto::Builder::new(TokioExecutor::new());
+fn protocols(patience: Duration) -> auto::Builder<Impatient> {
+    let mut builder = auto::Builder::new(Impatient(patience));
     builder.http1().timer(TokioTimer::new()).header_read_timeout(patience);
     builder
         .http2()

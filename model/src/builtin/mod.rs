@@ -22,6 +22,7 @@ use self::kind::Kind;
 use self::kinds::ALL;
 use crate::json::ValueExt;
 use crate::resource::{Resource, ResourceInfo};
+use crate::status::Qualified;
 
 /// What a driver needs to know to allocate a Service's addresses and ports.
 pub mod service {
@@ -70,6 +71,12 @@ pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource
         .zip(&COMPILED)
         .find(|(kind, _)| (kind.plural, kind.group, kind.version) == (plural, group, version))?;
     compiled.get_or_init(|| kind.compile()).clone()
+}
+
+/// Whether the server itself defines this resource, so that no definition can.
+pub fn is_reserved(resource: Qualified) -> bool {
+    (resource.group, resource.name) == ("apiextensions.k8s.io", "customresourcedefinitions")
+        || infos().iter().any(|info| info.group == resource.group && info.names.plural == resource.name)
 }
 
 /// The kind that the `scale` subresource reads and writes.

@@ -125,6 +125,9 @@ fn standing(
     node: &Node,
     owner: &Owner,
 ) -> Result<Standing, Status> {
+    if graph.is_orphaning(&owner.uid) {
+        return Ok(Standing::Orphaning);
+    }
     let (group, version) = owner.api_version.split_once('/').unwrap_or(("", &owner.api_version));
     let is_its_kind = |info: &&ResourceInfo| {
         (&*info.group, &*info.version) == (group, version) && info.names.kind == owner.kind

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use bcs_model::meta::ORPHAN_FINALIZER;
 use bcs_store::Entry;
 use serde::Deserialize;
 
@@ -152,6 +153,12 @@ impl Graph {
         self.dependents(uid).filter(move |node| {
             node.ties.owner_references.iter().any(|owner| owner.uid == uid && owner.block_owner_deletion)
         })
+    }
+
+    /// By uid alone, because a reference may name a version that is no longer served.
+    pub(super) fn is_orphaning(&self, uid: &str) -> bool {
+        let owner = self.terminating.get(uid).and_then(|key| self.nodes.get(key));
+        owner.is_some_and(|owner| owner.ties.waits_on(ORPHAN_FINALIZER))
     }
 
     pub(super) fn has_departed(&self, uid: &str) -> bool {

@@ -191,8 +191,12 @@ async fn sweep(cluster: &Open, home: &Entry, prefixes: &[String]) -> Result<Vec<
         }
         let delete_one =
             async |entry: Arc<Entry>| delete(cluster, &entry, Some(Propagation::Background)).await;
-        let outcomes: Vec<_> =
-            stream::iter(untouched).map(delete_one).buffer_unordered(WRITES_AT_ONCE).collect().await;
-        outcomes.into_iter().collect::<Result<(), _>>()?;
+        // A round ends at its first failures, lest a silent webhook hold up all other work for an age. The
+        // order varies, so that objects which always fail cannot keep the rest from their turn.
+        fastrand::shuffle(&mut untouched);
+        for some in untouched.chunks(4 * WRITES_AT_ONCE) {
+            let deletions = stream::iter(some.to_vec()).map(delete_one).buffer_unordered(WRITES_AT_ONCE);
+            deletions.collect::<Vec<_>>().await.into_iter().collect::<Result<(), _>>()?;
+        }
     }
 }

@@ -18,6 +18,7 @@ use crate::kind::{Kind, Origin};
 use crate::{failure, stored};
 
 pub(super) const JSON: &str = "application/json";
+const YAML: &str = "application/yaml";
 
 /// A list goes out in pieces of about this size, so that it is never whole in memory.
 pub(super) const CHUNK_BYTES: usize = 64 << 10;
@@ -25,7 +26,7 @@ pub(super) const CHUNK_BYTES: usize = 64 << 10;
 pub(super) fn value(value: &Value, encoding: Encoding) -> Response<Body> {
     match encoding {
         Encoding::Json => respond(JSON, format!("{value}\n")),
-        Encoding::Yaml => respond("application/yaml", codec::to_yaml(value)),
+        Encoding::Yaml => respond(YAML, codec::to_yaml(value)),
     }
 }
 
@@ -119,6 +120,18 @@ pub(super) fn list(
         (list["metadata"], list[items]) = (metadata, Value::Null);
         return Ok(value(&list, wanted.encoding));
     }
+    if wanted.encoding == Encoding::Yaml && !entries.is_empty() {
+        let mut head = head;
+        head["metadata"] = metadata;
+        let item = move |entry: Arc<Entry>| {
+            let mut json = Vec::new();
+            append_item(&mut json, &kind, &entry, wanted.form)?;
+            Ok(codec::to_yaml(&Value::Array(vec![serde_json::from_slice(&json).map_err(failure::internal)?])))
+        };
+        let head = Ok::<_, Status>(format!("{}{items}:\n", codec::to_yaml(&head)));
+        let pieces = std::iter::once(head).chain(entries.into_iter().map(item));
+        return Ok(respond(YAML, Body::from_stream(futures_util::stream::iter(pieces))));
+    }
     let mut head = head.to_string();
     head.pop();
     let head = format!(r#"{head},"metadata":{metadata},"{items}":["#).into_bytes();
@@ -132,6 +145,19 @@ pub(super) fn list(
     }
 }
 
+fn append_item(out: &mut Vec<u8>, kind: &Kind, entry: &Entry, form: Form) -> Result<(), Status> {
+    match form {
+        // Kubernetes leaves the type out of a built-in kind's items.
+        Form::Whole => stored::append(out, entry, !matches!(kind.origin, Origin::BuiltIn)),
+        Form::Metadata(_) => append_object(out, kind, entry, form, false)?,
+        Form::Table(api_version, row_object) => {
+            let row = row(&kind.resource, stored::decode(entry)?, api_version, row_object);
+            serde_json::to_writer(out, &row).map_err(failure::internal)?;
+        }
+    }
+    Ok(())
+}
+
 struct Chunks {
     kind: Arc<Kind>,
     form: Form,
@@ -143,17 +169,8 @@ struct Chunks {
 impl Chunks {
     fn fill(&mut self, mut chunk: Vec<u8>) -> Result<Bytes, Status> {
         chunk.reserve(CHUNK_BYTES + CHUNK_BYTES / 8);
-        // Kubernetes leaves the type out of a built-in kind's items.
-        let with_type = !matches!(self.kind.origin, Origin::BuiltIn);
         while let Some(entry) = self.entries.next() {
-            match self.form {
-                Form::Whole => stored::append(&mut chunk, &entry, with_type),
-                Form::Metadata(_) => append_object(&mut chunk, &self.kind, &entry, self.form, false)?,
-                Form::Table(api_version, row_object) => {
-                    let row = row(&self.kind.resource, stored::decode(&entry)?, api_version, row_object);
-                    serde_json::to_writer(&mut chunk, &row).map_err(failure::internal)?;
-                }
-            }
+            append_item(&mut chunk, &self.kind, &entry, self.form)?;
             if self.entries.len() > 0 {
                 chunk.push(b',');
             }

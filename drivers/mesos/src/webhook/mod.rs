@@ -31,7 +31,8 @@ impl Configured {
     /// The webhooks that a write must pass, if there are any. Its commit depends on the configurations, so
     /// no replica lets a write slip past one that has been acknowledged.
     pub(crate) fn read(&self, transaction: &mut Transaction) -> Result<Option<Arc<Webhooks>>, Status> {
-        let entries = transaction.range(key::WEBHOOK_CONFIGURATIONS);
+        let mut entries = transaction.range(key::WEBHOOK_CONFIGURATIONS);
+        entries.retain(|entry| key::is_webhook_configuration(&entry.key));
         if entries.is_empty() {
             return Ok(None);
         }

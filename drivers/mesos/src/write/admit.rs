@@ -36,7 +36,7 @@ impl Request<'_> {
                 || kind.prefix == key::EVENTS
                 || kind.defined().is_some_and(|defined| defined.terminating));
         // A broken webhook must not be able to prevent its own removal.
-        if is_housekeeping || kind.prefix.starts_with(key::WEBHOOK_CONFIGURATIONS) {
+        if is_housekeeping || key::is_webhook_configuration(&kind.prefix) {
             return Ok(None);
         }
         self.cluster.webhooks.read(transaction)

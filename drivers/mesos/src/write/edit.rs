@@ -163,7 +163,9 @@ impl Attempt<'_> {
 
         faults.extend(stray("unknown", unknown));
         faults.truncate(MAX_STRAY_FIELDS);
-        match self.request.options.validation {
+        // The gateway's own kinds decide access, where a mistyped field that is dropped would widen a grant.
+        let is_fixed = matches!(self.kind.origin, Origin::Fixed(_));
+        match if is_fixed { FieldValidation::Strict } else { self.request.options.validation } {
             FieldValidation::Warn => self.warnings.extend(faults),
             FieldValidation::Strict if !faults.is_empty() => {
                 return Err(Unfit::Stray(format!("strict decoding error: {}", faults.join(", "))));

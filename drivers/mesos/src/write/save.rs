@@ -16,6 +16,8 @@ use crate::{MAX_BODY_BYTES, key, stored};
 
 const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 const METADATA: Path = Path::new("metadata");
+/// What marking an object for deletion adds must not make the largest ones undeletable.
+const ROOM_FOR_DELETION: usize = 64 << 10;
 
 impl Attempt<'_> {
     pub(super) async fn create(&mut self, mut object: Value) -> Result<Outcome, Status> {
@@ -52,6 +54,8 @@ impl Attempt<'_> {
             let uid = uid.escape_ascii();
             return Err(self.conflict(format!("uid mismatch: the object has UID {uid}, and none was found")));
         }
+        // Before anything else is said: the BCS routes act on "no such namespace".
+        self.check_rights(&object, None)?;
         object.remove_at(RESOURCE_VERSION);
         self.create(object).await
     }
@@ -99,8 +103,7 @@ impl Attempt<'_> {
             holdings = Some((allocate::complete(&mut object, &before, self.transaction)?, before));
         }
         let body = stored::encode(&object)?;
-        // An object that is too large must still be able to shrink, and to be deleted.
-        if body.len() > MAX_BODY_BYTES && !object.is_terminating() {
+        if body.len() > MAX_BODY_BYTES + if object.is_terminating() { ROOM_FOR_DELETION } else { 0 } {
             let message = format!("the object would be {} bytes; the limit is {MAX_BODY_BYTES}", body.len());
             return Err(Status::new(Reason::RequestEntityTooLarge, message));
         }

@@ -5,8 +5,9 @@ use serde_json::Value;
 use super::{SPEC, Spec};
 use crate::field::{FieldError, Path};
 use crate::json::ValueExt;
-use crate::names;
 use crate::resource::Names;
+use crate::status::Qualified;
+use crate::{builtin, names};
 
 /// Checks a new definition's `metadata.name`.
 pub(super) fn object_name(definition: &Value, spec: &Spec) -> Vec<FieldError> {
@@ -30,6 +31,14 @@ pub(super) fn identity(spec: &Spec) -> Vec<FieldError> {
         if name.is_empty() {
             errors.push(FieldError::required(path.field(field), ""));
         }
+    }
+    // Its objects would share their keys with the built-in kind's, and its deletion would take those too.
+    if builtin::is_reserved(Qualified { group: &spec.group, name: plural }) && !spec.group.is_empty() {
+        errors.push(FieldError::invalid(
+            path.field("plural"),
+            plural.as_str(),
+            "is a built-in kind of this group",
+        ));
     }
     let mut problems = names::dns_subdomain(&spec.group);
     if problems.is_empty() && !spec.group.contains('.') {
