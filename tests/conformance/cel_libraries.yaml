@@ -606,3 +606,13 @@ cases:
             - rule: "format.named('uuid').value() == format.uuid() && !format.named('nothing').hasValue() && format.named('labelValue').value().validate(self.text).hasValue()"
       quiet: true
     - *explain
+  a sum of quantities can only be on the left of a comparison:
+    - define:
+        kind: Widget
+        schema:
+          <<: *schema
+          x-kubernetes-validations:
+            - rule: "quantity('1').add(1) == quantity('2')"
+            - rule: "quantity('2') == quantity('1').add(1)"
+      quiet: true
+    - *explain

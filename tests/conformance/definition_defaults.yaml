@@ -64,3 +64,18 @@ cases:
     - {define: {kind: Widget, schema: {type: object, properties: {kind: {type: string, default: Widget}}}}}
   the root's default is a resource:
     - {define: {kind: Widget, schema: {type: object, default: {}}}}
+  a default resource is stored without unknown metadata, except below a map:
+    - define:
+        kind: Widget
+        schema:
+          type: object
+          properties:
+            one: &defaulted
+              type: object
+              x-kubernetes-embedded-resource: true
+              x-kubernetes-preserve-unknown-fields: true
+              default: &resource {apiVersion: v1, kind: B, metadata: {name: b, extra: 1}}
+            list: {type: array, items: *defaulted, default: [*resource]}
+            map: {type: object, additionalProperties: *defaulted, default: {a: *resource}}
+  no default has an unknown type:
+    - {define: {kind: Widget, schema: {type: object, properties: {a: {type: uint, default: 1}}}}}

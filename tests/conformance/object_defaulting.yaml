@@ -77,3 +77,22 @@ cases:
     - {merge: $gadgets/a, body: {metadata: {labels: {a: b}}}, pick: [.a, .metadata.generation]}
     - {define: *second, quiet: true}
     - {get: $gadgets/a, pick: [.a]}
+  the first empty patch of an object whose status is a default:
+    - define:
+        kind: Gadget
+        version: {subresources: {status: {}}}
+        schema: {type: object, properties: {status: {type: object, default: {phase: Pending}, properties: {phase: {type: string}}}}}
+      quiet: true
+    - {post: $gadgets}
+    - merge: $gadgets/a
+      body: {}
+      differs: Kubernetes stores the default only now, and so takes a new version
+      at: [/body/metadata/resourceVersion]
+  a stray null inside a default is owned, and not stored:
+    - define:
+        kind: Gadget
+        schema:
+          type: object
+          properties: {spec: {type: object, default: {any: null}, properties: {any: {x-kubernetes-preserve-unknown-fields: true}}}}
+      quiet: true
+    - {post: $gadgets}

@@ -40,3 +40,16 @@ cases:
   Strict refuses unknown metadata: [{post: "$widgets?fieldValidation=Strict", body: {open: *stray}}]
   resources in lists and maps are checked: [{post: $widgets, body: {list: [{kind: Pod}], map: {a: {apiVersion: v1}}}}]
   an envelope can be defaulted: [{post: $widgets, body: {defaulted: {}}, omit: *content}]
+  unknown metadata of nested resources is listed in the order of its paths:
+    - define:
+        kind: Gadget
+        schema:
+          type: object
+          properties:
+            outer:
+              type: object
+              x-kubernetes-embedded-resource: true
+              properties: {inner: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}}
+      quiet: true
+    - post: $gadgets
+      body: {outer: {apiVersion: v1, kind: A, metadata: {extra: 1}, inner: {apiVersion: v1, kind: B, metadata: {extra: 1}}}}

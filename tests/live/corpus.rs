@@ -201,8 +201,11 @@ impl Cluster {
         if !pruned && !holds(&stored, &written) {
             return Err(format!("it came back as {stored}"));
         }
+        // Kubernetes stores a defaulted status only with the first update, which therefore takes a new version.
         match objects.update(&stored, options).await {
             Ok((Outcome::Unchanged, _)) => {}
+            Ok((_, again))
+                if stored.get("status").is_some() && comparable(again.clone()) == comparable(stored.clone()) => {}
             other => return Err(format!("writing back what was read gave {other:?}")),
         }
         objects.remove(object.name(), options).await.map_err(|error| error.to_string())?;

@@ -21,6 +21,7 @@ const GENERATION: &[&str] = &["metadata", "generation"];
 pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns: &[Value]) -> Resource {
     let strategy = Custom {
         has_defaults: schema.any(|node| node.default.is_some()),
+        has_null_defaults: schema.any(|node| node.default.as_ref().is_some_and(holds_null)),
         has_embedded: schema.any(|node| node.embedded_resource),
         has_unique_lists: schema.any(|node| node.list_type != ListType::Atomic),
         rules: cel::Validator::compile(&schema),
@@ -37,6 +38,7 @@ struct Custom {
     schema: Arc<Schema>,
     // Each of these saves a walk over every object of a kind that has none.
     has_defaults: bool,
+    has_null_defaults: bool,
     has_embedded: bool,
     has_unique_lists: bool,
     rules: Option<cel::Validator>,
@@ -49,8 +51,10 @@ impl Strategy for Custom {
     fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String> {
         let mut unknown = self.schema.prune_resource(object);
         if self.has_embedded {
-            unknown
-                .extend(self.schema.coerce_embedded(object, &Path::Root).map_err(|error| error.to_string())?);
+            let mut in_metadata =
+                self.schema.coerce_embedded(object, &Path::Root).map_err(|error| error.to_string())?;
+            in_metadata.sort_unstable();
+            unknown.extend(in_metadata);
         }
         if self.has_defaults {
             self.schema.apply_defaults(object);
@@ -115,6 +119,9 @@ impl Strategy for Custom {
     }
 
     fn complete(&self, object: &mut Value) {
+        if self.has_null_defaults {
+            self.schema.prune_resource(object);
+        }
         let status = self.schema.properties.get("status").filter(|status| status.default.is_some());
         if status.is_some() && object.get("status").is_none() {
             self.schema.apply_defaults(object);
@@ -156,6 +163,14 @@ impl Custom {
 fn blocks_rules(error: &FieldError) -> bool {
     use Problem::{NotSupported, Required, TooLong, TooMany, TypeInvalid};
     matches!(error.problem, NotSupported | Required | TooLong | TooMany | TypeInvalid)
+}
+
+fn holds_null(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(holds_null),
+        Value::Object(fields) => fields.values().any(holds_null),
+        other => other.is_null(),
+    }
 }
 
 fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

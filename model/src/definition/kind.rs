@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{check, wire};
+use super::{check, embedded_defaults, wire};
 use crate::custom::count_generation;
 use crate::field::FieldError;
 use crate::json::ValueExt;
@@ -108,6 +108,10 @@ impl Strategy for Definitions {
             Part::Status => check::status(definition),
             _ => check::definition(definition, write.old),
         }
+    }
+
+    fn complete(&self, definition: &mut Value) {
+        embedded_defaults::coerce(definition);
     }
 
     fn warnings(&self, definition: &Value, write: &Write) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod approval;
 mod check;
 mod conditions;
+mod embedded_defaults;
 mod kind;
 pub mod legacy;
 mod spec;

@@ -38,7 +38,10 @@ impl Schema {
     /// unknown fields in defaults below a map and in embedded metadata.
     pub(crate) fn prune_defaults(&mut self) {
         if let Some(mut default) = self.default.take() {
-            self.prune(&mut default);
+            // A default's stray nulls are kept, and go only when the object is stored.
+            if !self.prune(&mut default.clone()).is_empty() {
+                self.prune(&mut default);
+            }
             let _ = self.coerce_embedded(&mut default, &Path::Root);
             self.default = Some(default);
         }

@@ -139,6 +139,8 @@ pub struct PatchStrategy {
 /// The keywords that restrict a value without shaping it.
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
+    /// Whether `type` names no type, so that nothing has it. Only a refused definition does this.
+    pub unknown_type: bool,
     /// `format`
     pub format: Option<String>,
     /// `required`

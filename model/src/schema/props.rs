@@ -179,6 +179,7 @@ impl Props {
     fn checks(&self) -> Checks {
         let each = |branches: &[Props]| branches.iter().map(Props::compile).collect();
         Checks {
+            unknown_type: !self.ty.is_empty() && Type::named(&self.ty).is_none(),
             format: Some(self.format.clone()).filter(|name| !name.is_empty()),
             format_check: format::enforced(&self.format),
             required: self.required.clone(),

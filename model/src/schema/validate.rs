@@ -99,9 +99,10 @@ impl Walk {
             (Subject::Object, false) => (schema.ty.as_slice(), schema.checks.format_check.is_some()),
         };
         let takes_numbers = wanted.contains(&Type::Integer) || wanted.contains(&Type::Number);
+        let is_untyped = wanted.is_empty() && !schema.checks.unknown_type;
         let fits = match value {
-            Value::Null => wanted.is_empty() || schema.nullable,
-            _ if wanted.is_empty() && !has_format => return,
+            Value::Null => is_untyped || schema.nullable,
+            _ if is_untyped && !has_format => return,
             // Kubernetes leaves these to the format's check, which only looks at strings.
             Value::String(_) | Value::Array(_) if has_format && !takes_numbers => true,
             Value::Number(number)

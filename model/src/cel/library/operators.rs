@@ -37,8 +37,14 @@ const SIZE: &[Signature] = &[
 const OPTIONALS: &[Kind] = &[Kind::List(&Kind::MAYBE_A)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    define!("_==_", Price::Equality, EQUALITY, |meter| [a, b] => Val::Bool(equal(a, b, meter)?)),
-    define!("_!=_", Price::Comparison, EQUALITY, |meter| [a, b] => Val::Bool(!equal(a, b, meter)?)),
+    define!("_==_", Price::Equality, EQUALITY, |meter|
+        [Val::Quantity(_), Val::Quantity(b)] if b.is_computed => Err(Fault::NoOverload)?,
+        [a, b] => Val::Bool(equal(a, b, meter)?),
+    ),
+    define!("_!=_", Price::Comparison, EQUALITY, |meter|
+        [Val::Quantity(_), Val::Quantity(b)] if b.is_computed => Val::Bool(true),
+        [a, b] => Val::Bool(!equal(a, b, meter)?),
+    ),
     define!("_<_", Price::Comparison, ORDERED_TEXT, |_| [a, b] => Val::Bool(order(a, b)?.is_lt())),
     define!("_<_", Price::One, ORDERED_SCALARS, |_| [a, b] => Val::Bool(order(a, b)?.is_lt())),
     define!("_<=_", Price::Comparison, ORDERED_TEXT, |_| [a, b] => Val::Bool(order(a, b)?.is_le())),

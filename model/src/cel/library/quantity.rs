@@ -20,6 +20,8 @@ pub(in crate::cel) struct Quantity {
     exponent: i64,
     /// Whether Kubernetes would hold it in 64 bits. Only then can it be an integer.
     is_small: bool,
+    /// Whether it is a sum or a difference, which Kubernetes cannot take on the right of `==` and `!=`.
+    pub(super) is_computed: bool,
 }
 
 /// The parts of a quantity's text.
@@ -81,7 +83,8 @@ impl<'t> Written<'t> {
             let divisor = ten_to(NANO - exponent).unwrap_or(i128::MAX);
             (digits, exponent) = (digits / divisor + i128::from(digits % divisor != 0), NANO);
         }
-        Some(Quantity { digits: if self.negative { -digits } else { digits }, exponent, is_small })
+        let digits = if self.negative { -digits } else { digits };
+        Some(Quantity { digits, exponent, is_small, is_computed: false })
     }
 }
 
@@ -117,7 +120,7 @@ impl Quantity {
     fn plus<'a>(self, other: &Val, sign: i128) -> Outcome<'a> {
         let other = match other {
             Val::Quantity(other) => **other,
-            Val::Int(number) => Self { digits: (*number).into(), exponent: 0, is_small: true },
+            Val::Int(number) => Self { digits: (*number).into(), exponent: 0, is_small: true, is_computed: false },
             _ => return Err(Fault::NoOverload),
         };
         let exponent = match (self.digits, other.digits) {
@@ -135,6 +138,7 @@ impl Quantity {
                 digits,
                 exponent,
                 is_small: self.is_small && other.is_small && i64::try_from(digits).is_ok(),
+                is_computed: true,
             }
             .into(),
         ))
