@@ -205,7 +205,8 @@ impl Cluster {
         match objects.update(&stored, options).await {
             Ok((Outcome::Unchanged, _)) => {}
             Ok((_, again))
-                if stored.get("status").is_some() && comparable(again.clone()) == comparable(stored.clone()) => {}
+                if stored.get("status").is_some()
+                    && comparable(again.clone()) == comparable(stored.clone()) => {}
             other => return Err(format!("writing back what was read gave {other:?}")),
         }
         objects.remove(object.name(), options).await.map_err(|error| error.to_string())?;

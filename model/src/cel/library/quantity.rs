@@ -120,7 +120,9 @@ impl Quantity {
     fn plus<'a>(self, other: &Val, sign: i128) -> Outcome<'a> {
         let other = match other {
             Val::Quantity(other) => **other,
-            Val::Int(number) => Self { digits: (*number).into(), exponent: 0, is_small: true, is_computed: false },
+            Val::Int(number) => {
+                Self { digits: (*number).into(), exponent: 0, is_small: true, is_computed: false }
+            }
             _ => return Err(Fault::NoOverload),
         };
         let exponent = match (self.digits, other.digits) {

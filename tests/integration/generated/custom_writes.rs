@@ -3,8 +3,11 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::shape::{Shape, metadata, one_in, pick};
-use super::{CASES_PER_SEED, STEPS_PER_CASE, step};
+use super::shape::{Shape, UNSTEADY, metadata, pick, step};
+use super::{cases, one_in};
+
+const CASES_OF_A_KIND: usize = 8;
+const STEPS_PER_CASE: usize = 20;
 
 struct Kind {
     spec: Shape,
@@ -23,8 +26,9 @@ pub(super) fn file(rng: &mut Rng) -> Value {
     let (spec, status) = (part(2), part(1));
     let versions = &["v1", "v2"][..rng.usize(1..=2)];
     let kind = Kind { spec, status, has_subresources: !one_in(rng, 4), versions };
-    let cases: Value = (0..CASES_PER_SEED).map(|index| (index.to_string(), kind.case(rng))).collect();
-    json!({"definitions": [kind.definition()], "cases": cases})
+    let mut file = cases(rng, CASES_OF_A_KIND, |rng| kind.case(rng));
+    file["definitions"] = json!([kind.definition()]);
+    file
 }
 
 impl Kind {
@@ -71,7 +75,7 @@ impl Kind {
         let applier =
             format!("{url}{part}?fieldManager={}&force={}", pick(rng, &["one", "two", "three"]), rng.bool());
         let updater = format!("{url}{part}?fieldManager={}", pick(rng, &["one", "editor"]));
-        let read = json!({"get": url, "as": "live", "omit": ["/metadata/resourceVersion"]});
+        let read = json!({"get": url, "as": "live", "omit": UNSTEADY});
         if part == "/scale" {
             let spec = json!({"replicas": rng.u8(..4)});
             let scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "spec": spec});

@@ -1,12 +1,15 @@
 //! Random definitions, most of them with a fault or two.
 
 use bcs_model::json::ValueExt;
+use bcs_model::resource::{Part, Write};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{one_in, pick, schemas, values};
 
-pub(super) fn holding(schema: &Value) -> Value {
+const DEFINITIONS_IN_A_CASE: usize = 10;
+
+fn holding(schema: &Value) -> Value {
     json!({
         "metadata": {"name": "widgets.example.com"},
         "spec": {
@@ -18,7 +21,29 @@ pub(super) fn holding(schema: &Value) -> Value {
     })
 }
 
-pub(super) fn doubtful(random: &mut Rng) -> Value {
+/// The model's verdict on a schema.
+pub(super) fn is_accepted(schema: &Value) -> bool {
+    let strategy = &bcs_model::definition::resource().strategy;
+    let write = Write { old: None, part: Part::Main, now: jiff::Timestamp::UNIX_EPOCH };
+    let mut definition = holding(schema);
+    strategy.normalise(&mut definition).unwrap();
+    strategy.validate(&definition, &write).is_empty()
+}
+
+/// A step that asks for a verdict on a schema, and stores nothing.
+pub(super) fn trial_of(schema: &Value) -> Value {
+    trial(holding(schema))
+}
+
+fn trial(definition: Value) -> Value {
+    json!({"post": "$customresourcedefinitions?dryRun=All", "body": definition})
+}
+
+pub(super) fn case(random: &mut Rng) -> Vec<Value> {
+    (0..DEFINITIONS_IN_A_CASE).map(|_| trial(doubtful(random))).collect()
+}
+
+fn doubtful(random: &mut Rng) -> Value {
     let mut schema = schemas::root(random);
     let in_schema = !one_in(random, 3);
     for _ in 0..if in_schema { random.u32(..4) } else { 0 } {

@@ -3,8 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use super::shape::{metadata, one_in, pick, some};
-use super::{CASES_PER_SEED, STEPS_PER_CASE, step};
+use super::one_in;
+use super::shape::{metadata, pick, some, step};
+
+const STEPS_PER_CASE: usize = 14;
 
 /// The merged lists that are generated, each with its merge key.
 const MERGED: [(&str, &str); 5] = [
@@ -15,11 +17,7 @@ const MERGED: [(&str, &str); 5] = [
     ("finalizers", ""),
 ];
 
-pub(super) fn file(rng: &mut Rng) -> Value {
-    json!({"cases": (0..CASES_PER_SEED).map(|index| (index.to_string(), case(rng))).collect::<Value>()})
-}
-
-fn case(rng: &mut Rng) -> Vec<Value> {
+pub(super) fn case(rng: &mut Rng) -> Vec<Value> {
     let pod =
         json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "p", "image": "i"}]}});
     let base = json!({"spec": {"selector": {"matchLabels": {"app": "a"}}, "template": pod}});

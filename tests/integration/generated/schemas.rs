@@ -4,6 +4,7 @@ use bcs_model::json::ValueExt;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
+use super::expressions::Scope;
 use super::{one_in, pick, values};
 
 const DEEPEST: u32 = 3;
@@ -104,8 +105,7 @@ fn restrict(random: &mut Rng, schema: &mut Value) {
             json!({*random.choice(&["allOf", "anyOf", "oneOf"]).unwrap(): [branch(random, schema), branch(random, schema)]})
         }
         4 => json!({"not": branch(random, schema)}),
-        5 => rule(random, schema)
-            .map_or(json!({}), |rule| json!({"x-kubernetes-validations": [{"rule": rule}]})),
+        5 | 6 => json!({"x-kubernetes-validations": [rule(random, schema)]}),
         _ => limit(random, schema),
     };
     schema.make_object().extend(addition.as_object().unwrap().clone());
@@ -143,13 +143,20 @@ fn limit(random: &mut Rng, schema: &Value) -> Value {
     pick(random, &choices)
 }
 
-fn rule(random: &mut Rng, schema: &Value) -> Option<&'static str> {
-    let rules: &[_] = match schema.str_at(&["type"]) {
-        "string" => &["self != 'b'", "self.size() >= oldSelf.size()"],
-        "integer" => &["self < 5", "self >= oldSelf"],
-        "array" => &["self.size() != 2"],
-        "object" if schema["properties"].get("a").is_some() => &["has(self.a)"],
-        _ => &[],
-    };
-    random.choice(rules).copied()
+fn rule(random: &mut Rng, schema: &Value) -> Value {
+    let (mut scope, mut rule) = (Scope::default(), json!({}));
+    scope.add("self", schema);
+    match random.u32(..8) {
+        0 | 1 => scope.add("oldSelf", schema),
+        2 => {
+            scope.add("oldSelf.orValue(self)", schema);
+            rule["optionalOldSelf"] = true.into();
+        }
+        3 => rule["reason"] = pick(random, &json!(["FieldValueForbidden", "FieldValueRequired"])),
+        _ => {}
+    }
+    // Most random conditions on their own would refuse most objects, which then have no life to observe.
+    let [first, second] = [(); 2].map(|()| scope.condition(random));
+    rule["rule"] = format!("{first} || !{second}").into();
+    rule
 }

@@ -5,6 +5,8 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
+use super::one_in;
+
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const KEYS: [&str; 3] = ["k", "l", "m.n/o"];
 const TEXTS: [&str; 5] = ["p", "q", "r", "", "<é>"];
@@ -43,10 +45,6 @@ pub(super) fn some<T: Copy>(rng: &mut Rng, pool: &[T]) -> Vec<T> {
     let mut chosen: Vec<_> = pool.iter().copied().filter(|_| rng.bool()).collect();
     rng.shuffle(&mut chosen);
     chosen
-}
-
-pub(super) fn one_in(rng: &mut Rng, times: u8) -> bool {
-    rng.u8(..times) == 0
 }
 
 impl Shape {
@@ -186,6 +184,14 @@ fn object(rng: &mut Rng, fields: &[(&str, Shape)], sloppy: bool) -> Map<String, 
         .iter()
         .filter_map(|(name, shape)| rng.bool().then(|| ((*name).into(), shape.value(rng, sloppy))));
     set.collect()
+}
+
+/// On Kubernetes, whether a write that changes or drops only a manager's time is a no-op depends on the second
+/// in which the other managers wrote. So versions and those times are left to the recorded cases.
+pub(super) const UNSTEADY: [&str; 2] = ["/metadata/resourceVersion", "/metadata/managedFields/*/time"];
+
+pub(super) fn step(verb: &str, path: String, body: Value) -> Value {
+    json!({verb: path, "body": body, "omit": UNSTEADY})
 }
 
 pub(super) fn metadata(rng: &mut Rng) -> Value {
