@@ -175,3 +175,11 @@ cases:
     - {merge: "$widgets/a/status?fieldManager=two", body: {status: {phase: Up}}, quiet: true}
     - {merge: "$widgets/a/scale?fieldManager=two", body: {spec: {replicas: 2}}, quiet: true}
     - {events: w, count: 2}
+  a null status can be applied where there is none:
+    - define:
+        kind: Gadget
+        version: {subresources: {status: {}}}
+        schema: {type: object, properties: {size: {type: integer}, status: {type: object, properties: {ready: {type: boolean}}}}}
+      quiet: true
+    - {post: $gadgets, body: {size: 1}, quiet: true}
+    - {apply: "$gadgets/a/status?fieldManager=one", body: {status: null}}

@@ -155,7 +155,8 @@ impl Custom {
         let Some((schema, status)) = self.schema.properties.get("status").zip(object.get("status")) else {
             return Vec::new();
         };
-        schema.validate(status, old.and_then(|old| old.get("status")), &Path::new("status"))
+        // A missing status reads as null, so an applied null leaves it unchanged and is excused.
+        schema.validate(status, old.map(|old| &old["status"]), &Path::new("status"))
     }
 }
 

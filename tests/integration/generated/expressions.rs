@@ -145,7 +145,8 @@ impl Scope {
 
     pub(super) fn expression(&self, random: &mut Rng, ty: &str, depth: u32) -> String {
         let (ty, literals, forms) = match one_in(random, 80) {
-            true => random.choice(TYPES),
+            // Kubernetes panics on a map literal whose key is bytes, so no slip is to that type.
+            true => random.choice(TYPES).filter(|(name, ..)| *name != "bytes").or(Some(TYPES[0])),
             false => TYPES.into_iter().find(|(name, ..)| *name == ty),
         }
         .unwrap();
