@@ -8,6 +8,7 @@
 mod owners;
 mod place;
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
@@ -136,9 +137,8 @@ impl Restore<'_> {
 impl Kinds {
     async fn learn(&mut self, api: &Api, objects: &[&Value]) -> Result<(), Error> {
         for object in objects {
-            if !self.served.contains_key(&type_of(object)) {
-                let kind = api.served_kind_of(object).await?;
-                self.served.insert(type_of(object), kind);
+            if let Entry::Vacant(unknown) = self.served.entry(type_of(object)) {
+                unknown.insert(api.served_kind_of(object).await?);
             }
         }
         Ok(())

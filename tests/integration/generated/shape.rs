@@ -180,10 +180,13 @@ impl Shape {
 }
 
 fn object(rng: &mut Rng, fields: &[(&str, Shape)], sloppy: bool) -> Map<String, Value> {
-    let set = fields
-        .iter()
-        .filter_map(|(name, shape)| rng.bool().then(|| ((*name).into(), shape.value(rng, sloppy))));
-    set.collect()
+    let mut object = Map::new();
+    for (name, shape) in fields {
+        if rng.bool() {
+            object.insert((*name).into(), shape.value(rng, sloppy));
+        }
+    }
+    object
 }
 
 /// On Kubernetes, whether a write that changes or drops only a manager's time is a no-op depends on the second
