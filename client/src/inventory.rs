@@ -66,11 +66,7 @@ impl Inventory {
         let mut inventory = Self { kinds, ..Self::default() };
         for mut object in pages.into_iter().flat_map(|page| page.items) {
             let identity = Identity::of(&object);
-            // A Service's address comes from its cluster's own range.
-            if identity.is("", "Service") && object["spec"]["clusterIP"] != "None" {
-                object.remove_at(&["spec", "clusterIP"]);
-                object.remove_at(&["spec", "clusterIPs"]);
-            }
+            crate::portable::drop_address(&mut object);
             if object.is_terminating() {
                 inventory.terminating.push(identity);
             } else if !(identity.is("", "Namespace") && SYSTEM_NAMESPACES.contains(&object.name())) {

@@ -112,9 +112,18 @@ pub(crate) fn unstamped(stored: &Value) -> Value {
     object
 }
 
-/// The same for comparing, when owners are known by kind and name alone, less the fields in `ignored`.
+/// A Service's address comes from its cluster's own range.
+pub(crate) fn drop_address(object: &mut Value) {
+    if Identity::of(object).is("", "Service") && object["spec"]["clusterIP"] != "None" {
+        object.remove_at(&["spec", "clusterIP"]);
+        object.remove_at(&["spec", "clusterIPs"]);
+    }
+}
+
+/// The same as [`portable`] for comparing, when owners are known by kind and name alone, less the fields in `ignored`.
 pub(crate) fn comparable(stored: &Value, ignored: &[&[&str]]) -> Value {
     let mut object = portable(stored);
+    drop_address(&mut object);
     for owner in object.at_mut(OWNERS).and_then(Value::as_array_mut).into_iter().flatten() {
         owner.remove_at(&["uid"]);
     }

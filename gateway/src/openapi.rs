@@ -43,7 +43,7 @@ struct History {
     items: Vec<Version>,
     /// True if a list of deleted objects leaves out older ones.
     truncated: Option<bool>,
-    /// With `deletedAfter`, what to send as `continue` for the next page.
+    /// With `deletedWith` or `deletedAfter`, what to send as `continue` for the next page.
     r#continue: Option<String>,
 }
 

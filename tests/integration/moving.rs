@@ -55,6 +55,11 @@ async fn diff_shows_drift_and_says_so_in_its_exit_code() {
     {
         assert_eq!(client.run(&format!("diff --from local {wrong}")).await.code, Some(2), "{wrong}");
     }
+
+    let service = json!({"metadata": {"name": "a"}, "spec": {"ports": [{"port": 80}]}});
+    api.post("/api/v1/namespaces/team/services", &service).await.ok();
+    client.run(&format!("{COPY} -t service -ns team")).await.ok();
+    assert!(client.run(&format!("{COPY} -t service -ns team")).await.ok().contains(" unchanged\n"));
 }
 
 #[tokio::test]

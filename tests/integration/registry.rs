@@ -228,4 +228,8 @@ async fn a_removal_that_is_refused_or_only_tried_leaves_the_grants() {
             .expect(code);
         ann.get("/api/v1/namespaces").await.ok();
     }
+    let as_curl_sends_it = gateway.api.request("DELETE", &format!("{OWN}/clusters/local")).body("{}");
+    Answer::to(as_curl_sends_it.header("content-type", "application/x-www-form-urlencoded"))
+        .await
+        .expect(200);
 }

@@ -225,3 +225,23 @@ async fn a_definition_with_a_thousand_objects_comes_back_whole_despite_an_interr
     let_garbage_go(&api).await;
     assert_eq!(contents(&api).await, before);
 }
+
+#[tokio::test]
+async fn a_namespace_that_took_long_to_empty_comes_back_whole() {
+    const TEAM: &str = "/api/v1/namespaces/team";
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    add(&api, "quick", &[]).await;
+    add(&api, "slow", &[]).await;
+    hold(&api, "slow", &["example.com/hold"]).await;
+    let before = contents(&api).await;
+    api.delete(TEAM).await.ok();
+    gone(&api, &at("quick")).await;
+    for round in 0..55 {
+        api.merge(TEAM, &json!({"metadata": {"annotations": {"round": format!("{round}")}}})).await.ok();
+    }
+    hold(&api, "slow", &[]).await;
+    gone(&api, TEAM).await;
+    client.run("rollback -t namespace -n team").await.ok();
+    assert_eq!(contents(&api).await, before);
+}

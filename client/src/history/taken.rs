@@ -42,8 +42,12 @@ pub(super) async fn with(api: &Api, home: &Value, versions: &[Version]) -> Resul
             taken.extend(dependents);
         }
     } else {
-        let held = deleted_after(api, began, Some(home.name())).await?;
-        taken.extend(held.into_iter().filter(|held| held.revision < ended).map(|held| held.object));
+        // A slow deletion pushes its own beginning out of the history, and then only its time is known.
+        let since = home.str_at(&["metadata", "deletionTimestamp"]).parse::<jiff::Timestamp>().ok();
+        let held = deleted_after(api, if since.is_some() { 0 } else { began }, Some(home.name())).await?;
+        let went_with_it =
+            |held: &Version| held.revision < ended && since.is_none_or(|since| held.time >= since);
+        taken.extend(held.into_iter().filter(went_with_it).map(|held| held.object));
     }
     // An operator may have made a dependent again, only for the collector to take that one too.
     let mut seen = HashSet::new();

@@ -153,5 +153,8 @@ fn is_applied(object: &Value) -> bool {
 fn has_written_status(object: &Value) -> bool {
     let managers = object.items_at(MANAGED_FIELDS);
     object.at(STATUS).is_some()
-        && (managers.is_empty() || managers.iter().any(|entry| entry["subresource"] == "status"))
+        && (managers.is_empty()
+            || managers
+                .iter()
+                .any(|entry| entry["subresource"] == "status" || entry["fieldsV1"].get("f:status").is_some()))
 }

@@ -70,6 +70,7 @@ pub(crate) async fn answer(cluster: &Open, request: &ApiRequest) -> Result<Histo
     if ["fieldSelector", "labelSelector"].iter().any(|selector| !request.query.text(selector).is_empty()) {
         return Err(Status::bad_request("history takes no selectors"));
     }
+    let after = |start| request.query.get("continue").map_or(Ok(start), parse_revision);
     match (request.verb, request.query.get("deletedWith"), request.query.get("deletedAfter")) {
         (Verb::Get, ..) => {
             let items = records(cluster.view.history(&key).await)?;
@@ -88,17 +89,13 @@ pub(crate) async fn answer(cluster: &Open, request: &ApiRequest) -> Result<Histo
         }
         (Verb::List, Some(uid), None) => {
             let refuse = |_| Status::bad_request(format!("deletedWith={uid:?} is not a definition's uid"));
-            let items = taken_with(cluster, target, &key, uid.parse().map_err(refuse)?).await?;
-            Ok(History { items, ..History::default() })
+            let uid = uid.parse().map_err(refuse)?;
+            let removals = cluster.view.cascade(uid, &key, after(0)?, MOST_DELETED).await;
+            page(cluster, removals, deletion_began(cluster, target, uid).await?).await
         }
         (Verb::List, None, Some(revision)) => {
             let began = parse_revision(revision)?;
-            let after = request.query.get("continue").map_or(Ok(began), parse_revision)?;
-            let removals = cluster.view.deleted_after(&key, after, MOST_DELETED).await;
-            let removals = removals.map_err(failure::from_store)?;
-            let last = removals.last().filter(|_| removals.len() == MOST_DELETED as usize);
-            let next = last.map(|last| last.entry.revision.to_string());
-            Ok(History { items: as_they_were(cluster, removals, began).await?, truncated: false, next })
+            page(cluster, cluster.view.deleted_after(&key, after(began)?, MOST_DELETED).await, began).await
         }
         (Verb::List, ..) => Err(Status::bad_request("give deletedWith or deletedAfter, but not both")),
         _ => Err(Status::new(Reason::MethodNotAllowed, "history can be read, but not watched or changed")),
@@ -126,18 +123,26 @@ async fn prefix_of(cluster: &Open, target: &Target) -> Result<String, Status> {
     Ok(kind.prefix.clone())
 }
 
-/// The objects under `prefix` that a definition took with it.
-async fn taken_with(cluster: &Open, target: &Target, prefix: &str, uid: Uuid) -> Result<Vec<Record>, Status> {
+/// The revision that marked the target's definition with this uid for deletion.
+async fn deletion_began(cluster: &Open, target: &Target, uid: Uuid) -> Result<Revision, Status> {
     let definition = key::of_definition(&target.group, &target.plural);
     let definition = records(cluster.view.history(&definition).await)?;
-    let began = match split_at_deletion(definition, &uid.to_string()) {
+    Ok(match split_at_deletion(definition, &uid.to_string()) {
         (Some(_), Some(marked)) => marked.revision,
         // Without the moment, too many objects are better than too few.
         _ => 0,
-    };
-    let mut removals = cluster.view.cascade(uid).await.map_err(failure::from_store)?;
-    removals.retain(|version| version.entry.key.starts_with(prefix));
-    as_they_were(cluster, removals, began).await
+    })
+}
+
+async fn page(
+    cluster: &Open,
+    removals: Result<Vec<Version>, bcs_store::Error>,
+    began: Revision,
+) -> Result<History, Status> {
+    let removals = removals.map_err(failure::from_store)?;
+    let last = removals.last().filter(|_| removals.len() == MOST_DELETED as usize);
+    let next = last.map(|last| last.entry.revision.to_string());
+    Ok(History { items: as_they_were(cluster, removals, began).await?, truncated: false, next })
 }
 
 /// Each removed object as it was before its deletion began, unless that was before the revision `began`.

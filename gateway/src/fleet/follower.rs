@@ -206,7 +206,9 @@ impl Follower {
 
     /// The changes that lead from one state, or from nothing, to another.
     async fn compare(&mut self, from: Option<u64>, to: Option<u64>) -> Result<State, Status> {
-        let list = |revision| self.source.clone().list(self.form, Range { revision, ..Range::default() });
+        let list = |revision| {
+            super::list::read(self.source.clone(), self.form, Range { revision, ..Range::default() })
+        };
         let old = if from.is_some() { list(from).await?.items } else { Vec::new() };
         let new = list(to).await?;
         let to = self.accept(&new)?;

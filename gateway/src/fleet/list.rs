@@ -110,7 +110,7 @@ fn next_ranges(
 }
 
 /// A member that lacks the kind is empty, but one that has it at another version is not.
-async fn read(source: Source, form: Form, range: Range) -> Result<Page, Status> {
+pub(super) async fn read(source: Source, form: Form, range: Range) -> Result<Page, Status> {
     let answer = source.clone().list(form, range).await;
     let (Err(Status { code: 404, .. }), Some(target)) = (&answer, &source.fleet.api.target) else {
         return answer;

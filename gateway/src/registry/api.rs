@@ -103,6 +103,12 @@ async fn remove_cluster(
     }
     let body = if request.body().is_end_stream() { None } else { Some(json::decode(&mut request).await?) };
     let DeleteOptions { dry_run, preconditions, .. } = DeleteOptions::parse(body.as_ref(), &api.query)?;
+    // The driver must not refuse for its form a request whose trial has passed.
+    if let Some(body) = &body {
+        json::replace(&mut request, body);
+        json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
+    }
+    json::accept_plain(&mut request);
     if !dry_run {
         // The grants go first, lest a crash leave them to the next cluster of this name. A trial shows that
         // the removal will not be refused after that.

@@ -98,8 +98,17 @@ async fn a_whole_cascade_outlives_compaction(site: Site) {
     site.age(DAYS_4).await;
     store.compact().await.unwrap();
     assert_eq!(view.history("0007").await.unwrap()[1].cascade, Some(cascade));
-    assert!(view.cascade(cascade).await.unwrap().iter().map(|version| text(&version.entry.body)).eq(keys));
-    assert!(store.view(&cluster("other")).await.unwrap().cascade(cascade).await.unwrap().is_empty());
+    assert!(
+        view.cascade(cascade, "", 0, 100)
+            .await
+            .unwrap()
+            .iter()
+            .map(|version| text(&version.entry.body))
+            .eq(keys)
+    );
+    assert!(
+        store.view(&cluster("other")).await.unwrap().cascade(cascade, "", 0, 100).await.unwrap().is_empty()
+    );
 
     site.age(DAYS_4).await;
     store.compact().await.unwrap();

@@ -220,12 +220,30 @@ impl Database {
         rows.into_iter().rev().map(|row| self.version(cluster, row)).collect()
     }
 
-    pub(crate) async fn cascade(&self, cluster: Uuid, id: Uuid) -> Result<Vec<Version>, Error> {
-        // Sorted here: ORDER BY would tempt the planner to walk the cluster's whole log.
+    pub(crate) async fn cascade(
+        &self,
+        cluster: Uuid,
+        id: Uuid,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        // Without the `+ 0` the planner would be tempted to walk the cluster's whole log.
         let sql = "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id FROM log
-            WHERE cascade_id = $2 AND cluster = $1 AND retention = 1";
-        let mut rows: Vec<VersionRow> = fetch!(self, read, sql, bytes(&cluster), bytes(&id));
-        rows.sort_unstable_by_key(|row| row.revision);
+            WHERE cascade_id = $2 AND cluster = $1 AND retention = 1 AND key >= $3 AND key < $4 AND revision + 0 > $5
+            ORDER BY revision + 0 LIMIT $6";
+        let end = format!("{prefix}{}", char::MAX);
+        let rows: Vec<VersionRow> = fetch!(
+            self,
+            read,
+            sql,
+            bytes(&cluster),
+            bytes(&id),
+            prefix,
+            end.as_str(),
+            signed(after),
+            i64::from(most)
+        );
         rows.into_iter().map(|row| self.version(cluster, row)).collect()
     }
 

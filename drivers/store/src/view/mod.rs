@@ -162,9 +162,18 @@ impl View {
         self.core().database.deleted_after(self.id().uid, prefix, after, most).await
     }
 
-    /// The retained versions that one cascade wrote, oldest first.
-    pub async fn cascade(&self, id: Uuid) -> Result<Vec<Version>, Error> {
-        self.core().database.cascade(self.id().uid, id).await
+    /// The first `most` retained versions that one cascade wrote under a prefix after a revision.
+    pub async fn cascade(
+        &self,
+        id: Uuid,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        if !is_storable(prefix) {
+            return Ok(Vec::new());
+        }
+        self.core().database.cascade(self.id().uid, id, prefix, after, most).await
     }
 
     pub(crate) fn start(core: Arc<Core>, id: ClusterId) -> Self {

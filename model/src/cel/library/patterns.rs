@@ -9,7 +9,7 @@ use super::strings::limit;
 use super::{Function, define, function, made, made_list, method};
 use crate::cel::meter::Meter;
 use crate::cel::price::Price;
-use crate::cel::value::{Fault, Val};
+use crate::cel::value::{Fault, Outcome, Val};
 
 /// Compiling a pattern that is not a literal counts as this many bytes of work.
 const COMPILING: usize = 20_000;
@@ -50,9 +50,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
         [Val::Text(text), pattern] => made(regex(pattern, meter)?.find(text).map_or("", |found| found.as_str()), meter)?,
     ),
     define!("findAll", Price::Find, &[method(&[Text, Text], Kind::TEXTS), method(&[Text, Text, Int], Kind::TEXTS)], |meter|
-        [Val::Text(text), pattern] => made_list(regex(pattern, meter)?.find_iter(text).map(|found| found.as_str()), meter)?,
-        [Val::Text(text), pattern, Val::Int(most)] => {
-            made_list(regex(pattern, meter)?.find_iter(text).take(limit(*most)).map(|found| found.as_str()), meter)?
-        },
+        [Val::Text(text), pattern] => find_all(text, pattern, usize::MAX, meter)?,
+        [Val::Text(text), pattern, Val::Int(most)] => find_all(text, pattern, limit(*most), meter)?,
     ),
 ];
+
+/// Each search may read to the end of the text, however early it matches.
+fn find_all<'a>(text: &str, pattern: &Val, most: usize, meter: &mut Meter) -> Outcome<'a> {
+    let (regex, mut all) = (regex(pattern, meter)?, Vec::new());
+    for found in regex.find_iter(text).take(most) {
+        meter.scan(text.len() - found.start())?;
+        all.push(found.as_str());
+    }
+    made_list(all.into_iter(), meter)
+}
