@@ -163,6 +163,11 @@ pub trait Strategy: Debug + Send + Sync {
     /// dropped fields' paths, or why the value cannot be read as this kind at all.
     fn normalise(&self, object: &mut Value) -> Result<Vec<String>, String>;
 
+    /// The same for a stored object, which must stay readable whatever has become of its schema.
+    fn normalise_stored(&self, object: &mut Value) -> Result<(), String> {
+        self.normalise(object).map(drop)
+    }
+
     /// Whether `normalise` refuses a value of the wrong type, or leaves it to validation.
     fn enforces_types(&self) -> bool {
         true

@@ -51,9 +51,11 @@ pub(crate) fn widget(name: &str, counter: usize, version: &str) -> String {
         });
         spec.to_string().split_off(1)
     });
+    let version =
+        if version.is_empty() { String::new() } else { format!(r#""resourceVersion":"{version}","#) };
     let (spec, shard) = (&*SPEC, counter % 100);
     format!(
-        r#"{{"apiVersion":"bench.example.com/v1","kind":"Widget","metadata":{{"name":"{name}","resourceVersion":"{version}","labels":{{"app":"checkout","shard":"s{shard}"}}}},"spec":{{"counter":{counter},{spec}}}"#
+        r#"{{"apiVersion":"bench.example.com/v1","kind":"Widget","metadata":{{"name":"{name}",{version}"labels":{{"app":"checkout","shard":"s{shard}"}}}},"spec":{{"counter":{counter},{spec}}}"#
     )
 }
 

@@ -279,3 +279,27 @@ cases:
     - {apply: "$customresourcedefinitions/things.$own?fieldManager=two", body: {spec: {versions: [{<<: *v1, served: false}]}}}
     - {apply: "$customresourcedefinitions/things.$own?fieldManager=two", body: {spec: {nope: 1}}}
     - {apply: "$customresourcedefinitions/things.$own?fieldManager=two", body: {spec: {names: {shortNames: [$id]}}}, pick: [.spec]}
+  an item that only another version's manager holds loses the fields that are let go:
+    - define:
+        kind: Gadget
+        spec:
+          versions:
+            - &gadget
+              name: v1
+              served: true
+              storage: true
+              schema:
+                openAPIV3Schema:
+                  type: object
+                  properties:
+                    ports:
+                      type: array
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [name]
+                      items: {type: object, required: [name], properties: {name: {type: string}, port: {type: integer}}}
+            - {<<: *gadget, name: v2, storage: false}
+      quiet: true
+    - {apply: "$gadgets@v2/a?fieldManager=keeper", body: {ports: [{name: a}]}, quiet: true}
+    - {merge: "$gadgets/a?fieldManager=editor", body: {ports: [{name: a, port: 1}]}, quiet: true}
+    - {apply: "$gadgets/a?fieldManager=one", body: {ports: [{name: a, port: 1}]}, quiet: true}
+    - {apply: "$gadgets/a?fieldManager=one", body: {}, omit: [/metadata/managedFields]}

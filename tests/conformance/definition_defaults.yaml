@@ -79,3 +79,10 @@ cases:
             map: {type: object, additionalProperties: *defaulted, default: {a: *resource}}
   no default has an unknown type:
     - {define: {kind: Widget, schema: {type: object, properties: {a: {type: uint, default: 1}}}}}
+  rules cannot judge the items of a default that is also int-or-string:
+    - define:
+        kind: Gizmo
+        schema:
+          type: object
+          properties:
+            list: {type: array, x-kubernetes-int-or-string: true, default: [1, 2], items: {type: integer, x-kubernetes-validations: [rule: self > 0]}}

@@ -53,3 +53,13 @@ cases:
       quiet: true
     - post: $gadgets
       body: {outer: {apiVersion: v1, kind: A, metadata: {extra: 1}, inner: {apiVersion: v1, kind: B, metadata: {extra: 1}}}}
+  what was stored before it became a resource loses its malformed fields:
+    - {define: {kind: Gizmo}, quiet: true}
+    - {post: $gizmos, body: {spec: {kind: {a: 1}, apiVersion: v1, metadata: {name: a, labels: 7}}}, quiet: true}
+    - define:
+        kind: Gizmo
+        schema:
+          type: object
+          properties: {spec: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}}
+      quiet: true
+    - {get: $gizmos/a, until: {spec: {kind: null}}, pick: [.spec]}

@@ -197,3 +197,6 @@ cases:
       quiet: true
       body:
         IPv4: ["no"]
+  a format in a branch blames a wrong type again:
+    - {define: {kind: Gizmo, schema: {type: object, properties: {address: {type: string, allOf: [{format: ipv4}]}}}}, quiet: true}
+    - {post: $gizmos, body: {address: 0}}

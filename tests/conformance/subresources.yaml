@@ -183,3 +183,12 @@ cases:
       quiet: true
     - {post: $gadgets, body: {size: 1}, quiet: true}
     - {apply: "$gadgets/a/status?fieldManager=one", body: {status: null}}
+  a spec that scaling creates gets its defaults:
+    - define:
+        kind: Gadget
+        version: {subresources: {scale: *paths}}
+        schema: {type: object, properties: {spec: {type: object, properties: {replicas: {type: integer}, colour: {type: string, default: red}}}}}
+      quiet: true
+    - {post: $gadgets, quiet: true}
+    - {merge: $gadgets/a/scale, body: {spec: {replicas: 1}}, quiet: true}
+    - {get: $gadgets/a, pick: [.spec]}

@@ -22,7 +22,7 @@ use Role::{Admin, Editor, Nobody, Viewer};
 /// A resource's group and plural, any subresource, its namespace, and the least roles that read and write it.
 type Row = (&'static str, &'static str, &'static str, Option<&'static str>, Role, Role);
 
-const RESOURCES: [Row; 24] = [
+const RESOURCES: [Row; 22] = [
     (GROUP, "widgets", "", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "status", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "", Some(OTHER), Viewer, Editor),
@@ -40,8 +40,6 @@ const RESOURCES: [Row; 24] = [
     ("", "pods", "exec", Some(MINE), Admin, Admin),
     ("", "serviceaccounts", "token", Some(MINE), Admin, Admin),
     ("", "namespaces", "", None, Viewer, Admin),
-    ("", "persistentvolumes", "", None, Viewer, Admin),
-    ("storage.k8s.io", "storageclasses", "", None, Viewer, Admin),
     ("", "nodes", "proxy", None, Admin, Admin),
     ("apps", "deployments", "scale", Some(MINE), Viewer, Admin),
     ("rbac.authorization.k8s.io", "rolebindings", "", Some(MINE), Viewer, Admin),
@@ -333,4 +331,22 @@ async fn an_impersonated_cluster_applies_its_own_rbac_too() {
     kubectl.run("get configmaps").await.ok();
     assert_eq!(kubectl.run("auth can-i list secrets").await.stdout, "no\n");
     kubectl.run("get secrets").await.failed();
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn can_i_knows_the_scope_of_kinds_that_only_kubernetes_serves() {
+    let gateway = Gateway::start().await;
+    gateway.add_kubernetes("tested", &Reference::shared().await.api()).await;
+    let grant = json!({"user": "ann", "role": "admin", "cluster": "tested", "namespaces": [MINE]});
+    gateway.create("Grant", "", grant).await.ok();
+    let ann = Caller { root: gateway.user("ann", &[]).await, role: Admin, only_mine: true };
+    for (group, resource, allowed) in [
+        ("", "persistentvolumes", false),
+        ("storage.k8s.io", "storageclasses", false),
+        ("", "limitranges", true),
+    ] {
+        let asked = json!({"verb": "delete", "group": group, "resource": resource, "namespace": MINE});
+        assert_eq!(ann.can_i(asked).await, allowed, "{resource}");
+    }
 }

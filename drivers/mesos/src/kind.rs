@@ -167,7 +167,7 @@ impl Kind {
             }
         };
         if let Some(resource) = written_at {
-            resource.strategy.normalise(&mut object).map_err(failure::internal)?;
+            resource.strategy.normalise_stored(&mut object).map_err(failure::internal)?;
         }
         if let Origin::Fixed(FixedKind { write_only: Some(path), .. }) = &self.origin {
             object.remove_at(path);

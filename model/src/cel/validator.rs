@@ -67,12 +67,17 @@ impl Validator {
             Some((name.clone(), below(child, shape.as_ref().and_then(|shape| shape.field(name)))?))
         };
         let fields: Vec<_> = schema.properties.iter().filter_map(field).collect();
-        let elements = match (&schema.items, &schema.additional_properties) {
+        let mut elements = match (&schema.items, &schema.additional_properties) {
             (Some(child), _) | (_, Additional::Schema(child)) => {
                 below(child, shape.as_ref().and_then(|shape| shape.element()))
             }
             _ => None,
         };
+        if let Some(Self { rules: Some((_, rules)), .. }) = elements.as_mut().filter(|_| schema.int_or_string)
+        {
+            let program = Err("the elements of an int-or-string have no type".into());
+            *rules = vec![CompiledRule { program, message: None, field_path: None }];
+        }
         let rules = shape.filter(|_| has_rules).map(|shape| {
             let rules = schema.rules.iter().map(|rule| CompiledRule::new(rule, schema, &shape)).collect();
             (shape, rules)

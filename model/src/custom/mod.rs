@@ -66,6 +66,13 @@ impl Strategy for Custom {
         false
     }
 
+    fn normalise_stored(&self, object: &mut Value) -> Result<(), String> {
+        self.schema.prune_resource(object);
+        self.schema.mend_embedded(object);
+        self.schema.apply_defaults(object);
+        Ok(())
+    }
+
     /// Nothing is pruned yet, so a null that an apply leaves in a field that allows none is refused.
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
         self.schema.apply_defaults(object);

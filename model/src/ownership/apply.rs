@@ -46,8 +46,16 @@ pub fn apply(
     let mut object = live.clone();
     merge::overlay(shape, &mut object, applied).map_err(unkeyed)?;
     if let Some(before) = &before {
-        let mut owned = own.fields.clone();
-        ledger.0.iter().for_each(|entry| owned.add(entry.fields.clone()));
+        let (mut owned, mut at_other_versions) = (FieldSet::default(), FieldSet::default());
+        for entry in ledger.0.iter().chain([&own]) {
+            let set =
+                if entry.api_version == before.api_version { &mut owned } else { &mut at_other_versions };
+            set.add(entry.fields.clone());
+        }
+        if !at_other_versions.is_empty() {
+            owned = release::anchored(shape, owned.root(), Some(before.fields.root()), false);
+            owned.add(at_other_versions);
+        }
         release::release(shape, &mut object, &before.fields, &owned);
     }
 

@@ -14,6 +14,23 @@ pub(super) fn release(shape: Shape, object: &mut Value, before: &FieldSet, owned
     Holders { before: before.root(), owned: Some(owned.root()), within_before: false }.sweep(shape, object);
 }
 
+/// `owned` without what lies inside list items and map entries that are let go and that it does not hold
+/// themselves. Kubernetes weighs the owners at the applier's previous version first and alone, so they lose
+/// such fields even where an owner at another version then saves the item.
+pub(super) fn anchored(shape: Shape, owned: Node, before: Option<Node>, within_before: bool) -> FieldSet {
+    let mut kept = FieldSet::default();
+    for (step, owned) in owned.children() {
+        let item = || Field { shape: shape.item(), named: false };
+        let field = step::field_name(step).map_or_else(item, |name| shape.field(name));
+        let before = before.and_then(|before| before.child(step));
+        let within_before = within_before || before.is_some_and(|before| field.named || before.is_member());
+        if field.named || owned.is_member() || !within_before {
+            kept.put(step.clone(), owned.is_member(), anchored(field.shape, owned, before, within_before));
+        }
+    }
+    kept
+}
+
 /// Who held and who holds one place in the object.
 #[derive(Clone, Copy)]
 struct Holders<'a> {

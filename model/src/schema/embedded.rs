@@ -1,6 +1,6 @@
 //! Objects held inside other objects (`x-kubernetes-embedded-resource`).
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Schema;
 use crate::field::{FieldError, Path};
@@ -10,21 +10,35 @@ use crate::{meta, names};
 impl Schema {
     /// Reads each embedded object's metadata as Go would. Returns its unknown fields' paths.
     pub(crate) fn coerce_embedded(&self, value: &mut Value, path: &Path) -> Result<Vec<String>, FieldError> {
+        self.each_embedded(value, path, coerce)
+    }
+
+    /// The same for a stored object. It may be older than the schema, so what is malformed is dropped.
+    pub(crate) fn mend_embedded(&self, value: &mut Value) {
+        let _ = self.each_embedded(value, &Path::Root, mend);
+    }
+
+    fn each_embedded(
+        &self,
+        value: &mut Value,
+        path: &Path,
+        visit: fn(&mut Object, &Path) -> Result<Vec<String>, FieldError>,
+    ) -> Result<Vec<String>, FieldError> {
         let mut unknown = Vec::new();
         match (value, &self.items) {
             (Value::Object(object), _) => {
                 if self.embedded_resource {
-                    unknown = coerce(object, path)?;
+                    unknown = visit(object, path)?;
                 }
                 for (name, value) in object {
                     if let Some(field) = self.field(name) {
-                        unknown.extend(field.coerce_embedded(value, &self.field_path(path, name))?);
+                        unknown.extend(field.each_embedded(value, &self.field_path(path, name), visit)?);
                     }
                 }
             }
             (Value::Array(items), Some(schema)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    unknown.extend(schema.coerce_embedded(item, &path.index(index))?);
+                    unknown.extend(schema.each_embedded(item, &path.index(index), visit)?);
                 }
             }
             _ => {}
@@ -53,6 +67,14 @@ fn coerce(object: &mut Object, path: &Path) -> Result<Vec<String>, FieldError> {
     object
         .get_mut("metadata")
         .map_or(Ok(Vec::new()), |metadata| coerce_metadata(metadata, &path.field("metadata")))
+}
+
+fn mend(object: &mut Object, path: &Path) -> Result<Vec<String>, FieldError> {
+    object.retain(|name, value| value.is_string() || !matches!(name.as_str(), "apiVersion" | "kind"));
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|name, value| meta::coerce(&mut json!({name: value}), path).is_ok());
+    }
+    Ok(coerce(object, path).unwrap_or_default())
 }
 
 fn coerce_metadata(metadata: &mut Value, path: &Path) -> Result<Vec<String>, FieldError> {

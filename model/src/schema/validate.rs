@@ -115,7 +115,11 @@ impl Walk {
         self.score += usize::from(fits) + usize::from(!value.is_null());
         if !fits {
             let names: Vec<_> = wanted.iter().map(|ty| ty.name()).collect();
-            let wanted = if names.is_empty() { Type::String.name().into() } else { names.join(" or ") };
+            let wanted = match &schema.checks.format {
+                Some(format) if names.is_empty() => format.to_string(),
+                None if names.is_empty() => Type::String.name().into(),
+                _ => names.join(" or "),
+            };
             let error = FieldError::new(Problem::TypeInvalid, path, format!("must be of type {wanted}"));
             self.errors.push(error.showing(Type::of(value).map_or("null", Type::name)));
         }

@@ -2,7 +2,7 @@
 
 use bcs_model::field::{FieldError, Path};
 use bcs_model::json::{self, ValueExt};
-use bcs_model::resource::Write;
+use bcs_model::resource::{Part, Write};
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::{meta, ownership};
 use bcs_store::Entry;
@@ -220,7 +220,7 @@ impl Attempt<'_> {
             return Err(Status::invalid(self.kind.storage.info.kind(), object.name(), &errors));
         }
         self.warnings.extend(strategy.warnings(object, &write));
-        if (self.is_apply || self.was_mutated) && !self.is_built_in() {
+        if (self.is_apply || self.was_mutated || self.part == Part::Scale) && !self.is_built_in() {
             strategy.normalise(object).map_err(Status::bad_request)?;
         }
         strategy.complete(object);
