@@ -1,6 +1,6 @@
 //! The benchmark: one workload on kube-apiserver and on the gateway in turn, then the gateway at scale.
 //!
-//! `cargo bench -p bcs-tests -- --help` lists its parts. docs/performance.md has the method and the figures.
+//! `cargo bench -p bcs-tests --bench benchmark -- --help` lists its parts. docs/performance.md has the method and the figures.
 
 #![expect(clippy::expect_used, reason = "a wrong answer ends the benchmark")]
 
