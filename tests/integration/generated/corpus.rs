@@ -75,9 +75,15 @@ fn documents(path: &Path) -> Vec<Value> {
         Some("yaml" | "yml") => codec::yaml_documents,
         _ => return Vec::new(),
     };
-    let parsed = parse(&fs::read_to_string(path).unwrap())
-        .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    parsed.into_iter().map(|document| document.value).collect()
+    let text = fs::read_to_string(path).unwrap();
+    // BCS users separate JSON documents with dashes too.
+    let read = |part| parse(part).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let parts = if path.extension().is_some_and(|it| it == "json") {
+        text.split("\n---\n").collect()
+    } else {
+        vec![&*text]
+    };
+    parts.into_iter().flat_map(read).map(|document| document.value).collect()
 }
 
 impl Kind {
