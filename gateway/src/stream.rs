@@ -86,7 +86,12 @@ impl HttpBody for Leased {
             ..=SMALL_PIECE_BYTES => data,
             _ => Bytes::from_owner(Unsent { data, _permit: self.lease.permit.clone() }),
         };
-        Poll::Ready(frame.map(|frame| Ok(frame?.map_data(count))))
+        let frame = frame.map(|frame| frame.map(|frame| frame.map_data(count)));
+        // Before the caller can have the whole answer, or their next request might find the place still taken.
+        if frame.is_none() || self.body.is_end_stream() {
+            self.lease.permit = None;
+        }
+        Poll::Ready(frame)
     }
 
     fn is_end_stream(&self) -> bool {

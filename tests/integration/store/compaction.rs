@@ -99,7 +99,7 @@ async fn a_whole_cascade_outlives_compaction(site: Site) {
     store.compact().await.unwrap();
     assert_eq!(view.history("0007").await.unwrap()[1].cascade, Some(cascade));
     assert!(
-        view.cascade(cascade, "", 0, 100)
+        view.cascade(cascade, "", 0, 2000)
             .await
             .unwrap()
             .iter()
