@@ -110,9 +110,7 @@ cases:
     - *b
     - *shared
     - delete: $widgets/a
-    - {get: $widgets/child, until: {metadata: {ownerReferences: [name: b]}}, quiet: true}
-    - *settle
-    - get: $widgets/child
+    - {get: $widgets/child, until: {metadata: {ownerReferences: {only: [name: b]}}}}
     - delete: $widgets/b
     - *childGone
   orphans lose their reference: [*a, *child, *settle, *orphan, *ownerGone, get: $widgets/child]
@@ -181,8 +179,7 @@ cases:
     - *settle
     - *foreground
     - *childGone
-    - *settle
-    - get: $widgets/a
+    - {get: $widgets/a, until: {metadata: {finalizers: {only: [example.com/x]}}}}
   a cycle is kept while nobody deletes it, and goes in the background:
     - *a
     - {post: $widgets, body: {metadata: {name: b, ownerReferences: [*blocksA]}}, as: b, quiet: true}

@@ -59,9 +59,7 @@ cases:
   a finalizer in its spec holds it until it is finalized:
     - {post: $namespaces, body: {spec: {finalizers: [example.com/x]}}}
     - delete: $namespaces/$id
-    - {get: $namespaces/$id, until: {status: {conditions: [type: NamespaceContentRemaining]}}, quiet: true}
-    - pause: 2
-    - {get: $namespaces/$id, as: emptied}
+    - {get: $namespaces/$id, until: {spec: {finalizers: {only: [example.com/x]}}}, as: emptied}
     - {put: $namespaces/$id/finalize, from: emptied, body: {spec: {finalizers: []}}}
     - {get: $namespaces/$id, until: 404}
   its name can be used again, and it starts empty:

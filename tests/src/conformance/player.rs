@@ -148,8 +148,12 @@ async fn send(request: RequestBuilder) -> Result<Answer, String> {
     Answer::try_to(request).await.map_err(|error| format!("no answer: {:?}", error.without_url()))
 }
 
-/// Whether `value` has all that `part` has. Null asks for absence, and an empty list for emptiness.
+/// Whether `value` has all that `part` has. Null asks for absence, an empty list for emptiness, and
+/// `{only: [..]}` for a list with no other items.
 fn contains(value: &Value, part: &Value) -> bool {
+    if let Some(only @ Value::Array(parts)) = part.get("only") {
+        return value.items_at(&[]).len() == parts.len() && contains(value, only);
+    }
     match part {
         Value::Object(fields) => fields.iter().all(|(key, part)| contains(&value[key], part)),
         Value::Array(parts) if parts.is_empty() => value.items_at(&[]).is_empty(),
