@@ -95,7 +95,7 @@ BEGIN
     END IF;
 END $$;
 
--- The settings on the next two functions pin their plans: one made while the tables were small would
+-- The settings on the functions below pin their plans: one made while the tables were small would
 -- otherwise go on scanning them whole as they grow.
 
 -- The barrier and the poll. Returns a row for each view, by its place in the arrays, that is not up to date.
@@ -191,4 +191,24 @@ BEGIN
     WHERE uid = cluster_uid;
     appended_after := c.revision;
     give_way := c.contended;
+END $$;
+
+-- Deletes what the changes in a span of revisions have replaced, but for `keep` versions of history.
+-- Left to itself, the planner reads the whole log for each span once a few keys have many versions.
+CREATE FUNCTION delete_replaced(cluster_uid bytea, after bigint, through bigint, keep bigint)
+RETURNS void LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+AS $$
+BEGIN
+    DELETE FROM log WHERE cluster = cluster_uid AND revision = ANY (ARRAY(
+        SELECT unnest(ARRAY(
+            SELECT old.revision FROM log old
+            WHERE old.key = gone.key AND old.cluster = cluster_uid AND old.version <= gone.version))
+        FROM (
+            SELECT key, max(version - CASE WHEN retention = 1 AND keep > 0 THEN keep
+                                           WHEN operation = 2 THEN 0 ELSE 1 END) AS version
+            FROM log WHERE cluster = cluster_uid AND revision > after
+                AND revision <= (SELECT least(through, floor) FROM clusters WHERE uid = cluster_uid)
+            GROUP BY key
+        ) AS gone WHERE gone.version > 0));
 END $$;

@@ -3,10 +3,22 @@
 
 use uuid::Uuid;
 
-use super::{Database, bytes, signed};
+use super::{Backend, Database, bytes, signed};
 use crate::{Error, Revision};
 
 const BATCH: i64 = 1000;
+
+/// Each change says which versions of its key go. A put always spares itself, so no live row goes.
+/// Postgres does the same in a function, which pins its plan.
+const DELETE_REPLACED: &str = "DELETE FROM log WHERE cluster = $1 AND revision IN (
+    SELECT old.revision FROM (
+        SELECT key, max(version - CASE WHEN retention = 1 AND $4 > 0 THEN $4
+                                       WHEN operation = 2 THEN 0 ELSE 1 END) AS version
+        FROM log WHERE cluster = $1 AND revision > $2 AND revision <= $3
+            AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
+        GROUP BY key
+    ) AS gone CROSS JOIN log old
+    WHERE gone.version > 0 AND old.key = gone.key AND old.cluster = $1 AND old.version <= gone.version)";
 
 /// Selects up to `$2` rows of cluster `$1` after a revision. It is a range, not a LIMIT, so that it stays cheap
 /// when the planner's statistics are out of date.
@@ -117,23 +129,11 @@ impl Database {
         };
         let Some(&(after, Some(through))) = span.first() else { return Ok(false) };
 
-        // Each change says which versions of its key go. A put always spares itself, so no live row goes.
-        execute!(
-            self,
-            "DELETE FROM log WHERE cluster = $1 AND revision IN (
-                SELECT old.revision FROM (
-                    SELECT key, max(version - CASE WHEN retention = 1 AND $4 > 0 THEN $4
-                                                   WHEN operation = 2 THEN 0 ELSE 1 END) AS version
-                    FROM log WHERE cluster = $1 AND revision > $2 AND revision <= $3
-                        AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
-                    GROUP BY key
-                ) AS gone CROSS JOIN log old
-                WHERE gone.version > 0 AND old.key = gone.key AND old.cluster = $1 AND old.version <= gone.version)",
-            cluster,
-            after,
-            through,
-            i64::from(keep),
-        );
+        let delete = match self.backend {
+            Backend::Postgres(_) => "SELECT delete_replaced($1, $2, $3, $4)",
+            Backend::Sqlite(_) => DELETE_REPLACED,
+        };
+        execute!(self, delete, cluster, after, through, i64::from(keep));
         execute!(self, record, cluster, after, through);
         Ok(true)
     }

@@ -1,4 +1,4 @@
-//! All the SQL. Opening, committing and probing differ between the databases; the rest is written once.
+//! All the SQL. Opening, committing, probing and one step of compaction differ between the databases; the rest is written once.
 
 /// Runs a statement that both databases understand on one of the pools, and collects its rows.
 macro_rules! fetch {
