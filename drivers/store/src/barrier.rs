@@ -43,6 +43,9 @@ impl Barrier {
 async fn serve(mut queue: mpsc::Receiver<Waiter>) {
     let mut waiters = Vec::new();
     while queue.recv_many(&mut waiters, QUEUE).await > 0 {
+        // Requests that have reached their sockets get as far as the queue, and share this query.
+        tokio::task::yield_now().await;
+        waiters.extend(arrived(&mut queue));
         let mut places = HashMap::new();
         let mut views = Vec::new();
         for Waiter { view, .. } in &waiters {
@@ -61,13 +64,17 @@ async fn serve(mut queue: mpsc::Receiver<Waiter>) {
             }
             Err(error) => {
                 // Those who came meanwhile would only wait as long again.
-                waiters.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(QUEUE));
+                waiters.extend(arrived(&mut queue));
                 for waiter in waiters.drain(..) {
                     let _ = waiter.reply.send(Err(error.clone()));
                 }
             }
         }
     }
+}
+
+fn arrived(queue: &mut mpsc::Receiver<Waiter>) -> impl Iterator<Item = Waiter> {
+    std::iter::from_fn(|| queue.try_recv().ok()).take(QUEUE)
 }
 
 async fn goals(core: &Core, views: &[View]) -> Result<Vec<Option<Goal>>, Error> {

@@ -43,6 +43,11 @@ impl Postgres {
     }
 
     pub(super) async fn heads(&self, probes: &[Probe]) -> Result<Vec<(usize, Head)>, Error> {
+        if let [probe] = probes
+            && self.is_unchanged(probe).await?
+        {
+            return Ok(Vec::new());
+        }
         let query = sqlx::query_as("SELECT * FROM heads($1, $2, $3, $4)")
             .bind(column(probes, |probe| bytes(&probe.uid)))
             .bind(column(probes, |probe| signed(probe.position.revision)))
@@ -50,6 +55,20 @@ impl Postgres {
             .bind(column(probes, |probe| signed(probe.floor)));
         let rows: Vec<PlacedHead> = self.pools.heads.acquire().await?.fetch(query).await?;
         Ok(rows.into_iter().map(|row| (row.place - 1, row.head)).collect())
+    }
+
+    /// The usual barrier is for one view that is up to date. This confirms that at half the cost of `heads`.
+    async fn is_unchanged(&self, probe: &Probe) -> Result<bool, Error> {
+        let query = sqlx::query_as(
+            "SELECT FROM clusters, meta WHERE uid = $1 AND revision = $2 AND token = $3 AND floor = $4
+                AND NOT removed AND lineage = current_lineage()",
+        )
+        .bind(bytes(&probe.uid))
+        .bind(signed(probe.position.revision))
+        .bind(probe.position.token)
+        .bind(signed(probe.floor));
+        let rows: Vec<()> = self.pools.heads.acquire().await?.fetch(query).await?;
+        Ok(!rows.is_empty())
     }
 
     pub(super) async fn commit(
