@@ -38,6 +38,10 @@ impl Driver {
         }
     }
 
+    pub(crate) fn is_kubernetes(&self) -> bool {
+        matches!(self, Self::Kubernetes(_))
+    }
+
     /// The request's URI is relative to the cluster, and its extensions hold its `ApiRequest` and `User`.
     pub(crate) async fn call(&self, request: Request) -> Result<Response, Status> {
         match self.clone() {

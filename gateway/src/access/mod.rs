@@ -16,7 +16,6 @@ pub(crate) use self::account::issue_token;
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
-use crate::driver::Driver;
 use crate::fleet;
 use crate::registry::{self, Cluster, Records};
 use crate::route::{Call, Scope};
@@ -36,7 +35,7 @@ pub(crate) enum Destination {
 
 impl Destination {
     pub(crate) fn is_kubernetes(&self) -> bool {
-        matches!(self, Self::Cluster(cluster) if matches!(cluster.driver, Driver::Kubernetes(_)))
+        matches!(self, Self::Cluster(cluster) if cluster.driver.is_kubernetes())
     }
 
     pub(crate) fn driver_name(&self) -> &'static str {

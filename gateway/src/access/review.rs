@@ -88,7 +88,7 @@ struct Asker<'a> {
 
 impl<'a> Asker<'a> {
     fn kubernetes(&self) -> Option<&'a Cluster> {
-        self.cluster.filter(|cluster| matches!(cluster.driver, Driver::Kubernetes(_)))
+        self.cluster.filter(|cluster| cluster.driver.is_kubernetes())
     }
 
     fn impersonated(&self) -> Option<&'a Cluster> {
