@@ -1,35 +1,36 @@
-//! One HTTP/1.1 connection over TLS, with nothing between the benchmark and the socket that it can spare.
+//! One HTTP/1.1 connection over TLS. It speaks the protocol itself, because a general client costs half as much
+//! as the gateway does to answer, on the same cores.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use bcs_tests::Api;
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
-use hyper::{Method, Request, Uri};
-use hyper_util::rt::TokioIo;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 const JSON: &str = "application/json";
 
 pub(crate) struct Connection {
-    sender: SendRequest<Full<Bytes>>,
-    host: HeaderValue,
-    token: HeaderValue,
+    stream: TlsStream<TcpStream>,
     /// Such as `/clusters/local`.
     prefix: String,
+    /// Those that every request has.
+    headers: String,
+    line: String,
+    /// What is left of the answer's body, or of its current chunk.
+    unread: usize,
+    more_chunks: bool,
 }
 
 impl Connection {
     pub(crate) async fn open(api: &Api) -> Self {
-        let url: Uri = api.url.parse().expect("a URL");
-        let address = url.authority().expect("an address").as_str();
+        let url = api.url.trim_start_matches("https://").trim_end_matches('/');
+        let (address, prefix) = url.split_at(url.find('/').unwrap_or(url.len()));
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(api.ca.as_bytes()).flatten());
         let tls = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
@@ -39,55 +40,97 @@ impl Connection {
         let socket = TcpStream::connect(address).await.expect("connect");
         socket.set_nodelay(true).expect("turn off Nagle's delay");
         let name = ServerName::try_from("127.0.0.1").expect("a server name");
-        let stream = TlsConnector::from(Arc::new(tls)).connect(name, socket).await.expect("shake hands");
-        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.expect("start HTTP");
-        tokio::spawn(driver);
         Self {
-            sender,
-            host: address.parse().expect("a host header"),
-            token: format!("Bearer {}", api.token).parse().expect("a token header"),
-            prefix: url.path().trim_end_matches('/').into(),
+            stream: TlsConnector::from(Arc::new(tls)).connect(name, socket).await.expect("shake hands"),
+            prefix: prefix.into(),
+            headers: format!("Host: {address}\r\nAuthorization: Bearer {}\r\n", api.token),
+            line: String::new(),
+            unread: 0,
+            more_chunks: false,
         }
     }
 
-    /// Returns the body of a success as it arrives.
-    async fn send(&mut self, method: Method, path: &str, media_type: &'static str, body: String) -> Incoming {
-        let request = Request::builder().method(&method).uri([&self.prefix, path].concat());
-        let request = request.header(HOST, &self.host).header(AUTHORIZATION, &self.token);
-        let request = request.header(CONTENT_TYPE, HeaderValue::from_static(media_type));
-        self.sender.ready().await.expect("an open connection");
-        let request = request.body(body.into()).expect("a request");
-        let (head, body) = self.sender.send_request(request).await.expect("an answer").into_parts();
-        assert!(head.status.is_success(), "{method} {path}: {:?}", whole(body).await);
-        body
+    /// Begins a get, whose body [`Self::read_more`] gives as it arrives.
+    pub(crate) async fn stream(&mut self, path: &str) {
+        self.send("GET", path, JSON, "").await.expect("an answer");
     }
 
-    pub(crate) async fn stream(&mut self, path: &str) -> Incoming {
-        self.send(Method::GET, path, JSON, String::new()).await
+    /// Appends the next piece of the body, or returns false at its end.
+    pub(crate) async fn read_more(&mut self, body: &mut Vec<u8>) -> io::Result<bool> {
+        while self.unread == 0 && self.more_chunks {
+            // An empty line ends each chunk, and the last has no bytes.
+            match self.read_line().await? {
+                "" => {}
+                "0" => self.more_chunks = !self.read_line().await?.is_empty(),
+                size => self.unread = usize::from_str_radix(size, 16).map_err(io::Error::other)?,
+            }
+        }
+        if self.unread == 0 {
+            return Ok(false);
+        }
+        let arrived = self.stream.fill_buf().await?;
+        let taken = arrived.len().min(self.unread);
+        body.extend_from_slice(&arrived[..taken]);
+        self.stream.consume(taken);
+        self.unread -= taken;
+        if taken == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(true) }
     }
 
-    pub(crate) async fn get(&mut self, path: &str) -> Bytes {
-        whole(self.stream(path).await).await
+    pub(crate) async fn get(&mut self, path: &str) -> Vec<u8> {
+        self.call("GET", path, JSON, "").await
     }
 
-    pub(crate) async fn post(&mut self, path: &str, body: String) -> Bytes {
-        whole(self.send(Method::POST, path, JSON, body).await).await
+    pub(crate) async fn post(&mut self, path: &str, body: String) -> Vec<u8> {
+        self.call("POST", path, JSON, &body).await
     }
 
-    pub(crate) async fn put(&mut self, path: &str, body: String) -> Bytes {
-        whole(self.send(Method::PUT, path, JSON, body).await).await
+    pub(crate) async fn put(&mut self, path: &str, body: String) -> Vec<u8> {
+        self.call("PUT", path, JSON, &body).await
     }
 
-    pub(crate) async fn merge(&mut self, path: &str, patch: String) -> Bytes {
-        whole(self.send(Method::PATCH, path, "application/merge-patch+json", patch).await).await
+    pub(crate) async fn merge(&mut self, path: &str, patch: String) -> Vec<u8> {
+        self.call("PATCH", path, "application/merge-patch+json", &patch).await
     }
 
-    pub(crate) async fn apply(&mut self, path: &str, object: String) -> Bytes {
-        let path = format!("{path}?fieldManager=benchmark");
-        whole(self.send(Method::PATCH, &path, "application/apply-patch+yaml", object).await).await
+    pub(crate) async fn apply(&mut self, path: &str, object: String) -> Vec<u8> {
+        self.call("PATCH", &format!("{path}?fieldManager=benchmark"), "application/apply-patch+yaml", &object).await
     }
-}
 
-async fn whole(body: Incoming) -> Bytes {
-    body.collect().await.expect("the whole body").to_bytes()
+    async fn call(&mut self, method: &str, path: &str, media_type: &str, body: &str) -> Vec<u8> {
+        self.send(method, path, media_type, body).await.expect("an answer");
+        self.read_rest().await.expect("the whole body")
+    }
+
+    /// Sends a request, and reads the head of its answer, which must be a success.
+    async fn send(&mut self, method: &str, path: &str, media_type: &str, body: &str) -> io::Result<()> {
+        let (Self { prefix, headers, .. }, length) = (&*self, body.len());
+        let mut request = Vec::with_capacity(1024 + length);
+        write!(request, "{method} {prefix}{path} HTTP/1.1\r\n{headers}")?;
+        write!(request, "Content-Type: {media_type}\r\nContent-Length: {length}\r\n\r\n{body}")?;
+        self.stream.write_all(&request).await?;
+        self.stream.flush().await?;
+
+        let succeeded = self.read_line().await?.starts_with("HTTP/1.1 2");
+        while let Some((name, value)) = self.read_line().await?.split_once(':') {
+            if name.eq_ignore_ascii_case("content-length") {
+                self.unread = value.trim().parse().map_err(io::Error::other)?;
+            } else if name.eq_ignore_ascii_case("transfer-encoding") {
+                self.more_chunks = true;
+            }
+        }
+        assert!(succeeded, "{method} {path}: {}", self.read_rest().await?.escape_ascii());
+        Ok(())
+    }
+
+    async fn read_line(&mut self) -> io::Result<&str> {
+        self.line.clear();
+        self.stream.read_line(&mut self.line).await?;
+        self.line.strip_suffix("\r\n").ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    }
+
+    async fn read_rest(&mut self) -> io::Result<Vec<u8>> {
+        let mut body = Vec::new();
+        while self.read_more(&mut body).await? {}
+        Ok(body)
+    }
 }

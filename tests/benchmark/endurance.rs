@@ -27,11 +27,12 @@ pub(crate) async fn steady(minutes: u64) {
     // Each connection has objects of its own, so every patch is a change and none is recomputed.
     const EACH: usize = 16;
     let database = Database::fresh().await;
-    let gateway = Gateway::builder().database(&database).start().await;
+    // The default of five minutes would leave compaction only half of the run.
+    let gateway = Gateway::builder().database(&database).flags(&["--keep-changes", "1m"]).start().await;
     let api = gateway.cluster("local");
     objects::define_widgets(&api).await;
     objects::create_widgets(&api, 0..CONNECTIONS * EACH).await;
-    println!("| Minute | Updates | Memory | Database |\n|--:|--:|--:|--:|");
+    println!("| Minute | Updates | Memory | Changes not yet compacted | Database |\n|--:|--:|--:|--:|--:|");
     for minute in 1..=minutes {
         let patch = async |connection: &mut Connection, Turn { client, number }| {
             objects::patch_widget(
@@ -43,10 +44,8 @@ pub(crate) async fn steady(minutes: u64) {
         };
         let rate = load::rate(&api, Until::Elapsed(Duration::from_secs(60)), patch).await;
         let size = database.sql("select pg_database_size(current_database()) / 1024 / 1024").await;
-        println!(
-            "| {minute} | {rate:.0}/s | {:.0} MiB | {} MiB |",
-            load::memory(&gateway.process),
-            size.trim()
-        );
+        let kept = database.sql("select max(revision - swept) from clusters").await;
+        let (memory, kept, size) = (load::memory(&gateway.process), kept.trim(), size.trim());
+        println!("| {minute} | {rate:.0}/s | {memory:.0} MiB | {kept} | {size} MiB |");
     }
 }

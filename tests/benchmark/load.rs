@@ -56,12 +56,21 @@ pub(crate) async fn latencies(
     let mut connection = Connection::open(api).await;
     let mut times = Vec::new();
     for number in 0..count {
-        let start = Instant::now();
-        request(&mut connection, number).await;
-        times.push(start.elapsed().as_secs_f64() * 1e3);
+        times.push(milliseconds(request(&mut connection, number)).await);
     }
-    times.sort_by(f64::total_cmp);
-    times
+    sorted(times)
+}
+
+pub(crate) async fn milliseconds(work: impl Future<Output = ()>) -> f64 {
+    let start = Instant::now();
+    work.await;
+    start.elapsed().as_secs_f64() * 1e3
+}
+
+pub(crate) fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values
 }
 
 pub(crate) fn median(sorted: &[f64]) -> f64 {

@@ -116,19 +116,14 @@ pub(crate) async fn patch_widget(connection: &mut Connection, number: usize, cou
 
 /// Reads a list as it arrives, and checks that it has this many objects.
 pub(crate) async fn list_widgets(connection: &mut Connection, query: &str, expected: usize) {
-    use http_body_util::BodyExt;
     const MARK: &[u8] = br#""counter":"#;
     let finder = memmem::Finder::new(MARK);
-    let mut body = connection.stream(&format!("{WIDGETS}{query}")).await;
-    let (mut found, mut seam) = (0, Vec::new());
-    while let Some(frame) = body.frame().await {
-        let chunk = frame.expect("the rest of the list").into_data().unwrap_or_default();
-        // A mark may straddle two chunks; neither side of the seam is long enough to hold a whole one.
-        let edge = chunk.len().min(MARK.len() - 1);
-        seam.extend_from_slice(&chunk[..edge]);
-        found += finder.find_iter(&seam).count() + finder.find_iter(&chunk).count();
-        seam.extend_from_slice(&chunk[edge.max(chunk.len() - edge)..]);
-        seam.drain(..seam.len().saturating_sub(MARK.len() - 1));
+    connection.stream(&format!("{WIDGETS}{query}")).await;
+    let (mut found, mut unread) = (0, Vec::new());
+    while connection.read_more(&mut unread).await.expect("the rest of the list") {
+        found += finder.find_iter(&unread).count();
+        // A mark may straddle two pieces, and what stays is too short to hold a whole one.
+        unread.drain(..unread.len().saturating_sub(MARK.len() - 1));
     }
     assert_eq!(found, expected, "objects in the list {query}");
 }

@@ -1,6 +1,6 @@
 //! The side-by-side figures as a Markdown table.
 
-use crate::load::median;
+use crate::load::{median, sorted};
 use crate::side_by_side::Server;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,12 +73,6 @@ impl Results {
             println!("| {name} | {theirs} | {postgres} | {ratio} | {target}{missed} | {sqlite} |");
         }
     }
-}
-
-fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values
 }
 
 fn show(values: &[f64], unit: Unit) -> String {

@@ -60,7 +60,10 @@ async fn start_and_measure(server: Server, arguments: &Arguments) -> Vec<Figure>
 
 async fn measure(api: &Api, process: &Process, start_up: Duration, arguments: &Arguments) -> Vec<Figure> {
     let mut figures = Vec::new();
-    let mut note = |name, unit, target, value| figures.push(Figure { name, unit, target, value });
+    let mut note = |name, unit, target, value| {
+        eprintln!("  {name}: {value:.2}");
+        figures.push(Figure { name, unit, target, value });
+    };
     note("First start to ready", Unit::Milliseconds, 20.0, start_up.as_secs_f64() * 1e3);
     tokio::time::sleep(Duration::from_secs(2)).await;
     note("Memory, idle", Unit::Mebibytes, 10.0, load::memory(process));

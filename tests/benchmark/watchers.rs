@@ -3,8 +3,6 @@
 use std::time::Instant;
 
 use bcs_tests::Api;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
 
 use crate::connection::Connection;
 use crate::load::{self, Turn, Until};
@@ -30,27 +28,25 @@ pub(crate) async fn delivery_rate(api: &Api) -> f64 {
 }
 
 pub(crate) struct Watcher {
-    _connection: Connection,
-    events: Incoming,
+    events: Connection,
     version: u64,
 }
 
 impl Watcher {
     pub(crate) async fn open(api: &Api, version: u64) -> Self {
-        let mut connection = Connection::open(api).await;
-        let events = connection.stream(&format!("{WIDGETS}?watch=1&resourceVersion={version}")).await;
-        Self { _connection: connection, events, version }
+        let mut events = Connection::open(api).await;
+        events.stream(&format!("{WIDGETS}?watch=1&resourceVersion={version}")).await;
+        Self { events, version }
     }
 
     async fn read(mut self, api: &Api) {
         let (mut seen, mut unread) = (0, Vec::new());
         while seen < CHANGES {
-            let Some(Ok(frame)) = self.events.frame().await else {
+            let Ok(true) = self.events.read_more(&mut unread).await else {
                 // kube-apiserver drops a watcher that lags, and its clients resume.
                 (self, unread) = (Self::open(api, self.version).await, Vec::new());
                 continue;
             };
-            unread.extend_from_slice(&frame.into_data().unwrap_or_default());
             let mut start = 0;
             for end in memchr::memchr_iter(b'\n', &unread) {
                 let event = &unread[start..end];

@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::wait::{PATIENCE, eventually, within};
+use crate::wait::{PATIENCE, eventually, poll};
 
 /// The root of this repository.
 pub fn repository() -> PathBuf {
@@ -181,7 +181,8 @@ impl Process {
 
     /// Polls `check`. The error is the log of a process that ended first or never got there.
     pub(crate) async fn ready<T>(&mut self, mut check: impl AsyncFnMut() -> Option<T>) -> Result<T, String> {
-        let outcome = within(PATIENCE, async || match self.status() {
+        // Closely, because the benchmark times this.
+        let outcome = poll(PATIENCE, 32, async || match self.status() {
             Some(_) => Some(None),
             None => check().await.map(Some),
         });

@@ -10,14 +10,19 @@ pub async fn eventually<T>(what: &str, check: impl AsyncFnMut() -> Option<T>) ->
     within(PATIENCE, check).await.unwrap_or_else(|| panic!("gave up waiting for {what}"))
 }
 
-pub(crate) async fn within<T>(limit: Duration, mut check: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+pub(crate) async fn within<T>(limit: Duration, check: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+    poll(limit, 4, check).await
+}
+
+/// Notices within one part in `precision` of the time that it has waited.
+pub(crate) async fn poll<T>(limit: Duration, precision: u32, mut check: impl AsyncFnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     while start.elapsed() < limit {
         if let Some(found) = check().await {
             return Some(found);
         }
         // Quick things are noticed quickly, and slow ones are not made slower by the asking.
-        let pause = (start.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(500));
+        let pause = (start.elapsed() / precision).clamp(Duration::from_millis(5), Duration::from_millis(500));
         tokio::time::sleep(pause).await;
     }
     None
