@@ -70,17 +70,18 @@ impl Snapshot {
     }
 
     /// The entries whose keys start with `prefix` and sort after `after`, in byte order.
-    pub fn range<'s, 'p>(
+    pub fn range<'s>(
         &'s self,
-        prefix: &'p str,
+        prefix: &str,
         after: Option<&str>,
-    ) -> impl Iterator<Item = &'s Arc<Entry>> + use<'s, 'p> {
+    ) -> impl Iterator<Item = &'s Arc<Entry>> + use<'s> {
         let start = match after {
             Some(after) if after >= prefix => Bound::Excluded(Arc::<str>::from(after)),
             _ => Bound::Included(Arc::from(prefix)),
         };
-        let entries = self.entries.range::<_, Arc<str>>((start, Bound::Unbounded));
-        entries.map(|(_, entry)| entry).take_while(move |entry| entry.key.starts_with(prefix))
+        // With both ends known the walk reads no key, each of which would be a cache miss.
+        let end = successor(prefix).map_or(Bound::Unbounded, |end| Bound::Excluded(end.into()));
+        self.entries.range::<_, Arc<str>>((start, end)).map(|(_, entry)| entry)
     }
 
     pub(crate) fn generation(&self) -> u64 {
@@ -110,8 +111,43 @@ impl Snapshot {
     }
 }
 
+/// The first text after all those that start with `prefix`, if there is one.
+pub(crate) fn successor(prefix: &str) -> Option<String> {
+    let mut text = prefix.trim_end_matches(char::MAX).to_owned();
+    let last = text.pop()?;
+    text.extend((last..=char::MAX).nth(1));
+    Some(text)
+}
+
 impl fmt::Debug for Snapshot {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} entries at revision {}", self.entries.len(), self.revision)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn a_range_holds_just_the_keys_under_its_prefix() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let letters = ['/', '0', 'a', '\u{7f}', '\u{d7ff}', '\u{e000}', char::MAX];
+        let mut word = |longest| -> String {
+            (0..random.usize(..=longest)).flat_map(|_| random.choice(letters)).collect()
+        };
+        for size in [0, 1, 5, 100, 3000] {
+            let keys: BTreeSet<String> = (0..size).map(|_| word(5)).collect();
+            let entry = |key: &String| Entry { key: key.as_str().into(), revision: 1, body: Bytes::new() };
+            let snapshot = Snapshot::loaded(1, keys.iter().map(entry).collect());
+            for _ in 0..500 {
+                let (prefix, after) = (word(3), Some(word(3)).filter(|after| !after.is_empty()));
+                let is_wanted = |key: &&String| key.starts_with(&prefix) && Some(*key) > after.as_ref();
+                let found = snapshot.range(&prefix, after.as_deref()).map(|entry| &*entry.key);
+                assert!(found.eq(keys.iter().filter(is_wanted)), "{size} {prefix:?} {after:?}");
+            }
+        }
     }
 }

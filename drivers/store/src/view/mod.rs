@@ -96,7 +96,8 @@ impl View {
         let earlier = match recent {
             Some(earlier) => earlier,
             None => {
-                let (head, earlier) = self.core().database.undo_to(&probe, revision).await?;
+                // Boxed, or every get's future would have room for connecting to the database.
+                let (head, earlier) = Box::pin(self.core().database.undo_to(&probe, revision)).await?;
                 self.check_log_serves(&probe, &head, revision)?;
                 earlier
             }

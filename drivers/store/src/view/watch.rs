@@ -49,7 +49,8 @@ impl Watch {
                     continue;
                 }
                 Source::Memory(changes) => changes,
-                Source::Log { probe, until } => self.read_log(&probe, until).await?,
+                // Boxed, because a watch spends its life in this future and seldom comes here.
+                Source::Log { probe, until } => Box::pin(self.read_log(&probe, until)).await?,
             };
             if !changes.is_empty() {
                 self.started = true;
