@@ -93,7 +93,8 @@ impl Connection {
     }
 
     pub(crate) async fn apply(&mut self, path: &str, object: String) -> Vec<u8> {
-        self.call("PATCH", &format!("{path}?fieldManager=benchmark"), "application/apply-patch+yaml", &object).await
+        self.call("PATCH", &format!("{path}?fieldManager=benchmark"), "application/apply-patch+yaml", &object)
+            .await
     }
 
     async fn call(&mut self, method: &str, path: &str, media_type: &str, body: &str) -> Vec<u8> {

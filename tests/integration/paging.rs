@@ -1,7 +1,8 @@
 //! Pages come from one snapshot, and what compaction has passed is answered with 410.
 
+use bcs_model::codec;
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Database, Gateway, eventually};
+use bcs_tests::{Answer, Api, Database, Gateway, Watch, eventually};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -42,6 +43,34 @@ async fn pages_of_any_size_add_up_to_the_first_state(replicas: &[Api]) {
         create(replica, &format!("{doomed}-new")).await;
     }
     assert_eq!(seen, all);
+}
+
+/// Without a limit, objects are found in batches of 256 and sent in chunks while the client reads.
+#[tokio::test]
+async fn a_long_list_is_whole_in_every_form() {
+    let gateway = Gateway::start().await;
+    let cluster = gateway.cluster("local");
+    let all: Vec<String> = (0..513).map(|number| format!("m{number:03}")).collect();
+    for some in all.chunks(64) {
+        join_all(some.iter().map(|name| create(&cluster, name))).await;
+    }
+    assert_eq!(names(&cluster.get(MAPS).await.ok()), all);
+    let but_one = format!("{MAPS}?fieldSelector=metadata.name!=m000");
+    assert_eq!(names(&cluster.get(&but_one).await.ok()), all[1..]);
+
+    let in_form = async |accept| Answer::to(cluster.request("GET", MAPS).header("accept", accept)).await;
+    assert_eq!(names(&codec::yaml(&in_form("application/yaml").await.bytes).unwrap().value), all);
+    let table = in_form("application/json;as=Table;v=v1;g=meta.k8s.io").await.ok();
+    assert!(table.items_at(&["rows"]).iter().map(|row| row["object"].name()).eq(&all));
+
+    let mut watch = Watch::from(cluster.request("GET", &format!("{MAPS}?watch=1")).send().await.unwrap());
+    assert_eq!(names(&cluster.delete(MAPS).await.ok()), all);
+    for name in &all {
+        let event = watch.event().await;
+        assert_eq!((event.str_at(&["type"]), event["object"].name()), ("ADDED", name.as_str()));
+    }
+    assert_eq!(watch.event().await["type"], "DELETED");
+    assert!(names(&cluster.get(MAPS).await.ok()).is_empty());
 }
 
 #[tokio::test]

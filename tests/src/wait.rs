@@ -15,7 +15,11 @@ pub(crate) async fn within<T>(limit: Duration, check: impl AsyncFnMut() -> Optio
 }
 
 /// Notices within one part in `precision` of the time that it has waited.
-pub(crate) async fn poll<T>(limit: Duration, precision: u32, mut check: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+pub(crate) async fn poll<T>(
+    limit: Duration,
+    precision: u32,
+    mut check: impl AsyncFnMut() -> Option<T>,
+) -> Option<T> {
     let start = Instant::now();
     while start.elapsed() < limit {
         if let Some(found) = check().await {

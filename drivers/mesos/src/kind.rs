@@ -81,6 +81,10 @@ impl Kind {
         }
     }
 
+    pub(crate) fn has_conversion_webhook(&self) -> bool {
+        self.defined().is_some_and(|defined| defined.definition.converter.is_some())
+    }
+
     pub(crate) fn is_namespace(&self) -> bool {
         self.prefix == key::NAMESPACES
     }
@@ -124,8 +128,7 @@ impl Kind {
     pub(crate) async fn present(&self, entries: &mut [Arc<Entry>]) -> Result<(), Status> {
         let mut outdated: Vec<_> = entries.iter_mut().filter(|entry| !self.serves_as_stored(entry)).collect();
         // A webhook gets them all in one call. Otherwise there is no reason to hold them all parsed.
-        let has_webhook = self.defined().is_some_and(|defined| defined.definition.converter.is_some());
-        for batch in outdated.chunks_mut(if has_webhook { usize::MAX } else { 1 }) {
+        for batch in outdated.chunks_mut(if self.has_conversion_webhook() { usize::MAX } else { 1 }) {
             let mut objects =
                 batch.iter().map(|entry| self.as_written(entry)).collect::<Result<Vec<_>, _>>()?;
             self.convert(objects.iter_mut().collect(), &self.resource).await?;

@@ -15,6 +15,7 @@ use crate::stored;
 const NAME: &str = "metadata.name";
 const NAMESPACE: &str = "metadata.namespace";
 
+#[derive(Clone)]
 pub(super) struct Filter {
     pub kind: Arc<Kind>,
     /// The start of every key that can match.

@@ -6,37 +6,37 @@ use std::sync::Arc;
 use axum::body::Body;
 use bcs_model::options::{Continue, ListOptions, ReadAt};
 use bcs_model::status::{Reason, Status};
-use bcs_store::{Entry, Snapshot};
 use http::Response;
 use serde_json::{Value, json};
 
 use super::accept::Form;
 use super::filter::Filter;
-use super::{Call, part_of, render, with_warnings};
+use super::selection::{self, Selection};
+use super::{Call, listing, part_of, with_warnings};
+use crate::kind::Kind;
 
 pub(super) struct Page {
-    pub filter: Filter,
-    /// Presented.
-    pub entries: Vec<Arc<Entry>>,
+    pub kind: Arc<Kind>,
+    pub entries: Selection,
     pub metadata: Value,
 }
 
 impl Call<'_> {
     pub(super) async fn list(&self) -> Result<Response<Body>, Status> {
         let page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
-        self.answer_with(page)
+        self.answer_with(page).await
     }
 
-    pub(super) fn answer_with(
+    pub(super) async fn answer_with(
         &self,
-        Page { filter, entries, mut metadata }: Page,
+        Page { kind, entries, mut metadata }: Page,
     ) -> Result<Response<Body>, Status> {
-        let (kind, wanted) = (filter.kind, self.wanted(true)?);
+        let wanted = self.wanted(true)?;
         // Kubernetes writes an empty token in a custom kind's list, and none in the others.
         if kind.defined().is_some() && wanted.form == Form::Whole && metadata.get("continue").is_none() {
             metadata["continue"] = "".into();
         }
-        let response = render::list(kind.clone(), metadata, entries, wanted)?;
+        let response = listing::respond_with(kind.clone(), metadata, entries, wanted).await?;
         Ok(with_warnings(response, kind.info().deprecation.as_slice()))
     }
 
@@ -52,10 +52,16 @@ impl Call<'_> {
             self.cluster.snapshot(options.at).await.map_err(|status| expired_token(status, options))?;
         let filter = self.filter(options)?;
         let after = options.after.as_ref().map(|after| [filter.kind.prefix.as_str(), after].concat());
-        let limit = options.limit.map_or(usize::MAX, usize::from);
-        let entries = select(&snapshot, &filter, after.as_deref(), limit).await?;
-
-        let mut metadata = json!({"resourceVersion": snapshot.revision().to_string()});
+        let (kind, mut metadata) =
+            (filter.kind.clone(), json!({"resourceVersion": snapshot.revision().to_string()}));
+        let Some(limit) = options.limit.map(usize::from) else {
+            return Ok(Page {
+                kind,
+                entries: Selection::all(snapshot, filter, after.as_deref()).await?,
+                metadata,
+            });
+        };
+        let entries = selection::first(&snapshot, &filter, after.as_deref(), limit).await?;
         if let Some(last) = entries.last().filter(|_| entries.len() == limit) {
             let mut rest = snapshot.range(&filter.prefix, Some(&last.key));
             if rest.next().is_some() {
@@ -66,32 +72,8 @@ impl Call<'_> {
                 }
             }
         }
-        Ok(Page { filter, entries, metadata })
+        Ok(Page { kind, entries: entries.into(), metadata })
     }
-}
-
-/// The first `limit` matching objects after a key, presented.
-pub(super) async fn select(
-    snapshot: &Snapshot,
-    filter: &Filter,
-    after: Option<&str>,
-    limit: usize,
-) -> Result<Vec<Arc<Entry>>, Status> {
-    let mut after: Option<Arc<str>> = after.map(Into::into);
-    let mut selected = Vec::new();
-    while selected.len() < limit {
-        let matching =
-            snapshot.range(&filter.prefix, after.as_deref()).filter(|entry| filter.may_match(entry));
-        let wanted = limit - selected.len();
-        let candidates: Vec<_> = matching.take(wanted).cloned().collect();
-        let is_last = candidates.len() < wanted;
-        after = candidates.last().map(|entry| entry.key.clone());
-        selected.append(&mut filter.finish(candidates).await?);
-        if is_last {
-            break;
-        }
-    }
-    Ok(selected)
 }
 
 /// A client whose snapshot is gone may choose to go on from the same key in the newest one.

@@ -4,9 +4,11 @@ mod accept;
 mod describe;
 mod filter;
 mod list;
+mod listing;
 mod mutate;
 mod openapi;
 mod render;
+mod selection;
 mod watch;
 
 use std::sync::Arc;

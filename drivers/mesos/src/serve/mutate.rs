@@ -78,13 +78,17 @@ impl Call<'_> {
     pub(super) async fn delete_collection(&self, body: Body) -> Result<Response<Body>, Status> {
         let options = self.delete_options(body).await?;
         self.wanted(true)?;
-        let page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
-        let kind = &page.filter.kind;
+        let mut page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
+        let kind = &page.kind;
         require_namespace(kind, self.target)?;
         if kind.is_namespace() {
             return Err(method_not_allowed());
         }
-        let names = page.entries.iter().filter_map(|entry| Some(Key::parse(&entry.key)?.name.to_owned()));
+        let mut entries = Vec::new();
+        while let Some(entry) = page.entries.next().await? {
+            entries.push(entry);
+        }
+        let names = entries.iter().filter_map(|entry| Some(Key::parse(&entry.key)?.name.to_owned()));
         let delete = async |name| match self
             .delete_one(&Target { name: Some(name), ..self.target.clone() }, &options)
             .await
@@ -97,7 +101,8 @@ impl Call<'_> {
             .buffer_unordered(janitor::WRITES_AT_ONCE)
             .try_collect::<()>()
             .await?;
-        self.answer_with(page)
+        page.entries = entries.into();
+        self.answer_with(page).await
     }
 
     async fn delete_one(&self, target: &Target, options: &DeleteOptions) -> Result<Written, Status> {

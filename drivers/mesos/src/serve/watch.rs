@@ -20,7 +20,8 @@ use tokio::time::Instant;
 use super::accept::{self, Encoding, Form};
 use super::filter::Filter;
 use super::render::{self, CHUNK_BYTES, JSON};
-use super::{Call, list, respond, with_warnings};
+use super::selection::Selection;
+use super::{Call, respond, with_warnings};
 use crate::failure;
 use crate::open::Open;
 
@@ -53,7 +54,7 @@ impl Call<'_> {
 enum Phase {
     /// Sending the objects that existed, then perhaps a bookmark at their revision.
     Initial {
-        entries: std::vec::IntoIter<Arc<Entry>>,
+        entries: Selection,
         end: Option<Revision>,
     },
     Following,
@@ -88,9 +89,9 @@ impl Watcher {
             _ if options.initial_events => {
                 let snapshot =
                     if options.at == ReadAt::Latest { newest } else { cluster.snapshot(options.at).await? };
-                let entries = list::select(&snapshot, &filter, None, usize::MAX).await?.into_iter();
-                let end = options.initial_events_end.then_some(snapshot.revision());
-                (snapshot.revision(), Phase::Initial { entries, end })
+                let revision = snapshot.revision();
+                let entries = Selection::all(snapshot, filter.clone(), None).await?;
+                (revision, Phase::Initial { entries, end: options.initial_events_end.then_some(revision) })
             }
             ReadAt::NotOlderThan(revision) | ReadAt::Exact(revision) => (revision, Phase::Following),
             ReadAt::Latest | ReadAt::Any => (newest.revision(), Phase::Following),
@@ -131,11 +132,13 @@ impl Watcher {
     async fn step(&mut self, out: &mut Vec<u8>) -> Result<(), Status> {
         match &mut self.phase {
             Phase::Initial { entries, end } => {
-                let (mut bytes, end) = (0, *end);
-                let some: Vec<_> = std::iter::from_fn(|| {
-                    (bytes < CHUNK_BYTES).then(|| entries.next())?.inspect(|entry| bytes += entry.body.len())
-                })
-                .collect();
+                let (mut some, mut bytes, end) = (Vec::new(), 0, *end);
+                while bytes < CHUNK_BYTES
+                    && let Some(entry) = entries.next().await?
+                {
+                    bytes += entry.body.len();
+                    some.push(entry);
+                }
                 some.iter().try_for_each(|entry| self.event(out, "ADDED", entry))?;
                 if some.is_empty() {
                     self.phase = Phase::Following;

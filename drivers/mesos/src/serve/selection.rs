@@ -1,0 +1,79 @@
+//! The objects of a snapshot that a filter selects, as they are served.
+
+use std::sync::Arc;
+
+use bcs_model::status::Status;
+use bcs_store::{Entry, Snapshot};
+
+use super::filter::Filter;
+
+/// How many objects a list holds at a time, which counts when each must be rewritten to be served.
+const BATCH: usize = 256;
+
+/// Presented objects in key order, found as they are asked for.
+pub(super) struct Selection {
+    found: std::vec::IntoIter<Arc<Entry>>,
+    rest: Option<Box<Rest>>,
+}
+
+struct Rest {
+    snapshot: Snapshot,
+    filter: Filter,
+    after: Arc<str>,
+}
+
+impl Selection {
+    /// All the matching objects after a key.
+    pub(super) async fn all(snapshot: Snapshot, filter: Filter, after: Option<&str>) -> Result<Self, Status> {
+        // A conversion webhook gets one call, whose failure is still in time to be the answer.
+        let limit = if filter.kind.has_conversion_webhook() { usize::MAX } else { BATCH };
+        let found = first(&snapshot, &filter, after, limit).await?;
+        let last = found.last().filter(|_| found.len() == limit);
+        let rest = last.map(|last| Box::new(Rest { snapshot, filter, after: last.key.clone() }));
+        Ok(Self { found: found.into_iter(), rest })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.found.len() == 0 && self.rest.is_none()
+    }
+
+    pub(super) async fn next(&mut self) -> Result<Option<Arc<Entry>>, Status> {
+        if self.found.len() == 0
+            && let Some(rest) = self.rest.take()
+        {
+            let Rest { snapshot, filter, after } = *rest;
+            *self = Box::pin(Self::all(snapshot, filter, Some(&after))).await?;
+        }
+        Ok(self.found.next())
+    }
+}
+
+impl From<Vec<Arc<Entry>>> for Selection {
+    fn from(presented: Vec<Arc<Entry>>) -> Self {
+        Self { found: presented.into_iter(), rest: None }
+    }
+}
+
+/// The first `limit` matching objects after a key, presented.
+pub(super) async fn first(
+    snapshot: &Snapshot,
+    filter: &Filter,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<Vec<Arc<Entry>>, Status> {
+    let mut after: Option<Arc<str>> = after.map(Into::into);
+    let mut selected = Vec::new();
+    while selected.len() < limit {
+        let matching =
+            snapshot.range(&filter.prefix, after.as_deref()).filter(|entry| filter.may_match(entry));
+        let wanted = limit - selected.len();
+        let candidates: Vec<_> = matching.take(wanted).cloned().collect();
+        let is_last = candidates.len() < wanted;
+        after = candidates.last().map(|entry| entry.key.clone());
+        selected.append(&mut filter.finish(candidates).await?);
+        if is_last {
+            break;
+        }
+    }
+    Ok(selected)
+}
