@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use bcs_model::json::ValueExt;
+use bcs_model::options::DeleteOptions;
 use bcs_model::protobuf;
 use bcs_model::request::{Target, Verb};
 use bcs_model::status::{Reason, Status};
@@ -22,7 +23,6 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use uuid::Uuid;
 
 use crate::access;
@@ -234,10 +234,11 @@ fn action<'a>(call: &'a Call, body: &'a [u8]) -> Option<Action<'a>> {
 fn is_dry_run(call: &Call, target: &Target, body: &[u8]) -> bool {
     match call.api.verb {
         _ if !matches!(target.subresource.as_deref(), None | Some("status" | "scale")) => false,
-        // A delete's body replaces its query.
         Verb::Delete | Verb::DeleteCollection if !body.is_empty() => {
             let options = serde_json::from_slice(body).ok().or_else(|| protobuf::decode(body).ok());
-            options.is_some_and(|options: Value| !options.items_at(&["dryRun"]).is_empty())
+            options.is_some_and(|body| {
+                DeleteOptions::parse(Some(&body), &call.api.query).is_ok_and(|options| options.dry_run)
+            })
         }
         verb => !verb.is_read() && call.api.query.get("dryRun").is_some(),
     }

@@ -6,7 +6,7 @@ use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::json::ValueExt;
-use bcs_model::options::DeleteOptions;
+use bcs_model::options::{DeleteOptions, Propagation};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
@@ -34,9 +34,10 @@ pub(crate) async fn serve(
     if is(target, CLUSTERS) {
         lower_cluster_id(api, &mut request).await;
     }
-    if matches!(api.verb, Verb::Delete | Verb::DeleteCollection) {
-        refuse_lingering(api, target, &mut request).await?;
-    }
+    let deletion = match api.verb {
+        Verb::Delete | Verb::DeleteCollection => deletion_options(api, target, &mut request).await?,
+        _ => DeleteOptions::default(),
+    };
     let response = match (api.verb, name.as_deref()) {
         _ if !access::is_admin(user) => return show_usable_clusters(registry, user, api, request).await,
         (verb, _) if verb.is_read() => return registry.driver().call(request).await,
@@ -46,7 +47,9 @@ pub(crate) async fn serve(
         (Verb::Delete, Some(EVERY_CLUSTER)) if is(target, FLEETS) => {
             Err(Status::forbidden(FLEETS, EVERY_CLUSTER, "this fleet always exists"))
         }
-        (Verb::Delete, Some(id)) if is(target, CLUSTERS) => remove_cluster(registry, id, api, request).await,
+        (Verb::Delete, Some(id)) if is(target, CLUSTERS) => {
+            remove_cluster(registry, id, api, deletion, request).await
+        }
         _ if is(target, TOKENS) && api.query.get("dryRun").is_none() => {
             write_token(registry, signer, request).await
         }
@@ -63,9 +66,11 @@ async fn lower_cluster_id(api: &ApiRequest, request: &mut Request) {
     if let Some(id) = api.target.as_mut().and_then(|target| target.name.as_mut()) {
         id.make_ascii_lowercase();
     }
+    let has_object = matches!(api.verb, Verb::Create | Verb::Update | Verb::Patch);
     request.extensions_mut().insert(Arc::new(api));
     // A body that cannot be read is left for the driver to refuse.
-    if let Ok(mut object) = json::decode(request).await
+    if has_object
+        && let Ok(mut object) = json::decode(request).await
         && object.name().contains(|letter: char| letter.is_ascii_uppercase())
     {
         object.set_at(&["metadata", "name"], object.name().to_ascii_lowercase());
@@ -73,24 +78,33 @@ async fn lower_cluster_id(api: &ApiRequest, request: &mut Request) {
     }
 }
 
-/// Either policy would keep the object, and what it allows, until a finalizer is removed.
-async fn refuse_lingering(api: &ApiRequest, target: &Target, request: &mut Request) -> Result<(), Status> {
-    let options = json::decode(request).await.unwrap_or_default();
-    let policies = [api.query.text("propagationPolicy"), options.str_at(&["propagationPolicy"])];
-    let orphans = api.query.flag("orphanDependents") || options.get("orphanDependents") == Some(&json!(true));
-    if orphans || policies.iter().any(|policy| matches!(*policy, "Foreground" | "Orphan")) {
+async fn deletion_options(
+    api: &ApiRequest,
+    target: &Target,
+    request: &mut Request,
+) -> Result<DeleteOptions, Status> {
+    let body = if request.body().is_end_stream() { None } else { Some(json::decode(request).await?) };
+    let options = DeleteOptions::parse(body.as_ref(), &api.query)?;
+    // Either policy would keep the object, and what it allows, until a finalizer is removed.
+    if matches!(options.propagation, Some(Propagation::Foreground | Propagation::Orphan)) {
         return Err(Status::bad_request(format!(
             "{} have no dependents: delete in the background",
             target.plural
         )));
     }
-    Ok(())
+    // The driver must read what was read here, and not refuse for its form a removal whose trial has passed.
+    if let Some(body) = &body {
+        json::replace(request, body);
+        json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
+    }
+    Ok(options)
 }
 
 async fn remove_cluster(
     registry: &Arc<Registry>,
     id: &str,
     api: &ApiRequest,
+    DeleteOptions { dry_run, preconditions, .. }: DeleteOptions,
     mut request: Request,
 ) -> Result<Response, Status> {
     let cluster = registry.confirm().await?.cluster(id)?.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
@@ -100,13 +114,6 @@ async fn remove_cluster(
     {
         let why = "it holds objects; to delete them with it, use bcs-client's --purge or add ?purge=true";
         return Err(Status::conflict(CLUSTERS, id, why));
-    }
-    let body = if request.body().is_end_stream() { None } else { Some(json::decode(&mut request).await?) };
-    let DeleteOptions { dry_run, preconditions, .. } = DeleteOptions::parse(body.as_ref(), &api.query)?;
-    // The driver must not refuse for its form a request whose trial has passed.
-    if let Some(body) = &body {
-        json::replace(&mut request, body);
-        json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
     }
     json::accept_plain(&mut request);
     if !dry_run {
