@@ -101,9 +101,11 @@ async fn resumes_after_a_crash(mut gateway: Gateway) {
     }
     let (doomed, held) = (format!("{NAMESPACES}/doomed"), format!("{}/7", maps("doomed")));
     cluster.merge(&held, &json!({"metadata": {"finalizers": ["example.com/held"]}})).await.ok();
-    let deletions =
-        POLICIES.map(async |policy: &str| delete(&cluster, &policy.to_lowercase(), 0, policy).await);
+    let deletions = ["Background", "Orphan"]
+        .map(async |policy: &str| delete(&cluster, &policy.to_lowercase(), 0, policy).await);
     tokio::join!(join_all(deletions), async { cluster.delete(&doomed).await.ok() });
+    // The longest job begins last, so that no slow answer to another gives it time to finish.
+    delete(&cluster, "foreground", 0, "Foreground").await;
     gateway.kill();
 
     gateway.restart().await;

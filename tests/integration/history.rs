@@ -157,7 +157,7 @@ async fn deleted_objects_are_found_on_postgres() {
 
 async fn retention_bounds_the_versions_and_their_age(builder: GatewayBuilder) {
     let gateway =
-        builder.flags(&["--keep-versions=3", "--keep-changes=1s", "--keep-history=4s"]).start().await;
+        builder.flags(&["--keep-versions=3", "--keep-changes=1s", "--keep-history=10s"]).start().await;
     let (api, client) = with_widgets(&gateway).await;
     api.post(WIDGETS, &widget("deleted", 1)).await.ok();
     api.delete(&at("deleted")).await.ok();

@@ -81,6 +81,8 @@ async fn watches_and_cached_reads_outlast_the_database_and_no_replica_starts_wit
     let mut watch = local.watch(&format!("{CONFIG_MAPS}?fieldSelector=metadata.name=a")).await;
 
     postgres.crash();
+    // A connection in recent use is not tested first, and a write sent down it is of unknown outcome.
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
     comes_to(&gateway.api, "bcs_database_up", |up| up == 0.0).await;
     local.get(&format!("{CONFIG_MAPS}?resourceVersion=0")).await.ok();
     gateway.create("Fleet", "new", json!({"selector": {}})).await.expect(503);

@@ -4,7 +4,10 @@ use bcs_model::codec;
 use bcs_model::json::ValueExt;
 use bcs_tests::{Answer, Api, Database, Gateway, Watch, eventually};
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
+
+use crate::widgets::{DEFINITION, WIDGETS, spec_fields, widget, with_widgets};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
@@ -71,6 +74,22 @@ async fn a_long_list_is_whole_in_every_form() {
     }
     assert_eq!(watch.event().await["type"], "DELETED");
     assert!(names(&cluster.get(MAPS).await.ok()).is_empty());
+}
+
+#[tokio::test]
+async fn all_of_a_long_list_is_served_by_the_present_definition() {
+    let gateway = Gateway::start().await;
+    let (api, _) = with_widgets(&gateway).await;
+    let add = async |size| drop(api.post(WIDGETS, &widget(&format!("w{size:03}"), size % 2)).await.ok());
+    stream::iter(0..600).for_each_concurrent(64, add).await;
+    let mut definition = api.get(DEFINITION).await.ok();
+    spec_fields(&mut definition)["colour"]["default"] = "red".into();
+    definition["spec"]["versions"][0]["selectableFields"] = json!([{"jsonPath": ".spec.size"}]);
+    api.put(DEFINITION, &definition).await.ok();
+
+    let odd = api.get(&format!("{WIDGETS}?fieldSelector=spec.size=1")).await.ok();
+    assert_eq!(names(&odd), Vec::from_iter((1..600).step_by(2).map(|number| format!("w{number:03}"))));
+    assert!(odd.items_at(&["items"]).iter().all(|item| item["spec"]["colour"] == "red"));
 }
 
 #[tokio::test]

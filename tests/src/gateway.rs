@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::postgres::Database;
-use crate::process::{Process, Scratch, built};
+use crate::process::{Process, Scratch, built, free_port};
 use crate::tool::Tool;
 
 /// How to start a gateway.
@@ -50,7 +50,8 @@ impl GatewayBuilder {
         if let Some(keys) = &self.keys {
             std::os::unix::fs::symlink(keys, folder.path().join("keys")).expect("share the keys");
         }
-        let (process, api) = self.launch(&folder, "127.0.0.1:0").await?;
+        // A port of the kernel's choosing could go to another program during a restart.
+        let (process, api) = self.launch(&folder, &format!("127.0.0.1:{}", free_port())).await?;
         Ok(Gateway { api, process, folder, builder: self })
     }
 

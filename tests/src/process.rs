@@ -175,14 +175,15 @@ impl Process {
 
     /// Waits until it has printed `text`.
     pub async fn prints(&self, text: &str) {
-        let what = format!("{} to print {text:?}", self.name);
-        eventually(&what, async || self.log().contains(text).then_some(())).await;
+        // Closely, because a test may want to interrupt what comes next.
+        let printed = poll(PATIENCE, 64, async || self.log().contains(text).then_some(())).await;
+        printed.unwrap_or_else(|| panic!("gave up waiting for {} to print {text:?}", self.name));
     }
 
     /// Polls `check`. The error is the log of a process that ended first or never got there.
     pub(crate) async fn ready<T>(&mut self, mut check: impl AsyncFnMut() -> Option<T>) -> Result<T, String> {
         // Closely, because the benchmark times this.
-        let outcome = poll(PATIENCE, 32, async || match self.status() {
+        let outcome = poll(PATIENCE, 16, async || match self.status() {
             Some(_) => Some(None),
             None => check().await.map(Some),
         });

@@ -142,6 +142,10 @@ async fn members_with_other_columns_and_versions_are_merged_or_named() {
 async fn dead_and_silent_members_are_named_and_hold_nothing_back() {
     let gateway = Gateway::builder().flags(&["--fleet-member-timeout", "3s"]).start().await;
     harbour(&gateway, "east", &["argo"]).await;
+    // A busy machine may need longer than the timeout for a member's first answers.
+    for id in ["east", "local"] {
+        gateway.cluster(id).get("/apis").await.ok();
+    }
     add_dead(&gateway, "dead").await;
     let silent = HttpsServer::start(Router::new().fallback(std::future::pending::<()>), &[]).await;
     gateway.add_kubernetes("silent", &Api::new(&silent.url, "token", &silent.ca)).await;

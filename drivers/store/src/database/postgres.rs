@@ -58,6 +58,7 @@ impl Postgres {
     }
 
     /// The usual barrier is for one view that is up to date. This confirms that at half the cost of `heads`.
+    /// Pinning its plan would take much of that back, and a scan of `clusters` lasts only until it is next analysed.
     async fn is_unchanged(&self, probe: &Probe) -> Result<bool, Error> {
         let query = sqlx::query_as(
             "SELECT FROM clusters, meta WHERE uid = $1 AND revision = $2 AND token = $3 AND floor = $4
