@@ -64,8 +64,8 @@ pub(super) async fn first(
     let mut after: Option<Arc<str>> = after.map(Into::into);
     let mut selected = Vec::new();
     while selected.len() < limit {
-        let matching =
-            snapshot.range(&filter.prefix, after.as_deref()).filter(|entry| filter.may_match(entry));
+        let matching = preloaded(snapshot.range(&filter.prefix, after.as_deref()))
+            .filter(|entry| filter.may_match(entry));
         let wanted = limit - selected.len();
         let candidates: Vec<_> = matching.take(wanted).cloned().collect();
         let is_last = candidates.len() < wanted;
@@ -76,4 +76,16 @@ pub(super) async fn first(
         }
     }
     Ok(selected)
+}
+
+/// A scan waits mostly for memory. Touching the heads of several bodies in one tight loop lets those waits overlap.
+fn preloaded<'a>(mut entries: impl Iterator<Item = &'a Arc<Entry>>) -> impl Iterator<Item = &'a Arc<Entry>> {
+    const CACHE_LINE: usize = 64;
+    let next_few = move || {
+        let few: Vec<_> = entries.by_ref().take(32).collect();
+        let heads = few.iter().flat_map(|entry| entry.body.iter().step_by(CACHE_LINE).take(3));
+        std::hint::black_box(heads.fold(0, |all, byte| all ^ byte));
+        (!few.is_empty()).then_some(few)
+    };
+    std::iter::from_fn(next_few).flatten()
 }
