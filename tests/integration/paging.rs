@@ -80,7 +80,8 @@ async fn a_long_list_is_whole_in_every_form() {
 async fn all_of_a_long_list_is_served_by_the_present_definition() {
     let gateway = Gateway::start().await;
     let (api, _) = with_widgets(&gateway).await;
-    let add = async |size| drop(api.post(WIDGETS, &widget(&format!("w{size:03}"), size % 2)).await.ok());
+    let add =
+        async |size: usize| drop(api.post(WIDGETS, &widget(&format!("w{size:03}"), size % 2)).await.ok());
     stream::iter(0..600).for_each_concurrent(64, add).await;
     let mut definition = api.get(DEFINITION).await.ok();
     spec_fields(&mut definition)["colour"]["default"] = "red".into();
