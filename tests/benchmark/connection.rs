@@ -1,5 +1,5 @@
-//! One HTTP/1.1 connection over TLS. It speaks the protocol itself, because a general client costs half as much
-//! as the gateway does to answer, on the same cores.
+//! One HTTP/1.1 connection over TLS. It speaks the protocol itself, because what a general client spends
+//! is taken from the server that shares its cores.
 
 use std::io::{self, Write};
 use std::sync::Arc;
