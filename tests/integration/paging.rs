@@ -2,7 +2,7 @@
 
 use bcs_model::codec;
 use bcs_model::json::ValueExt;
-use bcs_tests::{Answer, Api, Database, Gateway, Watch, eventually};
+use bcs_tests::{Answer, Api, Database, Gateway, eventually};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -66,7 +66,7 @@ async fn a_long_list_is_whole_in_every_form() {
     let table = in_form("application/json;as=Table;v=v1;g=meta.k8s.io").await.ok();
     assert!(table.items_at(&["rows"]).iter().map(|row| row["object"].name()).eq(&all));
 
-    let mut watch = Watch::from(cluster.request("GET", &format!("{MAPS}?watch=1")).send().await.unwrap());
+    let mut watch = cluster.watch(MAPS).await;
     assert_eq!(names(&cluster.delete(MAPS).await.ok()), all);
     for name in &all {
         let event = watch.event().await;
