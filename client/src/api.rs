@@ -28,6 +28,8 @@ pub struct Api {
     root: Url,
     place: String,
     pub(crate) is_fleet: bool,
+    /// Set for a cluster's API.
+    pub(crate) cluster_id: Option<String>,
     /// The kinds that discovery has listed so far, by `apiVersion`.
     pub(crate) known_kinds: Arc<Mutex<HashMap<String, Vec<ResourceInfo>>>>,
 }
@@ -98,7 +100,7 @@ impl Display for Api {
 
 impl Api {
     pub(crate) fn new(gateway: Gateway, root: Url, place: String) -> Self {
-        Self { gateway, root, place, is_fleet: false, known_kinds: Arc::default() }
+        Self { gateway, root, place, is_fleet: false, cluster_id: None, known_kinds: Arc::default() }
     }
 
     /// What a kubeconfig calls the server.

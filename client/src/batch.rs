@@ -113,7 +113,10 @@ impl Batch<'_> {
         if let Some(resource) = drafts.resource_of(object) {
             return self.check_against(&resource, object).await;
         }
-        let kind = self.api.kind_of(object).await?;
+        let kind = match self.action {
+            Action::Delete | Action::Clean => self.api.kind_at_any_version(object).await?,
+            _ => self.api.kind_of(object).await?,
+        };
         let (outcome, stored) = self.act(&kind, object).await?;
         if let Some(stored) = stored {
             object.set_at(&["metadata", "name"], stored.name());

@@ -67,7 +67,9 @@ impl Gateway {
 
     /// One cluster's API.
     pub fn cluster(&self, id: &str) -> Api {
-        Api::new(self.clone(), below(&self.root, ["clusters", id]), format!("cluster {id:?}"))
+        let mut api = Api::new(self.clone(), below(&self.root, ["clusters", id]), format!("cluster {id:?}"));
+        api.cluster_id = Some(id.to_owned());
+        api
     }
 
     /// A fleet's read-only API, over all of its clusters that the caller may use.

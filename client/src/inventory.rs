@@ -44,7 +44,12 @@ impl Inventory {
 
     /// Reads two clusters, at the same versions where both serve them. One of them may lack the scope's type.
     pub async fn read_both(from: &Api, to: &Api, scope: Scope<'_>) -> Result<(Self, Self), Error> {
-        let (ours, mut theirs) = match tokio::join!(kinds_in(from, scope), kinds_in(to, scope)) {
+        let ours = kinds_in(from, scope).await;
+        // The word might mean another kind in the second cluster, or none.
+        let meant = scope.type_name.and(ours.as_ref().ok()).and_then(|kinds| kinds.first());
+        let meant = meant.map(|kind| kind.plural().to_string());
+        let theirs = kinds_in(to, Scope { type_name: meant.as_deref().or(scope.type_name), ..scope }).await;
+        let (ours, mut theirs) = match (ours, theirs) {
             (Err(Error::UnknownType { .. }), Ok(theirs)) => (Vec::new(), theirs),
             (Ok(ours), Err(Error::UnknownType { .. })) => (ours, Vec::new()),
             (ours, theirs) => (ours?, theirs?),

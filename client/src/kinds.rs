@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::api::group_path;
 use crate::error::found;
-use crate::{Api, Error};
+use crate::{Api, Error, Identity};
 
 /// Every kind in one answer, from the servers that know this form.
 const AGGREGATED: &str =
@@ -50,6 +50,17 @@ impl Api {
         let info = pick(&kinds).ok_or_else(|| self.unknown(format!("{kind} in {api_version}")));
         known.insert(api_version.to_owned(), kinds);
         info
+    }
+
+    /// The same kind, at another version if the object's is not served.
+    pub(crate) async fn kind_at_any_version(&self, object: &Value) -> Result<ResourceInfo, Error> {
+        match self.kind_of(object).await {
+            Err(unknown @ Error::UnknownType { .. }) => {
+                let (identity, (kinds, _)) = (Identity::of(object), self.discover().await?);
+                kinds.into_iter().find(|kind| identity.is(&kind.group, &kind.names.kind)).ok_or(unknown)
+            }
+            kind => kind,
+        }
     }
 
     /// The kind that a word means: its singular, plural, short name or kind in any case, optionally with

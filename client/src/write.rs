@@ -5,15 +5,26 @@ use std::time::Duration;
 
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
+use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::error::found;
-use crate::{Api, Collection, Error, WriteOptions, kinds};
+use crate::{Api, Collection, Error, Identity, WriteOptions, kinds};
 
 const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 /// What controllers put on an object, and an update keeps unless the file speaks of it.
 const KEPT: [&[&str]; 3] = [&["metadata", "finalizers"], &["metadata", "ownerReferences"], &["status"]];
+/// What a cluster fills in on some built-in kinds, and then refuses to have removed.
+const FILLED_IN: [(&str, &str, &[&str]); 7] = [
+    ("batch", "Job", &["spec", "selector"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "controller-uid"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "job-name"]),
+    ("", "PersistentVolumeClaim", &["spec", "storageClassName"]),
+    ("", "PersistentVolumeClaim", &["spec", "volumeName"]),
+];
 /// How often an update starts over because someone else wrote between its read and its write.
 const RACES: u32 = 20;
 const POLL_PAUSE: Duration = Duration::from_millis(25);
@@ -62,15 +73,26 @@ impl Collection<'_> {
         object.remove_at(&["metadata", "uid"]);
         match (self.create(&object, options).await, self.namespace) {
             (Err(error), Some(namespace)) if error.lacks_namespace() => {
-                self.api.add_namespace(namespace, options).await?;
-                if options.dry_run {
-                    self.rehearse_elsewhere(object, options).await
-                } else {
-                    self.create(&object, options).await
+                match self.api.add_namespace(namespace, options).await {
+                    Err(refusal) if refusal.is(Reason::Forbidden) && !self.kind.group.is_empty() => {
+                        self.create_on_bcs_route(&object, options).await
+                    }
+                    Err(refusal) => Err(refusal),
+                    Ok(()) if options.dry_run => self.rehearse_elsewhere(object, options).await,
+                    Ok(()) => self.create(&object, options).await,
                 }
             }
             (result, _) => result,
         }
+    }
+
+    /// There the gateway creates the namespace, for a caller who may write in it and may not create it.
+    async fn create_on_bcs_route(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
+        let mut path = self.path(&[]);
+        path.splice(..1, ["bcsapi", "v4", "scheduler", "mesos", "customresources"]);
+        let request = self.api.gateway.own().request(Method::POST, &path)?;
+        let request = request.header("BCS-ClusterID", self.api.cluster_id.as_deref().unwrap_or_default());
+        self.api.call(request.query(&options.query()).json(object)).await
     }
 
     /// A dry run creates no namespace, so it has the object checked in the one that always exists.
@@ -88,12 +110,15 @@ impl Collection<'_> {
     pub async fn update(&self, wanted: &Value, options: WriteOptions) -> Result<(Outcome, Value), Error> {
         let mut races_left = if wanted.str_at(RESOURCE_VERSION).is_empty() { RACES } else { 0 };
         loop {
-            let live = self.get(wanted.name()).await?;
+            let mut live = self.get(wanted.name()).await?;
             match self.replace(&updated(&live, wanted), options).await {
                 Err(error) if error.is(Reason::Conflict) && races_left > 0 => races_left -= 1,
                 Err(error) => return Err(error),
-                Ok(stored) if stored == live => return Ok((Outcome::Unchanged, stored)),
-                Ok(stored) => return Ok((Outcome::Updated, stored)),
+                Ok(stored) => {
+                    // Kubernetes makes a new version just to store defaults that it was serving already.
+                    live.put_at(RESOURCE_VERSION, stored.at(RESOURCE_VERSION));
+                    return Ok((if stored == live { Outcome::Unchanged } else { Outcome::Updated }, stored));
+                }
             }
         }
     }
@@ -180,7 +205,10 @@ pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
         object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
         object.remove_at(&["metadata", "uid"]);
     }
-    for path in KEPT.into_iter().filter(|path| wanted.at(path).is_none()) {
+    let identity = Identity::of(wanted);
+    let filled_in =
+        FILLED_IN.iter().filter(|(group, kind, _)| identity.is(group, kind)).map(|(.., path)| *path);
+    for path in KEPT.into_iter().chain(filled_in).filter(|path| wanted.at(path).is_none()) {
         object.put_at(path, live.at(path));
     }
     object

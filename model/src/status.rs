@@ -94,7 +94,7 @@ pub struct Details {
 }
 
 /// A plural or a kind with its group. It displays as `widgets.example.com`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Qualified<'a> {
     /// Empty for the core group.
     pub group: &'a str,

@@ -1,11 +1,11 @@
 //! `bcs-client` writing what files say.
 
-use std::process::Stdio;
+use std::fs::File;
 
 use bcs_tests::{Gateway, Tool};
 use serde_json::{Value, json};
 
-use crate::site::Site;
+use crate::site::{Site, on_both_drivers};
 
 const NOTES: &str = "/apis/example.com/v1/namespaces/team/notes";
 
@@ -161,11 +161,12 @@ async fn a_closed_pipe_neither_panics_nor_cuts_a_batch_short() {
     for arguments in
         ["create -f many.json", "list -t notes -o json", "list -t notes --watch", "completion bash"]
     {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let output = site.client.command(arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{arguments}: {output:?}");
+        let output = site.client.run_unread(arguments);
+        assert!(output.code == Some(0) && output.stderr.is_empty(), "{output:?}");
     }
+    let full =
+        site.client.command("list -t notes").stdout(File::create("/dev/full").unwrap()).output().unwrap();
+    assert!(full.status.code() == Some(1) && full.stderr.starts_with(b"error: cannot write the results"));
     // More than one page.
     assert_eq!(site.client.run("list -t notes -o name").await.ok().lines().count(), 510);
     assert_eq!(site.client.run("list -t notes").await.ok().lines().count(), 511);
@@ -193,4 +194,52 @@ async fn a_long_batch_shows_progress_on_a_terminal_only() {
     let shown = terminal.run(&format!("-qec '\"{program}\" create -f \"{file}\"' /dev/null")).await.ok();
     assert!(shown.contains("/30 objects"), "{shown}");
     assert_eq!(site.client.run("apply -f many.json").await.stderr, "");
+}
+
+#[tokio::test]
+async fn an_object_is_deleted_though_its_file_names_a_version_that_is_gone() {
+    let (_gateway, site) = with_notes().await;
+    let client = &site.client;
+    client.feed("apply", json!([note("a", ""), note("b", "")]).to_string()).await.ok();
+    let old = |name, api_version| note(name, "").to_string().replace("example.com/v1", api_version);
+    for other_group in ["v1", "example.org/v1"] {
+        assert!(client.feed("clean -t note", old("a", other_group)).await.ok().ends_with("already absent\n"));
+    }
+    client.feed("apply", old("a", "example.com/v1alpha1")).await.failed();
+    client.feed("clean -t note", old("a", "example.com/v1alpha1")).await.ok();
+    assert_eq!(site.names(NOTES).await, ["b"]);
+}
+
+#[tokio::test]
+async fn an_editor_of_a_missing_namespace_gets_it_created() {
+    let (gateway, site) = with_notes().await;
+    let token = gateway.user("ann", &[]).await.token;
+    site.client.run("grant --user ann --role editor --clusterid local -ns team").await.ok();
+    let apply = async |flags| {
+        site.client.feed(&format!("apply --token {token} {flags}"), note("a", "").to_string()).await
+    };
+    apply("-ns other").await.failed();
+    assert!(apply("--dry-run").await.failed().contains("\"team\" not found"));
+    assert_eq!(apply("").await.ok(), "note.example.com/a created\n");
+    site.api.get("/api/v1/namespaces/other").await.expect(404);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres and kube-apiserver"]
+async fn a_job_and_a_bound_claim_can_be_applied_again() {
+    on_both_drivers("again", async |_, site| {
+        let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}});
+        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let file = json!([
+            {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}, "spec": {"template": pod}},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "a"}, "spec": claim},
+        ]);
+        site.client.feed("apply", file.to_string()).await.ok();
+        let binding = json!({"spec": {"volumeName": "v", "storageClassName": "fast"}});
+        site.api.merge(&site.path("api/v1", "persistentvolumeclaims/a"), &binding).await.ok();
+        let again = site.client.feed("apply", file.to_string()).await.ok();
+        assert_eq!(again, "job.batch/a unchanged\npersistentvolumeclaim/a unchanged\n");
+        again.into()
+    })
+    .await;
 }

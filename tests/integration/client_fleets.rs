@@ -129,3 +129,16 @@ async fn lists_watches_and_deletes_go_by_cluster() {
     assert_eq!(output.stdout, "a: note.example.com/n deleted\nb: note.example.com/n deleted\n");
     assert!(output.failed().ends_with("failed in 1 of 3 clusters: dead\n"));
 }
+
+#[tokio::test]
+async fn a_type_means_one_kind_in_all_clusters() {
+    let (_gateway, client) = with_prod().await;
+    for (id, group) in [("a", "example.com"), ("b", "example.org")] {
+        let file = json!([notes_definition("example.com"), note("n", "")]).to_string();
+        client.feed(&format!("apply --clusterid {id}"), file.replace("example.com", group)).await.ok();
+    }
+    assert!(client.run("delete -t note -n n --fleet prod").await.failed().contains("ambiguous"));
+    let rehearsed = client.run("copy --from a --to b -t note --dry-run").await.ok();
+    assert!(rehearsed.ends_with("not checked: its definition is not written yet (dry run)\n"), "{rehearsed}");
+    assert!(client.run("copy --from a --to b -t note").await.ok().contains("verified 1 objects"));
+}

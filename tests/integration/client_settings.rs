@@ -14,6 +14,7 @@ async fn flags_come_before_the_named_file_and_that_before_the_home_one() {
     assert!(client.run("list -t crd").await.failed().contains("no cluster is chosen"));
     client.run("export --clusterid LOCAL").await.ok();
     client.run("export -ns team").await.ok();
+    assert!(client.run("export -ns other --apiserver elsewhere").await.failed().contains("saves only"));
     let shown = client.run("env").await.ok();
     assert!(shown.starts_with("CLUSTERID=LOCAL\nNAMESPACE=team\n") && !shown.contains(&gateway.api.token));
     client.run("list -t crd").await.ok();

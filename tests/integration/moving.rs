@@ -25,6 +25,7 @@ async fn diff_shows_drift_and_says_so_in_its_exit_code() {
     add_family(&api).await;
     let empty = client.run(&format!("{DIFF} -t widget")).await;
     assert_eq!((empty.code, empty.stdout.matches("only in local: widget").count()), (Some(1), 5));
+    assert!(client.run(&format!("{COPY} -ns typo")).await.failed().contains("no namespace \"typo\""));
     client.run(COPY).await.ok();
     assert_eq!(client.run(&format!("{DIFF} --status")).await.ok(), "");
 
@@ -51,8 +52,14 @@ async fn diff_shows_drift_and_says_so_in_its_exit_code() {
     }
     let secrets = client.run(&format!("{DIFF} -t secret")).await;
     assert_eq!(secrets.stdout, "differs, and is not shown: secret/a in team\n");
-    for wrong in ["--to typo", "--to typo -t widget", "--to other -t gadget", "--to other --config none", ""]
-    {
+    for wrong in [
+        "--to typo",
+        "--to typo -t widget",
+        "--to other -t gadget",
+        "--to other --config none",
+        "--to other -ns typo",
+        "",
+    ] {
         assert_eq!(client.run(&format!("diff --from local {wrong}")).await.code, Some(2), "{wrong}");
     }
 

@@ -113,6 +113,8 @@ async fn records_that_cannot_work_are_refused_by_field() {
     gateway.api.delete(&format!("{OWN}/fleets/all")).await.expect(403);
     gateway.api.delete(&format!("{OWN}/clusters")).await.expect(405);
     gateway.api.delete(&format!("{OWN}/tokens/admin?propagationPolicy=Foreground")).await.expect(400);
+    let orphan = gateway.api.request("DELETE", &format!("{OWN}/tokens/admin"));
+    Answer::to(orphan.json(&json!({"propagationPolicy": "Orphan"}))).await.expect(400);
 }
 
 #[tokio::test]
@@ -134,6 +136,21 @@ async fn removing_a_cluster_needs_purge_and_takes_its_grants() {
     assert_eq!(names(&gateway.api.get(&format!("{OWN}/grants")).await.ok()), ["bob"]);
     assert!(names(&gateway.add_mesos("doomed").await.get(maps).await.ok()).is_empty());
     ann.get(maps).await.expect(403);
+}
+
+#[tokio::test]
+async fn removing_a_fleet_takes_its_grants() {
+    let gateway = Gateway::start().await;
+    let admin = gateway.client();
+    gateway.user_with_role("bob", "admin", "local").await;
+    admin.run("fleet add Local --selector env=trial").await.ok();
+    admin.run("grant --user ann --role admin --fleet Local").await.ok();
+    let grants = async || gateway.api.get(&format!("{OWN}/grants")).await.ok();
+    gateway.api.delete(&format!("{OWN}/fleets/local?dryRun=All")).await.ok();
+    gateway.api.delete(&format!("{OWN}/fleets/local%3F")).await.expect(404);
+    assert_eq!(names(&grants().await).len(), 2);
+    admin.run("fleet remove Local").await.ok();
+    assert_eq!(names(&grants().await), ["bob"]);
 }
 
 #[tokio::test]
@@ -199,8 +216,10 @@ async fn bcs_client_issues_grants_and_revokes() {
     admin.run("grant --group ops --role viewer --fleet all").await.ok();
     assert!(admin.run("grants").await.ok().contains("ops"));
     assert_eq!(code("").await, 200);
-    admin.run("token revoke --user ann").await.ok();
+    admin.run("token create --user ann").await.ok();
+    admin.run_unread("token revoke --user ann").ok();
     assert_eq!(code("").await, 401);
+    assert!(!admin.run("token list").await.ok().contains("ann"));
 }
 
 #[tokio::test]

@@ -87,13 +87,13 @@ impl Tool {
         let write = async move { _ = stdin.write_all(input.as_ref()).await };
         let ((), output) = tokio::join!(write, tokio::time::timeout(PATIENCE, child.wait_with_output()));
         let output = output.unwrap_or_else(|_| panic!("{line} did not end")).expect("read the output");
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Output {
-            line,
-            code: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        Output::new(line, &output)
+    }
+
+    /// Runs it to its end, into a pipe whose reader has gone.
+    pub fn run_unread(&self, arguments: &str) -> Output {
+        let (_, writer) = std::io::pipe().expect("a pipe");
+        Output::new(arguments.into(), &self.command(arguments).stdout(writer).output().expect("start it"))
     }
 
     /// Leaves it running, as for `get --watch`.
@@ -128,6 +128,11 @@ pub struct Output {
 }
 
 impl Output {
+    fn new(line: String, output: &std::process::Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { line, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
     /// The standard output of a run that must have succeeded.
     #[track_caller]
     pub fn ok(self) -> String {

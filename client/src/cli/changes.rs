@@ -1,7 +1,6 @@
 //! Showing how objects differ, and what a changed definition would do.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -19,11 +18,11 @@ use crate::{Api, Error, WriteOptions, kinds};
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Prints the hunks of a unified diff between two objects' YAML.
-pub(super) fn print_diff(console: &Console, old: Option<&Value>, new: &Value) -> io::Result<()> {
+pub(super) fn print_diff(console: &Console, old: Option<&Value>, new: &Value) {
     let (old, new) = (old.map(codec::to_yaml).unwrap_or_default(), codec::to_yaml(new));
     let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&old, &new);
     let hunks = diff.unified_diff().to_string();
-    console.print(&hunks.lines().map(|line| printable(line) + "\n").collect::<String>())
+    console.print(&hunks.lines().map(|line| printable(line) + "\n").collect::<String>());
 }
 
 /// Follows a dry run: names the stored objects that the changed definitions among `manifests` would harm.
@@ -67,7 +66,7 @@ async fn preview_in(api: &Api, prefix: &str, manifests: &[Manifest], console: &C
 pub(super) async fn print_impact(api: &Api, prefix: &str, changed: &Value, console: &Console) -> Result<()> {
     let name = changed.name();
     let casualties = api.impact(changed).await.with_context(|| format!("cannot check the stored {name}"))?;
-    casualties.iter().try_for_each(|casualty| console.line(format_args!("{prefix}{casualty}")))?;
+    casualties.iter().for_each(|casualty| console.line(format_args!("{prefix}{casualty}")));
     let harmed = BTreeSet::from_iter(casualties.iter().map(|casualty| &casualty.identity)).len();
     if harmed > 0 {
         console.warning(&format!("in {api}, the change would harm {harmed} of the stored {name}"));

@@ -88,21 +88,23 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             let metadata = json!({"name": id, "labels": labels});
             let cluster = json!({"apiVersion": kind.api_version(), "kind": "Cluster", "metadata": metadata, "spec": spec});
             clusters.create(&cluster, WriteOptions { strict: true, ..WriteOptions::default() }).await?;
-            Ok(session.console.line(format_args!("cluster/{id} added"))?)
+            session.console.line(format_args!("cluster/{id} added"));
         }
-        Command::List(view) => list::show(clusters, &view, &session.console).await,
+        Command::List(view) => list::show(clusters, &view, &session.console).await?,
         Command::Remove { id, purge } => {
             let id = id.to_lowercase();
             let request = api.request(Method::DELETE, &clusters.path(&[&id]))?;
             api.call::<Value>(request.query(purge.then_some(("purge", "true")).as_slice())).await?;
-            Ok(session.console.line(format_args!("cluster/{id} removed"))?)
+            session.console.line(format_args!("cluster/{id} removed"));
         }
     }
+    Ok(())
 }
 
 pub(super) async fn kubeconfig(session: &Session) -> Result<()> {
     let gateway = session.gateway()?;
     let clusters = gateway.own().objects(&gateway_kind("Cluster"), None).list(&Selection::default()).await?;
     let ids = Vec::from_iter(clusters.items.iter().map(ValueExt::name));
-    Ok(session.console.value(&kubeconfig::for_clusters(&gateway, &session.settings, &ids)?, Format::Yaml)?)
+    session.console.value(&kubeconfig::for_clusters(&gateway, &session.settings, &ids)?, Format::Yaml);
+    Ok(())
 }

@@ -1,10 +1,13 @@
 //! Standard output for results and standard error for diagnostics, with nothing on either that could
 //! steer a terminal.
+//!
+//! Printing cannot fail, so output that has nowhere to go never leaves a command half done. The command's end
+//! asks [`Console::failure`].
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bcs_model::codec;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -20,24 +23,35 @@ pub(super) struct Console {
     /// Drawn on standard error, and only when that is a terminal.
     bars: MultiProgress,
     warned: Arc<Mutex<HashSet<String>>>,
+    failure: Arc<OnceLock<io::Error>>,
 }
 
 impl Console {
     /// Writes text that is already safe.
-    pub(super) fn print(&self, text: &str) -> io::Result<()> {
-        self.bars.suspend(|| {
+    pub(super) fn print(&self, text: &str) {
+        let write = || {
             let mut output = io::stdout().lock();
             output.write_all(text.as_bytes()).and_then(|()| output.flush())
-        })
+        };
+        if self.failure().is_none()
+            && let Err(error) = self.bars.suspend(write)
+        {
+            let _ = self.failure.set(error);
+        }
+    }
+
+    /// Why results are no longer written, if they are not.
+    pub(super) fn failure(&self) -> Option<&io::Error> {
+        self.failure.get()
     }
 
     /// Writes one line of results.
-    pub(super) fn line(&self, text: impl Display) -> io::Result<()> {
-        self.print(&(printable(&text.to_string()) + "\n"))
+    pub(super) fn line(&self, text: impl Display) {
+        self.print(&(printable(&text.to_string()) + "\n"));
     }
 
     /// Writes a value so that it reads back the same.
-    pub(super) fn value(&self, value: &Value, format: Format) -> io::Result<()> {
+    pub(super) fn value(&self, value: &Value, format: Format) {
         match format {
             Format::Json => self.json(&format!("{value:#}")),
             Format::Yaml => self.yaml(&codec::to_yaml(value), value),
@@ -45,15 +59,15 @@ impl Console {
     }
 
     /// Writes YAML text, or its value as JSON when it holds what only quotes can make safe. JSON is YAML too.
-    pub(super) fn yaml(&self, yaml: &str, value: &Value) -> io::Result<()> {
+    pub(super) fn yaml(&self, yaml: &str, value: &Value) {
         let is_safe = !yaml.contains(|c| is_unsafe(c) && c != '\n' && c != '\t');
         if is_safe { self.print(yaml) } else { self.value(value, Format::Json) }
     }
 
     /// Writes JSON text. It has the ASCII control characters escaped already, and gets the rest here.
-    pub(super) fn json(&self, json: &str) -> io::Result<()> {
+    pub(super) fn json(&self, json: &str) {
         let escaped = |c: char| if c == '\n' { c.into() } else { format!("\\u{:04x}", u32::from(c)) };
-        self.print(&(replace_unsafe(json, escaped) + "\n"))
+        self.print(&(replace_unsafe(json, escaped) + "\n"));
     }
 
     /// A diagnostic that cannot be written has nowhere else to go.
@@ -81,10 +95,6 @@ impl Console {
             _ => ProgressBar::hidden(),
         }
     }
-}
-
-pub(super) fn is_closed_pipe(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::BrokenPipe
 }
 
 /// The text on one line, with control characters and reorderings of text spelled out.

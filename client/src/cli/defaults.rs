@@ -9,7 +9,11 @@ use super::console::Console;
 use crate::Settings;
 
 pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
-    let Connection { clusterid, namespace, config, .. } = connection;
+    let Connection { clusterid, namespace, config, apiserver, token, ca_file } = connection;
+    ensure!(
+        [apiserver, token, ca_file].iter().all(|flag| flag.is_none()),
+        "export saves only --clusterid and -ns; set the others in the file that `bcs-client env` names"
+    );
     ensure!(clusterid.is_some() || namespace.is_some(), "give --clusterid, -ns or both");
     if let Some(problem) = namespace.iter().flat_map(|name| names::dns_label(name)).next() {
         bail!("the namespace {problem}");
@@ -23,13 +27,14 @@ pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
         settings.clusterid = clusterid.as_ref().unwrap_or(&settings.clusterid).clone();
         settings.namespace = namespace.as_ref().unwrap_or(&settings.namespace).clone();
     })?;
-    env(&Session::open(connection, console.clone())?)
+    env(&Session::open(connection, console.clone())?);
+    Ok(())
 }
 
-pub(super) fn env(session: &Session) -> Result<()> {
+pub(super) fn env(session: &Session) {
     let Session { file, settings, console, .. } = session;
-    console.line(format_args!("CLUSTERID={}", settings.clusterid))?;
-    console.line(format_args!("NAMESPACE={}", session.namespace()))?;
-    console.line(format_args!("APISERVER={}", settings.apiserver))?;
-    Ok(console.line(format_args!("BCS_CONFIG={}", file.display()))?)
+    console.line(format_args!("CLUSTERID={}", settings.clusterid));
+    console.line(format_args!("NAMESPACE={}", session.namespace()));
+    console.line(format_args!("APISERVER={}", settings.apiserver));
+    console.line(format_args!("BCS_CONFIG={}", file.display()));
 }

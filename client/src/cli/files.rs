@@ -10,7 +10,7 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::json;
 
-use super::console::{Console, is_closed_pipe};
+use super::console::Console;
 use super::{Session, changes, fleets};
 use crate::batch::title;
 use crate::manifest::{self, Format, Manifest, STANDARD_INPUT};
@@ -75,7 +75,7 @@ pub(super) async fn write(session: &Session, action: Action, files: Files) -> Re
     let api = session.cluster_or_fleet(files.fleet.as_deref())?;
     for manifest in &manifests {
         check_names(manifest, action, session.given_namespace.as_deref())?;
-        check_type(manifest, &api, files.type_name.as_deref()).await?;
+        check_type(manifest, action, &api, files.type_name.as_deref()).await?;
     }
     let batch = Batch { api: &api, action, namespace: session.namespace(), options: files.options() };
     let outcome = match &files.fleet {
@@ -93,6 +93,11 @@ pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode
         return write(session, Action::Delete, delete.from).await;
     };
     let options = delete.from.options();
+    // One word must mean one kind in all of a fleet's clusters.
+    let type_name = match &delete.from.fleet {
+        Some(fleet) => &session.fleet(fleet)?.kind_named(type_name).await?.plural().to_string(),
+        None => type_name,
+    };
     let remove = async |api: &Api| -> Result<String, Error> {
         let kind = api.kind_named(type_name).await?;
         let outcome = api.objects(&kind, Some(session.namespace())).remove(name, options).await?;
@@ -102,7 +107,7 @@ pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode
     };
     match &delete.from.fleet {
         Some(fleet) => fleets::delete(session, fleet, name, remove).await?,
-        None => session.console.line(remove(&session.cluster()?).await?)?,
+        None => session.console.line(remove(&session.cluster()?).await?),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -110,18 +115,14 @@ pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode
 /// Runs a batch with a line for each object and a progress bar.
 async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Result<ExitCode> {
     let progress = console.progress(manifests.len());
-    let (mut done, mut failed, mut output) = (0, 0, Ok(()));
+    let (mut done, mut failed) = (0, 0);
     batch
         .run(manifests, |report| {
             progress.inc(1);
             match report.result {
                 Ok(outcome) => {
                     done += 1;
-                    // Output that cannot be written must not leave the batch half done.
-                    if output.is_ok() {
-                        output =
-                            console.line(format_args!("{} {outcome}{}", report.title, remark(batch.options)));
-                    }
+                    console.line(format_args!("{} {outcome}{}", report.title, remark(batch.options)));
                 }
                 Err(error) => {
                     failed += 1;
@@ -132,14 +133,13 @@ async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Res
         .await;
     drop(progress);
     match (failed, manifests.len() - done - failed) {
-        (0, _) => output.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?,
-        _ if manifests.len() == 1 => return Ok(ExitCode::FAILURE),
+        (0, _) => Ok(ExitCode::SUCCESS),
+        _ if manifests.len() == 1 => Ok(ExitCode::FAILURE),
         (_, 0) => bail!("{failed} of {} objects failed", manifests.len()),
         (_, untried) => {
             bail!("{failed} of {} objects failed, and {untried} more were not tried", manifests.len())
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn remark(options: WriteOptions) -> &'static str {
@@ -166,11 +166,19 @@ fn check_names(
 
 async fn check_type(
     Manifest { source, object }: &Manifest,
+    action: Action,
     api: &Api,
     type_name: Option<&str>,
 ) -> Result<()> {
     let Some(type_name) = type_name else { return Ok(()) };
-    let kind = if legacy::is_definition(object) { kinds::definitions() } else { api.kind_of(object).await? };
+    let kind = if legacy::is_definition(object) {
+        kinds::definitions()
+    } else {
+        match api.kind_at_any_version(object).await {
+            Err(Error::UnknownType { .. }) if action == Action::Clean => return Ok(()),
+            kind => kind?,
+        }
+    };
     ensure!(
         kinds::answers_to(&kind, type_name),
         "{source}: the object is a {}, but -t says {type_name:?}; nothing was changed",

@@ -10,7 +10,6 @@ use clap::builder::NonEmptyStringValueParser;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use super::console::is_closed_pipe;
 use super::files::remark;
 use super::{Session, list};
 use crate::kinds::gateway_kind;
@@ -36,7 +35,7 @@ pub(super) enum Command {
         /// The fleet's name
         name: String,
     },
-    /// Remove a fleet; its clusters are not touched
+    /// Remove a fleet and the grants on it; its clusters are not touched
     Remove {
         /// The fleet's name
         name: String,
@@ -54,15 +53,13 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
                 (name.to_lowercase(), json!({"selector": selector.map_err(|why| anyhow!(why))?}));
             let fleet = json!({"apiVersion": kind.api_version(), "kind": "Fleet", "metadata": {"name": name}, "spec": spec});
             fleets.create(&fleet, WriteOptions::default()).await?;
-            console.line(format_args!("fleet/{name} added"))?;
+            console.line(format_args!("fleet/{name} added"));
         }
         Command::List(view) => list::show(fleets, &view, console).await?,
-        Command::Members { name } => {
-            gateway.members(&name).await?.iter().try_for_each(|id| console.line(id))?
-        }
+        Command::Members { name } => gateway.members(&name).await?.iter().for_each(|id| console.line(id)),
         Command::Remove { name } => {
             fleets.delete(&name.to_lowercase(), WriteOptions::default()).await?;
-            console.line(format_args!("fleet/{} removed", name.to_lowercase()))?;
+            console.line(format_args!("fleet/{} removed", name.to_lowercase()));
         }
     }
     Ok(())
@@ -99,14 +96,14 @@ pub(super) async fn write(
     let members = Members::of(session, fleet).await?;
     if !matches!(batch.action, Action::Delete | Action::Clean) && !batch.options.dry_run {
         let rehearsal = Batch { options: WriteOptions { dry_run: true, ..batch.options }, ..batch };
-        let summary = members.run(rehearsal, manifests, false).await?;
+        let summary = members.run(rehearsal, manifests, false).await;
         if !summary.failed.is_empty() {
             bail!("the dry run {}; nothing was changed", members.blame(&summary));
         }
     }
     // An object need not be in every cluster to be deleted from the fleet.
     let action = if batch.action == Action::Delete { Action::Clean } else { batch.action };
-    let summary = members.run(Batch { action, ..batch }, manifests, true).await?;
+    let summary = members.run(Batch { action, ..batch }, manifests, true).await;
     ensure!(summary.failed.is_empty(), members.blame(&summary));
     ensure!(
         summary.did_anything || batch.action != Action::Delete,
@@ -130,7 +127,7 @@ pub(super) async fn delete(
         }
         Err(error) => vec![Line::Failed(error.to_string())],
     };
-    let summary = members.each(in_one, true).await?;
+    let summary = members.each(in_one, true).await;
     ensure!(summary.failed.is_empty(), members.blame(&summary));
     ensure!(summary.did_anything, "no cluster of the fleet has {name:?} of that type");
     Ok(())
@@ -144,7 +141,7 @@ impl<'a> Members<'a> {
         Ok(Self { session, clusters: ids.iter().map(|id| (id.clone(), gateway.cluster(id))).collect() })
     }
 
-    async fn run(&self, batch: Batch<'_>, manifests: &[Manifest], shows_results: bool) -> Result<Summary> {
+    async fn run(&self, batch: Batch<'_>, manifests: &[Manifest], shows_results: bool) -> Summary {
         let progress = self.session.console.progress(manifests.len() * self.clusters.len());
         let in_one = async |api: &Api| {
             let mut lines = Vec::new();
@@ -169,9 +166,9 @@ impl<'a> Members<'a> {
     }
 
     /// Works in several clusters at once, and reports on them in order. Failures are always shown.
-    async fn each(&self, work: impl AsyncFn(&Api) -> Vec<Line>, shows_results: bool) -> Result<Summary> {
+    async fn each(&self, work: impl AsyncFn(&Api) -> Vec<Line>, shows_results: bool) -> Summary {
         let console = &self.session.console;
-        let (mut summary, mut output) = (Summary::default(), Ok(()));
+        let mut summary = Summary::default();
         let mut reports =
             stream::iter(&self.clusters).map(|(_, api)| work(api)).buffered(CONCURRENT_CLUSTERS);
         for (id, _) in &self.clusters {
@@ -183,16 +180,14 @@ impl<'a> Members<'a> {
             for line in lines {
                 match line {
                     Line::Failed(text) => console.error(format_args!("{id}: {text}")),
-                    // Output that cannot be written must not leave the fleet half done.
-                    Line::Done(text) | Line::Absent(text) if shows_results && output.is_ok() => {
-                        output = console.line(format_args!("{id}: {text}"));
+                    Line::Done(text) | Line::Absent(text) if shows_results => {
+                        console.line(format_args!("{id}: {text}"));
                     }
                     Line::Done(_) | Line::Absent(_) => {}
                 }
             }
         }
-        output.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
-        Ok(summary)
+        summary
     }
 
     fn blame(&self, Summary { failed, .. }: &Summary) -> String {

@@ -38,7 +38,7 @@ impl Terms {
             "group": self.group,
             "role": self.role,
             "cluster": cluster,
-            "fleet": self.fleet,
+            "fleet": self.fleet.as_deref().map(str::to_lowercase),
             "namespaces": flags.namespace.as_ref().map(|namespace| [namespace]),
         });
         spec.make_object().retain(|_, value| !value.is_null());
@@ -50,7 +50,8 @@ pub(super) async fn grant(session: &Session, flags: &Connection, terms: Terms) -
     let (api, kind, spec) = (session.gateway()?.own(), gateway_kind("Grant"), terms.spec(flags)?);
     let grants = api.objects(&kind, None);
     if let Some(existing) = giving(grants, &spec).await?.first() {
-        return Ok(session.console.line(format_args!("grant/{} unchanged", existing.name()))?);
+        session.console.line(format_args!("grant/{} unchanged", existing.name()));
+        return Ok(());
     }
     // A misspelt name would otherwise lie in wait for a cluster or fleet that takes it later.
     let (place, field) = if terms.fleet.is_some() { ("Fleet", "fleet") } else { ("Cluster", "cluster") };
@@ -60,7 +61,8 @@ pub(super) async fn grant(session: &Session, flags: &Connection, terms: Terms) -
     let grant =
         json!({"apiVersion": kind.api_version(), "kind": "Grant", "metadata": metadata, "spec": spec});
     let created = grants.create(&grant, WriteOptions::default()).await?;
-    Ok(session.console.line(format_args!("grant/{} created", created.name()))?)
+    session.console.line(format_args!("grant/{} created", created.name()));
+    Ok(())
 }
 
 pub(super) async fn revoke(session: &Session, flags: &Connection, terms: Terms) -> Result<()> {
@@ -81,7 +83,7 @@ pub(super) async fn revoke(session: &Session, flags: &Connection, terms: Terms) 
             grants.replace(&grant, WriteOptions::default()).await?;
             "narrowed"
         };
-        session.console.line(format_args!("grant/{} {outcome}", grant.name()))?;
+        session.console.line(format_args!("grant/{} {outcome}", grant.name()));
     }
     Ok(())
 }

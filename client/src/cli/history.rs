@@ -57,17 +57,17 @@ pub(super) async fn history(session: &Session, history: History) -> Result<()> {
         None => objects.deleted().await?,
     };
     match (history.output, history.name) {
-        (Some(format), _) => console.value(&json!(versions), format)?,
-        (None, Some(_)) => print_changes(&versions, console)?,
+        (Some(format), _) => console.value(&json!(versions), format),
+        (None, Some(_)) => print_changes(&versions, console),
         (None, None) if versions.is_empty() => {
             console.note(format_args!("no deleted {} found", kind.plural()))
         }
-        (None, None) => print_deletions(&versions, history.all_namespaces && kind.namespaced, console)?,
+        (None, None) => print_deletions(&versions, history.all_namespaces && kind.namespaced, console),
     }
     Ok(())
 }
 
-fn print_changes(versions: &[Version], console: &Console) -> Result<()> {
+fn print_changes(versions: &[Version], console: &Console) {
     let mut previous: Option<&Version> = None;
     for version in versions {
         let Version { revision, user, time, operation, object } = version;
@@ -83,15 +83,14 @@ fn print_changes(versions: &[Version], console: &Console) -> Result<()> {
             Operation::Update => "updated",
         };
         if previous.replace(version).is_some() {
-            console.line("")?;
+            console.line("");
         }
-        console.line(format_args!("revision {revision}, {time:.0}, by {user}: {what}"))?;
-        changes::print_diff(console, old.as_ref(), &new)?;
+        console.line(format_args!("revision {revision}, {time:.0}, by {user}: {what}"));
+        changes::print_diff(console, old.as_ref(), &new);
     }
-    Ok(())
 }
 
-fn print_deletions(deletions: &[Version], with_namespaces: bool, console: &Console) -> Result<()> {
+fn print_deletions(deletions: &[Version], with_namespaces: bool, console: &Console) {
     let hidden = usize::from(!with_namespaces);
     let row = |Version { revision, user, time, object, .. }: &Version| {
         let (namespace, name) = (object.namespace().to_owned(), object.name().to_owned());
@@ -99,7 +98,7 @@ fn print_deletions(deletions: &[Version], with_namespaces: bool, console: &Conso
         cells.into_iter().skip(hidden).collect()
     };
     let mut table = Table::new(["Namespace", "Name", "Revision", "Deleted", "By"].iter().skip(hidden));
-    Ok(console.print(&table.lay_out(deletions.iter().map(row)))?)
+    console.print(&table.lay_out(deletions.iter().map(row)));
 }
 
 pub(super) async fn rollback(
@@ -120,14 +119,14 @@ pub(super) async fn rollback(
     if let Some(earlier) = &plan.revert {
         let stored = objects.revert(earlier, options).await?;
         let remark = files::remark(options);
-        console.line(format_args!("{identity} rolled back to revision {}{remark}", plan.revision))?;
+        console.line(format_args!("{identity} rolled back to revision {}{remark}", plan.revision));
         match (identity.is_definition(), dry_run) {
             (true, true) => changes::print_impact(&api, "", &stored, console).await?,
             (true, false) => api.wait_until_served(stored).await?,
             (false, _) => {}
         }
     } else if plan.deleted.is_empty() {
-        console.line(format_args!("{identity} unchanged"))?;
+        console.line(format_args!("{identity} unchanged"));
     }
     let tally =
         restoring::run(Restore { api: &api, overwrite: false, options }, &plan.deleted, console).await?;

@@ -1,7 +1,5 @@
 //! `list`, with and without `--watch`.
 
-use std::io;
-
 use anyhow::{Result, ensure};
 use bcs_model::json::ValueExt;
 use clap::{Args, ValueEnum};
@@ -76,15 +74,18 @@ pub(super) async fn show(objects: Collection<'_>, view: &View, console: &Console
         let page = objects.list(&selection).await?;
         let mut printer = Printer::new(objects, view, &page, console);
         if !view.watch {
-            return Ok(printer.list(page.items)?);
+            printer.list(page.items);
+            return Ok(());
         }
         let mut watch = objects.watch(&selection, &page);
-        printer.events(
-            page.items.into_iter().map(|object| Event { change: "ADDED".into(), object }).collect(),
-        )?;
+        printer
+            .events(page.items.into_iter().map(|object| Event { change: "ADDED".into(), object }).collect());
         loop {
+            if console.failure().is_some() {
+                return Ok(());
+            }
             match watch.next().await {
-                Ok(event) => printer.events(vec![event])?,
+                Ok(event) => printer.events(vec![event]),
                 Err(Error::Refused(status)) if status.code == 410 => break,
                 Err(error) => return Err(error.into()),
             }
@@ -116,12 +117,12 @@ impl<'a> Printer<'a> {
         Self { console, objects, output: view.output, table, positions, shows_namespace }
     }
 
-    fn list(&mut self, items: Vec<Value>) -> io::Result<()> {
+    fn list(&mut self, items: Vec<Value>) {
         let list = |items| json!({"apiVersion": "v1", "kind": "List", "items": items});
         match self.output {
             Output::Json => self.console.value(&list(items), Format::Json),
             Output::Yaml => self.console.value(&list(items), Format::Yaml),
-            Output::Name => items.iter().try_for_each(|item| self.console.line(self.name(item))),
+            Output::Name => items.iter().for_each(|item| self.console.line(self.name(item))),
             Output::Table | Output::Wide if items.is_empty() => {
                 let place = self.objects.namespace.map(|name| format!(" in namespace {name:?}"));
                 self.console.note(format_args!(
@@ -129,23 +130,22 @@ impl<'a> Printer<'a> {
                     self.objects.kind.plural(),
                     place.unwrap_or_default()
                 ));
-                Ok(())
             }
             Output::Table | Output::Wide => self.rows(items.iter().map(|row| (None, row))),
         }
     }
 
-    fn events(&mut self, events: Vec<Event>) -> io::Result<()> {
+    fn events(&mut self, events: Vec<Event>) {
         let console = self.console;
         match self.output {
-            Output::Json => events.iter().try_for_each(|event| console.json(&json!(event).to_string())),
-            Output::Yaml => events.iter().try_for_each(|event| {
-                console.print("---\n")?;
-                console.value(&json!(event), Format::Yaml)
+            Output::Json => events.iter().for_each(|event| console.json(&json!(event).to_string())),
+            Output::Yaml => events.iter().for_each(|event| {
+                console.print("---\n");
+                console.value(&json!(event), Format::Yaml);
             }),
-            Output::Name => events.iter().try_for_each(|event| console.line(self.name(&event.object))),
+            Output::Name => events.iter().for_each(|event| console.line(self.name(&event.object))),
             Output::Table | Output::Wide => {
-                self.rows(events.iter().map(|event| (Some(&event.change), &event.object)))
+                self.rows(events.iter().map(|event| (Some(&event.change), &event.object)));
             }
         }
     }
@@ -158,11 +158,11 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn rows<'r>(&mut self, rows: impl Iterator<Item = (Option<&'r String>, &'r Value)>) -> io::Result<()> {
+    fn rows<'r>(&mut self, rows: impl Iterator<Item = (Option<&'r String>, &'r Value)>) {
         let rows = rows.map(|(change, row)| {
             let namespace = self.shows_namespace.then(|| row["object"].namespace().to_owned());
             change.cloned().into_iter().chain(namespace).chain(table::cells(row, &self.positions)).collect()
         });
-        self.console.print(&self.table.lay_out(rows))
+        self.console.print(&self.table.lay_out(rows));
     }
 }

@@ -33,15 +33,16 @@ pub fn main() -> ExitCode {
     let line = CommandLine::parse_from(arguments::with_bcs_spellings(std::env::args_os()));
     let console = Console::default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(line, console.clone()))) {
-        Ok(code) => code,
-        // The reader of the output has all that it wants, as `head` does.
-        Err(error) if error.downcast_ref().is_some_and(console::is_closed_pipe) => ExitCode::SUCCESS,
-        Err(error) => {
-            console.error(format_args!("{error:#}"));
-            ExitCode::FAILURE
-        }
+    let trouble = if matches!(line.command, Command::Diff(_)) { moving::DIFF_TROUBLE } else { 1 };
+    let outcome =
+        runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(line, console.clone())));
+    // After a closed pipe, the reader has all that it wants, as `head` does.
+    match (outcome, console.failure().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)) {
+        (Ok(code), None) => return code,
+        (Ok(_), Some(error)) => console.error(format_args!("cannot write the results: {error}")),
+        (Err(error), _) => console.error(format_args!("{error:#}")),
     }
+    trouble.into()
 }
 
 async fn run(CommandLine { connection, command }: CommandLine, console: Console) -> Result<ExitCode> {
@@ -57,10 +58,10 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Template(template) => show::template(&session()?, template).await?,
         Command::History(asked) => history::history(&session()?, asked).await?,
         Command::Rollback(asked) => history::rollback(&session()?, asked).await?,
-        Command::Diff(diff) => return Ok(moving::diff(session(), diff, &console).await),
+        Command::Diff(diff) => return moving::diff(&session()?, diff).await,
         Command::Copy(copy) => moving::copy(&session()?, copy).await?,
         Command::Export => defaults::export(&connection, &console)?,
-        Command::Env => defaults::env(&session()?)?,
+        Command::Env => defaults::env(&session()?),
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Fleet(command) => fleets::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,
@@ -68,16 +69,16 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Grant(terms) => grants::grant(&session()?, &connection, terms).await?,
         Command::Revoke(terms) => grants::revoke(&session()?, &connection, terms).await?,
         Command::Grants(view) => grants::list(&session()?, view).await?,
-        Command::Completion { shell } => completion(shell, &console)?,
+        Command::Completion { shell } => completion(shell, &console),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn completion(shell: clap_complete::Shell, console: &Console) -> io::Result<()> {
+fn completion(shell: clap_complete::Shell, console: &Console) {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut CommandLine::command(), "bcs-client", &mut script);
     // For bash, clap_complete spells the dash in our name in two ways, and no subcommand then completes.
-    console.print(&String::from_utf8_lossy(&script).replace("bcs__subcmd__client", "bcs__client"))
+    console.print(&String::from_utf8_lossy(&script).replace("bcs__subcmd__client", "bcs__client"));
 }
 
 /// The settings of one run, with flags laid over the file, and where its output goes.

@@ -1,7 +1,6 @@
 //! `diff` and `copy`: the commands between two clusters.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -11,14 +10,15 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::Value;
 
-use super::console::{Console, is_closed_pipe};
+use super::console::Console;
 use super::restoring::{self, Tally};
 use super::{Session, changes};
+use crate::error::found;
 use crate::portable::{OWNERS, STATUS, comparable};
-use crate::{Api, Identity, Inventory, Restore, Scope, WriteOptions};
+use crate::{Api, Identity, Inventory, Restore, Scope, WriteOptions, kinds};
 
 /// As diff(1) has it: 1 says that there are differences.
-const DIFF_TROUBLE: u8 = 2;
+pub(super) const DIFF_TROUBLE: u8 = 2;
 
 #[derive(Args)]
 struct Between {
@@ -67,22 +67,9 @@ impl Between {
     }
 }
 
-pub(super) async fn diff(session: Result<Session>, diff: Diff, console: &Console) -> ExitCode {
-    match async { print_drift(&session?, &diff).await }.await {
-        Ok(0) => ExitCode::SUCCESS,
-        Ok(_) => ExitCode::FAILURE,
-        // Only differences are printed.
-        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::FAILURE,
-        Err(error) => {
-            console.error(format_args!("{error:#}"));
-            DIFF_TROUBLE.into()
-        }
-    }
-}
-
-/// Returns how many objects differ.
-async fn print_drift(session: &Session, Diff { between, status }: &Diff) -> Result<usize> {
+pub(super) async fn diff(session: &Session, Diff { between, status }: Diff) -> Result<ExitCode> {
     let ((from, to, scope), console) = (between.open(session)?, &session.console);
+    require_namespace(scope, &[&from, &to]).await?;
     let (ours, theirs) = Inventory::read_both(&from, &to, scope).await?;
     let all = BTreeSet::from_iter(ours.objects.keys().chain(theirs.objects.keys()));
     let mut differing = 0;
@@ -93,11 +80,23 @@ async fn print_drift(session: &Session, Diff { between, status }: &Diff) -> Resu
             [&ours, &theirs].map(|side| Some(comparable(side.objects.get(identity)?, ignored.as_slice())));
         if old != new {
             differing += 1;
-            print_difference(between, identity, old, new, console)?;
+            print_difference(&between, identity, old, new, console);
         }
     }
     console.note(format_args!("{differing} of {} objects differ", all.len()));
-    Ok(differing)
+    Ok(if differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A mistyped namespace would otherwise pass for an empty one, and so for a finished move.
+async fn require_namespace(scope: Scope<'_>, in_one_of: &[&Api]) -> Result<()> {
+    let Some(name) = scope.namespace else { return Ok(()) };
+    for api in in_one_of {
+        if found(api.objects(&kinds::namespaces(), None).get(name).await)?.is_some() {
+            return Ok(());
+        }
+    }
+    let clusters = Vec::from_iter(in_one_of.iter().map(ToString::to_string));
+    bail!("there is no namespace {name:?} in {}", clusters.join(" or "))
 }
 
 fn print_difference(
@@ -106,15 +105,15 @@ fn print_difference(
     old: Option<Value>,
     new: Option<Value>,
     console: &Console,
-) -> io::Result<()> {
+) {
     match (old, new) {
         (_, None) => console.line(format_args!("only in {from}: {identity}")),
         (None, _) => console.line(format_args!("only in {to}: {identity}")),
         _ if identity.is("", "Secret") => console.line(format_args!("differs, and is not shown: {identity}")),
         (Some(old), Some(new)) => {
-            console.line(format_args!("--- {from}: {identity}"))?;
-            console.line(format_args!("+++ {to}: {identity}"))?;
-            changes::print_diff(console, Some(&old), &new)
+            console.line(format_args!("--- {from}: {identity}"));
+            console.line(format_args!("+++ {to}: {identity}"));
+            changes::print_diff(console, Some(&old), &new);
         }
     }
 }
@@ -124,6 +123,7 @@ pub(super) async fn copy(session: &Session, Copy { between, overwrite, dry_run }
     ensure!(!between.from.eq_ignore_ascii_case(&between.to), "--from and --to name the same cluster");
     // A mistyped id is an error even when there is nothing to copy.
     to.get::<Value>(&["apis"]).await?;
+    require_namespace(scope, &[&from]).await?;
     let source = Inventory::read(&from, scope).await?;
     for identity in &source.terminating {
         console.warning(&format!("{identity} is being deleted, and is not copied"));
@@ -172,7 +172,8 @@ async fn verify(from: &Api, to: &Api, scope: Scope<'_>, tally: &Tally, console: 
         wrong == 0,
         "{wrong} of {total} objects failed verification; is something writing to either cluster?"
     );
-    Ok(console.line(format_args!("verified {total} objects in {to}"))?)
+    console.line(format_args!("verified {total} objects in {to}"));
+    Ok(())
 }
 
 fn names_a_former_owner(object: &Value, inventory: &Inventory) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::console::{Console, is_closed_pipe};
+use super::console::Console;
 use super::files::remark;
 use crate::{Fate, Identity, Restore, Restored};
 
@@ -30,7 +30,7 @@ impl Tally {
 
 pub(super) async fn run(restore: Restore<'_>, objects: &[Value], console: &Console) -> Result<Tally> {
     let progress = console.progress(objects.len());
-    let (mut tally, mut output) = (Tally { total: objects.len(), ..Tally::default() }, Ok(()));
+    let mut tally = Tally { total: objects.len(), ..Tally::default() };
     let report = |Restored { identity, result, lost_owners }| {
         progress.inc(1);
         match result {
@@ -40,10 +40,7 @@ pub(super) async fn run(restore: Restore<'_>, objects: &[Value], console: &Conso
             }
             Ok(Fate::Differs) => tally.differing.push(identity),
             Ok(fate) => {
-                // Output that cannot be written must not leave the run half done.
-                if output.is_ok() {
-                    output = console.line(format_args!("{identity} {fate}{}", remark(restore.options)));
-                }
+                console.line(format_args!("{identity} {fate}{}", remark(restore.options)));
                 for owner in &lost_owners {
                     let api = restore.api;
                     console.warning(&format!("{identity} loses its owner {owner}, which is not in {api}"));
@@ -53,6 +50,5 @@ pub(super) async fn run(restore: Restore<'_>, objects: &[Value], console: &Conso
         }
     };
     restore.run(objects, report).await.context("stopped early; the same command takes up what is left")?;
-    output.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
     Ok(tally)
 }

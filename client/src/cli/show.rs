@@ -38,7 +38,8 @@ pub(super) async fn inspect(session: &Session, inspect: Inspect) -> Result<()> {
     let api = session.cluster()?;
     let kind = api.kind_named(&inspect.type_name).await?;
     let object = api.objects(&kind, Some(session.namespace())).get(&inspect.name).await?;
-    Ok(session.console.value(&object, inspect.output)?)
+    session.console.value(&object, inspect.output);
+    Ok(())
 }
 
 pub(super) async fn template(session: &Session, starter: Starter) -> Result<()> {
@@ -52,8 +53,9 @@ pub(super) async fn template(session: &Session, starter: Starter) -> Result<()> 
         let fields = if starter.all_fields { Fields::All } else { Fields::Required };
         (template.yaml(fields), template.object(fields))
     };
-    Ok(match starter.output {
+    match starter.output {
         Format::Yaml => session.console.yaml(&yaml, &object),
         Format::Json => session.console.value(&object, Format::Json),
-    }?)
+    }
+    Ok(())
 }

@@ -58,9 +58,9 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
                 "spec": {"user": user, "groups": groups, "expirationSeconds": ttl},
             });
             let issued = tokens.create(&token, WriteOptions::default()).await?;
-            Ok(session.console.line(issued.str_at(&["status", "token"]))?)
+            session.console.line(issued.str_at(&["status", "token"]));
         }
-        Command::List(view) => list::show(tokens, &view, &session.console).await,
+        Command::List(view) => list::show(tokens, &view, &session.console).await?,
         Command::Revoke { name, user } => {
             let is_meant = |token: &Value| match &name {
                 Some(name) => name == token.name() || name == token.uid(),
@@ -71,11 +71,11 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             ensure!(!meant.is_empty(), "no such token: see `bcs-client token list`");
             for token in &meant {
                 found(tokens.delete(token.name(), WriteOptions::default()).await)?;
-                session.console.line(format_args!("token/{} revoked", token.name()))?;
+                session.console.line(format_args!("token/{} revoked", token.name()));
             }
-            Ok(())
         }
     }
+    Ok(())
 }
 
 #[cfg(test)]

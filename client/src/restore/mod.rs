@@ -20,7 +20,7 @@ use serde_json::Value;
 use self::owners::{Owners, Standing};
 use self::place::{Placed, Placing};
 use crate::portable::Identity;
-use crate::{Api, Error, Outcome, WriteOptions};
+use crate::{Api, Error, WriteOptions};
 
 const CONCURRENT_OBJECTS: usize = 32;
 /// Kubernetes establishes definitions one by one, and each is waited for only so long.
@@ -62,7 +62,7 @@ impl Display for Fate {
             Self::Completed => "completed",
             Self::Unchanged => "unchanged",
             Self::Differs => "left as it is",
-            Self::Unchecked => return Outcome::Unchecked.fmt(f),
+            Self::Unchecked => "not checked: its definition is not written yet",
         })
     }
 }

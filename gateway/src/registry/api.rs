@@ -8,9 +8,10 @@ use axum::response::Response;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, Propagation};
 use bcs_model::request::{ApiRequest, Target, Verb};
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::user::User;
 use http::{HeaderValue, Method, StatusCode, header};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -49,6 +50,11 @@ pub(crate) async fn serve(
         }
         (Verb::Delete, Some(id)) if is(target, CLUSTERS) => {
             remove_cluster(registry, id, api, deletion, request).await
+        }
+        (Verb::Delete, Some(_)) if is(target, FLEETS) => {
+            revoke_grants_first(registry, FLEETS, target.name.as_deref().unwrap_or_default(), deletion)
+                .await?;
+            registry.driver().call(request).await
         }
         _ if is(target, TOKENS) && api.query.get("dryRun").is_none() => {
             write_token(registry, signer, request).await
@@ -104,7 +110,7 @@ async fn remove_cluster(
     registry: &Arc<Registry>,
     id: &str,
     api: &ApiRequest,
-    DeleteOptions { dry_run, preconditions, .. }: DeleteOptions,
+    options: DeleteOptions,
     mut request: Request,
 ) -> Result<Response, Status> {
     let cluster = registry.confirm().await?.cluster(id)?.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
@@ -116,15 +122,7 @@ async fn remove_cluster(
         return Err(Status::conflict(CLUSTERS, id, why));
     }
     json::accept_plain(&mut request);
-    if !dry_run {
-        // The grants go first, lest a crash leave them to the next cluster of this name. A trial shows that
-        // the removal will not be refused after that.
-        let conditions = json!({"uid": preconditions.uid, "resourceVersion": preconditions.resource_version});
-        let trial = json!({"dryRun": ["All"], "preconditions": conditions});
-        let url = format!("/apis/{GROUP}/v1/{}/{id}", CLUSTERS.name);
-        registry.driver().ask(Method::DELETE, &url, Some(&trial)).await?;
-        upkeep::revoke_grants(registry, &cluster.id).await?;
-    }
+    revoke_grants_first(registry, CLUSTERS, id, options).await?;
     // A task of its own, so that the removal is completed even if the caller leaves.
     let registry = registry.clone();
     let removal = tokio::spawn(async move {
@@ -133,6 +131,24 @@ async fn remove_cluster(
         Ok(response)
     });
     removal.await.map_err(|_| Status::new(Reason::Timeout, "the removal was interrupted"))?
+}
+
+/// The grants on a cluster or fleet go before it, lest a crash leave them to the next one of this name. A trial
+/// shows that its removal will not be refused after that.
+async fn revoke_grants_first(
+    registry: &Registry,
+    of: Qualified<'_>,
+    name: &str,
+    DeleteOptions { dry_run, preconditions, .. }: DeleteOptions,
+) -> Result<(), Status> {
+    if dry_run {
+        return Ok(());
+    }
+    let conditions = json!({"uid": preconditions.uid, "resourceVersion": preconditions.resource_version});
+    let trial = json!({"dryRun": ["All"], "preconditions": conditions});
+    let url = format!("/apis/{GROUP}/v1/{}/{}", of.name, utf8_percent_encode(name, NON_ALPHANUMERIC));
+    registry.driver().ask(Method::DELETE, &url, Some(&trial)).await?;
+    upkeep::revoke_grants(registry, of, name).await
 }
 
 /// Adds the bearer token to the answer of the write that creates its object.

@@ -77,14 +77,17 @@ pub(super) async fn forget_cluster(registry: &Registry, id: &ClusterId) -> Resul
     if records.get::<IgnoredAny>(CLUSTERS, &id.name).is_some() {
         return Ok(());
     }
-    revoke_grants(registry, id).await?;
+    revoke_grants(registry, CLUSTERS, &id.name).await?;
     registry.drivers.retain(|other| other != id.name);
     registry.drivers.mesos.remove(id).await
 }
 
-/// Deletes the grants that name a cluster.
-pub(super) async fn revoke_grants(registry: &Registry, id: &ClusterId) -> Result<(), Status> {
-    let names_it = |grant: &GrantSpec| matches!(&grant.reach, Reach::Cluster(name) if name.eq_ignore_ascii_case(&id.name));
+/// Deletes the grants that name one of the clusters or of the fleets.
+pub(super) async fn revoke_grants(registry: &Registry, of: Qualified<'_>, name: &str) -> Result<(), Status> {
+    let names_it = |grant: &GrantSpec| match &grant.reach {
+        Reach::Cluster(id) => of == CLUSTERS && id.eq_ignore_ascii_case(name),
+        Reach::Fleet(fleet) => of == FLEETS && fleet == name,
+    };
     let records = registry.catch_up().await?;
     let grants: Vec<_> = records.list(GRANTS).filter(|grant| names_it(&grant.spec)).collect();
     for grant in grants {
