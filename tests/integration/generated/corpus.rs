@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use bcs_model::codec;
+use bcs_client::manifest;
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
 use bcs_tests::repository;
@@ -34,7 +34,7 @@ pub(super) fn file(random: &mut Rng) -> Value {
 fn kinds() -> Vec<Kind> {
     let corpus = repository().join("../shared/corpus");
     let (source, projects) = if corpus.is_dir() {
-        ("../shared/corpus", entries(&corpus))
+        ("../shared/corpus", folders_in(&corpus))
     } else {
         let examples = ["load-balancer", "log-collection", "probe", "visitors"];
         ("examples/", examples.map(|name| repository().join("examples").join(name)).to_vec())
@@ -62,28 +62,16 @@ fn kinds_of(documents: &[Value]) -> Vec<Kind> {
     definitions.into_iter().map(kind).collect()
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
+fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let mut entries: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    entries.retain(|entry| entry.is_dir());
     entries.sort();
     entries
 }
 
-fn documents(path: &Path) -> Vec<Value> {
-    let parse = match path.extension().and_then(|extension| extension.to_str()) {
-        _ if path.is_dir() => return entries(path).iter().flat_map(|entry| documents(entry)).collect(),
-        Some("json") => codec::json_documents,
-        Some("yaml" | "yml") => codec::yaml_documents,
-        _ => return Vec::new(),
-    };
-    let text = fs::read_to_string(path).unwrap();
-    // BCS users separate JSON documents with dashes too.
-    let read = |part| parse(part).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    let parts = if path.extension().is_some_and(|it| it == "json") {
-        text.split("\n---\n").collect()
-    } else {
-        vec![&*text]
-    };
-    parts.into_iter().flat_map(read).map(|document| document.value).collect()
+fn documents(project: &Path) -> Vec<Value> {
+    let manifests = manifest::read(&[project.into()], None).unwrap();
+    manifests.into_iter().map(|manifest| manifest.object).collect()
 }
 
 impl Kind {

@@ -48,6 +48,11 @@ impl Score {
     #[track_caller]
     pub fn assert(&self, target: &str) {
         _ = writeln!(std::io::stderr(), "conformance {target}: {self}");
+        // Beside the score, where a log that is cut short still has them.
+        self.failures
+            .iter()
+            .take(5)
+            .for_each(|failure| _ = writeln!(std::io::stderr(), "FAILED {failure:.600}"));
         assert!(self.failures.is_empty(), "\n{}\n\n{self}", self.failures.join("\n"));
     }
 
