@@ -42,6 +42,7 @@ ALTER TABLE log ALTER COLUMN body SET STORAGE MAIN;
 -- The key leads so that the planner never takes this index for a range of revisions.
 CREATE UNIQUE INDEX log_versions ON log (key, cluster, version);
 CREATE INDEX log_cascades ON log (cascade_id) WHERE cascade_id IS NOT NULL;
+CREATE INDEX log_encrypted ON log (cluster, revision) WHERE key_id IS NOT NULL;
 
 CREATE TABLE live (
     revision bigint NOT NULL,

@@ -37,6 +37,7 @@ CREATE TABLE log (
 ) STRICT;
 CREATE UNIQUE INDEX log_versions ON log (key, cluster, version);
 CREATE INDEX log_cascades ON log (cascade_id) WHERE cascade_id IS NOT NULL;
+CREATE INDEX log_encrypted ON log (cluster, revision) WHERE key_id IS NOT NULL;
 
 CREATE TABLE live (
     revision INTEGER NOT NULL,

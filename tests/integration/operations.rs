@@ -276,3 +276,17 @@ async fn keep_changes_decides_when_a_revision_is_too_old() {
     eventually("compaction", async || (local.get(&then).await.code == 410).then_some(())).await;
     assert_eq!(names(&gateway).await.len(), SAVED.len());
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_cluster_that_was_first_used_after_the_backup_gets_its_namespaces_back() {
+    let database = Database::fresh().await;
+    let gateway = Gateway::builder().database(&database).start().await;
+    let place = format!("{} --database-url {}", file(&gateway, "saved"), database.url);
+    command(&gateway, &format!("backup {place}")).await;
+    create(&gateway, &SAVED).await;
+    command(&gateway, &format!("restore --replace {place}")).await;
+    let (local, secret) = (gateway.cluster("local"), json!({"metadata": {"name": "a"}}));
+    eventually("a create", async || (local.post(SECRETS, &secret).await.code == 201).then_some(())).await;
+    assert_eq!(names(&gateway).await, ["a"]);
+}

@@ -9,8 +9,13 @@ use axum::middleware::map_request;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_model::json::ValueExt;
 use bcs_tests::conformance::webhook;
-use bcs_tests::{Api, Authority, Gateway, HttpsServer, Identity, eventually};
+use bcs_tests::{Answer, Api, Authority, Gateway, HttpsServer, Identity, eventually};
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use crate::widgets::{DEFINITION, DEFINITIONS, add, gone, reference, with_widgets};
 
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -20,24 +25,30 @@ const DENIED: &str = "denied the request: not today";
 struct Hook {
     server: HttpsServer,
     calls: Arc<AtomicUsize>,
+    /// Calls wait for as long as a test holds this.
+    gate: Arc<Mutex<()>>,
 }
 
 impl Hook {
     async fn start() -> Self {
-        let calls = Arc::new(AtomicUsize::new(0));
-        let counter = calls.clone();
+        let (calls, gate) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(())));
+        let (counter, turnstile) = (calls.clone(), gate.clone());
         let count = map_request(move |request: Request| {
             counter.fetch_add(1, Ordering::Relaxed);
-            std::future::ready(request)
+            turnstile.clone().lock_owned().map(|_| request)
         });
         let server =
             HttpsServer::start(webhook::routes().layer(count), &["localhost", "hook.default.svc"]).await;
-        Self { server, calls }
+        Self { server, calls, gate }
     }
 
     /// The calls since it was last asked.
     fn calls(&self) -> usize {
         self.calls.swap(0, Ordering::Relaxed)
+    }
+
+    async fn is_called(&self) {
+        eventually("a call", async || (self.calls() > 0).then_some(())).await;
     }
 
     /// The same webhook by address, by name, and through a Service.
@@ -120,10 +131,8 @@ async fn only_the_bundles_certificates_are_trusted() {
     }
 }
 
-#[tokio::test]
-async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
-    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
-    let api = gateway.cluster("local");
+/// Defines dials, which are stored at v1 and converted by the hook.
+async fn define_dials(api: &Api, hook: &Hook) {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version = |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
     let converter = json!({"clientConfig": at(&hook.server, "/convert"), "conversionReviewVersions": ["v1"]});
@@ -133,6 +142,13 @@ async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
     });
     let definition = json!({"metadata": {"name": "dials.example.com"}, "spec": spec});
     api.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).await.ok();
+}
+
+#[tokio::test]
+async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    define_dials(&api, &hook).await;
     for n in 0..40 {
         let metadata = json!({"name": format!("d{n:02}")});
         let dial =
@@ -146,6 +162,94 @@ async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
     let specs: Vec<_> = list.items_at(&["items"]).iter().map(|dial| dial["spec"].clone()).collect();
     assert_eq!(specs, Vec::from_iter((0..40).map(|n| json!({"v2": n}))));
     assert_eq!(hook.calls(), 1);
+}
+
+#[tokio::test]
+async fn an_update_that_cannot_be_converted_deletes_nothing() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    define_dials(&api, &hook).await;
+    let metadata = json!({"name": "a", "finalizers": ["example.com/held"]});
+    let dial = json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": metadata});
+    api.post("/apis/example.com/v1/dials", &dial).await.ok();
+    api.delete("/apis/example.com/v1/dials/a").await.ok();
+    let release = json!({"metadata": {"finalizers": null, "annotations": {"v1": "null"}}});
+    api.merge("/apis/example.com/v2/dials/a", &release).await.expect(500);
+    api.get("/apis/example.com/v1/dials/a").await.ok();
+}
+
+#[tokio::test]
+async fn objects_that_a_definition_of_another_scope_left_behind_stop_no_other_work() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let (api, path) = (gateway.cluster("local"), format!("{DEFINITIONS}/dials.example.com"));
+    define_dials(&api, &hook).await;
+    let metadata = json!({"name": "a", "annotations": {"v2": "null"}});
+    let dial = json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": metadata});
+    api.post("/apis/example.com/v1/dials", &dial).await.ok();
+    // With only a version that the dial cannot be converted to, the deletion is stuck and is then forced.
+    let mut spec = api.get(&path).await.ok()["spec"].take();
+    spec["versions"][0]["storage"] = json!(false);
+    spec["versions"][1]["storage"] = json!(true);
+    api.merge(&path, &json!({"spec": spec})).await.ok();
+    api.delete(&path).await.ok();
+    hook.is_called().await;
+    api.merge(&path, &json!({"metadata": {"finalizers": null}})).await.ok();
+    gone(&api, &path).await;
+
+    spec["scope"] = json!("Namespaced");
+    api.post(DEFINITIONS, &json!({"metadata": {"name": "dials.example.com"}, "spec": spec})).await.ok();
+    api.delete(&path).await.ok();
+    eventually("the sweep to give up", async || {
+        gateway.log().contains("1 objects cannot be deleted").then_some(())
+    })
+    .await;
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+    api.post(MAPS, &json!({"metadata": {"name": "orphan", "ownerReferences": [owner]}})).await.ok();
+    gone(&api, &format!("{MAPS}/orphan")).await;
+}
+
+#[tokio::test]
+async fn a_silent_webhook_holds_up_only_its_own_garbage() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    let owner = api.post(MAPS, &json!({"metadata": {"name": "owner"}})).await.ok();
+    let dependent = json!({"metadata": {"generateName": "d-", "ownerReferences": [reference(&owner)]}});
+    // Waiting for the webhook to time out on all of these would outlast the test's patience.
+    for _ in 0..50 {
+        join_all((0..64).map(async |_| api.post(MAPS, &dependent).await.ok())).await;
+    }
+    guard_maps(&api, "DELETE", &at(&hook.server, "/silent")).await;
+    let spared = json!({"name": "spared", "expression": "request.name != 'owner'"});
+    let patch = json!({"webhooks": [{"name": "guard.example.com", "timeoutSeconds": 3, "matchConditions": [spared]}]});
+    let request = api.request("PATCH", &format!("{CONFIGURATIONS}/guard"));
+    Answer::to(request.header("content-type", "application/strategic-merge-patch+json").json(&patch))
+        .await
+        .ok();
+    api.delete(&format!("{MAPS}/owner")).await.ok();
+    hook.is_called().await;
+
+    let secrets = "/api/v1/namespaces/default/secrets";
+    api.post(secrets, &json!({"metadata": {"name": "a", "ownerReferences": [reference(&owner)]}})).await.ok();
+    gone(&api, &format!("{secrets}/a")).await;
+}
+
+#[tokio::test]
+async fn the_dependents_of_a_deleted_definitions_objects_go_despite_a_crash() {
+    let (mut gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let (api, _) = with_widgets(&gateway).await;
+    let (owner, maps) = (add(&api, "owner", &[]).await, "/api/v1/namespaces/team/configmaps");
+    api.post(maps, &json!({"metadata": {"name": "a", "ownerReferences": [reference(&owner)]}})).await.ok();
+    guard_maps(&api, "DELETE", &at(&hook.server, "/obey")).await;
+
+    let closed = hook.gate.lock().await;
+    api.delete(DEFINITION).await.ok();
+    hook.is_called().await;
+    api.get(DEFINITION).await.ok();
+    gateway.kill();
+    drop(closed);
+    gateway.restart().await;
+    gone(&api, DEFINITION).await;
+    gone(&api, &format!("{maps}/a")).await;
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use crate::Error;
-use crate::database::{Cursor, Due, micros_ago};
+use crate::database::{Cursor, Due};
 use crate::store::Core;
 
 pub(crate) async fn run(core: Weak<Core>, interval: Duration) {
@@ -24,8 +24,9 @@ pub(crate) async fn round(core: &Core) -> Result<(), Error> {
     let age = database.oldest_snapshot_age().await?;
     statistics.lock().oldest_snapshot_age = age;
 
-    let changes_before = micros_ago(options.retention.changes);
-    let history_before = micros_ago(options.retention.history);
+    let now = database.now().await?;
+    let ago = |age: Duration| now.saturating_sub(age.as_micros().try_into().unwrap_or(i64::MAX));
+    let (changes_before, history_before) = (ago(options.retention.changes), ago(options.retention.history));
     let mut due = database.due(changes_before, history_before).await?;
     // One cluster's trouble must not hold up the rest.
     let mut outcome = Ok(());

@@ -133,11 +133,6 @@ impl Store {
         self.core.database.reencrypt().await
     }
 
-    /// The ids of the keys that stored bodies are encrypted with. Reads the whole log.
-    pub async fn keys_in_use(&self) -> Result<Vec<String>, Error> {
-        self.core.database.keys_in_use().await
-    }
-
     /// Figures for metrics. Does no I/O.
     pub fn statistics(&self) -> Statistics {
         let mut statistics = *self.core.statistics.lock();

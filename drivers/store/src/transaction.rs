@@ -94,6 +94,11 @@ impl Transaction {
         }
     }
 
+    /// Gives up the writes, and goes on depending on their keys.
+    pub fn abandon_writes(&mut self) {
+        self.read_keys.extend(self.writes.drain(..).map(|write| write.key).filter(|key| is_storable(key)));
+    }
+
     /// Marks the writes as part of a cascade, which [`crate::View::cascade`] finds again.
     pub fn set_cascade(&mut self, id: Uuid) {
         self.cascade = Some(id);

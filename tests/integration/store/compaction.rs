@@ -124,3 +124,19 @@ async fn compaction_runs_unasked_and_finishes_an_interrupted_removal(site: Site)
     site.sql("UPDATE clusters SET removed = true, swept = 0").await;
     eventually("the purge", async || (site.log_rows().await == 0).then_some(())).await;
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_replica_whose_clock_is_ahead_compacts_nothing_early() {
+    let site = Site::postgres().await;
+    let (store, view) = site.open().await;
+    site.sql(
+        "CREATE OR REPLACE FUNCTION now_micros() RETURNS bigint LANGUAGE sql AS 'SELECT 1000000::bigint'",
+    )
+    .await;
+    let first = put(&view, "a", "1").await;
+    put(&view, "a", "2").await;
+    store.compact().await.unwrap();
+    assert_eq!(versions(&view, "a").await, ["1", "2"]);
+    view.watch("", first).await.unwrap();
+}

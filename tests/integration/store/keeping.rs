@@ -33,9 +33,10 @@ async fn secrets_are_encrypted_and_move_to_a_new_key(site: Site) {
 
     let (store, view) = site.open_with(|options| options.keys = keys(&[2, 1])).await;
     put_as(&view, "other", "hunter4", SECRET).await;
-    assert_eq!(store.keys_in_use().await.unwrap(), ["1", "2"]);
+    let keys_in_use = "SELECT DISTINCT CAST(key_id AS bigint) FROM log WHERE key_id IS NOT NULL ORDER BY 1";
+    assert_eq!(site.sql(keys_in_use).await, [1, 2]);
     assert_eq!((store.reencrypt().await.unwrap(), store.reencrypt().await.unwrap()), (2, 0));
-    assert_eq!(store.keys_in_use().await.unwrap(), ["2"]);
+    assert_eq!(site.sql(keys_in_use).await, [2]);
     store.close().await;
 
     let (_store, view) = site.open_with(|options| options.keys = keys(&[2])).await;

@@ -8,6 +8,7 @@ on_both!(
     a_slow_watcher_gets_everything_or_is_closed,
     large_changes_come_in_bounded_batches,
     closing_the_store_ends_watches,
+    a_watch_stops_waiting_at_a_revision_that_is_not_its_own,
 );
 
 /// Plays random writes, then asks for every snapshot and watch that they allow, with windows of three sizes.
@@ -125,4 +126,12 @@ async fn a_watch_follows_and_resumes_across_replicas() {
     let seen = take(&mut watch, 2).await;
     assert_eq!((text(&seen[1].entry.body), seen[1].previous.as_ref()), ("2".into(), Some(&seen[0].entry)));
     assert_eq!(take(&mut idle.watch("", first).await.unwrap(), 1).await, seen[1..]);
+}
+
+async fn a_watch_stops_waiting_at_a_revision_that_is_not_its_own(site: Site) {
+    let (_store, view) = site.open_with(|options| options.window_changes = 0).await;
+    let (own, other) = (put(&view, "a", "1").await, put(&view, "b", "1").await);
+    let mut watch = view.watch("a", own).await.unwrap();
+    let changes = tokio::time::timeout(PATIENCE, watch.next_until(other)).await.expect("it still waits");
+    assert_eq!((changes.unwrap().len(), watch.position()), (0, other));
 }

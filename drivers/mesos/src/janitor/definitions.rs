@@ -4,9 +4,11 @@ use bcs_model::definition::{self, CLEANUP_FINALIZER, Cleanup};
 use bcs_model::json::ValueExt;
 use bcs_model::meta;
 use bcs_model::status::Status;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
-use super::{edit, sweep, write};
+use super::graph::Graph;
+use super::{WRITES_AT_ONCE, edit, garbage, sweep, write};
 use crate::catalog::{Known, group_of_definition};
 use crate::key;
 use crate::open::Open;
@@ -30,7 +32,7 @@ pub(crate) async fn settle_definition(cluster: &Open, key: &str) -> Result<(), S
 }
 
 /// Follows any change to a definition, its removal included.
-pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
+pub(super) async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {
     let snapshot = cluster.view.current();
     // The change may have freed a name that another was waiting for.
     for known in cluster.catalog.definitions(&snapshot, Some(group_of_definition(key)))? {
@@ -51,7 +53,11 @@ pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
         Cleanup::Pending => Cleanup::InProgress,
         _ if !sweep(cluster, entry, &[known.prefix()]).await?.is_empty() => return Ok(()),
         Cleanup::InProgress => Cleanup::Completed,
+        Cleanup::Completed if graph.node(key).is_none_or(|node| node.entry.revision != entry.revision) => {
+            return Ok(());
+        }
         Cleanup::Completed => {
+            collect_dependents(cluster, graph, &known).await;
             return edit(cluster, entry, None, |object| {
                 meta::set_finalizer(object, CLEANUP_FINALIZER, false)
             })
@@ -59,6 +65,15 @@ pub(super) async fn review(cluster: &Open, key: &str) -> Result<(), Status> {
         }
     };
     edit(cluster, entry, Some("status"), |object| stage.record(object, Timestamp::now())).await
+}
+
+/// Once the kind is gone, only this process knows that its objects were deleted, so their dependents go first.
+/// A failure holds nothing back, as in Kubernetes: each dependent is also reviewed on its own account.
+async fn collect_dependents(cluster: &Open, graph: &Graph, Known { summary, .. }: &Known) {
+    let dependents = graph
+        .dependents_of_kind(summary.str_at(&["spec", "group"]), summary.str_at(&["spec", "names", "kind"]));
+    let reviews = Vec::from_iter(dependents.into_iter().map(|node| garbage::review(cluster, graph, node)));
+    let _ = stream::iter(reviews).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await;
 }
 
 fn has_its_names(known: &Known) -> bool {

@@ -128,7 +128,7 @@ fn standing(
     if graph.is_orphaning(&owner.uid) {
         return Ok(Standing::Orphaning);
     }
-    let (group, version) = owner.api_version.split_once('/').unwrap_or(("", &owner.api_version));
+    let (group, version) = owner.group_and_version();
     let is_its_kind = |info: &&ResourceInfo| {
         (&*info.group, &*info.version) == (group, version) && info.names.kind == owner.kind
     };

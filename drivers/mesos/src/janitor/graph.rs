@@ -30,6 +30,12 @@ pub(super) struct Owner {
     pub block_owner_deletion: bool,
 }
 
+impl Owner {
+    pub(super) fn group_and_version(&self) -> (&str, &str) {
+        self.api_version.split_once('/').unwrap_or(("", &self.api_version))
+    }
+}
+
 impl Ties {
     pub(super) fn of(entry: &Entry) -> Self {
         #[derive(Deserialize)]
@@ -148,6 +154,12 @@ impl Graph {
         self.dependents.get(uid).into_iter().flatten().filter_map(|key| self.nodes.get(key))
     }
 
+    /// The objects that name an owner of this kind.
+    pub(super) fn dependents_of_kind(&self, group: &str, kind: &str) -> Vec<&Node> {
+        let is_of_kind = |owner: &Owner| owner.kind == kind && owner.group_and_version().0 == group;
+        self.nodes.values().filter(|node| node.ties.owner_references.iter().any(is_of_kind)).collect()
+    }
+
     /// The dependents that an owner in foreground deletion waits for.
     pub(super) fn blockers<'a>(&'a self, uid: &'a str) -> impl Iterator<Item = &'a Node> {
         self.dependents(uid).filter(move |node| {
@@ -165,15 +177,7 @@ impl Graph {
         self.departed.contains(uid)
     }
 
-    pub(super) fn has_work(&self) -> bool {
-        !self.work.is_empty()
-    }
-
     pub(super) fn take_work(&mut self) -> BTreeSet<Arc<str>> {
         std::mem::take(&mut self.work)
-    }
-
-    pub(super) fn review_again(&mut self, keys: BTreeSet<Arc<str>>) {
-        self.work.extend(keys);
     }
 }

@@ -13,7 +13,7 @@ mod graph;
 mod namespaces;
 mod roles;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,19 +23,21 @@ use bcs_model::status::{Reason, Status};
 use bcs_store::{Entry, Error};
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
-use tokio::time::{Instant, interval_at, sleep};
+use tokio::time::{Instant, interval_at, sleep, sleep_until};
 
 pub(crate) use self::definitions::settle_definition;
 use self::graph::Graph;
 pub(crate) use self::roles::create_default_roles;
 use crate::key::{self, Key};
-use crate::open::Open;
+use crate::open::{Open, SYSTEM_NAMESPACES};
 use crate::write::{Edit, Operation, Request};
 use crate::{failure, stored};
 
 /// Enough concurrent writes to fill a commit.
 pub(crate) const WRITES_AT_ONCE: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// No review starts later in a round, so a silent webhook holds up other work for one of its timeouts.
+const ROUND: Duration = Duration::from_secs(1);
 
 /// Tends a cluster until it is idle or removed, or the server stops.
 pub(crate) async fn run(cluster: Arc<Open>) {
@@ -68,14 +70,23 @@ async fn follow(cluster: &Arc<Open>) -> Result<(), Error> {
     let options = &cluster.shared.options;
     let mut idle_check = interval_at(Instant::now() + options.idle_after, options.idle_after);
     let mut expiry = tokio::time::interval(options.event_lifetime / 60);
+    // A restore can take the system namespaces away, and leaves no deletion in the log.
+    let mut backlog = VecDeque::from(SYSTEM_NAMESPACES.map(|name| Arc::from(key::of_namespace(name))));
     let (mut failed, mut retry_at) = (BTreeSet::new(), Instant::now());
     loop {
-        if graph.has_work() {
+        // News goes first: what is left over may be slow for a reason.
+        let news = graph.take_work();
+        if !news.is_empty() {
+            backlog.retain(|key| !news.contains(key));
+            news.into_iter().rev().for_each(|key| backlog.push_front(key));
+        }
+        if !backlog.is_empty() {
             if failed.is_empty() {
                 retry_at = Instant::now() + RETRY_AFTER;
             }
-            failed.extend(Box::pin(review_all(cluster, &mut graph)).await);
+            failed.extend(Box::pin(review_some(cluster, &graph, &mut backlog)).await);
         }
+        let goes_on = !backlog.is_empty() && watch.position() == cluster.view.current().revision();
         tokio::select! {
             changes = watch.next() => {
                 let mut changes = changes?;
@@ -85,19 +96,20 @@ async fn follow(cluster: &Arc<Open>) -> Result<(), Error> {
                 }
                 changes.iter().for_each(|change| graph.observe(&change.entry, change.deleted));
             }
-            () = tokio::time::sleep_until(retry_at), if !failed.is_empty() => graph.review_again(std::mem::take(&mut failed)),
+            () = tokio::task::yield_now(), if goes_on => {}
+            () = sleep_until(retry_at), if !failed.is_empty() && backlog.is_empty() => backlog.extend(std::mem::take(&mut failed)),
             _ = expiry.tick() => log_failure(cluster, "Events", &Box::pin(events::expire(cluster)).await),
-            _ = idle_check.tick() => if failed.is_empty() && cluster.close_if_idle() {
+            _ = idle_check.tick() => if failed.is_empty() && backlog.is_empty() && cluster.close_if_idle() {
                 return Ok(());
             },
         }
     }
 }
 
-/// Returns the keys whose review failed.
-async fn review_all(cluster: &Open, graph: &mut Graph) -> Vec<Arc<str>> {
-    let keys = graph.take_work();
-    let graph = &*graph;
+/// Reviews keys from the front of the backlog for one round, and returns those whose review failed.
+async fn review_some(cluster: &Open, graph: &Graph, backlog: &mut VecDeque<Arc<str>>) -> Vec<Arc<str>> {
+    let end = Instant::now() + ROUND;
+    let keys = std::iter::from_fn(|| backlog.pop_front_if(|_| Instant::now() < end));
     let review_one = async |key: Arc<str>| {
         let outcome = review(cluster, graph, &key).await;
         log_failure(cluster, &key, &outcome);
@@ -113,7 +125,7 @@ async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> 
         claims::review(cluster, node).await?;
     }
     if key.starts_with(key::DEFINITIONS) {
-        definitions::review(cluster, key).await?;
+        definitions::review(cluster, graph, key).await?;
     } else if key.starts_with(key::NAMESPACES) {
         namespaces::review(cluster, key).await?;
     } else if key == key::CLUSTER_ROLES {
@@ -173,6 +185,7 @@ async fn delete(cluster: &Open, entry: &Entry, propagation: Option<Propagation>)
 /// Begins deleting all that `home`, a terminating namespace or definition, holds under these prefixes, and
 /// returns what remains. Nothing can be added to such a home, so once it is empty it stays empty.
 async fn sweep(cluster: &Open, home: &Entry, prefixes: &[String]) -> Result<Vec<Arc<Entry>>, Status> {
+    let mut tried = Vec::new();
     loop {
         let snapshot = cluster.snapshot(ReadAt::Any).await?;
         let held: Vec<_> = prefixes.iter().flat_map(|prefix| snapshot.range(prefix, None)).cloned().collect();
@@ -189,6 +202,12 @@ async fn sweep(cluster: &Open, home: &Entry, prefixes: &[String]) -> Result<Vec<
         if untouched.is_empty() {
             return Ok(held);
         }
+        // Such as objects that an earlier definition of another scope left behind.
+        let revisions = Vec::from_iter(untouched.iter().map(|entry| entry.revision));
+        if revisions == tried {
+            return Err(failure::internal(format!("{} objects cannot be deleted", tried.len())));
+        }
+        tried = revisions;
         let delete_one =
             async |entry: Arc<Entry>| delete(cluster, &entry, Some(Propagation::Background)).await;
         // A round ends at its first failures, lest a silent webhook hold up all other work for an age. The

@@ -34,7 +34,7 @@ impl Selection {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.found.len() == 0 && self.rest.is_none()
+        self.found.len() == 0
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Arc<Entry>>, Status> {

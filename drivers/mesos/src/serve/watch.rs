@@ -84,7 +84,7 @@ impl Watcher {
         options: &ListOptions,
         newest: bcs_store::Snapshot,
     ) -> Result<Self, Status> {
-        let cluster = call.cluster.clone();
+        let (cluster, resolved_at) = (call.cluster.clone(), newest.revision());
         let (after, phase) = match options.at {
             _ if options.initial_events => {
                 let snapshot =
@@ -94,12 +94,12 @@ impl Watcher {
                 (revision, Phase::Initial { entries, end: options.initial_events_end.then_some(revision) })
             }
             ReadAt::NotOlderThan(revision) | ReadAt::Exact(revision) => (revision, Phase::Following),
-            ReadAt::Latest | ReadAt::Any => (newest.revision(), Phase::Following),
+            ReadAt::Latest | ReadAt::Any => (resolved_at, Phase::Following),
         };
         let view = &cluster.view;
         let objects = view.watch(&filter.prefix, after).await.map_err(failure::from_store)?;
         let definition =
-            filter.kind.defined().map(|defined| view.watch(&defined.key, after.max(defined.revision)));
+            filter.kind.defined().map(|defined| view.watch(&defined.key, resolved_at.max(defined.revision)));
         let definition = OptionFuture::from(definition).await.transpose().map_err(failure::from_store)?;
         let usual = || Duration::from_secs(fastrand::u64(USUAL_SECONDS..2 * USUAL_SECONDS));
         Ok(Self {
@@ -147,7 +147,7 @@ impl Watcher {
             }
             Phase::Following => self.follow(out).await?,
             Phase::Closing(revision) if self.objects.position() < *revision => {
-                let changes = self.objects.next().await.map_err(failure::from_store)?;
+                let changes = self.objects.next_until(*revision).await.map_err(failure::from_store)?;
                 self.report(out, &changes).await?;
             }
             Phase::Closing(_) | Phase::Over => self.phase = Phase::Over,

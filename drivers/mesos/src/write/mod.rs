@@ -136,6 +136,9 @@ impl<'a> Request<'a> {
             let mut transaction = Transaction::new(view.current(), &self.user.name);
             let mut warnings = Vec::new();
             let attempted = self.attempt(operation, &mut transaction, &mut warnings).await;
+            if attempted.is_err() {
+                transaction.abandon_writes();
+            }
             match (view.commit(transaction).await, attempted) {
                 (Err(Error::Conflict), _) => {}
                 (Err(error), _) => return Err(failure::from_store(error)),

@@ -1,10 +1,8 @@
 //! The life of a cluster's row, and the one row about the database itself.
 
-use std::time::Duration;
-
 use uuid::Uuid;
 
-use super::{Database, bytes, micros_ago, new_token, signed};
+use super::{Database, bytes, new_token, now_micros, signed};
 use crate::{ClusterId, Error, Revision};
 
 /// How far a rewind moves revisions at least. They also move up to the clock, in microseconds, which keeps two
@@ -69,14 +67,14 @@ impl Database {
     /// Moves a cluster past a revision that the database has lost, unless another replica has seen to it.
     pub(crate) async fn raise_past(&self, id: &ClusterId, lost: Revision) -> Result<(), Error> {
         self.enrol(id).await?;
-        let at_least = micros_ago(Duration::ZERO).max(signed(lost).saturating_add(LEAP));
+        let at_least = now_micros().max(signed(lost).saturating_add(LEAP));
         let sql = leap!("uid = $4 AND floor <= $5 AND NOT removed");
         execute!(self, sql, LEAP, at_least, new_token(), bytes(&id.uid), signed(lost));
         Ok(())
     }
 
     pub(crate) async fn raise_all(&self) -> Result<(), Error> {
-        let now = micros_ago(Duration::ZERO);
+        let now = now_micros();
         execute!(self, RAISE_FIRST_REVISION, LEAP, now);
         execute!(self, RAISE_CLUSTERS, LEAP, now, new_token());
         Ok(())

@@ -191,6 +191,14 @@ impl Database {
         }
     }
 
+    /// By the clock that stamps the log. A replica's own may be far off.
+    pub(crate) async fn now(&self) -> Result<i64, Error> {
+        match &self.backend {
+            Backend::Postgres(postgres) => postgres.now().await,
+            Backend::Sqlite(_) => Ok(now_micros()),
+        }
+    }
+
     pub(crate) async fn oldest_snapshot_age(&self) -> Result<Duration, Error> {
         match &self.backend {
             Backend::Postgres(postgres) => postgres.oldest_snapshot_age().await,
@@ -233,9 +241,9 @@ fn new_token() -> i64 {
     Uuid::new_v4().as_u64_pair().1.cast_signed()
 }
 
-/// A time as the log stores it.
-pub(crate) fn micros_ago(age: Duration) -> i64 {
-    Timestamp::now().as_microsecond().saturating_sub(age.as_micros().try_into().unwrap_or(i64::MAX))
+/// This machine's time, as the log stores times.
+fn now_micros() -> i64 {
+    Timestamp::now().as_microsecond()
 }
 
 fn migration_error(error: sqlx::migrate::MigrateError) -> Error {

@@ -105,6 +105,12 @@ impl Postgres {
             .and_then(|&(after, give_way)| Some(Appended { after: after?.cast_unsigned(), token, give_way })))
     }
 
+    pub(super) async fn now(&self) -> Result<i64, Error> {
+        let rows: Vec<(i64,)> =
+            self.pools.read.acquire().await?.fetch(sqlx::query_as("SELECT now_micros()")).await?;
+        Ok(rows.first().map_or(0, |&(now,)| now))
+    }
+
     pub(super) async fn oldest_snapshot_age(&self) -> Result<Duration, Error> {
         let query = sqlx::query_as(
             "SELECT coalesce(extract(epoch FROM max(now() - xact_start)) * 1000, 0)::bigint FROM pg_stat_activity

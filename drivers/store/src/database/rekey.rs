@@ -40,10 +40,4 @@ impl Database {
             }
         }
     }
-
-    pub(crate) async fn keys_in_use(&self) -> Result<Vec<String>, Error> {
-        let sql = "SELECT DISTINCT key_id FROM log WHERE key_id IS NOT NULL ORDER BY key_id";
-        let rows: Vec<(String,)> = fetch!(self, read, sql);
-        Ok(rows.into_iter().map(|(id,)| id).collect())
-    }
 }

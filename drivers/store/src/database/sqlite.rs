@@ -8,7 +8,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Connection, QueryBuilder, SqliteConnection};
 
 use super::pool::{Pool, Pools};
-use super::{Appended, Head, NewRow, Probe, bytes, micros_ago, migration_error, new_token, signed};
+use super::{Appended, Head, NewRow, Probe, bytes, migration_error, new_token, now_micros, signed};
 use crate::{Error, Operation};
 
 /// A local file is slow rather than gone, and a statement that is given up on still runs.
@@ -99,7 +99,7 @@ async fn append(
     token: i64,
     rows: &[NewRow<'_>],
 ) -> sqlx::Result<()> {
-    let now = micros_ago(Duration::ZERO);
+    let now = now_micros();
     let mut revision = after;
     for chunk in rows.chunks(ROWS_PER_INSERT) {
         let mut insert = QueryBuilder::new("WITH batch (cluster, token, written_at) AS (VALUES (");

@@ -13,7 +13,7 @@ use super::clusters::{LEAP, RAISE_CLUSTERS, RAISE_FIRST_REVISION};
 use super::pool::within;
 use super::postgres::{self, Postgres};
 use super::sqlite::{self, Sqlite, file_error};
-use super::{micros_ago, new_token};
+use super::{new_token, now_micros};
 use crate::{Error, Keyring, Location};
 
 /// The migration whose tables are copied here.
@@ -189,7 +189,7 @@ async fn replace(from: Link<'_>, mut to: Link<'_>, if_used: IfUsed) -> Result<Co
         Link::Postgres(to) => copy(from, Link::Postgres(to)).await?,
         Link::Sqlite(to) => copy(from, Link::Sqlite(to)).await?,
     };
-    let at_least = micros_ago(Duration::ZERO).max(highest.unwrap_or(0) + LEAP);
+    let at_least = now_micros().max(highest.unwrap_or(0) + LEAP);
     on!(to, to => {
         sqlx::query(RAISE_FIRST_REVISION).bind(LEAP).bind(at_least).execute(&mut **to).await?;
         sqlx::query(RAISE_CLUSTERS).bind(LEAP).bind(at_least).bind(new_token()).execute(&mut **to).await?;

@@ -40,11 +40,19 @@ impl Watch {
 
     /// Waits for the next changes: at least one, and a bounded number. Dropping the future loses none.
     pub async fn next(&mut self) -> Result<Vec<Arc<Change>>, Error> {
+        self.next_until(Revision::MAX).await
+    }
+
+    /// Like [`Watch::next`], but returns none rather than wait once it has passed a revision.
+    pub async fn next_until(&mut self, revision: Revision) -> Result<Vec<Arc<Change>>, Error> {
         loop {
             // Made before looking, so that it hears of whatever the look misses.
             let changed = self.changed.notified();
             let changes = match self.look()? {
                 Source::Memory(changes) if changes.is_empty() => {
+                    if self.position.load(Ordering::Relaxed) >= revision {
+                        return Ok(changes);
+                    }
                     changed.await;
                     continue;
                 }
