@@ -7,6 +7,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_model::codec;
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
 use bcs_model::request::{ApiRequest, Verb};
@@ -70,7 +71,7 @@ fn present_events(events: Body) -> Body {
     let lines = StreamReader::new(events.into_data_stream().map_err(io::Error::other)).lines();
     Body::from_stream(stream::try_unfold(lines, async |mut lines| {
         let Some(line) = lines.next_line().await? else { return io::Result::Ok(None) };
-        let mut event: Value = serde_json::from_str(&line)?;
+        let mut event = codec::wrapping_json(line.as_bytes()).map_err(io::Error::other)?;
         event.get_mut("object").map(present);
         Ok(Some((format!("{event}\n"), lines)))
     }))

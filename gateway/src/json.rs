@@ -68,7 +68,7 @@ pub(crate) async fn rewrite(
     if bytes.is_empty() {
         return Ok(Response::from_parts(head, Body::empty()));
     }
-    let mut value = serde_json::from_slice(&bytes).map_err(unreadable)?;
+    let mut value = codec::wrapping_json(&bytes).map_err(unreadable)?;
     change(&mut value)?;
     head.headers.remove(header::CONTENT_LENGTH);
     Ok(Response::from_parts(head, value.to_string().into()))
@@ -79,7 +79,7 @@ pub(crate) async fn outcome(response: Response) -> Result<Value, Status> {
     let code = response.status();
     let bytes = collect(response.into_body()).await?;
     if code.is_success() {
-        return serde_json::from_slice(&bytes).map_err(unreadable);
+        return codec::wrapping_json(&bytes).map_err(unreadable);
     }
     let status = serde_json::from_slice(&bytes)
         .unwrap_or_else(|_| Status::new(Reason::Unknown, String::from_utf8_lossy(bytes.trim_ascii())));

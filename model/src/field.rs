@@ -4,6 +4,12 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
+/// Past this many, more refusals say nothing new and only swell the answer.
+pub const MAX_ERRORS: usize = 1000;
+/// Every error below a key repeats it, so a longer one is cut. A label's key has up to 317 characters.
+pub(crate) const MAX_KEY_CHARS: usize = 320;
+const MAX_DETAIL_BYTES: usize = 16 << 10;
+
 /// Where a value sits in an object. It lives on the walker's stack and is rendered only on an error.
 #[derive(Clone, Copy, Debug)]
 pub enum Path<'a> {
@@ -43,10 +49,10 @@ impl Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Path::Root => Ok(()),
-            Path::Field(Path::Root, name) => f.write_str(name),
-            Path::Field(parent, name) => write!(f, "{parent}.{name}"),
+            Path::Field(Path::Root, name) => write!(f, "{name:.MAX_KEY_CHARS$}"),
+            Path::Field(parent, name) => write!(f, "{parent}.{name:.MAX_KEY_CHARS$}"),
             Path::Index(parent, index) => write!(f, "{parent}[{index}]"),
-            Path::Key(parent, key) => write!(f, "{parent}[{key}]"),
+            Path::Key(parent, key) => write!(f, "{parent}[{key:.MAX_KEY_CHARS$}]"),
         }
     }
 }
@@ -115,7 +121,10 @@ impl FieldError {
     /// An error that shows no value.
     pub fn new(problem: Problem, path: impl Display, detail: impl Into<String>) -> Self {
         let field = Some(path.to_string()).filter(|path| !path.is_empty()).unwrap_or_else(|| "<nil>".into());
-        Self { field, problem, value: None, detail: detail.into() }
+        let mut detail = detail.into();
+        detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
+        detail.shrink_to_fit();
+        Self { field, problem, value: None, detail }
     }
 
     /// Adds the refused value to the message.

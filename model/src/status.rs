@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::field::FieldError;
+use crate::field::{FieldError, MAX_ERRORS};
 
 /// Why a request failed, in the words that clients match on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -181,7 +181,7 @@ impl Status {
 
     /// The object has these field errors.
     pub fn invalid(kind: Qualified, name: &str, errors: &[FieldError]) -> Self {
-        let mut seen = HashSet::new();
+        let (errors, mut seen) = (errors.get(..MAX_ERRORS).unwrap_or(errors), HashSet::new());
         let distinct = errors.iter().map(ToString::to_string).filter(|error| seen.insert(error.clone()));
         let listed = distinct.collect::<Vec<_>>().join(", ");
         let listed = if seen.len() == 1 { listed } else { format!("[{listed}]") };

@@ -9,6 +9,7 @@
 
 mod access;
 mod allocation;
+mod amplification;
 mod builtin_kinds;
 mod client_files;
 mod client_fleets;

@@ -165,6 +165,17 @@ async fn a_list_is_converted_in_one_call_and_the_stored_version_in_none() {
 }
 
 #[tokio::test]
+async fn the_deepest_object_can_be_converted() {
+    let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
+    let api = gateway.cluster("local");
+    define_dials(&api, &hook).await;
+    let deep = (0..98).fold(json!(1), |inner, _| json!({"a": inner}));
+    let dial = json!({"apiVersion": "example.com/v1", "kind": "Dial", "metadata": {"name": "a"}, "spec": {"v1": deep}});
+    api.post("/apis/example.com/v1/dials", &dial).await.ok();
+    assert_eq!(api.get("/apis/example.com/v2/dials").await.ok()["items"][0]["spec"]["v2"], deep);
+}
+
+#[tokio::test]
 async fn an_update_that_cannot_be_converted_deletes_nothing() {
     let (gateway, hook) = tokio::join!(Gateway::start(), Hook::start());
     let api = gateway.cluster("local");

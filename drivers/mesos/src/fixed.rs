@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bcs_model::codec;
 use bcs_model::definition::Definition;
 use bcs_model::field::FieldError;
 use bcs_model::json::ValueExt;
@@ -40,8 +41,8 @@ impl FixedKind {
             object.set_at(path, kept.clone());
         }
         if let Some(copy) = object.at_mut(&["metadata", "annotations", LAST_APPLIED]) {
-            let mut applied: Value =
-                serde_json::from_str(copy.str_at(&[])).unwrap_or_else(|_| serde_json::json!({}));
+            let mut applied =
+                codec::wrapping_json(copy.str_at(&[]).as_bytes()).unwrap_or_else(|_| serde_json::json!({}));
             applied.remove_at(path);
             *copy = format!("{applied}\n").into();
         }

@@ -7,13 +7,10 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::facts::is_zero;
-use crate::field::{FieldError, Path};
+use crate::field::{FieldError, MAX_ERRORS, Path};
 use crate::names::{self, NameRule};
 
 pub(super) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
-
-/// Past this many, more refusals say nothing new and only swell the answer.
-const MAX_ERRORS: usize = 1000;
 
 /// The value at a path such as `spec.replicas`; null if there is none.
 pub(super) fn dotted<'a>(value: &'a Value, path: &str) -> &'a Value {

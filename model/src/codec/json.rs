@@ -6,13 +6,15 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor
 use serde_json::map::Entry;
 use serde_json::{Deserializer, Map, Value};
 
-use super::{Decoded, Document, Error, MAX_DEPTH, Repeats, number, too_deep};
+use super::{
+    Decoded, Document, Error, MANAGED_FIELDS_DEPTH, MAX_DEPTH, Repeats, check_key, number, too_deep,
+};
 use crate::field::Path;
 
-pub(super) fn body(bytes: &[u8]) -> Result<Decoded, Error> {
+pub(super) fn body(bytes: &[u8], levels: usize) -> Result<Decoded, Error> {
     let decode = |text: &str| {
         let mut repeats = Repeats::Noted(Vec::new());
-        read(text, &mut repeats).map(|value| Decoded { value, duplicates: repeats.into_paths() })
+        read(text, levels, &mut repeats).map(|value| Decoded { value, duplicates: repeats.into_paths() })
     };
     // Go reads broken UTF-8 and halves of surrogate pairs as U+FFFD, where serde_json refuses them.
     match str::from_utf8(bytes) {
@@ -30,7 +32,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<Document>, Error> {
     while let Some(next) = stream.next() {
         next.map_err(located)?;
         let piece = text.get(start..stream.byte_offset()).unwrap_or_default();
-        let value = read(piece, &mut Repeats::Refused)
+        let value = read(piece, MAX_DEPTH, &mut Repeats::Refused)
             .map_err(|error| Error { line: error.line + lines_before, ..error })?;
         let blank_lines = piece.bytes().take_while(u8::is_ascii_whitespace).filter(|&b| b == b'\n').count();
         documents.push(Document { line: lines_before + blank_lines + 1, value });
@@ -39,9 +41,9 @@ pub(super) fn documents(text: &str) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
-fn read(text: &str, repeats: &mut Repeats) -> Result<Value, Error> {
+fn read(text: &str, levels: usize, repeats: &mut Repeats) -> Result<Value, Error> {
     let mut deserializer = Deserializer::from_str(text);
-    let value = Node { path: &Path::Root, depth: 0, repeats }.deserialize(&mut deserializer);
+    let value = Node { path: &Path::Root, levels, repeats }.deserialize(&mut deserializer);
     value.and_then(|value| deserializer.end().map(|()| value)).map_err(located)
 }
 
@@ -84,13 +86,17 @@ fn mend_surrogates(text: &str) -> String {
 /// The place where the next value goes.
 struct Node<'a> {
     path: &'a Path<'a>,
-    depth: usize,
+    /// How much deeper objects and lists may still nest.
+    levels: usize,
     repeats: &'a mut Repeats,
 }
 
 impl Node<'_> {
-    fn depth_inside<E: de::Error>(&self) -> Result<usize, E> {
-        if self.depth < MAX_DEPTH { Ok(self.depth + 1) } else { Err(E::custom(too_deep())) }
+    fn levels_inside<E: de::Error>(&self) -> Result<usize, E> {
+        // What a get returns can be written back, however deep the object is.
+        let mirrors = matches!(self.path, Path::Field(Path::Field(Path::Root, "metadata"), "managedFields"));
+        let levels = self.levels + if mirrors { MANAGED_FIELDS_DEPTH } else { 0 };
+        levels.checked_sub(1).ok_or_else(|| E::custom(too_deep()))
     }
 }
 
@@ -134,10 +140,10 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (depth, mut items) = (self.depth_inside()?, Vec::new());
+        let (levels, mut items) = (self.levels_inside()?, Vec::new());
         while let Some(item) = access.next_element_seed(Node {
             path: &self.path.index(items.len()),
-            depth,
+            levels,
             repeats: self.repeats,
         })? {
             items.push(item);
@@ -146,14 +152,15 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (depth, mut fields) = (self.depth_inside()?, Map::new());
+        let (levels, mut fields) = (self.levels_inside()?, Map::new());
         while let Some(key) = access.next_key::<String>()? {
+            check_key(&key).map_err(de::Error::custom)?;
             let entry = fields.entry(key);
             let path = self.path.field(entry.key());
             if matches!(entry, Entry::Occupied(_)) {
                 self.repeats.found(&path).map_err(de::Error::custom)?;
             }
-            let value = access.next_value_seed(Node { path: &path, depth, repeats: self.repeats })?;
+            let value = access.next_value_seed(Node { path: &path, levels, repeats: self.repeats })?;
             *entry.or_insert(Value::Null) = value;
         }
         Ok(Value::Object(fields))

@@ -9,16 +9,28 @@ mod scalar;
 mod tests;
 mod yaml;
 
+use std::collections::HashSet;
+
 use serde_json::{Number, Value};
 
-use crate::field::Path;
+use crate::field::{MAX_ERRORS, Path};
 
 /// How deeply objects and lists may nest. It leaves room, below the 127 levels that common JSON readers
 /// take, for `managedFields` and for the lists, tables and events that wrap an object.
 pub const MAX_DEPTH: usize = 100;
 
+/// `managedFields` mirrors an object this far down.
+pub const MANAGED_FIELDS_DEPTH: usize = 5;
+
+/// For objects with their `managedFields`, inside a list or a review.
+const MAX_WRAPPED_DEPTH: usize = 120;
+
 /// Kubernetes reports no more repeated keys than this.
 const MAX_DUPLICATES: usize = 100;
+
+/// serde_json takes the text under this key for JSON, and parses it with no regard to depth. So no value may hold
+/// the key, and text from outside is read into a [`Value`] only through this module.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// A request's body.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +64,12 @@ pub struct Error {
 
 /// Reads a JSON body.
 pub fn json(body: &[u8]) -> Result<Decoded, Error> {
-    json::body(body)
+    json::body(body, MAX_DEPTH)
+}
+
+/// Reads JSON that may wrap objects, such as another server's answer.
+pub fn wrapping_json(text: &[u8]) -> Result<Value, Error> {
+    json::body(text, MAX_WRAPPED_DEPTH).map(|decoded| decoded.value)
 }
 
 /// Reads the first document of a YAML body, by the rules of YAML 1.1: `yes` is true and `0644` is octal.
@@ -60,7 +77,7 @@ pub fn yaml(body: &[u8]) -> Result<Decoded, Error> {
     let text = utf8(body)?;
     // Clients label their JSON as YAML for server-side apply, and the JSON reader is many times faster.
     if text.starts_with('{')
-        && let Ok(decoded) = json::body(body)
+        && let Ok(decoded) = json(body)
     {
         return Ok(decoded);
     }
@@ -101,6 +118,21 @@ pub fn depth(value: &Value) -> usize {
     }
 }
 
+/// Holds a value that was built in another way, as by a patch, to the one rule that reading has for keys.
+pub fn check_keys(value: &Value) -> Result<(), String> {
+    match value {
+        Value::Array(items) => items.iter().try_for_each(check_keys),
+        Value::Object(fields) => {
+            fields.iter().try_for_each(|(key, value)| check_key(key).and_then(|()| check_keys(value)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_key(key: &str) -> Result<(), String> {
+    if key == RESERVED_KEY { Err(format!("the key {key:?} is reserved")) } else { Ok(()) }
+}
+
 /// What becomes of a repeated key.
 enum Repeats {
     Noted(Vec<String>),
@@ -111,22 +143,15 @@ impl Repeats {
     fn found(&mut self, path: &Path) -> Result<(), String> {
         match self {
             Self::Refused => return Err(format!("the key {:?} is given twice", path.to_string())),
-            Self::Noted(paths) if paths.len() < MAX_DUPLICATES => {
-                let path = path.to_string();
-                if !paths.contains(&path) {
-                    paths.push(path);
-                }
-            }
+            Self::Noted(paths) if paths.len() < MAX_ERRORS => paths.push(path.to_string()),
             Self::Noted(_) => {}
         }
         Ok(())
     }
 
     fn into_paths(self) -> Vec<String> {
-        match self {
-            Self::Noted(paths) => paths,
-            Self::Refused => Vec::new(),
-        }
+        let (Self::Noted(paths), mut seen) = (self, HashSet::new()) else { return Vec::new() };
+        paths.into_iter().filter(|path| seen.insert(path.clone())).take(MAX_DUPLICATES).collect()
     }
 }
 

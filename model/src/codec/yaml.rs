@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
-use super::{Decoded, Document, Error, MAX_DEPTH, Repeats, depth, scalar, too_deep};
+use super::{Decoded, Document, Error, MAX_DEPTH, Repeats, check_key, depth, scalar, too_deep};
 use crate::field::Path;
 
 /// What anchors and aliases may copy, in [`weight`]s, on top of [`COPIES_OF_INPUT`] times the text's length.
@@ -139,6 +139,7 @@ impl<'a> Reader<'a> {
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
                 _ => return Err(self.error("a key must be text, a number or a boolean")),
             };
+            check_key(&key).map_err(|cause| self.error(cause))?;
             let path = path.field(&key);
             if !merged.remove(&key) && fields.contains_key(&key) {
                 self.repeats.found(&path).map_err(|cause| self.error(cause))?;

@@ -57,7 +57,7 @@ impl Strategy for Custom {
             unknown.extend(in_metadata);
         }
         if self.has_defaults {
-            self.schema.apply_defaults(object);
+            self.schema.apply_defaults(object)?;
         }
         Ok(unknown)
     }
@@ -69,14 +69,12 @@ impl Strategy for Custom {
     fn normalise_stored(&self, object: &mut Value) -> Result<(), String> {
         self.schema.prune_resource(object);
         self.schema.mend_embedded(object);
-        self.schema.apply_defaults(object);
-        Ok(())
+        self.schema.apply_defaults(object)
     }
 
     /// Nothing is pruned yet, so a null that an apply leaves in a field that allows none is refused.
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
-        self.schema.apply_defaults(object);
-        Ok(())
+        self.schema.apply_defaults(object)
     }
 
     fn prepare(&self, object: &mut Value, write: &Write) {
@@ -131,7 +129,8 @@ impl Strategy for Custom {
         }
         let status = self.schema.properties.get("status").filter(|status| status.default.is_some());
         if status.is_some() && object.get("status").is_none() {
-            self.schema.apply_defaults(object);
+            // With too many defaults, the object is too large to be stored.
+            let _ = self.schema.apply_defaults(object);
         }
     }
 

@@ -1,9 +1,11 @@
 //! The rules of `metadata`.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
-use crate::field::{FieldError, Path};
+use crate::field::{FieldError, MAX_KEY_CHARS, Path};
 use crate::json::ValueExt;
 use crate::names::{self, NameRule};
 use crate::options::check_manager;
@@ -48,7 +50,7 @@ pub fn validate(metadata: &Value, path: &Path, rule: NameRule, namespaced: bool)
 pub fn validate_update(metadata: &Value, old: &Value, path: &Path) -> Vec<FieldError> {
     let mut errors = Vec::new();
     if old.at(&["deletionTimestamp"]).is_some() {
-        let before = old.items_at(&["finalizers"]);
+        let before: HashSet<_> = old.items_at(&["finalizers"]).iter().collect();
         let added: Value = metadata
             .items_at(&["finalizers"])
             .iter()
@@ -134,7 +136,11 @@ fn check_owners(owners: &[Value], path: Path, errors: &mut Vec<FieldError>) {
             errors.push(FieldError::invalid(path, owner.clone(), "an Event may not be an owner"));
         }
         if owner["controller"] == true {
-            let this = format!("{}/{}", owner.str_at(&["kind"]), owner.str_at(&["name"]));
+            let this = format!(
+                "{:.MAX_KEY_CHARS$}/{:.MAX_KEY_CHARS$}",
+                owner.str_at(&["kind"]),
+                owner.str_at(&["name"])
+            );
             match &controller {
                 None => controller = Some(this),
                 Some(first) => {

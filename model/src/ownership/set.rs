@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::shape::Shape;
 use super::step::{self, Malformed};
+use crate::field::{MAX_ERRORS, MAX_KEY_CHARS};
 use crate::json::{Object, ValueExt};
 
 const SELF: &str = ".";
@@ -104,7 +105,7 @@ impl FieldSet {
         coarsen(&mut self.0, shape);
     }
 
-    /// The members as messages show them, shallow ones first.
+    /// The first members as messages show them, shallow ones first.
     pub(super) fn paths(&self) -> Vec<String> {
         let mut paths = Vec::new();
         list(self.root(), "", &mut paths);
@@ -185,9 +186,10 @@ fn coarsen(tree: &mut Object, shape: Shape) {
 }
 
 fn list(node: Node, prefix: &str, paths: &mut Vec<String>) {
-    let path = |step| format!("{prefix}{}", step::display(step));
-    paths.extend(node.children().filter(|(_, child)| child.is_member()).map(|(step, _)| path(step)));
-    for (step, child) in node.children() {
+    let path = |step| format!("{prefix}{:.MAX_KEY_CHARS$}", step::display(step));
+    let members = node.children().filter(|(_, child)| child.is_member());
+    paths.extend(members.take(MAX_ERRORS - paths.len()).map(|(step, _)| path(step)));
+    for (step, child) in node.children().filter(|(_, child)| !child.0.is_empty()) {
         list(child, &path(step), paths);
     }
 }

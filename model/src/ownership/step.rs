@@ -6,6 +6,8 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use crate::codec;
+
 pub(super) fn field(name: &str) -> String {
     let mut step = String::with_capacity(name.len() + 2);
     step.push_str("f:");
@@ -60,7 +62,7 @@ pub(super) struct Malformed;
 /// The single spelling of a step that a client wrote, or `None` for a sort of step that is yet to be invented.
 pub(super) fn respell(step: &str) -> Result<Option<String>, Malformed> {
     let (sort, text) = step.split_once(':').filter(|(sort, _)| sort.len() == 1).ok_or(Malformed)?;
-    match (sort, serde_json::from_str::<Value>(text)) {
+    match (sort, codec::wrapping_json(text.as_bytes())) {
         ("f", _) => Ok(Some(step.into())),
         ("k", Ok(value @ Value::Object(_))) | ("v", Ok(value)) => {
             Ok(Some(escape_as_go(format!("{sort}:{value}"))))
@@ -74,7 +76,7 @@ pub(super) fn respell(step: &str) -> Result<Option<String>, Malformed> {
 /// A step as messages show it: `.name`, `[port=80]` or `[="value"]`.
 pub(super) fn display(step: &str) -> String {
     let (sort, text) = step.split_once(':').unwrap_or(("f", step));
-    match (sort, serde_json::from_str::<Value>(text)) {
+    match (sort, codec::wrapping_json(text.as_bytes())) {
         ("k", Ok(Value::Object(keys))) => {
             let keys: Vec<_> = keys.iter().map(|(name, value)| format!("{name}={value}")).collect();
             format!("[{}]", keys.join(","))

@@ -13,6 +13,8 @@ const PATCH: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder";
 const DELETE_VALUES: &str = "$deleteFromPrimitiveList";
+/// Each merge into an item costs as much as the item is large, however little it says.
+const MAX_REPEATS: usize = 100;
 
 /// Merges `patch` into `target`, an object of the kind that `schema` describes.
 pub fn strategic(schema: &Schema, target: &mut Value, patch: &Value) -> Result<(), Status> {
@@ -41,12 +43,14 @@ enum Error {
     NothingToOrder(String),
     #[error("the order in patch list {0} doesn't match its {SET_ORDER} list")]
     Misordered(String),
+    #[error("patch list {0} names one item more than {MAX_REPEATS} times")]
+    Repetitive(String),
 }
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let reason = match error {
-            Error::Format(_) => Reason::BadRequest,
+            Error::Format(_) | Error::Repetitive(_) => Reason::BadRequest,
             Error::NestedLists => Reason::Invalid,
             // Kubernetes gives the rest no reason and the code 500.
             _ => Reason::Unknown,
@@ -217,9 +221,14 @@ impl<'a> List<'a> {
             items.retain(|item| seen.insert(item.clone()));
         }
         let live = self.ranks(&*items)?;
-        let mut places = live.clone();
+        let (mut places, mut merges) = (live.clone(), HashMap::new());
         for patch in patch {
             let place = *places.entry(self.key(patch)?.clone()).or_insert(items.len());
+            if patch.is_object()
+                && *merges.entry(place).and_modify(|count| *count += 1).or_insert(1) > MAX_REPEATS
+            {
+                return Err(Error::Repetitive(self.name.into()));
+            }
             match (items.get_mut(place), patch) {
                 (Some(Value::Object(item)), Value::Object(patch)) => {
                     merge_object(self.shape.item(), item, patch)?;

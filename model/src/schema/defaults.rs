@@ -8,30 +8,42 @@ use super::{Additional, Schema};
 use crate::field::Path;
 use crate::meta;
 
+/// A default's items can have defaults, so a small schema can describe a huge object.
+const MAX_DEFAULTED_BYTES: usize = 3 << 20;
+
 impl Schema {
     /// Gives missing fields and stray nulls their defaults, and those defaults their own.
-    pub(crate) fn apply_defaults(&self, value: &mut Value) {
+    pub(crate) fn apply_defaults(&self, value: &mut Value) -> Result<(), String> {
+        let mut room = MAX_DEFAULTED_BYTES;
+        self.fill(value, &mut room)
+            .ok_or_else(|| format!("its defaults come to more than {MAX_DEFAULTED_BYTES} bytes"))
+    }
+
+    fn fill(&self, value: &mut Value, room: &mut usize) -> Option<()> {
         if let (Value::Null, false, Some(default)) = (&value, self.nullable, &self.default) {
+            *room = room.checked_sub(least_bytes(default))?;
             *value = default.clone();
         }
         match (value, &self.items) {
             (Value::Object(object), _) => {
                 for (name, field) in &self.properties {
                     if let Some(default) = field.default.as_ref().filter(|_| !object.contains_key(name)) {
+                        *room = room.checked_sub(name.len() + least_bytes(default))?;
                         object.insert(name.clone(), default.clone());
                     }
                 }
                 for (name, value) in object.iter_mut().filter(|(_, value)| may_change(value)) {
                     if let Some(field) = self.field(name) {
-                        field.apply_defaults(value);
+                        field.fill(value, room)?;
                     }
                 }
             }
             (Value::Array(items), Some(schema)) => {
-                items.iter_mut().for_each(|item| schema.apply_defaults(item))
+                items.iter_mut().try_for_each(|item| schema.fill(item, room))?
             }
             _ => {}
         }
+        Some(())
     }
 
     /// Defaults are applied after pruning, so they are pruned beforehand. Definition checks leave
@@ -74,4 +86,14 @@ impl Schema {
 
 fn may_change(value: &Value) -> bool {
     matches!(value, Value::Null | Value::Object(_) | Value::Array(_))
+}
+
+/// No more than the value takes as JSON, with the comma or bracket after it.
+fn least_bytes(value: &Value) -> usize {
+    2 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(least_bytes).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + 3 + least_bytes(value)).sum(),
+        _ => 0,
+    }
 }

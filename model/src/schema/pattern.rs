@@ -11,7 +11,7 @@ use regex::{Regex, RegexBuilder};
 
 const MOST_REPEATS: u32 = 1000;
 const MOST_NESTING: usize = 45;
-const MOST_COMPILED_BYTES: usize = 64 << 20;
+pub(crate) const MOST_COMPILED_BYTES: usize = 64 << 20;
 /// The limit above applies only after parsing, which takes kilobytes for each `\pL`. These two bound the parsing.
 const MOST_SOURCE_BYTES: usize = 256 << 10;
 const MOST_UNICODE_CLASSES: usize = 500;
@@ -24,8 +24,13 @@ const SHORT_SCRIPTS: &str = "ahom cham kawi lisu miao modi newa thai toto";
 
 /// Compiles a Go regular expression, or says what is wrong with it.
 pub fn compile(go_regex: &str) -> Result<Regex, String> {
+    compile_within(go_regex, MOST_COMPILED_BYTES)
+}
+
+/// The same, into no more than so many bytes.
+pub(crate) fn compile_within(go_regex: &str, bytes: usize) -> Result<Regex, String> {
     RegexBuilder::new(&translate(go_regex)?)
-        .size_limit(MOST_COMPILED_BYTES)
+        .size_limit(bytes)
         .build()
         .map_err(|_| "error parsing regexp: expression too large".into())
 }

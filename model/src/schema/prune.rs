@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Additional, Schema, is_resource_field};
-use crate::field::Path;
+use crate::field::{MAX_ERRORS, Path};
 
 impl Schema {
     /// Drops unknown fields, and nulls that stand for absence. Returns the unknown fields' paths, sorted.
@@ -49,7 +49,7 @@ fn prune(value: &mut Value, schema: Option<&Schema>, keep: Keep, path: &Path, un
                 if field.is_some() || any_key {
                     prune(value, field, Keep::default(), &path.field(name), unknown);
                 } else if !keep_unknown {
-                    unknown.push(path.field(name).to_string());
+                    unknown.extend((unknown.len() < MAX_ERRORS).then(|| path.field(name).to_string()));
                     return false;
                 }
                 true

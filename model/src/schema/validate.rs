@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::ratchet::OldItems;
 use super::{Additional, Schema, Type, format, number};
-use crate::field::{FieldError, Path, Problem};
+use crate::field::{FieldError, MAX_ERRORS, Path, Problem};
 use crate::json::Object;
 
 impl Schema {
@@ -63,6 +63,10 @@ impl Walk {
 
     fn node(&mut self, schema: &Schema, value: &Value, old: Option<&Value>, path: &Path) {
         let before = self.errors.len();
+        // Ratcheting can excuse these only along with a value that holds this one too.
+        if before >= MAX_ERRORS {
+            return;
+        }
         self.json_type(schema, value, path);
         if !value.is_null() {
             self.score += 4;
@@ -190,7 +194,9 @@ impl Walk {
                 let names_type = matches!(path, Path::Root) && matches!(name.as_str(), "apiVersion" | "kind");
                 let old = old.and_then(|old| old.get(name)).filter(|_| !names_type);
                 self.node(field, value, old, &path.field(name));
-            } else if matches!(schema.additional_properties, Additional::Allowed(false)) {
+            } else if matches!(schema.additional_properties, Additional::Allowed(false))
+                && self.errors.len() < MAX_ERRORS
+            {
                 self.invalid(path, name.as_str(), "is a forbidden property");
             }
         }

@@ -104,6 +104,7 @@ pub fn patched(resource: &Resource, object: &Value, operations: Vec<Value>) -> R
     if ["apiVersion", "kind"].iter().any(|name| patched[name] != object[name]) {
         return Err("it changes the apiVersion or the kind".into());
     }
+    codec::check_keys(&patched)?;
     if codec::depth(&patched) > codec::depth(object).max(codec::MAX_DEPTH) {
         return Err(format!("the result nests more than {} deep", codec::MAX_DEPTH));
     }

@@ -34,7 +34,7 @@ impl<'a> Envelope<'a> {
     pub(super) fn open<Response: DeserializeOwned>(&self, answer: &[u8]) -> Result<Response, String> {
         let Self { api_version, kind, uid } = self;
         let mut review =
-            codec::json(answer).map_err(|error| format!("the answer is not JSON: {error}"))?.value;
+            codec::wrapping_json(answer).map_err(|error| format!("the answer is not JSON: {error}"))?;
         let Some(response) = review.get_mut("response").map(Value::take).filter(Value::is_object) else {
             return Err("the answer has no response".into());
         };

@@ -33,13 +33,19 @@ pub(crate) async fn settle_definition(cluster: &Open, key: &str) -> Result<(), S
 
 /// Follows any change to a definition, its removal included.
 pub(super) async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {
-    let snapshot = cluster.view.current();
-    // The change may have freed a name that another was waiting for.
-    for known in cluster.catalog.definitions(&snapshot, Some(group_of_definition(key)))? {
+    // The change may have freed a name that another was waiting for. One that fails holds up no other.
+    let mut settled = Ok(());
+    for known in cluster.catalog.definitions(&cluster.view.current(), Some(group_of_definition(key)))? {
         if !has_its_names(&known) {
-            settle_definition(cluster, &known.entry.key).await?;
+            settled = settled.and(settle_definition(cluster, &known.entry.key).await);
         }
     }
+    clean_up(cluster, graph, key).await.and(settled)
+}
+
+/// Takes the next step of a definition's deletion, if it is being deleted.
+async fn clean_up(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {
+    let snapshot = cluster.view.current();
     let Some(entry) = snapshot.get(key) else {
         cluster.catalog.forget(key);
         return Ok(());

@@ -101,7 +101,7 @@ impl Attempt<'_> {
             PatchType::Merge => return Err(Status::bad_request("a merge patch must be a JSON object")),
             PatchType::Apply => {}
         }
-        if codec::depth(&object) > codec::MAX_DEPTH + MANAGED_FIELDS_DEPTH {
+        if codec::depth(&object) > codec::MAX_DEPTH + codec::MANAGED_FIELDS_DEPTH {
             return Err(Status::bad_request(format!(
                 "the patched object nests more than {} deep",
                 codec::MAX_DEPTH
@@ -146,6 +146,7 @@ impl Attempt<'_> {
     /// Makes a value an object of `resource`: typed, pruned and defaulted. `faults` are the body's stray fields.
     fn fit(&mut self, resource: &Resource, object: &mut Value, mut faults: Vec<String>) -> Result<(), Unfit> {
         self.check_type(resource, object)?;
+        codec::check_keys(object).map_err(Unfit::Unreadable)?;
         let metadata = object.make_object().entry("metadata").or_insert(Value::Null);
         // An empty list clears a built-in kind's owners, as one empty entry clears those of any kind.
         if let Some(Value::Array(entries)) = metadata.get_mut("managedFields")
@@ -228,6 +229,3 @@ impl Attempt<'_> {
 fn stray(sort: &str, paths: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
     paths.into_iter().take(MAX_STRAY_FIELDS).map(move |path| format!("{sort} field {path:?}"))
 }
-
-/// How much deeper than an object's own fields their entries in `managedFields` lie.
-const MANAGED_FIELDS_DEPTH: usize = 5;

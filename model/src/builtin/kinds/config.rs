@@ -1,7 +1,10 @@
 //! ConfigMap, Secret and ServiceAccount.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::builtin::Verbs;
@@ -10,7 +13,7 @@ use crate::builtin::columns::{AGE, NAME, column};
 use crate::builtin::defaults::{Defaults, fill, items_mut};
 use crate::builtin::kind::Kind;
 use crate::field::FieldError;
-use crate::json::{Object, ValueExt};
+use crate::json::ValueExt;
 use crate::resource::Write;
 
 const MAX_DATA_BYTES: usize = 1 << 20;
@@ -84,7 +87,7 @@ fn validate_secret(secret: &Checked, write: &Write) {
         None => require(key),
         Some(encoded) => {
             let text = STANDARD.decode(encoded).unwrap_or_default();
-            if serde_json::from_slice::<Option<Object>>(&text).is_err() {
+            if serde_json::from_slice::<Option<BTreeMap<String, IgnoredAny>>>(&text).is_err() {
                 let path = data.path.key(key);
                 data.report(FieldError::invalid(path, "<secret contents redacted>", "must be a JSON object"));
             }

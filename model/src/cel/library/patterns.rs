@@ -10,9 +10,10 @@ use super::{Function, define, function, made, made_list, method};
 use crate::cel::meter::Meter;
 use crate::cel::price::Price;
 use crate::cel::value::{Fault, Outcome, Val};
+use crate::schema::pattern::{self, MOST_COMPILED_BYTES};
 
-/// Compiling a pattern that is not a literal counts as this many bytes of work.
-const COMPILING: usize = 20_000;
+/// Enough for most patterns that are not literals.
+const FIRST_ROOM: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(in crate::cel) struct Pattern {
@@ -23,7 +24,7 @@ pub(in crate::cel) struct Pattern {
 
 impl Pattern {
     pub(in crate::cel) fn compile(source: &str) -> Result<Self, Fault> {
-        let regex = crate::schema::pattern::compile(source).map_err(Fault::new)?;
+        let regex = pattern::compile(source).map_err(Fault::new)?;
         Ok(Self { regex, length: source.chars().count() as u64 })
     }
 }
@@ -32,8 +33,15 @@ fn regex<'a>(pattern: &Val<'a>, meter: &mut Meter) -> Result<Cow<'a, Regex>, Fau
     match pattern {
         Val::Pattern(pattern) => Ok(Cow::Borrowed(&pattern.regex)),
         Val::Text(source) => {
-            meter.allocate(COMPILING + 100 * source.len())?;
-            Pattern::compile(source).map(|pattern| Cow::Owned(pattern.regex))
+            // The source says little of the size, so each try is given more room, and pays for it.
+            let mut room = FIRST_ROOM;
+            loop {
+                meter.allocate(room + 100 * source.len())?;
+                match pattern::compile_within(source, room) {
+                    Err(_) if room < MOST_COMPILED_BYTES && pattern::check(source).is_ok() => room *= 8,
+                    compiled => return compiled.map(Cow::Owned).map_err(Fault::new),
+                }
+            }
         }
         _ => Err(Fault::NoOverload),
     }

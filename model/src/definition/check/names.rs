@@ -3,11 +3,14 @@
 use serde_json::Value;
 
 use super::{SPEC, Spec};
-use crate::field::{FieldError, Path};
+use crate::field::{FieldError, Path, Problem};
 use crate::json::ValueExt;
 use crate::resource::Names;
 use crate::status::Qualified;
 use crate::{builtin, names};
+
+/// Each is compared with all the names in its group, and sent with every discovery.
+const MAX_ALIASES: usize = 100;
 
 /// Checks a new definition's `metadata.name`.
 pub(super) fn object_name(definition: &Value, spec: &Spec) -> Vec<FieldError> {
@@ -61,6 +64,10 @@ pub(super) fn forms(names: &Names, path: &Path) -> Vec<FieldError> {
         errors.extend(problem.map(|why| FieldError::invalid(path.field(field), kind.as_str(), why)));
     }
     for (field, list) in [("shortNames", &names.short_names), ("categories", &names.categories)] {
+        if list.len() > MAX_ALIASES {
+            let why = format!("must have at most {MAX_ALIASES} items");
+            errors.push(FieldError::new(Problem::TooMany, path.field(field), why).showing(list.len()));
+        }
         errors.extend(
             list.iter().enumerate().filter_map(|(index, name)| label(name, &path.field(field).index(index))),
         );

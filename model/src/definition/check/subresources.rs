@@ -1,6 +1,7 @@
 //! Where the `scale` subresource may point.
 
 use super::must_be;
+use crate::codec::MAX_DEPTH;
 use crate::definition::spec::Subresources;
 use crate::field::{FieldError, Path};
 
@@ -9,9 +10,14 @@ pub(super) fn check(subresources: Option<&Subresources>, path: &Path) -> Vec<Fie
         return Vec::new();
     };
     let under = |field, target: &str, parents: &[&str]| {
-        let why = format!("should be a JSON path that starts with {}", parents.join(" or "));
-        let inside = parents.iter().any(|parent| target.starts_with(parent));
-        (!inside).then(|| must_be(&path.field("scale").field(field), target, why))
+        let why = if !parents.iter().any(|parent| target.starts_with(parent)) {
+            format!("should be a JSON path that starts with {}", parents.join(" or "))
+        } else if target.matches('.').count() > MAX_DEPTH {
+            format!("may not have more than {MAX_DEPTH} steps")
+        } else {
+            return None;
+        };
+        Some(must_be(&path.field("scale").field(field), target, why))
     };
     let selector = scale.label_selector_path.as_deref().filter(|target| !target.is_empty());
     [

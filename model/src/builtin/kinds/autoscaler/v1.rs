@@ -8,6 +8,7 @@ use crate::builtin::coerce;
 use crate::builtin::columns::join;
 use crate::builtin::defaults::fill;
 use crate::builtin::facts::Message;
+use crate::codec;
 use crate::json::ValueExt;
 
 const METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
@@ -122,8 +123,10 @@ pub(super) fn from_v2(autoscaler: &mut Value) {
 }
 
 pub(super) fn to_v2(autoscaler: &mut Value) {
-    let carried =
-        |key| serde_json::from_str(autoscaler.str_at(&["metadata", "annotations", key])).unwrap_or_default();
+    let carried = |key| {
+        codec::wrapping_json(autoscaler.str_at(&["metadata", "annotations", key]).as_bytes())
+            .unwrap_or_default()
+    };
     let [metrics, current, conditions, behavior]: [Value; 4] =
         [METRICS, CURRENT_METRICS, CONDITIONS, BEHAVIOR].map(carried);
     drop_annotations(autoscaler);

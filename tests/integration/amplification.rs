@@ -1,0 +1,156 @@
+//! Requests within the size limit whose handling, done naively, takes gigabytes, hours or the whole stack.
+
+use bcs_model::json::ValueExt;
+use bcs_tests::{Answer, Api, Gateway};
+use serde_json::{Value, json};
+
+use crate::widgets::{DEFINITIONS, WIDGETS, at, definition, widget, with_widgets};
+
+const MAPS: &str = "/api/v1/namespaces/team/configmaps";
+const RESERVED: &str = "$serde_json::private::RawValue";
+
+/// A cluster whose widgets have this schema for their `spec`.
+async fn with_spec(schema: Value) -> (Gateway, Api) {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    let mut changed = definition();
+    changed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = schema;
+    client.feed("apply", changed.to_string()).await.ok();
+    (gateway, api)
+}
+
+fn open() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn holding(spec: Value) -> Value {
+    let mut object = widget("a", 1);
+    object["spec"] = spec;
+    object
+}
+
+fn numbered(count: usize, value: usize) -> Value {
+    (0..count).map(|number| (number.to_string(), value)).collect()
+}
+
+async fn patch(api: &Api, path: &str, media_type: &str, body: &Value) -> Answer {
+    Answer::to(
+        api.request("PATCH", path).header("content-type", format!("application/{media_type}")).json(body),
+    )
+    .await
+}
+
+#[track_caller]
+fn assert_refused(answer: Answer, code: u16, cause: &str) {
+    assert!(answer.bytes.len() < 40 << 20, "{} bytes", answer.bytes.len());
+    let message = answer.expect(code).str_at(&["message"]).to_owned();
+    assert!(message.contains(cause), "{message:.2000}");
+}
+
+#[tokio::test]
+async fn the_json_librarys_own_key_is_never_stored_or_followed() {
+    let (_gateway, api) = with_spec(open()).await;
+    assert_refused(api.post(WIDGETS, &holding(json!({RESERVED: 1}))).await, 400, "reserved");
+    let yaml = api.request("POST", MAPS).header("content-type", "application/yaml");
+    assert_refused(Answer::to(yaml.body(format!("data:\n  {RESERVED}: x"))).await, 400, "reserved");
+    api.post(WIDGETS, &holding(json!({}))).await.ok();
+    let add = json!([{"op": "add", "path": format!("/spec/{RESERVED}"), "value": "1"}]);
+    assert_refused(patch(&api, &at("a"), "json-patch+json", &add).await, 422, "reserved");
+
+    let nested = (0..200).fold("0".to_owned(), |inner, _| {
+        let text = inner.replace('\\', "\\u005c").replace('"', "\\u0022");
+        format!(r#"{}{{"{RESERVED}":"{text}"}}{}"#, "[".repeat(110), "]".repeat(110))
+    });
+    let entry = json!({"operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {format!("v:{nested}"): {}}});
+    api.post(MAPS, &json!({"metadata": {"name": "a", "managedFields": [entry]}})).await.ok();
+    assert_refused(Answer::to(api.request("DELETE", &at("a")).body(nested)).await, 400, "nested");
+    api.delete(&at("a")).await.ok();
+}
+
+#[tokio::test]
+async fn the_deepest_object_can_be_written_back() {
+    let (_gateway, api) = with_spec(open()).await;
+    let nested = |levels| holding((0..levels).fold(json!(1), |inner, _| json!({"a": inner})));
+    assert_refused(api.post(WIDGETS, &nested(100)).await, 400, "nested");
+    let stored = api.post(WIDGETS, &nested(99)).await.ok();
+    assert_eq!(api.put(&at("a"), &stored).await.ok(), stored);
+}
+
+#[tokio::test]
+async fn many_faults_do_not_each_repeat_a_long_text() {
+    let words = json!({"type": "array", "items": {"type": "string", "enum": ["x".repeat(100_000)]}});
+    let closed = json!({"type": "object", "additionalProperties": {"type": "object"}});
+    let fields = json!({"words": words, "closed": closed, "open": open()});
+    let (_gateway, api) = with_spec(json!({"type": "object", "properties": fields})).await;
+    let long = "k".repeat(1_000_000);
+
+    let refusal = api.post(WIDGETS, &holding(json!({"words": vec!["y"; 500_000]}))).await;
+    assert_eq!(refusal.body.items_at(&["details", "causes"]).len(), 1000);
+    assert_refused(refusal, 422, "Unsupported value");
+    let unknown = holding(json!({"closed": {&long: numbered(100_000, 0)}}));
+    assert_refused(
+        api.post(&format!("{WIDGETS}?fieldValidation=Strict"), &unknown).await,
+        400,
+        "unknown field",
+    );
+    let repeats = format!(r#"{{"{long}":{{{}"a":0}}}}"#, r#""a":0,"#.repeat(250_000));
+    assert_refused(Answer::to(api.request("POST", MAPS).body(repeats)).await, 422, "name");
+
+    let mut owners = vec![json!({"controller": true, "name": long})];
+    owners.extend((0..35_000).map(|uid| json!({"controller": true, "uid": uid.to_string()})));
+    assert_refused(api.post(MAPS, &json!({"metadata": {"ownerReferences": owners}})).await, 422, "only one");
+
+    for (manager, code) in [(1, 201), (2, 409)] {
+        let object = holding(json!({"open": {&long[..500_000]: numbered(50_000, manager)}}));
+        let path = format!("{}?fieldManager=m{manager}", at("a"));
+        let answer = patch(&api, &path, "apply-patch+yaml", &object).await;
+        assert!(answer.code == code && answer.bytes.len() < 4 << 20, "{}", answer.code);
+    }
+}
+
+#[tokio::test]
+async fn defaults_of_defaults_are_bounded() {
+    let level = |items, _| json!({"type": "object", "properties": {"a": {"type": "array", "default": vec![json!({}); 10], "items": items}}});
+    let (_gateway, api) = with_spec((0..10).fold(json!({"type": "object"}), level)).await;
+    assert_refused(api.post(WIDGETS, &holding(json!({}))).await, 400, "its defaults come to more than");
+}
+
+#[tokio::test]
+async fn patterns_from_an_object_pay_for_their_size() {
+    let mut patterns =
+        json!({"type": "array", "maxItems": 5000, "items": {"type": "string", "maxLength": 20}});
+    patterns["x-kubernetes-validations"] = json!([{"rule": "self.all(pattern, !'a'.matches(pattern))"}]);
+    let (_gateway, api) = with_spec(patterns).await;
+    assert_refused(api.post(WIDGETS, &holding(vec![r"\pL{500}"; 5000].into())).await, 422, "cost");
+    api.post(WIDGETS, &holding(json!([r"\pL{20}", "b"]))).await.ok();
+}
+
+#[tokio::test]
+async fn a_definition_cannot_ask_for_endless_paths_or_names() {
+    let gateway = Gateway::start().await;
+    let (api, mut deep, mut named) = (gateway.cluster("local"), definition(), definition());
+    let scale =
+        json!({"specReplicasPath": format!(".spec{}", ".a".repeat(100)), "statusReplicasPath": ".status.a"});
+    deep["spec"]["versions"][0]["subresources"]["scale"] = scale;
+    assert_refused(api.post(DEFINITIONS, &deep).await, 422, "more than 100 steps");
+    named["spec"]["names"]["shortNames"] = (0..101).map(|number| format!("a{number}")).collect();
+    assert_refused(api.post(DEFINITIONS, &named).await, 422, "at most 100 items");
+}
+
+#[tokio::test]
+async fn long_lists_are_not_compared_item_by_item() {
+    let (_gateway, api) = with_spec(open()).await;
+    let finalizers = [vec!["a/a"; 200_000], vec!["a/b"; 200_000]].concat();
+    api.post(MAPS, &json!({"metadata": {"name": "a", "finalizers": finalizers}})).await.ok();
+    api.delete(&format!("{MAPS}/a")).await.ok();
+    api.merge(&format!("{MAPS}/a"), &json!({"data": {"a": "b"}})).await.ok();
+
+    let (pods, container) = ("/api/v1/namespaces/team/pods", json!({"name": "a", "image": "a"}));
+    api.post(pods, &json!({"metadata": {"name": "a"}, "spec": {"containers": [container]}})).await.ok();
+    let repeated = json!({"spec": {"containers": vec![container; 101]}});
+    assert_refused(
+        patch(&api, &format!("{pods}/a"), "strategic-merge-patch+json", &repeated).await,
+        400,
+        "100 times",
+    );
+}
