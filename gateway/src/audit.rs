@@ -4,6 +4,7 @@
 //! strings are never recorded: either may hold a secret.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -16,9 +17,10 @@ use std::time::Duration;
 use anyhow::Context;
 use bcs_model::json::ValueExt;
 use bcs_model::options::DeleteOptions;
-use bcs_model::protobuf;
 use bcs_model::request::{Target, Verb};
 use bcs_model::status::{Reason, Status};
+use bcs_model::user::User;
+use bcs_model::{codec, protobuf};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -33,8 +35,8 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_BACKLOG_BYTES: usize = 32 << 20;
 const ROTATE_AT_BYTES: u64 = 256 << 20;
 const MAX_TEXT_BYTES: usize = 1024;
-/// Anyone can cause these, and must not be able to push all other records out of the file.
-const STRANGERS_A_MINUTE: u32 = 60;
+/// For each user, and for all strangers together: nobody's refusals may push the other records out of the file.
+const REFUSALS_A_MINUTE: u32 = 60;
 
 #[derive(clap::Args)]
 pub(crate) struct AuditOptions {
@@ -62,8 +64,8 @@ pub(crate) struct Audit {
     /// Held while writing, and keeps what a failed write left over.
     unwritten: Mutex<Vec<u8>>,
     failing: AtomicBool,
-    /// A minute, and how many requests without a valid token it has seen.
-    strangers: Mutex<(i64, u32)>,
+    /// A minute, and how many refusals it has seen for each user's name.
+    refusals: Mutex<(i64, HashMap<Option<String>, u32>)>,
     pub(crate) dropped: Counter,
 }
 
@@ -111,7 +113,7 @@ impl Audit {
             backlog: Mutex::default(),
             unwritten: Mutex::default(),
             failing: AtomicBool::new(false),
-            strangers: Mutex::default(),
+            refusals: Mutex::default(),
             dropped: Counter::default(),
         });
         audit.write(&mut Vec::new()).with_context(|| format!("cannot open {}", file.display()))?;
@@ -141,16 +143,22 @@ impl Audit {
         }
     }
 
-    fn is_flooded(&self) -> bool {
-        let (now, (minute, count)) = (Timestamp::now().as_second() / 60, &mut *self.strangers.lock());
-        (*minute, *count) = (now, if *minute == now { count.saturating_add(1) } else { 1 });
-        *count > STRANGERS_A_MINUTE
+    fn is_flooded_by(&self, user: Option<&User>) -> bool {
+        let (now, (minute, counts)) = (Timestamp::now().as_second() / 60, &mut *self.refusals.lock());
+        if std::mem::replace(minute, now) != now {
+            counts.clear();
+        }
+        let count = counts.entry(user.map(|user| user.name.clone())).or_default();
+        *count = count.saturating_add(1);
+        *count > REFUSALS_A_MINUTE
     }
 
     pub(crate) fn record(&self, exchange: &Exchange) {
         let call = exchange.call.as_deref();
-        if !self.covers(call, matches!(exchange.code, 401 | 403)) || exchange.code == 401 && self.is_flooded()
-        {
+        let refused = matches!(exchange.code, 401 | 403);
+        // A 429 also comes before anything is done, and to anyone who asks fast enough.
+        let may_flood = refused || exchange.code == 429;
+        if !self.covers(call, refused) || may_flood && self.is_flooded_by(exchange.user.as_deref()) {
             return;
         }
         let record = Record {
@@ -235,7 +243,7 @@ fn is_dry_run(call: &Call, target: &Target, body: &[u8]) -> bool {
     match call.api.verb {
         _ if !matches!(target.subresource.as_deref(), None | Some("status" | "scale")) => false,
         Verb::Delete | Verb::DeleteCollection if !body.is_empty() => {
-            let options = serde_json::from_slice(body).ok().or_else(|| protobuf::decode(body).ok());
+            let options = codec::wrapping_json(body).ok().or_else(|| protobuf::decode(body).ok());
             options.is_some_and(|body| {
                 DeleteOptions::parse(Some(&body), &call.api.query).is_ok_and(|options| options.dry_run)
             })

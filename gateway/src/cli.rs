@@ -91,6 +91,18 @@ impl StateOptions {
         Ok(Location::Postgres(url.clone()))
     }
 
+    /// For reports, which show a forgotten `--database-url` for what it is. It holds no password.
+    pub(crate) fn database_name(&self) -> Result<String> {
+        Ok(match self.database()? {
+            Location::Sqlite(file) => file.display().to_string(),
+            Location::Postgres(url) => {
+                let place = url::Url::parse(&url)
+                    .map(|url| url[url::Position::BeforeHost..url::Position::AfterPath].to_owned());
+                format!("postgres://{}", place.unwrap_or_default())
+            }
+        })
+    }
+
     pub(crate) fn keys_dir(&self) -> Result<PathBuf> {
         match &self.keys_dir {
             Some(folder) => Ok(std::path::absolute(folder)?),

@@ -23,17 +23,25 @@ pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
         Command::Keys(command) => change_keys(command, state).await?,
         Command::Backup { file } => {
             let copied = describe(bcs_store::backup(&state.database()?, &file).await?);
-            format!("Wrote {copied} to {}. Restoring it takes the keys folder too.", file.display())
+            let (from, to) = (state.database_name()?, file.display());
+            format!("Wrote {copied} from {from} to {to}. Restoring it takes the keys folder too.")
         }
         Command::Restore { file, replace } => {
             let if_used = if replace { IfUsed::Replace } else { IfUsed::Refuse };
-            format!("Restored {}.", describe(restore(&file, if_used, state).await?))
+            format!(
+                "Restored {} to {}.",
+                describe(restore(&file, if_used, state).await?),
+                state.database_name()?
+            )
         }
         Command::AfterRestore => {
             let store = open_store(&Keys::existing(&state.keys_dir()?)?, state).await?;
             store.raise_revisions().await?;
             store.close().await;
-            "Every watch now ends with 410, and its client lists again.".into()
+            format!(
+                "Every watch on {} now ends with 410, and its client lists again.",
+                state.database_name()?
+            )
         }
     };
     eprintln!("{report}");
@@ -72,8 +80,9 @@ async fn retire_encryption(keys: &Keys, state: &StateOptions) -> Result<String> 
     Ok(match keys.encryption.retire()? {
         (0, _) => "There is no earlier encryption key.".into(),
         (count, file) => format!(
-            "Values encrypted again: {rewritten}. Earlier keys retired: {count}. \
+            "Values encrypted again in {}: {rewritten}. Earlier keys retired: {count}. \
             Move {} to where the backups that need them are kept.",
+            state.database_name()?,
             file.display()
         ),
     })

@@ -77,15 +77,17 @@ impl Gateway {
         self.registry.decide(|records| ready(self.authenticator.confirm(&caller, &records))).await?;
         let call = call?;
 
+        // Limit. This comes first because authorising may have to ask the cluster.
+        let counts = request.extensions().get::<fleet::FannedOut>().is_none();
+        let permit = counts.then(|| self.limits.admit(&caller.user, &call)).transpose()?;
+
         // Authorise.
         access::refuse_impersonation(request.headers())?;
         let destination =
             self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await?;
         exchange.driver = destination.driver_name();
 
-        // Limit. The body is read only now, so that nobody who is refused makes us hold one.
-        let counts = request.extensions().get::<fleet::FannedOut>().is_none();
-        let permit = counts.then(|| self.limits.admit(&caller.user, &call)).transpose()?;
+        // The body is read only now, so that nobody who is refused makes us hold one.
         if !(call.reaches_a_workload() && call.dialect == Dialect::Kubernetes && destination.is_kubernetes())
         {
             let body = &mut std::mem::take(request.body_mut());

@@ -94,7 +94,9 @@ impl Call {
         };
         let uri = Uri::try_from(relative).map_err(|error| Status::bad_request(error.to_string()))?;
         let api = Arc::new(ApiRequest::parse(method.as_str(), uri.path(), uri.query())?);
-        Ok(Self { scope, dialect, uri, api, upgrade: headers.contains_key(header::UPGRADE) })
+        // No server upgrades a list, and the header must not pass one off as a stream.
+        let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
+        Ok(Self { scope, dialect, uri, api, upgrade })
     }
 
     /// Whether the exchange may stay open for as long as the caller likes.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bcs_mesos::Mesos;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::layer::SubscriberExt;
@@ -31,6 +32,7 @@ const ACCEPT_BACKLOG: u32 = 4096;
 
 pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result<()> {
     start_logging(&options);
+    allow_all_open_files();
     let (data_dir, database) = (state.data_dir()?, state.database()?);
     let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
     let address = listener.local_addr()?;
@@ -81,6 +83,14 @@ fn start_logging(options: &ServeOptions) {
     match options.log_format {
         LogFormat::Text => subscriber.with(lines.with_ansi(std::io::stderr().is_terminal())).init(),
         LogFormat::Json => subscriber.with(lines.json()).init(),
+    }
+}
+
+/// Each forwarded watch takes two sockets, and a pod cannot be given more than its runtime's 1,024 from outside.
+fn allow_all_open_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
     }
 }
 

@@ -117,3 +117,6 @@ cases:
     - put: $configmaps
     - delete: /api/v1/configmaps?labelSelector=case=$id
     - delete: $configmaps/a%25b
+  a parameter with a broken escape is dropped:
+    - {post: "$widgets?dryRun=%zz", quiet: true}
+    - {get: "$widgets?labelSelector=a%3Db%2", pick: [".items[0].metadata.name"]}

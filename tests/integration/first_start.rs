@@ -179,3 +179,15 @@ async fn a_shutdown_ends_watches_and_finishes_writes() {
     gateway.restart().await;
     gateway.cluster("local").get("/api/v1/namespaces/late").await.ok();
 }
+
+#[tokio::test]
+async fn the_gateway_takes_as_many_open_files_as_it_may() {
+    let shell = Tool::new("sh".into());
+    let gateway =
+        shell.spawn(&format!("-c 'ulimit -Sn 200 && exec \"$0\" --listen 127.0.0.1:0' '{GATEWAY}'"));
+    gateway.prints("is ready").await;
+    let limits = fs::read_to_string(format!("/proc/{}/limits", gateway.id())).unwrap();
+    let files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    let [soft, hard, _] = Vec::from_iter(files.split_whitespace())[..] else { panic!("{files}") };
+    assert_eq!(soft, hard);
+}

@@ -35,16 +35,39 @@ async fn watches_and_requests_are_counted_per_user() {
     let refused = local.get(&format!("{MAPS}?watch=1")).await;
     assert_eq!((refused.code, refused.header("retry-after")), (429, vec!["1".to_owned()]));
 
+    drop(watches);
+    passes_again(&local, &format!("{MAPS}?watch=1")).await;
+
     let first = unfinished(&local).await;
     local.get(MAPS).await.expect(429);
+    let mut disguised = Wire::open(&local).await;
+    disguised.begin("GET", MAPS, &["Connection: Upgrade", "Upgrade: x"]).await;
+    assert_eq!(disguised.answer().await.0, 429);
     let _second = unfinished(&other).await;
     ann.get("/apis").await.expect(429);
     gateway.cluster("local").get(MAPS).await.ok();
     gateway.cluster("local").watch(MAPS).await;
 
-    drop((watches, first));
+    drop(first);
     passes_again(&local, MAPS).await;
-    passes_again(&local, &format!("{MAPS}?watch=1")).await;
+}
+
+#[tokio::test]
+async fn a_request_counts_while_its_cluster_is_asked_whether_it_may_pass() {
+    let (asked, mut questions) = tokio::sync::mpsc::channel(1);
+    let hang = async move || {
+        asked.send(()).await.unwrap();
+        std::future::pending::<()>().await
+    };
+    let slow = HttpsServer::start(Router::new().fallback(hang), &[]).await;
+    let gateway = Gateway::builder().flags(&["--max-requests-per-user", "2"]).start().await;
+    gateway.add_kubernetes("slow", &Api::new(&slow.url, "token", &slow.ca)).await;
+    let ann = gateway.user_with_role("ann", "editor", "slow").await;
+    let widget = "/apis/example.com/v1/namespaces/default/widgets/a";
+    let mut waiting = Wire::open(&ann).await;
+    waiting.begin("DELETE", widget, &[]).await;
+    questions.recv().await;
+    ann.delete(widget).await.expect(429);
 }
 
 #[tokio::test]

@@ -61,16 +61,23 @@ async fn the_audit_log_can_be_neither_misled_nor_flooded() {
         Answer::to(local.request("DELETE", &format!("{SECRETS}/a{query}")).json(&options)).await.ok();
     }
     local.get(&format!("{SECRETS}/a")).await.expect(404);
-    let stranger = local.with_token("none");
-    futures_util::future::join_all((0..200).map(|_| stranger.get(SECRETS))).await;
+    local.post(&format!("{SECRETS}?dryRun=%zz"), &json!({"metadata": {"name": "b"}})).await.ok();
+    let (ann, bob) = (gateway.user("ann", &[]).await, gateway.user("bob", &[]).await);
+    for noisy in [local.with_token("none"), local.with_token(&ann.token)] {
+        futures_util::future::join_all((0..200).map(|_| noisy.get(SECRETS))).await;
+    }
+    local.with_token(&bob.token).get(SECRETS).await.expect(403);
     gateway.stop().await;
 
     let text = fs::read_to_string(gateway.data_dir().join("audit.log")).unwrap();
     let records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let deletes = records.iter().filter(|record| record["verb"] == "delete");
     assert_eq!(Vec::from_iter(deletes.map(|record| record["dryRun"] == true)), [true, false]);
-    // The flood may straddle two minutes.
-    assert!((60..=120).contains(&records.iter().filter(|record| record["code"] == 401).count()));
+    assert_eq!(records.iter().find(|record| record["name"] == "b").unwrap().get("dryRun"), None);
+    let count = |user: Value| records.iter().filter(|record| record["user"] == user).count();
+    // A flood may straddle two minutes.
+    assert!([Value::Null, json!("ann")].map(count).iter().all(|count| (60..=120).contains(count)));
+    assert_eq!(count(json!("bob")), 1);
 }
 
 #[tokio::test]

@@ -182,7 +182,12 @@ async fn a_gateway_moves_from_sqlite_to_postgres_with_its_tokens_and_secrets() {
     let before = old.cluster("local").get(SECRETS).await.ok();
     let ann = old.user_with_role("ann", "admin", "local").await;
     old.stop().await;
-    command(&old, &format!("restore {} --database-url {}", file(&old, "bcs.db"), database.url)).await;
+    let said =
+        command(&old, &format!("restore {} --database-url {}", file(&old, "bcs.db"), database.url)).await;
+    assert!(
+        said.ends_with(&format!("to postgres://{}.\n", database.url.rsplit('@').next().unwrap())),
+        "{said}"
+    );
 
     let new = Gateway::builder().database(&database).env("BCS_KEYS_DIR", &file(&old, "keys")).start().await;
     let after = new.cluster("local").with_token(&ann.token).get(SECRETS).await.ok();

@@ -5,9 +5,12 @@
 pub struct Query(Vec<(String, String)>);
 
 impl Query {
-    /// Parses the text after `?`. Like Go, it drops a pair that holds a raw semicolon.
+    /// Parses the text after `?`. Like Go, it drops a pair that holds a raw semicolon or a broken escape.
     pub fn parse(raw: &str) -> Self {
-        let pairs = raw.split('&').filter(|pair| !pair.contains(';'));
+        let is_escape =
+            |rest: &str| rest.get(..2).is_some_and(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        let pairs =
+            raw.split('&').filter(|pair| !pair.contains(';') && pair.split('%').skip(1).all(is_escape));
         Self(pairs.flat_map(|pair| form_urlencoded::parse(pair.as_bytes()).into_owned()).collect())
     }
 
