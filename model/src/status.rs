@@ -151,7 +151,11 @@ impl Status {
 
     /// The URL names nothing that is served.
     pub fn no_such_path() -> Self {
-        Self::new(Reason::NotFound, "the server could not find the requested resource")
+        // `kubectl debug` crashes on a 404 without details.
+        Self {
+            details: Some(Box::default()),
+            ..Self::new(Reason::NotFound, "the server could not find the requested resource")
+        }
     }
 
     /// The object does not exist.

@@ -120,3 +120,6 @@ cases:
   a parameter with a broken escape is dropped:
     - {post: "$widgets?dryRun=%zz", quiet: true}
     - {get: "$widgets?labelSelector=a%3Db%2", pick: [".items[0].metadata.name"]}
+  an unknown subresource of a built-in kind is refused with empty details:
+    - {post: $configmaps, quiet: true}
+    - {post: $configmaps/a/nothing, body: {}, exact: true}

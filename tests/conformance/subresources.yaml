@@ -87,7 +87,11 @@ cases:
   applying to one part does not contest the other:
     - {apply: "$widgets/a?fieldManager=one", body: {spec: {replicas: 1}, status: {phase: Down}}}
     - {apply: "$widgets/a/status?fieldManager=two", body: {spec: {replicas: 2}, status: {phase: Up}}}
-    - {apply: "$widgets/a?fieldManager=one", body: {spec: {replicas: 1}, status: {phase: Down}}}
+    - {pause: 1.1}
+    - apply: $widgets/a?fieldManager=one
+      body: {spec: {replicas: 1}, status: {phase: Down}}
+      differs: Kubernetes stores a new time for the manager, though the status is ignored and nothing changes
+      at: [/body/metadata/resourceVersion]
   a dry run of a subresource stores nothing:
     - *start
     - {merge: "$widgets/a/status?dryRun=All", body: {status: {phase: Up}}}

@@ -123,8 +123,10 @@ impl Masks {
             causes.iter_mut().for_each(|cause| drop(cause.remove_at(&["message"])));
         }
         causes.sort_by_key(Value::to_string);
-        // These say nothing: a client reads an empty one as it reads a missing one.
-        status.make_object().retain(|_, field| field.as_object().is_none_or(|fields| !fields.is_empty()));
+        // A client reads empty metadata as missing. It can tell for `details`, which Go holds by pointer.
+        if status["metadata"].as_object().is_some_and(|fields| fields.is_empty()) {
+            status.remove_at(&["metadata"]);
+        }
     }
 
     fn table(&mut self, table: &mut Value) {

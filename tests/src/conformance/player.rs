@@ -352,7 +352,7 @@ impl Run<'_> {
         let mut body = answer.body;
         if answer.code == 404 && body.is_string() {
             // Kubernetes answers some unknown paths in plain text, which clients read as this Status.
-            body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404});
+            body = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "NotFound", "details": {}, "code": 404});
         } else if content_type != "application/json" {
             if let Some(yaml) = body.as_str().filter(|_| content_type == "application/yaml") {
                 body = serde_saphyr::from_str(yaml).map_err(|error| error.to_string())?;

@@ -90,7 +90,8 @@ pub(crate) fn part_of(kind: &Kind, target: &Target) -> Result<Part, Status> {
 }
 
 pub(crate) fn method_not_allowed() -> Status {
-    Status::new(Reason::MethodNotAllowed, "the server does not allow this method on the requested resource")
+    let message = "the server does not allow this method on the requested resource";
+    Status { details: Some(Box::default()), ..Status::new(Reason::MethodNotAllowed, message) }
 }
 
 /// Refuses a write that names no namespace where the kind needs one.
