@@ -5,9 +5,9 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use bcs_model::json::ValueExt;
-use bcs_model::names;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
+use bcs_model::{codec, names};
 use reqwest::header::ACCEPT;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -130,7 +130,7 @@ impl Api {
     /// Sends a request and reads its JSON answer.
     pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
         let response = self.gateway.send(request).await?;
-        Ok(serde_json::from_slice(&response.bytes().await.map_err(|error| self.gateway.failure(error))?)?)
+        read(&response.bytes().await.map_err(|error| self.gateway.failure(error))?)
     }
 }
 
@@ -218,6 +218,11 @@ impl<'a> Collection<'a> {
         item.set_at(&["kind"], self.kind.names.kind.as_str());
         item
     }
+}
+
+/// Reads an answer as files are read, so that a number is one value however a cluster spells it.
+pub(crate) fn read<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    Ok(codec::wrapping_json(json).map_err(serde::de::Error::custom).and_then(serde_json::from_value)?)
 }
 
 /// Puts a row's cells under other columns, by name: the clusters of a fleet may each have their own.

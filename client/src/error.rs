@@ -51,14 +51,19 @@ impl Error {
         matches!(self, Self::Unreachable { .. } | Self::Interrupted(_))
             || self.is(Reason::Unauthorized)
             || self.is(Reason::ServiceUnavailable)
+            || self.lacks("gateway.bcs.io", "clusters")
     }
 
     /// Whether the request failed because its namespace does not exist.
     pub(crate) fn lacks_namespace(&self) -> bool {
+        self.lacks("", "namespaces")
+    }
+
+    fn lacks(&self, group: &str, plural: &str) -> bool {
         let Self::Refused(Status { reason: Reason::NotFound, details: Some(details), .. }) = self else {
             return false;
         };
-        details.kind == "namespaces" && details.group.is_empty()
+        details.kind == plural && details.group == group
     }
 }
 

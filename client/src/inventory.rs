@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bcs_model::definition;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
-use bcs_model::status::Reason;
+use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -122,6 +122,11 @@ async fn kinds_in(api: &Api, scope: Scope<'_>) -> Result<Vec<ResourceInfo>, Erro
     let definitions = kinds::definitions();
     if let Some(word) = scope.type_name {
         let kind = api.kind_named(word).await?;
+        if scope.namespace.is_some() && !kind.namespaced {
+            return Err(
+                Status::bad_request(format!("{} are in no namespace: leave out -ns", kind.plural())).into()
+            );
+        }
         let definition = match api.objects(&definitions, None).get(&kind.plural().to_string()).await {
             Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => None,
             definition => stored_kind(&definition?),

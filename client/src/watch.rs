@@ -84,7 +84,7 @@ impl Watch<'_> {
 
     async fn read(&mut self) -> Result<Option<Event>, Error> {
         let Some(line) = self.line().await? else { return Ok(None) };
-        let mut event: Event = serde_json::from_slice(&line)?;
+        let mut event: Event = crate::api::read(&line)?;
         if event.change == "ERROR" {
             return Err(Status::deserialize(event.object)?.into());
         }

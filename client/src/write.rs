@@ -92,7 +92,13 @@ impl Collection<'_> {
         path.splice(..1, ["bcsapi", "v4", "scheduler", "mesos", "customresources"]);
         let request = self.api.gateway.own().request(Method::POST, &path)?;
         let request = request.header("BCS-ClusterID", self.api.cluster_id.as_deref().unwrap_or_default());
-        self.api.call(request.query(&options.query()).json(object)).await
+        match self.api.call(request.query(&options.query()).json(object)).await {
+            Err(error) if options.dry_run && error.lacks_namespace() => {
+                let advice = "your dry run cannot do without it; a real write with --clusterid creates it";
+                Err(Status::bad_request(format!("{error}, and {advice}")).into())
+            }
+            result => result,
+        }
     }
 
     /// A dry run creates no namespace, so it has the object checked in the one that always exists.

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 
-use bcs_tests::{Gateway, Tool};
+use bcs_tests::{Gateway, Tool, eventually};
 use serde_json::{Value, json};
 
 use crate::site::{Site, on_both_drivers};
+use crate::widgets;
 
 const NOTES: &str = "/apis/example.com/v1/namespaces/team/notes";
 
@@ -173,8 +174,10 @@ async fn a_closed_pipe_neither_panics_nor_cuts_a_batch_short() {
 }
 
 #[tokio::test]
-async fn a_batch_stops_when_the_gateway_is_down() {
+async fn a_batch_stops_when_the_cluster_is_unknown_or_the_gateway_is_down() {
     let (mut gateway, site) = with_notes().await;
+    let errors = site.client.feed("apply --clusterid typo", many_notes(100)).await.failed();
+    assert!(errors.contains("\"typo\" not found") && errors.contains("more were not tried"), "{errors}");
     gateway.stop().await;
     let errors = site.client.feed("apply", many_notes(100)).await.failed();
     assert!(
@@ -240,6 +243,31 @@ async fn a_job_and_a_bound_claim_can_be_applied_again() {
         let again = site.client.feed("apply", file.to_string()).await.ok();
         assert_eq!(again, "job.batch/a unchanged\npersistentvolumeclaim/a unchanged\n");
         again.into()
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres and kube-apiserver"]
+async fn an_editor_gets_the_same_templates_and_numbers_from_both_drivers() {
+    on_both_drivers("authors", async |gateway, Site { id, client, .. }| {
+        // Tests share the reference, so this one has a group of its own.
+        let mut large = note("large", "");
+        large["spec"]["limit"] = json!(1e19);
+        let file = json!([widgets::definition(), notes_definition("example.com"), large]);
+        client.feed("apply", file.to_string().replace("example.com", "authors.test")).await.ok();
+        let token = gateway.user(id, &[]).await.token;
+        client.run(&format!("grant --user {id} --role editor --clusterid {id} -ns authors")).await.ok();
+
+        let template = "template -t widget.authors.test --all-fields";
+        let wanted = client.run(template).await.ok();
+        let as_editor = format!("{template} --token {token}");
+        eventually("the schema to be published", async || {
+            (client.run(&as_editor).await.stdout == wanted).then_some(())
+        })
+        .await;
+        client.run(&format!("template -t configmap --token {token}")).await.ok();
+        client.run("inspect -t note.authors.test -n large").await.json()["spec"].take()
     })
     .await;
 }

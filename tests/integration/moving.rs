@@ -25,6 +25,7 @@ async fn diff_shows_drift_and_says_so_in_its_exit_code() {
     add_family(&api).await;
     let empty = client.run(&format!("{DIFF} -t widget")).await;
     assert_eq!((empty.code, empty.stdout.matches("only in local: widget").count()), (Some(1), 5));
+    assert!(client.run(&format!("{COPY} -t crd -ns team")).await.failed().contains("leave out -ns"));
     assert!(client.run(&format!("{COPY} -ns typo")).await.failed().contains("no namespace \"typo\""));
     client.run(COPY).await.ok();
     assert_eq!(client.run(&format!("{DIFF} --status")).await.ok(), "");

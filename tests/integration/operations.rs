@@ -254,6 +254,7 @@ async fn a_command_given_the_wrong_place_says_so_and_changes_nothing() {
         (format!("backup {notes}"), "already exists"),
         (format!("backup {empty}/new --data-dir {empty}"), "bcs.db"),
         (format!("restore --replace {notes}"), "not a database"),
+        (format!("restore --replace {}", elsewhere.write("blank", "")), "blank: it holds no gateway's data"),
         (format!("restore --replace {empty}/missing"), "missing"),
         (format!("restore {} --data-dir {empty}", file(&gateway, "bcs.db")), "holds no keys"),
         (format!("keys rotate-encryption --data-dir {empty}"), "holds no keys"),
@@ -263,7 +264,7 @@ async fn a_command_given_the_wrong_place_says_so_and_changes_nothing() {
         let said = gateway.operator().run(&arguments).await.failed();
         assert!(said.contains(cause), "{arguments}: {said}");
     }
-    assert_eq!(elsewhere.path().read_dir().unwrap().count(), 1);
+    assert_eq!(elsewhere.path().read_dir().unwrap().count(), 2);
     gateway.restart().await;
     gateway.cluster("local").get(SECRETS).await.ok();
 }

@@ -2,13 +2,16 @@
 
 mod sample;
 
+use bcs_model::builtin;
 use bcs_model::codec::to_yaml;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
+use bcs_model::status::Reason;
 use serde_json::{Value, json};
 
 pub use self::sample::Fields;
 use self::sample::{is_required, properties, sample};
+use crate::api::group_path;
 use crate::error::found;
 use crate::{Api, Error, kinds};
 
@@ -27,12 +30,19 @@ pub struct Template {
 impl Template {
     /// The template of a served kind. Built-in kinds have no definition, so theirs is only the head.
     pub async fn fetch(api: &Api, kind: &ResourceInfo, namespace: &str) -> Result<Self, Error> {
-        let definition =
-            found(api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await)?;
-        let versions = definition.iter().flat_map(|definition| definition.items_at(&["spec", "versions"]));
-        let version = versions.into_iter().find(|version| version["name"] == kind.version);
-        let schema = version.and_then(|version| version.at(&["schema", "openAPIV3Schema"]));
-        Ok(Self::new(kind, namespace, schema.cloned().unwrap_or_default()))
+        let schema =
+            match found(api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await) {
+                Err(error) if error.is(Reason::Forbidden) => published_schema(api, kind).await?,
+                definition => definition?.and_then(|definition| {
+                    let versions = definition.items_at(&["spec", "versions"]);
+                    versions
+                        .iter()
+                        .find(|version| version["name"] == kind.version)?
+                        .at(&["schema", "openAPIV3Schema"])
+                        .cloned()
+                }),
+            };
+        Ok(Self::new(kind, namespace, schema.unwrap_or_default()))
     }
 
     fn new(kind: &ResourceInfo, namespace: &str, mut body: Value) -> Self {
@@ -70,6 +80,18 @@ impl Template {
     pub fn yaml(&self, fields: Fields) -> String {
         to_yaml(&self.head) + &annotated(&self.body, fields)
     }
+}
+
+/// For a caller who may not read definitions. Kubernetes takes a moment to publish a new one.
+async fn published_schema(api: &Api, kind: &ResourceInfo) -> Result<Option<Value>, Error> {
+    if builtin::is_reserved(kind.plural()) {
+        return Ok(None);
+    }
+    let document: Value =
+        api.get(&[vec!["openapi", "v3"], group_path(&kind.group, &kind.version)].concat()).await?;
+    let own = json!({"group": kind.group, "version": kind.version, "kind": kind.names.kind});
+    let mut schemas = document["components"]["schemas"].as_object().into_iter().flat_map(|all| all.values());
+    Ok(schemas.find(|schema| schema.items_at(&["x-kubernetes-group-version-kind"]).contains(&own)).cloned())
 }
 
 fn annotated(parent: &Value, fields: Fields) -> String {

@@ -122,7 +122,11 @@ pub async fn restore(
     let mut source = read(file).await?;
     let mut snapshot = source.begin().await?;
     let mut from = Link::Sqlite(&mut snapshot);
-    if bound_keys(&mut from).await?.is_some_and(|bound| bound != fingerprint) {
+    let blame_the_file = |error| match error {
+        Error::Unsuitable(problem) => Error::File { path: file.into(), problem },
+        error => error,
+    };
+    if bound_keys(&mut from).await.map_err(blame_the_file)?.is_some_and(|bound| bound != fingerprint) {
         return Err(Error::ForeignKeys);
     }
     let sql = "SELECT DISTINCT key_id FROM log WHERE key_id IS NOT NULL";
