@@ -64,8 +64,8 @@ pub(crate) struct Audit {
     /// Held while writing, and keeps what a failed write left over.
     unwritten: Mutex<Vec<u8>>,
     failing: AtomicBool,
-    /// A minute, and how many refusals it has seen for each user's name.
-    refusals: Mutex<(i64, HashMap<Option<String>, u32>)>,
+    /// A minute, and how many refusals it has seen for each caller.
+    refusals: Mutex<(i64, HashMap<Option<Caller>, u32>)>,
     pub(crate) dropped: Counter,
 }
 
@@ -102,6 +102,13 @@ struct Action<'a> {
     name: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
+}
+
+/// Service accounts of one name in many clusters are many callers.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Caller {
+    name: String,
+    cluster: Option<String>,
 }
 
 impl Audit {
@@ -148,7 +155,11 @@ impl Audit {
         if std::mem::replace(minute, now) != now {
             counts.clear();
         }
-        let count = counts.entry(user.map(|user| user.name.clone())).or_default();
+        let caller = user.map(|user| Caller {
+            name: user.name.clone(),
+            cluster: user.account.as_ref().map(|account| account.cluster.clone()),
+        });
+        let count = counts.entry(caller).or_default();
         *count = count.saturating_add(1);
         *count > REFUSALS_A_MINUTE
     }

@@ -4,7 +4,7 @@ use bcs_model::json::ValueExt;
 use bcs_tests::{Answer, Api, Gateway};
 use serde_json::{Value, json};
 
-use crate::widgets::{DEFINITIONS, WIDGETS, at, definition, widget, with_widgets};
+use crate::widgets::{DEFINITION, DEFINITIONS, WIDGETS, at, definition, widget, with_widgets};
 
 const MAPS: &str = "/api/v1/namespaces/team/configmaps";
 const RESERVED: &str = "$serde_json::private::RawValue";
@@ -12,11 +12,15 @@ const RESERVED: &str = "$serde_json::private::RawValue";
 /// A cluster whose widgets have this schema for their `spec`.
 async fn with_spec(schema: Value) -> (Gateway, Api) {
     let gateway = Gateway::start().await;
-    let (api, client) = with_widgets(&gateway).await;
-    let mut changed = definition();
-    changed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = schema;
-    client.feed("apply", changed.to_string()).await.ok();
+    let (api, _) = with_widgets(&gateway).await;
+    redefine(&api, "spec", schema).await;
     (gateway, api)
+}
+
+async fn redefine(api: &Api, field: &str, schema: Value) {
+    let path = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{field}");
+    let change = json!([{"op": "add", "path": path, "value": schema}]);
+    patch(api, DEFINITION, "json-patch+json", &change).await.ok();
 }
 
 fn open() -> Value {
@@ -116,13 +120,37 @@ async fn defaults_of_defaults_are_bounded() {
 }
 
 #[tokio::test]
+async fn an_object_that_gains_too_many_defaults_can_be_read_and_deleted() {
+    let (_gateway, api) = with_spec(json!({"type": "array", "items": {"type": "object"}})).await;
+    api.post(WIDGETS, &holding(vec![json!({}); 4000].into())).await.ok();
+    let item =
+        json!({"type": "object", "properties": {"a": {"type": "string", "default": "x".repeat(1000)}}});
+    redefine(&api, "spec", json!({"type": "array", "items": item})).await;
+    assert_eq!(api.get(WIDGETS).await.ok()["items"][0]["spec"].as_array().unwrap().len(), 4000);
+    api.delete(&at("a")).await.ok();
+}
+
+#[tokio::test]
+async fn a_long_key_is_cut_and_the_path_below_it_is_kept() {
+    let (_gateway, api) = with_spec(open()).await;
+    let value = json!({"type": "object", "properties": {"ready": {"type": "boolean"}}});
+    redefine(&api, "status", json!({"type": "object", "additionalProperties": value})).await;
+    api.post(WIDGETS, &holding(json!({}))).await.ok();
+    let status = json!({"status": {"k".repeat(400): {"ready": 1}}});
+    let refusal = api.merge(&format!("{}/status", at("a")), &status).await.expect(422);
+    assert_eq!(refusal["details"]["causes"][0]["field"], format!("status.{}.ready", "k".repeat(320)));
+}
+
+#[tokio::test]
 async fn patterns_from_an_object_pay_for_their_size() {
     let mut patterns =
         json!({"type": "array", "maxItems": 5000, "items": {"type": "string", "maxLength": 20}});
     patterns["x-kubernetes-validations"] = json!([{"rule": "self.all(pattern, !'a'.matches(pattern))"}]);
     let (_gateway, api) = with_spec(patterns).await;
-    assert_refused(api.post(WIDGETS, &holding(vec![r"\pL{500}"; 5000].into())).await, 422, "cost");
-    api.post(WIDGETS, &holding(json!([r"\pL{20}", "b"]))).await.ok();
+    let distinct = (0..5000).map(|number| format!(r"\pL{{500}}{number}")).collect();
+    assert_refused(api.post(WIDGETS, &holding(distinct)).await, 422, "cost");
+    // One pattern for a whole list is the ordinary use, and pays once.
+    api.post(WIDGETS, &holding(vec![r"^[\pL\d]{2,63}$"; 5000].into())).await.ok();
 }
 
 #[tokio::test]

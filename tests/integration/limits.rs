@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use bcs_tests::{Answer, Api, Gateway, HttpsServer, Wire, eventually};
+use bcs_tests::{Answer, Api, Gateway, HttpsServer, PATIENCE, Wire, eventually};
 use futures_util::stream;
 use serde_json::json;
 
@@ -66,7 +66,7 @@ async fn a_request_counts_while_its_cluster_is_asked_whether_it_may_pass() {
     let widget = "/apis/example.com/v1/namespaces/default/widgets/a";
     let mut waiting = Wire::open(&ann).await;
     waiting.begin("DELETE", widget, &[]).await;
-    questions.recv().await;
+    tokio::time::timeout(PATIENCE, questions.recv()).await.unwrap();
     ann.delete(widget).await.expect(429);
 }
 

@@ -6,6 +6,8 @@ use bcs_model::json::ValueExt;
 use bcs_tests::{Answer, Api, Gateway, Postgres, eventually};
 use serde_json::{Value, json};
 
+use crate::service_accounts::account;
+
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
 
 pub(crate) async fn metric(api: &Api, series: &str) -> f64 {
@@ -63,10 +65,13 @@ async fn the_audit_log_can_be_neither_misled_nor_flooded() {
     local.get(&format!("{SECRETS}/a")).await.expect(404);
     local.post(&format!("{SECRETS}?dryRun=%zz"), &json!({"metadata": {"name": "b"}})).await.ok();
     let (ann, bob) = (gateway.user("ann", &[]).await, gateway.user("bob", &[]).await);
-    for noisy in [local.with_token("none"), local.with_token(&ann.token)] {
+    let robot = account(&local, "default", "robot", json!({})).await;
+    let namesake = account(&gateway.add_mesos("other").await, "default", "robot", json!({})).await;
+    for noisy in [local.with_token("none"), local.with_token(&ann.token), robot] {
         futures_util::future::join_all((0..200).map(|_| noisy.get(SECRETS))).await;
     }
     local.with_token(&bob.token).get(SECRETS).await.expect(403);
+    namesake.get(SECRETS).await.expect(403);
     gateway.stop().await;
 
     let text = fs::read_to_string(gateway.data_dir().join("audit.log")).unwrap();
@@ -78,6 +83,7 @@ async fn the_audit_log_can_be_neither_misled_nor_flooded() {
     // A flood may straddle two minutes.
     assert!([Value::Null, json!("ann")].map(count).iter().all(|count| (60..=120).contains(count)));
     assert_eq!(count(json!("bob")), 1);
+    assert!(records.iter().any(|record| record["cluster"] == "other" && record["code"] == 403));
 }
 
 #[tokio::test]

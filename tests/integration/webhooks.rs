@@ -237,7 +237,8 @@ async fn a_silent_webhook_holds_up_only_its_own_garbage() {
         .await
         .ok();
     api.delete(&format!("{MAPS}/owner")).await.ok();
-    hook.is_called().await;
+    // By its second round the janitor has read the deletion, so the Secret is news on its own.
+    eventually("a second round", async || (hook.calls.load(Ordering::Relaxed) > 64).then_some(())).await;
 
     let secrets = "/api/v1/namespaces/default/secrets";
     api.post(secrets, &json!({"metadata": {"name": "a", "ownerReferences": [reference(&owner)]}})).await.ok();

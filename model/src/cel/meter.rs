@@ -5,6 +5,10 @@
 //! the request's deadline to stop those. There is no clock here, so *effort* counts the real work as well,
 //! with a limit that only a rule built to be slow can reach.
 
+use std::sync::Arc;
+
+use regex::Regex;
+
 use super::value::Fault;
 
 /// The most that one run of one expression may cost.
@@ -17,6 +21,8 @@ pub(super) struct Meter {
     /// Of the current run.
     pub cost: u64,
     effort: u64,
+    /// The pattern last paid for, by its source, so that checking a list against one pattern pays once.
+    pub compiled: Option<(String, Arc<Regex>)>,
 }
 
 impl Meter {

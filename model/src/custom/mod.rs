@@ -69,7 +69,9 @@ impl Strategy for Custom {
     fn normalise_stored(&self, object: &mut Value) -> Result<(), String> {
         self.schema.prune_resource(object);
         self.schema.mend_embedded(object);
-        self.schema.apply_defaults(object)
+        // With too many defaults it gets those that fit, and can still be listed and deleted.
+        let _ = self.schema.apply_defaults(object);
+        Ok(())
     }
 
     /// Nothing is pruned yet, so a null that an apply leaves in a field that allows none is refused.

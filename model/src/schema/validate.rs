@@ -47,10 +47,9 @@ impl Walk {
         self.errors.retain(|error| seen.insert(error.to_string()));
         if !matches!(base, Path::Root) {
             for error in &mut self.errors {
-                error.field = if error.field == "<nil>" {
-                    base.to_string()
-                } else {
-                    base.field(&error.field).to_string()
+                error.field = match error.field.as_str() {
+                    "<nil>" => base.to_string(),
+                    below => format!("{base}.{below}"),
                 };
             }
         }

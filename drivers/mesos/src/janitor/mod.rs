@@ -5,6 +5,7 @@
 //! the log, and each step is an ordinary write with a precondition. So it resumes after a crash, and
 //! replicas that take the same step at once do no harm.
 
+mod backlog;
 mod claims;
 mod definitions;
 mod events;
@@ -13,7 +14,6 @@ mod graph;
 mod namespaces;
 mod roles;
 
-use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 use tokio::time::{Instant, interval_at, sleep, sleep_until};
 
+use self::backlog::Backlog;
 pub(crate) use self::definitions::settle_definition;
 use self::graph::Graph;
 pub(crate) use self::roles::create_default_roles;
@@ -36,7 +37,7 @@ use crate::{failure, stored};
 /// Enough concurrent writes to fill a commit.
 pub(crate) const WRITES_AT_ONCE: usize = 64;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// No review starts later in a round, so a silent webhook holds up other work for one of its timeouts.
+/// No review starts later in a round, so news waits for the reviews under way and not for the whole backlog.
 const ROUND: Duration = Duration::from_secs(1);
 
 /// Tends a cluster until it is idle or removed, or the server stops.
@@ -70,23 +71,18 @@ async fn follow(cluster: &Arc<Open>) -> Result<(), Error> {
     let options = &cluster.shared.options;
     let mut idle_check = interval_at(Instant::now() + options.idle_after, options.idle_after);
     let mut expiry = tokio::time::interval(options.event_lifetime / 60);
+    let (mut backlog, mut retry_at) = (Backlog::default(), Instant::now());
     // A restore can take the system namespaces away, and leaves no deletion in the log.
-    let mut backlog = VecDeque::from(SYSTEM_NAMESPACES.map(|name| Arc::from(key::of_namespace(name))));
-    let (mut failed, mut retry_at) = (BTreeSet::new(), Instant::now());
+    backlog.add_news(SYSTEM_NAMESPACES.map(|name| Arc::from(key::of_namespace(name))).into());
     loop {
-        // News goes first: what is left over may be slow for a reason.
-        let news = graph.take_work();
-        if !news.is_empty() {
-            backlog.retain(|key| !news.contains(key));
-            news.into_iter().rev().for_each(|key| backlog.push_front(key));
-        }
-        if !backlog.is_empty() {
-            if failed.is_empty() {
+        backlog.add_news(graph.take_work());
+        if backlog.has_due() {
+            if !backlog.has_failed() {
                 retry_at = Instant::now() + RETRY_AFTER;
             }
-            failed.extend(Box::pin(review_some(cluster, &graph, &mut backlog)).await);
+            Box::pin(review_some(cluster, &graph, &mut backlog)).await;
         }
-        let goes_on = !backlog.is_empty() && watch.position() == cluster.view.current().revision();
+        let goes_on = backlog.has_due() && watch.position() == cluster.view.current().revision();
         tokio::select! {
             changes = watch.next() => {
                 let mut changes = changes?;
@@ -97,26 +93,26 @@ async fn follow(cluster: &Arc<Open>) -> Result<(), Error> {
                 changes.iter().for_each(|change| graph.observe(&change.entry, change.deleted));
             }
             () = tokio::task::yield_now(), if goes_on => {}
-            () = sleep_until(retry_at), if !failed.is_empty() && backlog.is_empty() => backlog.extend(std::mem::take(&mut failed)),
+            () = sleep_until(retry_at), if backlog.has_failed() => backlog.retry(),
             _ = expiry.tick() => log_failure(cluster, "Events", &Box::pin(events::expire(cluster)).await),
-            _ = idle_check.tick() => if failed.is_empty() && backlog.is_empty() && cluster.close_if_idle() {
+            _ = idle_check.tick() => if backlog.is_empty() && cluster.close_if_idle() {
                 return Ok(());
             },
         }
     }
 }
 
-/// Reviews keys from the front of the backlog for one round, and returns those whose review failed.
-async fn review_some(cluster: &Open, graph: &Graph, backlog: &mut VecDeque<Arc<str>>) -> Vec<Arc<str>> {
+/// Reviews keys from the front of the backlog for one round.
+async fn review_some(cluster: &Open, graph: &Graph, backlog: &mut Backlog) {
     let end = Instant::now() + ROUND;
-    let keys = std::iter::from_fn(|| backlog.pop_front_if(|_| Instant::now() < end));
+    let keys = std::iter::from_fn(|| if Instant::now() < end { backlog.take_next() } else { None });
     let review_one = async |key: Arc<str>| {
         let outcome = review(cluster, graph, &key).await;
         log_failure(cluster, &key, &outcome);
         outcome.is_err().then_some(key)
     };
     let failed: Vec<_> = stream::iter(keys).map(review_one).buffer_unordered(WRITES_AT_ONCE).collect().await;
-    failed.into_iter().flatten().collect()
+    backlog.add_failed(failed.into_iter().flatten());
 }
 
 async fn review(cluster: &Open, graph: &Graph, key: &str) -> Result<(), Status> {

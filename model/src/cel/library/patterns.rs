@@ -1,6 +1,6 @@
 //! Regular expressions, in Go's syntax.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use regex::Regex;
 
@@ -17,33 +17,43 @@ const FIRST_ROOM: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(in crate::cel) struct Pattern {
-    regex: Regex,
+    regex: Arc<Regex>,
     /// Of its source, in characters.
     pub length: u64,
 }
 
 impl Pattern {
     pub(in crate::cel) fn compile(source: &str) -> Result<Self, Fault> {
-        let regex = pattern::compile(source).map_err(Fault::new)?;
+        let regex = Arc::new(pattern::compile(source).map_err(Fault::new)?);
         Ok(Self { regex, length: source.chars().count() as u64 })
     }
 }
 
-fn regex<'a>(pattern: &Val<'a>, meter: &mut Meter) -> Result<Cow<'a, Regex>, Fault> {
+fn regex(pattern: &Val, meter: &mut Meter) -> Result<Arc<Regex>, Fault> {
     match pattern {
-        Val::Pattern(pattern) => Ok(Cow::Borrowed(&pattern.regex)),
+        Val::Pattern(pattern) => Ok(pattern.regex.clone()),
         Val::Text(source) => {
-            // The source says little of the size, so each try is given more room, and pays for it.
-            let mut room = FIRST_ROOM;
-            loop {
-                meter.allocate(room + 100 * source.len())?;
-                match pattern::compile_within(source, room) {
-                    Err(_) if room < MOST_COMPILED_BYTES && pattern::check(source).is_ok() => room *= 8,
-                    compiled => return compiled.map(Cow::Owned).map_err(Fault::new),
-                }
-            }
+            meter.scan(source.len())?;
+            let (source, regex) = match meter.compiled.take().filter(|(last, _)| last == &**source) {
+                Some(last) => last,
+                None => (source.to_string(), Arc::new(compile_and_pay(source, meter)?)),
+            };
+            meter.compiled = Some((source, regex.clone()));
+            Ok(regex)
         }
         _ => Err(Fault::NoOverload),
+    }
+}
+
+/// The source says little of the size, so each try is given more room, and pays for it.
+fn compile_and_pay(source: &str, meter: &mut Meter) -> Result<Regex, Fault> {
+    let mut room = FIRST_ROOM;
+    loop {
+        meter.allocate(room + 100 * source.len())?;
+        match pattern::compile_within(source, room) {
+            Err(_) if room < MOST_COMPILED_BYTES && pattern::check(source).is_ok() => room *= 8,
+            compiled => return compiled.map_err(Fault::new),
+        }
     }
 }
 
