@@ -23,6 +23,7 @@ CREATE TABLE clusters (
 ) WITH (fillfactor = 50);
 CREATE INDEX clusters_name ON clusters (name);
 
+-- Every row is deleted in the end, and at its default pace autovacuum falls behind a busy cluster.
 CREATE TABLE log (
     revision   bigint NOT NULL,
     version    bigint NOT NULL, -- counts the changes of one key
@@ -37,7 +38,7 @@ CREATE TABLE log (
     cascade_id bytea,
     body       bytea NOT NULL, -- for a delete, the last body
     PRIMARY KEY (cluster, revision)
-) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05);
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_limit = 2000);
 ALTER TABLE log ALTER COLUMN body SET STORAGE MAIN;
 -- The key leads so that the planner never takes this index for a range of revisions.
 CREATE UNIQUE INDEX log_versions ON log (key, cluster, version);
