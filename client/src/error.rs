@@ -51,7 +51,7 @@ impl Error {
         matches!(self, Self::Unreachable { .. } | Self::Interrupted(_))
             || self.is(Reason::Unauthorized)
             || self.is(Reason::ServiceUnavailable)
-            || self.lacks("gateway.bcs.io", "clusters")
+            || self.lacks(crate::kinds::GATEWAY_GROUP, "clusters")
     }
 
     /// Whether the request failed because its namespace does not exist.

@@ -12,6 +12,9 @@ use crate::api::group_path;
 use crate::error::found;
 use crate::{Api, Error, Identity};
 
+/// The API group of the gateway's own kinds.
+pub(crate) const GATEWAY_GROUP: &str = "gateway.bcs.io";
+
 /// Every kind in one answer, from the servers that know this form.
 const AGGREGATED: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
@@ -195,5 +198,5 @@ pub(crate) fn definitions() -> ResourceInfo {
 
 /// One of the gateway's own kinds, such as `Cluster`.
 pub(crate) fn gateway_kind(kind: &str) -> ResourceInfo {
-    fixed("gateway.bcs.io", kind)
+    fixed(GATEWAY_GROUP, kind)
 }

@@ -104,7 +104,7 @@ struct Action<'a> {
     dry_run: bool,
 }
 
-/// Service accounts of one name in many clusters are many callers.
+/// An owned [`User::identity`].
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Caller {
     name: String,
@@ -155,10 +155,9 @@ impl Audit {
         if std::mem::replace(minute, now) != now {
             counts.clear();
         }
-        let caller = user.map(|user| Caller {
-            name: user.name.clone(),
-            cluster: user.account.as_ref().map(|account| account.cluster.clone()),
-        });
+        let caller = user
+            .map(User::identity)
+            .map(|(name, cluster)| Caller { name: name.into(), cluster: cluster.map(Into::into) });
         let count = counts.entry(caller).or_default();
         *count = count.saturating_add(1);
         *count > REFUSALS_A_MINUTE

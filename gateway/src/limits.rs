@@ -90,8 +90,7 @@ impl Limits {
                 (&self.open_requests, [Some(Allowance::Requests), Some(Allowance::RequestsTo(id))])
             }
         };
-        // Service accounts of one name in many clusters are many users.
-        let who = (&user.name, user.account.as_ref().map(|account| &account.cluster));
+        let who = user.identity();
         let keys = allowances.map(|allowance| Some(self.hasher.hash_one((who, allowance?))));
         let mut usage = self.usage.lock();
         for (allowance, key) in allowances.into_iter().flatten().zip(keys.iter().flatten()) {

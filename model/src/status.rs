@@ -144,6 +144,11 @@ impl Status {
         Self { code: reason.code(), reason, message: message.into(), ..Self::default() }
     }
 
+    /// The same where Kubernetes sends `details: {}`. Clients can tell: `kubectl debug` crashes on a 404 without.
+    pub fn with_empty_details(reason: Reason, message: impl Into<String>) -> Self {
+        Self { details: Some(Box::default()), ..Self::new(reason, message) }
+    }
+
     /// The request cannot be understood.
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(Reason::BadRequest, message)
@@ -151,11 +156,7 @@ impl Status {
 
     /// The URL names nothing that is served.
     pub fn no_such_path() -> Self {
-        // `kubectl debug` crashes on a 404 without details.
-        Self {
-            details: Some(Box::default()),
-            ..Self::new(Reason::NotFound, "the server could not find the requested resource")
-        }
+        Self::with_empty_details(Reason::NotFound, "the server could not find the requested resource")
     }
 
     /// The object does not exist.

@@ -12,3 +12,10 @@ pub struct User {
     /// Set for a service account, whose rights come from its cluster's RBAC and from no grant.
     pub account: Option<Account>,
 }
+
+impl User {
+    /// Tells callers apart: service accounts of one name in many clusters are many callers.
+    pub fn identity(&self) -> (&str, Option<&str>) {
+        (&self.name, self.account.as_ref().map(|account| account.cluster.as_str()))
+    }
+}

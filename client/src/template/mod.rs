@@ -30,18 +30,11 @@ pub struct Template {
 impl Template {
     /// The template of a served kind. Built-in kinds have no definition, so theirs is only the head.
     pub async fn fetch(api: &Api, kind: &ResourceInfo, namespace: &str) -> Result<Self, Error> {
-        let schema =
-            match found(api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await) {
-                Err(error) if error.is(Reason::Forbidden) => published_schema(api, kind).await?,
-                definition => definition?.and_then(|definition| {
-                    let versions = definition.items_at(&["spec", "versions"]);
-                    versions
-                        .iter()
-                        .find(|version| version["name"] == kind.version)?
-                        .at(&["schema", "openAPIV3Schema"])
-                        .cloned()
-                }),
-            };
+        let definition = api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await;
+        let schema = match found(definition) {
+            Err(error) if error.is(Reason::Forbidden) => published_schema(api, kind).await?,
+            definition => definition?.and_then(|definition| defined_schema(&definition, kind)),
+        };
         Ok(Self::new(kind, namespace, schema.unwrap_or_default()))
     }
 
@@ -80,6 +73,12 @@ impl Template {
     pub fn yaml(&self, fields: Fields) -> String {
         to_yaml(&self.head) + &annotated(&self.body, fields)
     }
+}
+
+fn defined_schema(definition: &Value, kind: &ResourceInfo) -> Option<Value> {
+    let versions = definition.items_at(&["spec", "versions"]);
+    let version = versions.iter().find(|version| version["name"] == kind.version)?;
+    version.at(&["schema", "openAPIV3Schema"]).cloned()
 }
 
 /// For a caller who may not read definitions. Kubernetes takes a moment to publish a new one.

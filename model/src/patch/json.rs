@@ -37,7 +37,7 @@ pub fn json(target: &mut Value, patch: &Value) -> Result<(), Status> {
     operations.iter().enumerate().try_for_each(|(index, operation)| {
         document.perform(operation).map_err(|failure| {
             let message = format!("operation {index} of the JSON patch does not apply: {failure}");
-            Status { details: Some(Box::default()), ..Status::new(Reason::Invalid, message) }
+            Status::with_empty_details(Reason::Invalid, message)
         })
     })
 }

@@ -91,7 +91,7 @@ pub(crate) fn part_of(kind: &Kind, target: &Target) -> Result<Part, Status> {
 
 pub(crate) fn method_not_allowed() -> Status {
     let message = "the server does not allow this method on the requested resource";
-    Status { details: Some(Box::default()), ..Status::new(Reason::MethodNotAllowed, message) }
+    Status::with_empty_details(Reason::MethodNotAllowed, message)
 }
 
 /// Refuses a write that names no namespace where the kind needs one.

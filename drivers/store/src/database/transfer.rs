@@ -123,7 +123,7 @@ pub async fn restore(
     let mut snapshot = source.begin().await?;
     let mut from = Link::Sqlite(&mut snapshot);
     let blame_the_file = |error| match error {
-        Error::Unsuitable(problem) => Error::File { path: file.into(), problem },
+        Error::Unsuitable(problem) => file_error(file, problem),
         error => error,
     };
     if bound_keys(&mut from).await.map_err(blame_the_file)?.is_some_and(|bound| bound != fingerprint) {
