@@ -1,0 +1,1 @@
+//! What `apply`, `create` and `update` leave of others' changes, beside kubectl.

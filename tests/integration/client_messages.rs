@@ -1,0 +1,1 @@
+//! The client's errors name the cause and the next step.

@@ -1,0 +1,1 @@
+//! Who may see, and erase, an object's earlier versions.

@@ -1,0 +1,1 @@
+//! What is revoked stays revoked, with all that it led to.

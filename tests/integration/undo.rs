@@ -1,0 +1,1 @@
+//! What a rollback and an undeletion keep: managers, real changes and Secrets.
