@@ -1,5 +1,6 @@
 //! Users' files, read whole before anything is written.
 
+mod distinct;
 mod documents;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::{fs, io};
 use bcs_model::codec;
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
+pub use distinct::distinct;
 pub use documents::Format;
 pub(crate) use documents::single;
 use documents::text;
@@ -66,6 +68,19 @@ pub enum Error {
         at: Source,
         /// What is missing or wrong.
         cause: String,
+    },
+    /// It holds an object that was already given with other content.
+    #[error(
+        "{at}: {object} is also given at {first}, with other content; keep one of them, or name only the files \
+         that belong together"
+    )]
+    GivenTwice {
+        /// The later place.
+        at: Source,
+        /// The earlier place.
+        first: Source,
+        /// The object's kind and name.
+        object: String,
     },
 }
 
