@@ -187,6 +187,7 @@ impl RetentionOptions {
                 changes: self.keep_changes,
                 history: self.keep_history,
                 versions: self.keep_versions,
+                ..defaults.retention
             },
             // A short retention means little unless compaction comes round about as often.
             compaction_interval: (self.keep_changes / 2)

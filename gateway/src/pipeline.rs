@@ -10,6 +10,7 @@ use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_model::rbac::TokenRequest;
+use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
 use http::{HeaderName, HeaderValue, StatusCode, header};
@@ -121,8 +122,8 @@ impl Gateway {
         request: Request,
         peer: SocketAddr,
     ) -> Result<Response, Status> {
-        if let Some(review) =
-            Review::asked_by(&call.api).filter(|_| !matches!(destination, Destination::Fleet(_)))
+        if let Some(review) = Review::asked_by(&call.api)
+            && !matches!(destination, Destination::Fleet(_))
         {
             return Box::pin(review.answer(&self.registry, destination, &caller.user, request)).await;
         }
@@ -132,9 +133,25 @@ impl Gateway {
             return Box::pin(access::issue_token(cluster, &self.authenticator.signer(), account, request))
                 .await;
         }
+        if let Destination::Cluster(cluster) = destination
+            && let Some(revision) = access::past_revision(&call.api)
+        {
+            let check =
+                access::refuse_earlier_revision(&self.registry, cluster, &caller.user, &call.api, revision);
+            match Box::pin(check).await {
+                // Clients take a watch's 410 from the stream, where Kubernetes sends it.
+                Err(status) if status.reason == Reason::Expired && call.api.verb == Verb::Watch => {
+                    let event = serde_json::json!({"type": "ERROR", "object": status.to_json()});
+                    return Ok(
+                        ([(header::CONTENT_TYPE, json::MEDIA_TYPE)], format!("{event}\n")).into_response()
+                    );
+                }
+                outcome => outcome?,
+            }
+        }
         match (destination, call.dialect) {
             (_, Dialect::History) => {
-                Box::pin(history::serve(&self.registry, destination, &caller.user, &call.api)).await
+                Box::pin(history::serve(&self.registry, destination, caller, &call.api, request)).await
             }
             (Destination::Cluster(cluster), Dialect::Kubernetes) => cluster.driver.call(request).await,
             (Destination::Cluster(cluster), Dialect::BcsDefinitions) => {

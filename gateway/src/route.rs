@@ -48,7 +48,7 @@ pub(crate) enum Dialect {
     Kubernetes,
     BcsDefinitions,
     BcsObjects,
-    /// The earlier versions of what the call would read.
+    /// The call is about the earlier versions of what its path names.
     History,
 }
 
@@ -81,9 +81,6 @@ impl Call {
                 (Scope::Gateway, Dialect::Kubernetes, "", path)
             };
         let (dialect, rest) = match below(rest, "/history").filter(|_| dialect == Dialect::Kubernetes) {
-            Some(_) if !matches!(*method, Method::GET | Method::HEAD) => {
-                return Err(Status::new(Reason::MethodNotAllowed, "history can only be read"));
-            }
             Some(rest) => (Dialect::History, rest),
             None => (dialect, rest),
         };
@@ -94,6 +91,9 @@ impl Call {
         };
         let uri = Uri::try_from(relative).map_err(|error| Status::bad_request(error.to_string()))?;
         let api = Arc::new(ApiRequest::parse(method.as_str(), uri.path(), uri.query())?);
+        if dialect == Dialect::History {
+            check_history_verb(&scope, &api)?;
+        }
         // No server upgrades a list, and the header must not pass one off as a stream.
         let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
         Ok(Self { scope, dialect, uri, api, upgrade })
@@ -115,6 +115,16 @@ impl Call {
     fn subresource(&self) -> Option<&str> {
         self.api.target.as_ref()?.subresource.as_deref()
     }
+}
+
+fn check_history_verb(scope: &Scope, api: &ApiRequest) -> Result<(), Status> {
+    let names_object = matches!(scope, Scope::Cluster(_))
+        && api.target.as_ref().is_some_and(|target| target.name.is_some() && target.subresource.is_none());
+    if api.verb.is_read() || (names_object && matches!(api.verb, Verb::Create | Verb::Delete)) {
+        return Ok(());
+    }
+    let message = "history is read with GET; for one object of a cluster, DELETE erases it and POST brings back a Secret";
+    Err(Status::new(Reason::MethodNotAllowed, message))
 }
 
 /// What follows `prefix`, if that ends at a segment's end.

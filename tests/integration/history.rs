@@ -78,7 +78,9 @@ async fn history_is_for_whoever_may_read_the_object() {
     inside.get("/history/apis/gateway.bcs.io/v1/clusters").await.expect(403);
 
     let object = format!("/history{}", at("a"));
-    api.delete(&object).await.expect(405);
+    api.delete(&format!("/history{WIDGETS}")).await.expect(405);
+    api.post(&object, &widget("a", 2)).await.expect(405);
+    gateway.api.delete(grant).await.expect(405);
     api.put(&object, &widget("a", 2)).await.expect(405);
     api.get(&format!("/history{WIDGETS}?watch=true")).await.expect(405);
     for query in ["deletedWith=x", "deletedAfter=x", "fieldSelector=metadata.name=a", "labelSelector=a"] {
@@ -97,9 +99,10 @@ async fn secrets_and_short_lived_objects_have_no_history() {
     let secrets = "/api/v1/namespaces/team/secrets";
     api.post(secrets, &json!({"metadata": {"name": "a"}, "stringData": {"key": "value"}})).await.ok();
     api.delete(&format!("{secrets}/a")).await.ok();
-    for arguments in ["history -t secret -n a", "history -t secret", "rollback -t secret -n a"] {
+    for arguments in ["history -t secret -n a", "rollback -t secret -n a"] {
         assert!(client.run(arguments).await.failed().contains("no history is kept of secrets"));
     }
+    assert_eq!(client.run("history -t secret -o json").await.json(), json!([]));
     for kind in ["lease", "event"] {
         assert!(client.run(&format!("history -t {kind} -n a")).await.failed().contains("short-lived"));
     }
@@ -112,6 +115,8 @@ async fn secrets_and_short_lived_objects_have_no_history() {
 
 async fn deleted_objects_are_found_without_their_definition(gateway: Gateway) {
     let (api, client) = with_widgets(&gateway).await;
+    let grant = json!({"user": "ann", "role": "viewer", "cluster": "local", "namespaces": ["team"]});
+    gateway.create("Grant", "ann", grant).await.ok();
     for name in ["kept", "back", "lost"] {
         api.post(WIDGETS, &widget(name, 1)).await.ok();
     }
@@ -137,8 +142,6 @@ async fn deleted_objects_are_found_without_their_definition(gateway: Gateway) {
         client.run("rollback -t widget -n kept").await.failed().contains("-t crd -n widgets.example.com")
     );
 
-    let grant = json!({"user": "ann", "role": "viewer", "cluster": "local", "namespaces": ["team"]});
-    gateway.create("Grant", "ann", grant).await.ok();
     let token = gateway.user("ann", &[]).await.token;
     let text = client.run(&format!("history -t widgets.example.com -n kept --token {token}")).await.ok();
     assert!(text.contains("by system:apiserver: deleted"), "{text}");

@@ -6,13 +6,15 @@ use std::task::{Context, Poll};
 use axum::body::Body;
 use bcs_model::rbac::{self, DEFAULT_ROLES};
 use bcs_model::request::ApiRequest;
-use bcs_model::status::Status;
+use bcs_model::status::{Qualified, Status};
+use bcs_model::user::User;
 use bcs_store::{ClusterId, Freshness, Revision, Snapshot};
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::history::{self, History};
+use crate::history::{self, History, Undeleted};
 use crate::key::{self, Key};
 use crate::kind::Kind;
 use crate::open::{Open, SYSTEM_NAMESPACES};
@@ -49,9 +51,42 @@ impl Cluster {
         watch.next().await.map(drop).map_err(failure::from_store)
     }
 
-    /// The earlier versions of what a get or a list would read.
-    pub async fn history(&self, request: &ApiRequest) -> Result<History, Status> {
-        history::answer(&*self.open().await?, request).await
+    /// The earlier versions of what a get or a list would read, less those that had been replaced by `since`.
+    pub async fn history(&self, request: &ApiRequest, since: Timestamp) -> Result<History, Status> {
+        history::answer(&*self.open().await?, request, since).await
+    }
+
+    /// Removes the earlier versions of the object that a request names, and returns how many there were.
+    pub async fn erase_history(&self, request: &ApiRequest, dry_run: bool) -> Result<u64, Status> {
+        history::erase(&*self.open().await?, request, dry_run).await
+    }
+
+    /// Brings back the Secret that a request names, if a cascade took it at `since` or later.
+    pub async fn undelete_secret(
+        &self,
+        request: &ApiRequest,
+        user: &User,
+        since: Timestamp,
+    ) -> Result<Undeleted, Status> {
+        history::undelete(&*self.open().await?, request, user, since).await
+    }
+
+    /// Since when an object has existed and passed a test without a break, or `None` if it does not pass.
+    /// Where the history does not reach back that far, the answer is later than the truth, and never earlier.
+    pub async fn passes_since(
+        &self,
+        resource: Qualified<'_>,
+        namespace: Option<&str>,
+        name: &str,
+        test: &(dyn Fn(&Value) -> bool + Sync),
+    ) -> Result<Option<Timestamp>, Status> {
+        let key = key::under(&key::prefix(resource.group, resource.name), namespace, name);
+        history::passes_since(&*self.open().await?, &key, test).await
+    }
+
+    /// Whether a list or a watch at `revision` can be served to a caller whose right began at `since`.
+    pub async fn may_serve_since(&self, revision: Revision, since: Timestamp) -> Result<bool, Status> {
+        self.open().await?.view.may_serve_since(revision, since).await.map_err(failure::from_store)
     }
 
     /// Whether the cluster holds anything that it did not start with.
@@ -92,6 +127,11 @@ impl Objects {
         self.0.revision()
     }
 
+    /// Those that have not been written since a revision.
+    pub fn unchanged_since(&self, revision: Revision) -> impl rbac::Stored {
+        Unchanged { snapshot: &self.0, revision }
+    }
+
     /// One object.
     pub fn get(&self, group: &str, plural: &str, namespace: Option<&str>, name: &str) -> Option<Value> {
         stored::decode(self.0.get(&key::under(&key::prefix(group, plural), namespace, name))?).ok()
@@ -112,5 +152,22 @@ impl rbac::Stored for Objects {
     fn all_json(&self, group: &str, plural: &str, namespace: Option<&str>) -> Vec<&[u8]> {
         let prefix = key::under(&key::prefix(group, plural), namespace, "");
         self.0.range(&prefix, None).map(|entry| &*entry.body).collect()
+    }
+}
+
+struct Unchanged<'a> {
+    snapshot: &'a Snapshot,
+    revision: Revision,
+}
+
+impl rbac::Stored for Unchanged<'_> {
+    fn json(&self, group: &str, plural: &str, namespace: Option<&str>, name: &str) -> Option<&[u8]> {
+        let entry = self.snapshot.get(&key::under(&key::prefix(group, plural), namespace, name));
+        entry.filter(|entry| entry.revision <= self.revision).map(|entry| &*entry.body)
+    }
+
+    fn all_json(&self, group: &str, plural: &str, namespace: Option<&str>) -> Vec<&[u8]> {
+        let entries = self.snapshot.range(&key::under(&key::prefix(group, plural), namespace, ""), None);
+        entries.filter(|entry| entry.revision <= self.revision).map(|entry| &*entry.body).collect()
     }
 }

@@ -10,6 +10,8 @@ pub(crate) const CLAIMS: &str = "//persistentvolumeclaims/";
 pub(crate) const PODS: &str = "//pods/";
 pub(crate) const RBAC: &str = "/rbac.authorization.k8s.io/";
 pub(crate) const CLUSTER_ROLES: &str = "/rbac.authorization.k8s.io/clusterroles/";
+pub(crate) const SECRETS: &str = "//secrets/";
+pub(crate) const SERVICE_ACCOUNTS: &str = "//serviceaccounts/";
 pub(crate) const SERVICES: &str = "//services/";
 pub(crate) const ENDPOINTS: &str = "//endpoints/";
 /// Both kinds of them.

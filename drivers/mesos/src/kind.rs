@@ -7,7 +7,7 @@ use bcs_model::definition::Definition;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::{Part, Resource, ResourceInfo};
 use bcs_model::status::Status;
-use bcs_store::{Class, Entry, Revision};
+use bcs_store::{Class, Entry, Keep, Revision};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -57,12 +57,15 @@ impl Kind {
     pub(crate) fn new(resource: Arc<Resource>, storage: Arc<Resource>, origin: Origin) -> Self {
         let prefix = key::prefix(&storage.info.group, &storage.info.names.plural);
         let encrypted =
-            prefix == "//secrets/" || matches!(&origin, Origin::Fixed(fixed) if fixed.write_only.is_some());
+            prefix == key::SECRETS || matches!(&origin, Origin::Fixed(fixed) if fixed.write_only.is_some());
         let short_lived = prefix == key::EVENTS || prefix == "/coordination.k8s.io/leases/";
         Self {
             api_version: resource.info.api_version(),
             verbs: builtin::verbs(&resource.info).unwrap_or(CUSTOM_VERBS),
-            class: Class { encrypted, history: !encrypted && !short_lived },
+            class: Class {
+                encrypted,
+                keep: if encrypted || short_lived { Keep::Nothing } else { Keep::Version },
+            },
             resource,
             storage,
             prefix,

@@ -31,7 +31,7 @@ use uuid::Uuid;
 
 pub use crate::cluster::{Cluster, Objects};
 pub use crate::fixed::FixedKind;
-pub use crate::history::History;
+pub use crate::history::{History, Undeleted};
 pub use crate::webhook::Reach;
 
 /// The largest request body, and the largest object.

@@ -81,7 +81,11 @@ impl Open {
             ReadAt::Latest => self.view.snapshot(Freshness::Latest).await,
             ReadAt::Any => self.view.snapshot(Freshness::Cached).await,
             ReadAt::NotOlderThan(revision) => self.view.snapshot(Freshness::AtLeast(revision)).await,
-            ReadAt::Exact(revision) => self.view.snapshot_at(revision).await,
+            ReadAt::Exact(revision) => {
+                // Another replica may just have erased what that revision held.
+                self.view.snapshot(Freshness::Latest).await.map_err(failure::from_store)?;
+                self.view.snapshot_at(revision).await
+            }
         };
         snapshot.map_err(failure::from_store)
     }

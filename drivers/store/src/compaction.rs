@@ -70,8 +70,8 @@ async fn sweep(core: &Core, cluster: &Due, history_before: i64) -> Result<(), Er
     if cluster.removed {
         return core.database.purge(cluster.uid).await;
     }
-    let versions = core.options.retention.versions;
-    for cursor in [Cursor::Swept { versions }, Cursor::Expired { written_before: history_before }] {
+    for cursor in [Cursor::Swept(core.options.retention), Cursor::Expired { written_before: history_before }]
+    {
         while core.database.advance(cluster.uid, cursor).await? {}
     }
     Ok(())

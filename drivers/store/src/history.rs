@@ -28,6 +28,16 @@ pub struct Version {
     pub user: String,
     /// When, by the database's clock.
     pub time: Timestamp,
+    /// The latest time at which the body is known to have been current, unless it still is. For a delete,
+    /// that is the delete's own time.
+    pub current_until: Option<Timestamp>,
     /// The cascade it was part of.
     pub cascade: Option<Uuid>,
+}
+
+impl Version {
+    /// Whether the key is known to have held this body at `time` or later.
+    pub fn was_current_since(&self, time: Timestamp) -> bool {
+        self.current_until.is_none_or(|until| until >= time)
+    }
 }

@@ -30,7 +30,7 @@ pub use options::{Location, Options, Retention};
 pub use snapshot::{Change, Entry, Snapshot};
 pub use statistics::Statistics;
 pub use store::{ClusterId, Store};
-pub use transaction::{Class, MAX_KEY_BYTES, Transaction};
+pub use transaction::{Class, Keep, MAX_KEY_BYTES, Transaction};
 pub use view::{Freshness, Turn, View, Watch};
 
 /// The place of a change in its cluster's log.

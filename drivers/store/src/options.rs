@@ -42,6 +42,8 @@ pub struct Retention {
     pub history: Duration,
     /// The most versions in one key's history, the newest included.
     pub versions: u32,
+    /// How many minor versions it has besides. The last before each other version stays too.
+    pub minor_versions: u32,
 }
 
 impl Options {
@@ -62,6 +64,11 @@ impl Options {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { changes: Duration::from_mins(5), history: Duration::from_hours(7 * 24), versions: 50 }
+        Self {
+            changes: Duration::from_mins(5),
+            history: Duration::from_hours(7 * 24),
+            versions: 50,
+            minor_versions: 10,
+        }
     }
 }

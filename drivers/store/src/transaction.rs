@@ -16,7 +16,31 @@ pub struct Class {
     /// Whether the body is encrypted in the database.
     pub encrypted: bool,
     /// Whether the version outlives compaction, as history.
-    pub history: bool,
+    pub keep: Keep,
+}
+
+/// What place a write has in its key's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// None. It goes once it has been replaced and no watch can ask for it.
+    Nothing,
+    /// It counts against [`crate::Retention::versions`].
+    Version,
+    /// It says little that the version before it did not, and counts against
+    /// [`crate::Retention::minor_versions`] alone.
+    MinorVersion,
+}
+
+impl Class {
+    /// The number in the column `retention`, which the migrations explain.
+    pub(crate) fn retention(self) -> i16 {
+        match self.keep {
+            Keep::Nothing => 0,
+            Keep::Version if self.encrypted => 3,
+            Keep::Version => 1,
+            Keep::MinorVersion => 2,
+        }
+    }
 }
 
 /// Writes that commit together, provided that nothing they were computed from has changed.

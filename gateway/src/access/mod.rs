@@ -2,8 +2,10 @@
 //! A service account is the exception: it holds no grant, and has what its cluster's RBAC gives it.
 
 mod account;
+mod refusal;
 mod review;
 mod role;
+mod tenure;
 
 use std::sync::Arc;
 
@@ -13,12 +15,14 @@ use bcs_model::user::User;
 use http::HeaderMap;
 
 pub(crate) use self::account::issue_token;
+use self::refusal::{forbidden, may_not_erase, no_grant, no_grant_on_fleet};
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
+pub(crate) use self::tenure::{Tenure, past_revision, refuse_earlier_revision};
 use crate::fleet;
 use crate::registry::{self, Cluster, Records};
-use crate::route::{Call, Scope};
+use crate::route::{Call, Dialect, Scope};
 
 /// The gateway's administrators, who may do everything everywhere.
 pub(crate) const ADMINS: &str = "bcs:admins";
@@ -51,8 +55,16 @@ pub(crate) fn is_admin(user: &User) -> bool {
     user.groups.iter().any(|group| group == ADMINS)
 }
 
-/// Whether a call changes something, or reads what a viewer may not.
+/// Whether a user administers a whole cluster, and so sees all of its history and may erase it.
+fn administers(records: &Records, user: &User, cluster: &Cluster) -> bool {
+    is_admin(user) || role_in(records, user, cluster, None) == Some(Role::Admin)
+}
+
+/// Whether a call changes something, reads history, or reads what a viewer may not.
 pub(crate) fn is_privileged(call: &Call) -> bool {
+    if call.dialect == Dialect::History {
+        return true;
+    }
     !is_for_metrics(&call.api)
         && !matches!(Need::of(&call.api), Need::Acquaintance | Need::Role(Role::Viewer))
 }
@@ -72,6 +84,13 @@ pub(crate) async fn authorise(
     user: &User,
     call: &Call,
 ) -> Result<Destination, Status> {
+    if let (Dialect::History, Verb::Delete, Scope::Cluster(id)) = (call.dialect, call.api.verb, &call.scope) {
+        return match records.cluster(id)? {
+            Some(cluster) if administers(&records, user, &cluster) => Ok(Destination::Cluster(cluster)),
+            None if is_admin(user) => Err(Status::not_found(registry::CLUSTERS, id)),
+            _ => Err(may_not_erase(user, id)),
+        };
+    }
     if let Some(account) = &user.account {
         return Box::pin(account::authorise(&records, user, account, call)).await.map(Destination::Cluster);
     }
@@ -90,7 +109,10 @@ pub(crate) async fn authorise(
         Some(cluster) if allows(&records, user, &cluster, api).await? => Ok(Destination::Cluster(cluster)),
         None if is_admin(user) => Err(Status::not_found(registry::CLUSTERS, id)),
         // To anyone else, a cluster that does not exist looks like one that they may not use.
-        _ => Err(forbidden(user, api, &format!("the cluster {id:?}: no grant allows it"))),
+        cluster => {
+            let held = cluster.and_then(|cluster| role_in(&records, user, &cluster, role::namespace_of(api)));
+            Err(no_grant(user, api, id, held == Some(Role::Editor)))
+        }
     }
 }
 
@@ -104,7 +126,7 @@ fn authorise_fleet(
     if is_admin(user) {
         records.members(name).ok_or_else(|| Status::not_found(registry::kinds::FLEETS, name))?;
     } else if fleet::known_members(records, user, name).next().is_none() {
-        return Err(forbidden(user, api, &format!("the fleet {name:?}: no grant allows it")));
+        return Err(no_grant_on_fleet(user, api, name));
     }
     Ok(Destination::Fleet(name.to_owned()))
 }
@@ -147,28 +169,4 @@ fn allows_on_gateway(user: &User, api: &ApiRequest) -> bool {
 
 fn is_for_metrics(api: &ApiRequest) -> bool {
     api.verb == Verb::Get && api.segments == ["metrics"]
-}
-
-/// In the words of Kubernetes' own refusals, which people and scripts already know.
-fn forbidden(user: &User, api: &ApiRequest, place: &str) -> Status {
-    let verb = Some(api.verb.as_str()).filter(|verb| !verb.is_empty()).unwrap_or("use");
-    let Some(target) = &api.target else {
-        let path = format!("/{}", api.segments.join("/"));
-        let message = format!("forbidden: User {:?} cannot {verb} path {path:?} in {place}", user.name);
-        return Status::new(Reason::Forbidden, message);
-    };
-    let resource = match &target.subresource {
-        Some(subresource) => format!("{}/{subresource}", target.plural),
-        None => target.plural.clone(),
-    };
-    let scope = match &target.namespace {
-        Some(namespace) => format!("in the namespace {namespace:?}"),
-        None => "at the cluster scope".to_owned(),
-    };
-    let group = &target.group;
-    let why = format!(
-        "User {:?} cannot {verb} resource {resource:?} in API group {group:?} {scope} of {place}",
-        user.name
-    );
-    Status::forbidden(target.qualified(), target.name.as_deref().unwrap_or_default(), why)
 }

@@ -1,6 +1,8 @@
 //! What each role allows. Roles are allow-lists, because the gateway's credential on a cluster may be able
 //! to do anything: whatever is not named here needs `admin`.
 
+use std::fmt::{self, Display};
+
 use bcs_model::request::{ApiRequest, Target, Verb};
 use serde::Deserialize;
 
@@ -13,6 +15,16 @@ pub(crate) enum Role {
     Viewer,
     Editor,
     Admin,
+}
+
+impl Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Viewer => "viewer",
+            Self::Editor => "editor",
+            Self::Admin => "admin",
+        })
+    }
 }
 
 /// The built-in resources that an editor may write, by group and plural.

@@ -9,13 +9,20 @@ use bcs_model::json::ValueExt;
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Status};
 use bcs_model::user::User;
+use jiff::Timestamp;
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Cluster;
-use super::kinds::{CLUSTERS, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS, Token};
+use super::kinds::{
+    CLUSTERS, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS, Token, TokenSpec,
+};
 use crate::driver::Drivers;
+
+/// Callers choose the namespaces that are asked about, so the answers need a bound.
+const MAX_REMEMBERED_TIMES: usize = 10_000;
+const MAX_QUESTION_BYTES: usize = 512;
 
 type Remembered<T> = RwLock<HashMap<String, Arc<T>>>;
 
@@ -26,19 +33,23 @@ pub(crate) struct Records {
     tokens: Remembered<Token>,
     members: Remembered<Vec<String>>,
     policy: OnceLock<Policy>,
+    /// The name of the oldest valid token, by user and group.
+    oldest_tokens: OnceLock<HashMap<(String, String), String>>,
+    /// Answers from the registry's history, by question.
+    times: RwLock<HashMap<String, Timestamp>>,
 }
 
 #[derive(Default)]
 struct Policy {
-    of_users: HashMap<String, Vec<GrantSpec>>,
-    of_groups: HashMap<String, Vec<GrantSpec>>,
+    of_users: HashMap<String, Vec<Object<GrantSpec>>>,
+    of_groups: HashMap<String, Vec<Object<GrantSpec>>>,
     fleets: HashMap<String, LabelSelector>,
 }
 
 impl Records {
     pub(super) fn new(objects: Objects, drivers: Arc<Drivers>) -> Self {
-        let (clusters, tokens, members, policy) = Default::default();
-        Self { objects, drivers, clusters, tokens, members, policy }
+        let (clusters, tokens, members, policy, oldest_tokens, times) = Default::default();
+        Self { objects, drivers, clusters, tokens, members, policy, oldest_tokens, times }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -88,19 +99,64 @@ impl Records {
         user: &'a User,
         cluster: &'a Cluster,
     ) -> impl Iterator<Item = &'a GrantSpec> {
+        self.grant_objects(user, cluster).map(|grant| &grant.spec)
+    }
+
+    /// The same grants, with their names.
+    pub(crate) fn grant_objects<'a>(
+        &'a self,
+        user: &'a User,
+        cluster: &'a Cluster,
+    ) -> impl Iterator<Item = &'a Object<GrantSpec>> {
         let policy = self.policy.get_or_init(|| self.read_policy());
         let through_groups = user.groups.iter().filter_map(|group| policy.of_groups.get(group));
         let held = policy.of_users.get(&user.name).into_iter().chain(through_groups).flatten();
-        held.filter(|_| user.account.is_none()).filter(|grant| match &grant.reach {
+        held.filter(|_| user.account.is_none()).filter(|grant| match &grant.spec.reach {
             Reach::Cluster(id) => id.eq_ignore_ascii_case(&cluster.id.name),
             Reach::Fleet(name) => policy.fleets.get(name).is_some_and(|selector| cluster.matches(selector)),
         })
     }
 
+    pub(crate) fn is_selected(&self, cluster: &Cluster, selector: &LabelSelector) -> bool {
+        cluster.matches(selector)
+    }
+
+    /// The name of the oldest valid token that puts a user in a group.
+    pub(crate) fn oldest_token(&self, user: &str, group: &str) -> Option<&str> {
+        let oldest = self.oldest_tokens.get_or_init(|| {
+            let now = Timestamp::now();
+            let mut tokens =
+                Vec::from_iter(self.list::<TokenSpec>(TOKENS).filter(|token| token.expires() > now));
+            tokens.sort_by_key(|token| token.metadata.creation_timestamp);
+            let mut oldest = HashMap::new();
+            for Object { metadata, spec } in tokens {
+                for group in spec.groups {
+                    oldest.entry((spec.user.clone(), group)).or_insert_with(|| metadata.name.clone());
+                }
+            }
+            oldest
+        });
+        oldest.get(&(user.to_owned(), group.to_owned())).map(String::as_str)
+    }
+
+    pub(crate) fn recall_time(&self, question: &str) -> Option<Timestamp> {
+        self.times.read().get(question).copied()
+    }
+
+    pub(crate) fn remember_time(&self, question: String, time: Timestamp) {
+        let mut times = self.times.write();
+        if times.len() >= MAX_REMEMBERED_TIMES {
+            times.clear();
+        }
+        if question.len() <= MAX_QUESTION_BYTES {
+            times.insert(question, time);
+        }
+    }
+
     fn read_policy(&self) -> Policy {
         let mut policy = Policy::default();
-        for Object { spec: grant, .. } in self.list::<GrantSpec>(GRANTS) {
-            let holder = match &grant.subject {
+        for grant in self.list::<GrantSpec>(GRANTS) {
+            let holder = match &grant.spec.subject {
                 Subject::User(name) => policy.of_users.entry(name.clone()),
                 Subject::Group(name) => policy.of_groups.entry(name.clone()),
             };
@@ -120,6 +176,35 @@ impl Records {
 
     pub(super) fn list<Spec: DeserializeOwned>(&self, kind: Qualified) -> impl Iterator<Item = Object<Spec>> {
         self.objects.list(kind.group, kind.name, None).into_iter().filter_map(parse)
+    }
+}
+
+impl GrantSpec {
+    pub(crate) fn group(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Group(name) => Some(name),
+            Subject::User(_) => None,
+        }
+    }
+
+    pub(crate) fn fleet(&self) -> Option<&str> {
+        match &self.reach {
+            Reach::Fleet(name) => Some(name),
+            Reach::Cluster(_) => None,
+        }
+    }
+
+    /// Whether another grant is for the same user or group, on the same cluster or fleet.
+    pub(crate) fn has_parties_of(&self, other: &Self) -> bool {
+        let same_subject = match (&self.subject, &other.subject) {
+            (Subject::User(a), Subject::User(b)) | (Subject::Group(a), Subject::Group(b)) => a == b,
+            _ => false,
+        };
+        let same_reach = match (&self.reach, &other.reach) {
+            (Reach::Cluster(a), Reach::Cluster(b)) | (Reach::Fleet(a), Reach::Fleet(b)) => a == b,
+            _ => false,
+        };
+        same_subject && same_reach
     }
 }
 

@@ -16,7 +16,7 @@ on_both!(
 
 async fn secrets_are_encrypted_and_move_to_a_new_key(site: Site) {
     let (store, view) = site.open().await;
-    let remembered = Class { encrypted: true, history: true };
+    let remembered = Class { encrypted: true, keep: Keep::Version };
     put_as(&view, "secret", "hunter1", remembered).await;
     put_as(&view, "secret", "hunter2", remembered).await;
     put(&view, "plain", "hunter3").await;

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bcs_store::{
-    Change, Class, ClusterId, Error, Freshness, Keyring, Location, Options, Revision, Snapshot, Store,
+    Change, Class, ClusterId, Error, Freshness, Keep, Keyring, Location, Options, Revision, Snapshot, Store,
     Transaction, View, Watch,
 };
 use bcs_tests::{Database, PATIENCE, Scratch};
@@ -37,8 +37,8 @@ use bytes::Bytes;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use uuid::Uuid;
 
-const PLAIN: Class = Class { encrypted: false, history: true };
-const SECRET: Class = Class { encrypted: true, history: false };
+const PLAIN: Class = Class { encrypted: false, keep: Keep::Version };
+const SECRET: Class = Class { encrypted: true, keep: Keep::Nothing };
 const NEVER: Duration = Duration::from_hours(24);
 
 /// An empty database, and a cluster to use in it.

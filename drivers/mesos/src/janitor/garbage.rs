@@ -13,13 +13,14 @@ use bcs_model::options::Propagation;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
 use bcs_store::Snapshot;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::graph::{Graph, Node, Owner, Ties};
 use super::{delete, edit};
-use crate::catalog;
 use crate::key::{self, Key};
 use crate::open::Open;
+use crate::{catalog, failure};
 
 const OWNERS: &[&str] = &["metadata", "ownerReferences"];
 
@@ -128,6 +129,35 @@ fn standing(
     if graph.is_orphaning(&owner.uid) {
         return Ok(Standing::Orphaning);
     }
+    let key =
+        match locate(cluster, snapshot, owner, Key::parse(&node.entry.key).and_then(|key| key.namespace))? {
+            Location::At(key) => key,
+            Location::KindNotServed if graph.has_departed(&owner.uid) => return Ok(Standing::Gone),
+            Location::KindNotServed | Location::NeedsNamespace => return Ok(Standing::Unknowable),
+        };
+    Ok(match snapshot.get(&key).map(|entry| Ties::of(entry)).filter(|found| found.uid == owner.uid) {
+        None => Standing::Gone,
+        Some(found) if found.waits_on(ORPHAN_FINALIZER) => Standing::Orphaning,
+        Some(found) if found.waits_on(FOREGROUND_FINALIZER) => Standing::Waiting,
+        Some(_) => Standing::Present,
+    })
+}
+
+/// Where the owner that a reference names would be stored.
+enum Location {
+    At(String),
+    KindNotServed,
+    /// The owner's kind has namespaces, and the dependent is in none.
+    NeedsNamespace,
+}
+
+/// `namespace` is the dependent's.
+fn locate(
+    cluster: &Open,
+    snapshot: &Snapshot,
+    owner: &Owner,
+    namespace: Option<&str>,
+) -> Result<Location, Status> {
     let (group, version) = owner.group_and_version();
     let is_its_kind = |info: &&ResourceInfo| {
         (&*info.group, &*info.version) == (group, version) && info.names.kind == owner.kind
@@ -135,19 +165,27 @@ fn standing(
     let definitions = cluster.catalog.definitions(snapshot, Some(group))?;
     let custom = definitions.iter().flat_map(|known| &known.served);
     let Some(info) = catalog::built_in().iter().chain(custom).find(is_its_kind) else {
-        return Ok(if graph.has_departed(&owner.uid) { Standing::Gone } else { Standing::Unknowable });
+        return Ok(Location::KindNotServed);
     };
-    let namespace = Key::parse(&node.entry.key).and_then(|key| key.namespace).filter(|_| info.namespaced);
     if info.namespaced && namespace.is_none() {
-        return Ok(Standing::Unknowable);
+        return Ok(Location::NeedsNamespace);
     }
+    let namespace = if info.namespaced { namespace } else { None };
     let stored = builtin::stored_as(info);
     let info = stored.as_ref().map_or(info, |stored| &stored.info);
-    let key = key::under(&key::prefix(&info.group, &info.names.plural), namespace, &owner.name);
-    Ok(match snapshot.get(&key).map(|entry| Ties::of(entry)).filter(|found| found.uid == owner.uid) {
-        None => Standing::Gone,
-        Some(found) if found.waits_on(ORPHAN_FINALIZER) => Standing::Orphaning,
-        Some(found) if found.waits_on(FOREGROUND_FINALIZER) => Standing::Waiting,
-        Some(_) => Standing::Present,
+    Ok(Location::At(key::under(&key::prefix(&info.group, &info.names.plural), namespace, &owner.name)))
+}
+
+/// The key under which the collector looks for the owner of an object in `namespace`, if its kind is served.
+pub(crate) fn owner_key(
+    cluster: &Open,
+    snapshot: &Snapshot,
+    reference: &Value,
+    namespace: &str,
+) -> Result<Option<String>, Status> {
+    let owner = Owner::deserialize(reference).map_err(failure::internal)?;
+    Ok(match locate(cluster, snapshot, &owner, Some(namespace))? {
+        Location::At(key) => Some(key),
+        Location::KindNotServed | Location::NeedsNamespace => None,
     })
 }

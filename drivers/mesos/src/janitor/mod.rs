@@ -27,6 +27,7 @@ use tokio::time::{Instant, interval_at, sleep, sleep_until};
 
 use self::backlog::Backlog;
 pub(crate) use self::definitions::settle_definition;
+pub(crate) use self::garbage::owner_key;
 use self::graph::Graph;
 pub(crate) use self::roles::create_default_roles;
 use crate::key::{self, Key};

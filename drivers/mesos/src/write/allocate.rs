@@ -12,11 +12,11 @@ use bcs_model::builtin::service;
 use bcs_model::field::FieldError;
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Qualified, Reason, Status};
-use bcs_store::{Class, Transaction};
+use bcs_store::{Class, Keep, Transaction};
 use bytes::Bytes;
 use serde_json::Value;
 
-const CLASS: Class = Class { encrypted: false, history: false };
+const CLASS: Class = Class { encrypted: false, keep: Keep::Nothing };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Pool {

@@ -81,7 +81,9 @@ impl Attempt<'_> {
             let entry = Entry::clone(&existing.entry);
             return Ok(Outcome { entry, effect: Effect::Removed, takes_revision: !options.dry_run });
         }
-        self.put(&existing.entry.key, object, Some(&existing.entry)).await
+        let outcome = self.put(&existing.entry.key, object, Some(&existing.entry), self.kind.class).await?;
+        self.note_if_taken(&existing);
+        Ok(outcome)
     }
 
     fn mark(&self, object: &mut Value) {
@@ -102,6 +104,9 @@ impl Attempt<'_> {
     pub(super) fn remove(&mut self, existing: &Existing) {
         if self.request.options.dry_run {
             return;
+        }
+        if self.kind.prefix == key::SECRETS {
+            return self.remove_secret(existing);
         }
         let cascade = match self.kind.defined() {
             Some(defined) => defined.terminating.then_some(defined.uid),

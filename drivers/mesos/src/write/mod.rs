@@ -9,6 +9,7 @@ mod delete;
 mod edit;
 mod grace;
 mod input;
+mod retention;
 mod rights;
 mod save;
 mod scale;
@@ -51,6 +52,8 @@ pub(crate) type Edit<'a> = dyn Fn(&mut Value, &mut Transaction) -> Result<(), St
 #[derive(Clone, Copy)]
 pub(crate) enum Operation<'a> {
     Create(&'a Input),
+    /// Creates an object that was deleted, with the field managers that it had.
+    Undelete(&'a Value),
     Replace(&'a Input),
     Patch(&'a Input),
     Edit(&'a Edit<'a>),
@@ -201,6 +204,7 @@ impl Attempt<'_> {
                 let object = self.replaced(&self.kind.resource, None, input)?;
                 self.create(object).await
             }
+            (Operation::Undelete(object), _) => self.create(object.clone()).await,
             (Operation::Delete(options), Part::Main) if is_single => self.delete(options).await,
             (Operation::Create(_) | Operation::Delete(_), Part::Status | Part::Scale)
                 if !self.is_built_in() =>

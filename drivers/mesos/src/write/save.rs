@@ -5,7 +5,7 @@ use bcs_model::json::{self, ValueExt};
 use bcs_model::resource::{Part, Write};
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::{meta, ownership};
-use bcs_store::Entry;
+use bcs_store::{Class, Entry};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -45,7 +45,7 @@ impl Attempt<'_> {
         if self.transaction.get(&key).is_some() {
             return Err(Status::already_exists(self.kind.info().plural(), object.name()));
         }
-        self.put(&key, object, None).await
+        self.put(&key, object, None, self.kind.class).await
     }
 
     /// An apply, or an update of some built-in kinds, creates the object that it does not find.
@@ -86,7 +86,8 @@ impl Attempt<'_> {
             return Ok(Outcome { entry, effect: Effect::Removed, takes_revision: false });
         }
         ownership::keep_times_if_unchanged(old, &mut object);
-        self.put(&existing.entry.key, object, Some(&existing.entry)).await
+        let class = self.class_of_update(old, &object);
+        self.put(&existing.entry.key, object, Some(&existing.entry), class).await
     }
 
     /// Writes the object, unless this is a dry run or nothing changes.
@@ -95,6 +96,7 @@ impl Attempt<'_> {
         key: &str,
         mut object: Value,
         old: Option<&Entry>,
+        class: Class,
     ) -> Result<Outcome, Status> {
         self.kind.to_storage(&mut object).await?;
         let mut holdings = None;
@@ -109,7 +111,7 @@ impl Attempt<'_> {
         }
         let writes = !self.request.options.dry_run && old.is_none_or(|old| old.body != body);
         if writes {
-            self.transaction.put(key, body.clone(), self.kind.class);
+            self.transaction.put(key, body.clone(), class);
             if let Some((now, before)) = holdings {
                 now.record(&before, key, self.transaction);
             }

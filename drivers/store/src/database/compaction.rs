@@ -4,21 +4,29 @@
 use uuid::Uuid;
 
 use super::{Backend, Database, bytes, signed};
-use crate::{Error, Revision};
+use crate::{Error, Retention, Revision};
 
 const BATCH: i64 = 1000;
 
-/// Each change says which versions of its key go. A put always spares itself, so no live row goes.
-/// Postgres does the same in a function, which pins its plan.
+/// Of each key that changed in a span, the replaced rows that its history does not keep. A key's last put is
+/// spared, so no live row goes. The Postgres function `delete_replaced` does the same, and explains the rule.
 const DELETE_REPLACED: &str = "DELETE FROM log WHERE cluster = $1 AND revision IN (
-    SELECT old.revision FROM (
-        SELECT key, max(version - CASE WHEN retention = 1 AND $4 > 0 THEN $4
-                                       WHEN operation = 2 THEN 0 ELSE 1 END) AS version
-        FROM log WHERE cluster = $1 AND revision > $2 AND revision <= $3
-            AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
-        GROUP BY key
-    ) AS gone CROSS JOIN log old
-    WHERE gone.version > 0 AND old.key = gone.key AND old.cluster = $1 AND old.version <= gone.version)";
+    SELECT revision FROM (
+        SELECT old.revision, old.retention, old.version < changed.version OR old.operation = 2 AS replaced,
+            count(*) FILTER (WHERE old.retention IN (1, 3)) OVER later AS later_major,
+            count(*) FILTER (WHERE old.retention = 2) OVER later AS later_minor,
+            lag(old.retention) OVER later AS next_retention
+        FROM (
+            SELECT key, max(version) AS version FROM log
+            WHERE cluster = $1 AND revision > $2 AND revision <= $3
+                AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
+            GROUP BY key
+        ) AS changed CROSS JOIN log old
+        WHERE changed.version > 1 AND old.key = changed.key AND old.cluster = $1 AND old.version <= changed.version
+        WINDOW later AS (
+            PARTITION BY old.key ORDER BY old.version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    ) WHERE replaced
+        AND (retention = 0 OR later_major >= $4 OR retention = 2 AND next_retention = 2 AND later_minor >= $5))";
 
 /// Selects up to `$2` rows of cluster `$1` after a revision. It is a range, not a LIMIT, so that it stays cheap
 /// when the planner's statistics are out of date.
@@ -50,7 +58,7 @@ pub(crate) struct Due {
 #[derive(Clone, Copy)]
 pub(crate) enum Cursor {
     /// Follows the floor, and leaves a key so many versions of history.
-    Swept { versions: u32 },
+    Swept(Retention),
     /// Follows the first through the changes made before a time, and leaves no history.
     Expired { written_before: i64 },
 }
@@ -107,14 +115,14 @@ impl Database {
     pub(crate) async fn advance(&self, cluster: Uuid, cursor: Cursor) -> Result<bool, Error> {
         let cluster = bytes(&cluster);
         let (span, keep, record): (Vec<(i64, Option<i64>)>, _, _) = match cursor {
-            Cursor::Swept { versions } => {
+            Cursor::Swept(Retention { versions, minor_versions, .. }) => {
                 let sql = concat!(
                     "SELECT swept, coalesce((SELECT max(revision) FROM log WHERE ",
                     batch_after!("c.swept"),
                     " AND revision <= c.floor), floor) FROM clusters c WHERE uid = $1 AND swept < floor AND NOT removed"
                 );
                 let record = "UPDATE clusters SET swept = $3 WHERE uid = $1 AND swept = $2 AND floor >= $3";
-                (fetch!(self, read, sql, cluster, BATCH), versions, record)
+                (fetch!(self, read, sql, cluster, BATCH), [versions, minor_versions], record)
             }
             Cursor::Expired { written_before } => {
                 let sql = concat!(
@@ -124,16 +132,17 @@ impl Database {
                 );
                 let record =
                     "UPDATE clusters SET expired = $3 WHERE uid = $1 AND expired = $2 AND swept >= $3";
-                (fetch!(self, read, sql, cluster, BATCH, written_before), 0, record)
+                (fetch!(self, read, sql, cluster, BATCH, written_before), [0, 0], record)
             }
         };
         let Some(&(after, Some(through))) = span.first() else { return Ok(false) };
 
         let delete = match self.backend {
-            Backend::Postgres(_) => "SELECT delete_replaced($1, $2, $3, $4)",
+            Backend::Postgres(_) => "SELECT delete_replaced($1, $2, $3, $4, $5)",
             Backend::Sqlite(_) => DELETE_REPLACED,
         };
-        execute!(self, delete, cluster, after, through, i64::from(keep));
+        let [versions, minor_versions] = keep.map(i64::from);
+        execute!(self, delete, cluster, after, through, versions, minor_versions);
         execute!(self, record, cluster, after, through);
         Ok(true)
     }

@@ -3,26 +3,15 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::{Database, Head, Position, Probe, bytes, signed};
-use crate::snapshot::{Undo, successor};
-use crate::{Change, ClusterId, Entry, Error, Operation, Revision, Version};
+use crate::snapshot::Undo;
+use crate::{Change, ClusterId, Entry, Error, Operation, Revision};
 
 /// A page covers at most this many revisions, and ends with the row that reaches this many bytes.
 const PAGE_REVISIONS: Revision = 1024;
 const PAGE_BYTES: i64 = 4 << 20;
-
-/// The start of a query for [`VersionRow`]s.
-macro_rules! select_versions {
-    ($rest:literal) => {
-        concat!(
-            "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id FROM log ",
-            $rest
-        )
-    };
-}
 
 pub(crate) struct Loaded {
     pub(crate) position: Position,
@@ -70,18 +59,6 @@ struct ChangeRow {
     previous_revision: Option<i64>,
     previous_body: Option<Vec<u8>>,
     previous_key_id: Option<String>,
-}
-
-#[derive(sqlx::FromRow)]
-struct VersionRow {
-    key: String,
-    revision: i64,
-    body: Vec<u8>,
-    key_id: Option<String>,
-    operation: Operation,
-    author: String,
-    written_at: i64,
-    cascade_id: Option<Vec<u8>>,
 }
 
 impl Database {
@@ -223,93 +200,10 @@ impl Database {
         Ok((head, earlier))
     }
 
-    pub(crate) async fn history(&self, cluster: Uuid, key: &str, most: u32) -> Result<Vec<Version>, Error> {
-        let sql = select_versions!(
-            "WHERE key = $2 AND cluster = $1 AND retention = 1 ORDER BY version DESC LIMIT $3"
-        );
-        let rows: Vec<VersionRow> = fetch!(self, read, sql, bytes(&cluster), key, i64::from(most));
-        rows.into_iter().rev().map(|row| self.version(cluster, row)).collect()
-    }
-
-    pub(crate) async fn cascade(
-        &self,
-        cluster: Uuid,
-        id: Uuid,
-        prefix: &str,
-        after: Revision,
-        most: u32,
-    ) -> Result<Vec<Version>, Error> {
-        // Without the `+ 0` the planner would be tempted to walk the cluster's whole log.
-        let sql = select_versions!("WHERE cascade_id = $2 AND cluster = $1 AND retention = 1 AND key >= $3 AND key < $4 AND revision + 0 > $5
-            ORDER BY revision + 0 LIMIT $6");
-        let end = past(prefix);
-        let rows: Vec<VersionRow> = fetch!(
-            self,
-            read,
-            sql,
-            bytes(&cluster),
-            bytes(&id),
-            prefix,
-            end.as_str(),
-            signed(after),
-            i64::from(most)
-        );
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
-    }
-
-    pub(crate) async fn deleted(
-        &self,
-        cluster: Uuid,
-        prefix: &str,
-        most: u32,
-    ) -> Result<Vec<Version>, Error> {
-        let sql = select_versions!(
-            "WHERE cluster = $1 AND revision IN (
-                SELECT max(revision) FROM log WHERE key >= $2 AND key < $3 AND cluster = $1 AND retention = 1
-                GROUP BY key HAVING max(revision) = max(CASE WHEN operation = 2 THEN revision END)
-                ORDER BY 1 DESC LIMIT $4)"
-        );
-        let end = past(prefix);
-        let mut rows: Vec<VersionRow> =
-            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
-        rows.sort_unstable_by_key(|row| row.revision);
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
-    }
-
-    pub(crate) async fn deleted_after(
-        &self,
-        cluster: Uuid,
-        prefix: &str,
-        after: Revision,
-        most: u32,
-    ) -> Result<Vec<Version>, Error> {
-        let sql = select_versions!("WHERE key >= $2 AND key < $3 AND cluster = $1 AND revision > $4 AND operation = 2 AND retention = 1
-            ORDER BY revision LIMIT $5");
-        let end = past(prefix);
-        let rows: Vec<VersionRow> =
-            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
-    }
-
     fn decode(&self, cluster: Uuid, row: Row) -> Result<Option<Entry>, Error> {
         let (Some(key), Some(revision), Some(body)) = (row.key, row.revision, row.body) else {
             return Ok(None);
         };
         self.entry(cluster, &key, revision, body, row.key_id).map(Some)
     }
-
-    fn version(&self, cluster: Uuid, row: VersionRow) -> Result<Version, Error> {
-        Ok(Version {
-            entry: Arc::new(self.entry(cluster, &row.key, row.revision, row.body, row.key_id)?),
-            operation: row.operation,
-            user: row.author,
-            time: Timestamp::from_microsecond(row.written_at).map_err(Error::unavailable)?,
-            cascade: row.cascade_id.map(Uuid::try_from).transpose().map_err(Error::unavailable)?,
-        })
-    }
-}
-
-/// Sorts after every key that starts with `prefix`.
-fn past(prefix: &str) -> String {
-    successor(prefix).unwrap_or_else(|| char::MAX.into())
 }

@@ -32,6 +32,7 @@ macro_rules! head_columns {
 
 mod clusters;
 mod compaction;
+mod history;
 mod log;
 mod pool;
 mod postgres;
@@ -47,6 +48,7 @@ use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 pub(crate) use self::compaction::{Cursor, Due};
+pub(crate) use self::history::timestamp;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
 pub use self::transfer::{Copied, IfUsed, backup, restore};
@@ -180,7 +182,7 @@ impl Database {
                     body,
                     author: &transaction.user,
                     key_id,
-                    retention: write.class.history.into(),
+                    retention: write.class.retention(),
                     cascade_id: transaction.cascade.as_ref().map(bytes),
                 });
             }

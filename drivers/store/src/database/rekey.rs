@@ -1,4 +1,4 @@
-//! Moving encrypted bodies to the active key: the one change ever made to a row of the log.
+//! Moving encrypted bodies to the active key: the one change ever made to a body in the log.
 
 use uuid::Uuid;
 

@@ -16,8 +16,8 @@ use super::sqlite::{self, Sqlite, file_error};
 use super::{new_token, now_micros};
 use crate::{Error, Keyring, Location};
 
-/// The migration whose tables are copied here.
-const FORMAT: i64 = 1;
+/// The latest migration. The tables that are copied here are the same in every format up to it.
+const FORMAT: i64 = 2;
 const ROWS_PER_INSERT: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -172,7 +172,7 @@ async fn read(file: &Path) -> Result<SqliteConnection, Error> {
 async fn bound_keys(from: &mut Link<'_>) -> Result<Option<String>, Error> {
     let sql = "SELECT (SELECT max(version) FROM _sqlx_migrations), keys_fingerprint FROM meta";
     match on!(*from, from => sqlx::query_as(sql).fetch_one(&mut **from).await) {
-        Ok((FORMAT, fingerprint)) => Ok(fingerprint),
+        Ok((1..=FORMAT, fingerprint)) => Ok(fingerprint),
         Ok((format, _)) => {
             Err(Error::Unsuitable(format!("it is in format {format}, and this release has {FORMAT}")))
         }

@@ -1,5 +1,6 @@
 //! A cluster in one replica's memory.
 
+mod history;
 mod keeper;
 mod state;
 mod turn;
@@ -10,7 +11,6 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
-use uuid::Uuid;
 
 use self::keeper::Job;
 use self::state::{Phase, State};
@@ -19,8 +19,7 @@ use self::turn::Turns;
 pub use self::watch::Watch;
 use crate::database::{Head, Probe, Standing};
 use crate::store::Core;
-use crate::transaction::is_storable;
-use crate::{ClusterId, Error, Revision, Snapshot, Transaction, Version};
+use crate::{ClusterId, Error, Revision, Snapshot, Transaction};
 
 /// How recent a snapshot must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,50 +130,6 @@ impl View {
     pub async fn watch(&self, prefix: &str, after: Revision) -> Result<Watch, Error> {
         self.reach(after).await?;
         Watch::start(self.clone(), prefix, after)
-    }
-
-    /// A key's retained versions, oldest first.
-    pub async fn history(&self, key: &str) -> Result<Vec<Version>, Error> {
-        if !is_storable(key) {
-            return Ok(Vec::new());
-        }
-        let core = self.core();
-        core.database.history(self.id().uid, key, core.options.retention.versions).await
-    }
-
-    /// The latest retained deletions of keys under `prefix` that have not been written since, oldest first.
-    pub async fn deleted(&self, prefix: &str, most: u32) -> Result<Vec<Version>, Error> {
-        if !is_storable(prefix) {
-            return Ok(Vec::new());
-        }
-        self.core().database.deleted(self.id().uid, prefix, most).await
-    }
-
-    /// The first retained deletions of keys under `prefix` that follow a revision, oldest first.
-    pub async fn deleted_after(
-        &self,
-        prefix: &str,
-        after: Revision,
-        most: u32,
-    ) -> Result<Vec<Version>, Error> {
-        if !is_storable(prefix) {
-            return Ok(Vec::new());
-        }
-        self.core().database.deleted_after(self.id().uid, prefix, after, most).await
-    }
-
-    /// The first `most` retained versions that one cascade wrote under a prefix after a revision.
-    pub async fn cascade(
-        &self,
-        id: Uuid,
-        prefix: &str,
-        after: Revision,
-        most: u32,
-    ) -> Result<Vec<Version>, Error> {
-        if !is_storable(prefix) {
-            return Ok(Vec::new());
-        }
-        self.core().database.cascade(self.id().uid, id, prefix, after, most).await
     }
 
     pub(crate) fn start(core: Arc<Core>, id: ClusterId) -> Self {

@@ -1,0 +1,128 @@
+//! Objects' earlier versions, as they were stored. No definition is needed to read them.
+//!
+//! `since` is the time at which the caller's right began. Answers leave out what had stopped
+//! being current by then.
+
+mod read;
+mod secrets;
+
+use std::sync::Arc;
+
+use bcs_model::options::ReadAt;
+use bcs_model::request::{ApiRequest, Target};
+use bcs_model::status::{Reason, Status};
+use bcs_store::{Keep, Operation, Revision, Version};
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub use self::read::History;
+pub(crate) use self::read::answer;
+pub use self::secrets::Undeleted;
+pub(crate) use self::secrets::undelete;
+use crate::kind::Kind;
+use crate::open::Open;
+use crate::{failure, key, serve, stored};
+
+/// Removes an object's earlier versions for good, and returns how many there were.
+pub(crate) async fn erase(cluster: &Open, request: &ApiRequest, dry_run: bool) -> Result<u64, Status> {
+    let key = Located::by(cluster, request).await?.key;
+    let erased = cluster.view.erase(&key, dry_run).await.map_err(failure::from_store)?;
+    // A mistyped name must not pass for an object whose past is gone.
+    if erased == 0 && cluster.view.current().get(&key).is_none() {
+        return Err(no_history(target_of(request)?));
+    }
+    Ok(erased)
+}
+
+/// Since when the object with this key has existed and passed a test, as far back as its history shows.
+pub(crate) async fn passes_since(
+    cluster: &Open,
+    key: &str,
+    test: &(dyn Fn(&Value) -> bool + Sync),
+) -> Result<Option<Timestamp>, Status> {
+    let versions = versions_of(cluster, key).await?;
+    if versions.is_empty() {
+        // Of a kind without a history, only the present version is known.
+        let snapshot = cluster.snapshot(ReadAt::Latest).await?;
+        return match snapshot.get(key) {
+            Some(entry) if test(&stored::decode(entry)?) => {
+                cluster.view.written_at(entry.revision).await.map_err(failure::from_store)
+            }
+            _ => Ok(None),
+        };
+    }
+    let mut since = None;
+    for version in versions.iter().rev() {
+        if version.operation == Operation::Delete || !test(&stored::decode(&version.entry)?) {
+            break;
+        }
+        since = Some(version.time);
+    }
+    Ok(since)
+}
+
+/// Where the object or the collection that a request names is stored.
+struct Located {
+    key: String,
+    /// `None` if nothing serves the path, as after the deletion of a definition.
+    kind: Option<Arc<Kind>>,
+}
+
+impl Located {
+    async fn by(cluster: &Open, request: &ApiRequest) -> Result<Self, Status> {
+        let target = target_of(request)?;
+        let kind = match cluster.catalog.resolve_in(&cluster.snapshot(ReadAt::Latest).await?, target) {
+            Ok(kind) => Some(kind),
+            Err(status) if status.reason == Reason::NotFound => None,
+            Err(status) => return Err(status),
+        };
+        let prefix = match &kind {
+            Some(kind) => {
+                serve::part_of(kind, target)?;
+                kind.prefix.clone()
+            }
+            None => key::prefix(&target.group, &target.plural),
+        };
+        let name = target.name.as_deref().unwrap_or_default();
+        Ok(Self { key: key::under(&prefix, target.namespace.as_deref(), name), kind })
+    }
+
+    fn require_history(&self, target: &Target) -> Result<(), Status> {
+        match &self.kind {
+            Some(kind) if kind.class.keep == Keep::Nothing && kind.prefix != key::SECRETS => {
+                let why = if kind.class.encrypted { "they hold secrets" } else { "they are short-lived" };
+                let message = format!("no history is kept of {}, because {why}", target.qualified());
+                Err(Status::new(Reason::NotFound, message))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn target_of(request: &ApiRequest) -> Result<&Target, Status> {
+    request.target.as_ref().filter(|target| target.subresource.is_none()).ok_or_else(|| {
+        let message = "history is kept of objects: follow /history with an object's or a collection's path";
+        Status::new(Reason::NotFound, message)
+    })
+}
+
+/// It reads the same whether there is no history or none that the caller may see.
+fn no_history(target: &Target) -> Status {
+    let name = target.name.as_deref().unwrap_or_default();
+    let why = if key::prefix(&target.group, &target.plural) == key::SECRETS {
+        "no history is kept of secrets, except of those that went with their namespace or their owner \
+         after your right to them began"
+    } else {
+        "it never existed, or was deleted too long ago or before your right to read it began"
+    };
+    let message = format!("{} {name:?} has no history: {why}", target.qualified());
+    Status::new(Reason::NotFound, message).about(target.qualified(), name)
+}
+
+async fn versions_of(cluster: &Open, key: &str) -> Result<Vec<Version>, Status> {
+    cluster.view.history(key).await.map_err(failure::from_store)
+}
+
+fn parse_revision(text: &str) -> Result<Revision, Status> {
+    text.parse().map_err(|_| Status::bad_request(format!("{text:?} is not a revision")))
+}

@@ -1,0 +1,188 @@
+//! The rows that the log keeps as history: reading them, and erasing them before their time.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use super::{Backend, Database, bytes, signed};
+use crate::snapshot::successor;
+use crate::{Error, Operation, Retention, Revision, Version};
+
+/// The start of a query for [`VersionRow`]s that does not look at what replaced them.
+macro_rules! select_versions {
+    ($rest:literal) => {
+        concat!(
+            "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id,
+                written_at AS current_until FROM log ",
+            $rest
+        )
+    };
+}
+
+/// The versions of a key that compaction will keep, whether or not it has run. Where it has removed the row that
+/// replaced a version, all that is known is that the version was current when it was written.
+const HISTORY: &str = "SELECT key, l.revision, body, key_id, operation, author, written_at, cascade_id,
+        CASE WHEN operation = 2 OR next_version > version + 1 THEN written_at ELSE next_written_at END AS current_until
+    FROM (
+        SELECT revision,
+            count(*) FILTER (WHERE retention IN (1, 3)) OVER later AS later_major,
+            count(*) FILTER (WHERE retention = 2) OVER later AS later_minor,
+            lag(retention) OVER later AS next_retention,
+            lag(version) OVER later AS next_version,
+            lag(written_at) OVER later AS next_written_at
+        FROM log WHERE key = $2 AND cluster = $1
+        WINDOW later AS (ORDER BY version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    ) AS placed
+    CROSS JOIN log l
+    WHERE l.cluster = $1 AND l.revision = placed.revision AND l.key = $2 AND retention > 0
+        AND later_major < $3 AND (later_minor < $4 OR retention <> 2 OR next_retention <> 2)";
+
+/// The Postgres function `erase_replaced` does the same.
+const ERASE_REPLACED: &str = "DELETE FROM log WHERE key = $2 AND cluster = $1
+    AND (revision + 0 < $3 OR revision + 0 = $3 AND operation = 2)
+    AND $3 <= (SELECT floor FROM clusters WHERE uid = $1) RETURNING revision";
+
+#[derive(sqlx::FromRow)]
+struct VersionRow {
+    key: String,
+    revision: i64,
+    body: Vec<u8>,
+    key_id: Option<String>,
+    operation: Operation,
+    author: String,
+    written_at: i64,
+    current_until: Option<i64>,
+    cascade_id: Option<Vec<u8>>,
+}
+
+/// A key's last change, and what lies behind it.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Past {
+    #[sqlx(try_from = "i64")]
+    pub(crate) revision: Revision,
+    pub(crate) written_at: i64,
+    /// How many rows hold a body that is not the key's present one.
+    #[sqlx(try_from = "i64")]
+    pub(crate) replaced: u64,
+}
+
+impl Database {
+    pub(crate) async fn history(
+        &self,
+        cluster: Uuid,
+        key: &str,
+        keep: Retention,
+    ) -> Result<Vec<Version>, Error> {
+        let [versions, minor_versions] = [keep.versions, keep.minor_versions].map(i64::from);
+        let mut rows: Vec<VersionRow> =
+            fetch!(self, read, HISTORY, bytes(&cluster), key, versions, minor_versions);
+        rows.sort_unstable_by_key(|row| row.revision);
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
+    pub(crate) async fn cascade(
+        &self,
+        cluster: Uuid,
+        id: Uuid,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        // Without the `+ 0` the planner would be tempted to walk the cluster's whole log.
+        let sql = select_versions!("WHERE cascade_id = $2 AND cluster = $1 AND retention > 0 AND key >= $3 AND key < $4 AND revision + 0 > $5
+            ORDER BY revision + 0 LIMIT $6");
+        let end = past(prefix);
+        let rows: Vec<VersionRow> = fetch!(
+            self,
+            read,
+            sql,
+            bytes(&cluster),
+            bytes(&id),
+            prefix,
+            end.as_str(),
+            signed(after),
+            i64::from(most)
+        );
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
+    pub(crate) async fn deleted(
+        &self,
+        cluster: Uuid,
+        prefix: &str,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        let sql = select_versions!(
+            "WHERE cluster = $1 AND revision IN (
+                SELECT max(revision) FROM log WHERE key >= $2 AND key < $3 AND cluster = $1
+                GROUP BY key HAVING max(revision) = max(CASE WHEN operation = 2 AND retention > 0 THEN revision END)
+                ORDER BY 1 DESC LIMIT $4)"
+        );
+        let end = past(prefix);
+        let mut rows: Vec<VersionRow> =
+            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
+        rows.sort_unstable_by_key(|row| row.revision);
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
+    pub(crate) async fn deleted_after(
+        &self,
+        cluster: Uuid,
+        prefix: &str,
+        after: Revision,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        let sql = select_versions!("WHERE key >= $2 AND key < $3 AND cluster = $1 AND revision > $4 AND operation = 2 AND retention > 0
+            ORDER BY revision LIMIT $5");
+        let end = past(prefix);
+        let rows: Vec<VersionRow> =
+            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
+        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+    }
+
+    pub(crate) async fn past_of(&self, cluster: Uuid, key: &str) -> Result<Option<Past>, Error> {
+        let sql = "SELECT revision, written_at,
+                (SELECT count(*) FROM log WHERE key = $2 AND cluster = $1)
+                    - CASE WHEN operation = 2 THEN 0 ELSE 1 END AS replaced
+            FROM log WHERE key = $2 AND cluster = $1 ORDER BY version DESC LIMIT 1";
+        let mut rows: Vec<Past> = fetch!(self, read, sql, bytes(&cluster), key);
+        Ok(rows.pop())
+    }
+
+    /// Deletes what a key held before its change at `latest`, provided that the floor has reached that change.
+    pub(crate) async fn erase(&self, cluster: Uuid, key: &str, latest: Revision) -> Result<u64, Error> {
+        let sql = match self.backend {
+            Backend::Postgres(_) => "SELECT * FROM erase_replaced($1, $2, $3)",
+            Backend::Sqlite(_) => ERASE_REPLACED,
+        };
+        let erased: Vec<()> = fetch!(self, write, sql, bytes(&cluster), key, signed(latest));
+        Ok(erased.len() as u64)
+    }
+
+    pub(crate) async fn forget_deletion(&self, cluster: Uuid, revision: Revision) -> Result<(), Error> {
+        let sql = "UPDATE log SET retention = 0 WHERE cluster = $1 AND revision = $2 AND operation = 2";
+        execute!(self, sql, bytes(&cluster), signed(revision));
+        Ok(())
+    }
+
+    fn version(&self, cluster: Uuid, row: VersionRow) -> Result<Version, Error> {
+        Ok(Version {
+            entry: Arc::new(self.entry(cluster, &row.key, row.revision, row.body, row.key_id)?),
+            operation: row.operation,
+            user: row.author,
+            time: timestamp(row.written_at)?,
+            current_until: row.current_until.map(timestamp).transpose()?,
+            cascade: row.cascade_id.map(Uuid::try_from).transpose().map_err(Error::unavailable)?,
+        })
+    }
+}
+
+/// Sorts after every key that starts with `prefix`.
+fn past(prefix: &str) -> String {
+    successor(prefix).unwrap_or_else(|| char::MAX.into())
+}
+
+pub(crate) fn timestamp(micros: i64) -> Result<Timestamp, Error> {
+    Timestamp::from_microsecond(micros).map_err(Error::unavailable)
+}

@@ -1,0 +1,52 @@
+-- The tables stay as they are. `log.retention` gains two values:
+--   2  a minor version, which counts against a bound of its own
+--   3  a version like 1, but encrypted. Format 1 serves every row with 1 as history, and must not serve these.
+
+-- A replica of format 1 that is still running would compact rows with the new values away. Without this
+-- function its compaction fails, and leaves the work to the upgraded replicas.
+DROP FUNCTION delete_replaced(bytea, bigint, bigint, bigint);
+
+-- For each key that changed in a span of revisions, deletes the replaced rows that its history does not keep.
+-- The history keeps `keep` versions. Of the minor ones among them, it keeps the newest `keep_minor` and the
+-- last of each run, which tells until when the version before it was current.
+-- Left to itself, the planner reads the whole log for each span once a few keys have many versions.
+CREATE FUNCTION delete_replaced(cluster_uid bytea, after bigint, through bigint, keep bigint, keep_minor bigint)
+RETURNS void LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+AS $$
+BEGIN
+    DELETE FROM log WHERE cluster = cluster_uid AND revision = ANY (ARRAY(
+        SELECT unnest(ARRAY(
+            SELECT old.revision FROM (
+                SELECT revision, version, operation, retention,
+                    count(*) FILTER (WHERE retention IN (1, 3)) OVER later AS later_major,
+                    count(*) FILTER (WHERE retention = 2) OVER later AS later_minor,
+                    lag(retention) OVER later AS next_retention
+                FROM log WHERE key = changed.key AND cluster = cluster_uid AND version <= changed.version
+                WINDOW later AS (ORDER BY version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+            ) AS old
+            WHERE (old.version < changed.version OR old.operation = 2)
+                AND (retention = 0 OR later_major >= keep
+                    OR retention = 2 AND next_retention = 2 AND later_minor >= keep_minor)))
+        FROM (
+            SELECT key, max(version) AS version
+            FROM log WHERE cluster = cluster_uid AND revision > after
+                AND revision <= (SELECT least(through, floor) FROM clusters WHERE uid = cluster_uid)
+            GROUP BY key
+        ) AS changed WHERE changed.version > 1));
+END $$;
+
+-- Deletes the rows of a key before the revision `latest`, and that one too if it is a delete. Like a commit,
+-- it is flushed even on a server that does not flush by default.
+CREATE FUNCTION erase_replaced(cluster_uid bytea, erased_key text, latest bigint)
+RETURNS SETOF bigint LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    RETURN QUERY
+    DELETE FROM log WHERE key = erased_key AND cluster = cluster_uid
+        AND (revision + 0 < latest OR revision + 0 = latest AND operation = 2)
+        AND latest <= (SELECT floor FROM clusters WHERE uid = cluster_uid)
+    RETURNING revision;
+END $$;
