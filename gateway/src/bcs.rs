@@ -15,6 +15,7 @@ use http::{Method, StatusCode};
 use serde_json::json;
 
 use crate::driver::Driver;
+use crate::exchange::{ABANDONED, NamespaceCreation};
 use crate::json;
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -43,7 +44,8 @@ pub(crate) async fn objects(
     match refusal {
         Some(status) if !names_a_missing_namespace(&status) => Err(status),
         _ => {
-            create_namespace(driver, user, namespace).await?;
+            let creation = head.extensions.get::<NamespaceCreation>().cloned().unwrap_or_default();
+            create_namespace(driver, user, namespace, &creation).await?;
             send().await
         }
     }
@@ -58,10 +60,19 @@ fn names_a_missing_namespace(status: &Status) -> bool {
 }
 
 /// The right to write in a namespace is enough for this, because the caller chooses nothing but its name.
-async fn create_namespace(driver: &Driver, user: Arc<User>, name: &str) -> Result<(), Status> {
+async fn create_namespace(
+    driver: &Driver,
+    user: Arc<User>,
+    name: &str,
+    creation: &NamespaceCreation,
+) -> Result<(), Status> {
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
     let creating = driver.call_as(user, Method::POST, "/api/v1/namespaces", Some(&namespace));
-    match async { json::outcome(creating.await?).await }.await {
+    // This is what the audit log says if the caller leaves before the cluster answers.
+    creation.set_code(ABANDONED);
+    let outcome = async { json::outcome(creating.await?).await }.await;
+    creation.set_code(outcome.as_ref().map_or_else(|status| status.code, |_| StatusCode::CREATED.as_u16()));
+    match outcome {
         Err(status) if status.reason != Reason::AlreadyExists => Err(status),
         _ => Ok(()),
     }

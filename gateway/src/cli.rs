@@ -38,9 +38,12 @@ pub(crate) enum Command {
     /// Fill the database from a backup, or from the bcs.db of a stopped gateway
     Restore {
         file: PathBuf,
-        /// Discard what the database holds
+        /// Discard what the database holds. Tokens and grants that were revoked since the backup stay revoked
         #[arg(long)]
         replace: bool,
+        /// Also bring back the tokens and grants that were revoked since the backup
+        #[arg(long, requires = "replace")]
+        with_access: bool,
     },
     /// Make every client list again, after the database was put back by other means than `restore`
     AfterRestore,

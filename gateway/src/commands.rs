@@ -1,17 +1,20 @@
 //! What `bcs-gateway` does other than serve. docs/operations.md says when to use each.
 
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use bcs_store::{Copied, Error, IfUsed, Location, Options, Store};
+use bcs_store::{Comparison, Copied, Error, IfUsed, Location, Options, Store};
 
 use crate::cli::{Command, KeysCommand, StateOptions};
-use crate::files;
 use crate::identity::Signer;
 use crate::keys::{Keys, SecretFile};
+use crate::{files, registry};
 
 const NEVER: Duration = Duration::from_hours(365 * 24);
+const REVOKE_AGAIN: &str = "such tokens and grants work again. Check `bcs-client token list` and `bcs-client grants`, \
+    and revoke again.";
 
 pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
     let report = match command {
@@ -26,20 +29,17 @@ pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
             let (from, to) = (state.database_name()?, file.display());
             format!("Wrote {copied} from {from} to {to}. Restoring it takes the keys folder too.")
         }
-        Command::Restore { file, replace } => {
+        Command::Restore { file, replace, with_access } => {
             let if_used = if replace { IfUsed::Replace } else { IfUsed::Refuse };
-            format!(
-                "Restored {} to {}.",
-                describe(restore(&file, if_used, state).await?),
-                state.database_name()?
-            )
+            restore(&file, if_used, with_access, state).await?
         }
         Command::AfterRestore => {
             let store = open_store(&Keys::existing(&state.keys_dir()?)?, state).await?;
             store.raise_revisions().await?;
             store.close().await;
             format!(
-                "Every watch on {} now ends with 410, and its client lists again.",
+                "Every watch on {} now ends with 410, and its client lists again.\n\
+                 The gateway cannot know what was revoked after the copy was made: {REVOKE_AGAIN}",
                 state.database_name()?
             )
         }
@@ -88,15 +88,48 @@ async fn retire_encryption(keys: &Keys, state: &StateOptions) -> Result<String> 
     })
 }
 
-async fn restore(file: &Path, if_used: IfUsed, state: &StateOptions) -> Result<Copied> {
-    let (keys, database) = (Keys::existing(&state.keys_dir()?)?, state.database()?);
+/// Lists what stays revoked on standard output, and returns the report.
+async fn restore(file: &Path, if_used: IfUsed, with_access: bool, state: &StateOptions) -> Result<String> {
+    let keys = Keys::existing(&state.keys_dir()?)?;
+    let database = state.database()?;
     if matches!(database, Location::Sqlite(_)) {
         files::create_folder(&state.data_dir()?)?;
     }
-    match bcs_store::restore(file, &database, &keys.identity(), &keys.encryption.ring()?, if_used).await {
+
+    let mut revoked = None;
+    let keep_revocations = async |comparison: &mut Comparison<'_>| {
+        revoked = registry::keep_revocations(comparison).await.map_err(|error| {
+            Error::Unsuitable(format!(
+                "what it has revoked cannot be read ({error}); --with-access restores without that"
+            ))
+        })?;
+        Ok(())
+    };
+    let ring = keys.encryption.ring()?;
+    let outcome = if with_access {
+        bcs_store::restore(file, &database, &keys.identity(), &ring, if_used).await
+    } else {
+        bcs_store::restore_amended(file, &database, &keys.identity(), &ring, if_used, keep_revocations).await
+    };
+    let copied = match outcome {
         Err(error @ Error::NotEmpty) => bail!("{error}: pass --replace to discard it"),
-        outcome => Ok(outcome?),
-    }
+        outcome => outcome?,
+    };
+
+    let access = match revoked {
+        None if with_access => format!("Access is as it was at the backup: {REVOKE_AGAIN}"),
+        None => format!(
+            "This database held nothing of that gateway, so it cannot know what was revoked since the backup: \
+             {REVOKE_AGAIN}"
+        ),
+        Some(lines) if lines.is_empty() => "Nothing in the backup has been revoked since.".into(),
+        Some(lines) => {
+            // The restore is done, so a reader that has left is no failure.
+            let _ = writeln!(std::io::stdout(), "{}", lines.join("\n"));
+            "What is listed stays revoked. To bring it back too, restore again with --with-access.".into()
+        }
+    };
+    Ok(format!("{access}\nRestored {} to {}.", describe(copied), state.database_name()?))
 }
 
 /// Refuses a database that no gateway has used, where a command would succeed and leave the real one as it was.

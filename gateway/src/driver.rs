@@ -1,7 +1,7 @@
 //! The schedulers behind the gateway. A new one needs a crate, and a variant here.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -19,10 +19,10 @@ use serde_json::Value;
 use tower::Service;
 
 use crate::json;
-use crate::registry::{ClusterSpec, DriverKind};
+use crate::registry::{ClusterSpec, DriverKind, TokenFiles};
 
 /// The name under which the gateway acts on its own account.
-const OWN_NAME: &str = "system:bcs-gateway";
+pub(crate) const OWN_NAME: &str = "system:bcs-gateway";
 
 #[derive(Clone)]
 pub(crate) enum Driver {
@@ -85,7 +85,7 @@ impl Driver {
 /// Makes drivers, and keeps a Kubernetes cluster's connections for as long as its settings stay the same.
 pub(crate) struct Drivers {
     pub(crate) mesos: Mesos,
-    token_files: HashMap<String, PathBuf>,
+    pub(crate) token_files: TokenFiles,
     connected: Mutex<HashMap<String, Connected>>,
 }
 
@@ -95,8 +95,8 @@ struct Connected {
 }
 
 impl Drivers {
-    pub(crate) fn new(mesos: Mesos, token_files: Vec<(String, PathBuf)>) -> Self {
-        Self { mesos, token_files: token_files.into_iter().collect(), connected: Mutex::default() }
+    pub(crate) fn new(mesos: Mesos, token_files: TokenFiles) -> Self {
+        Self { mesos, token_files, connected: Mutex::default() }
     }
 
     pub(crate) fn open(&self, id: &ClusterId, spec: ClusterSpec) -> Result<Driver, Status> {
@@ -107,7 +107,7 @@ impl Drivers {
     }
 
     fn connect(&self, id: &str, spec: ClusterSpec) -> Result<Kubernetes, Status> {
-        let token_file = self.token_files.get(id).cloned();
+        let token_file = self.token_files.get(id, &spec.kubernetes).map(Path::to_owned);
         let settings = (spec.kubernetes, Credentials { token_file, ..spec.credentials });
         if let Some(known) = self.connected.lock().get(id).filter(|known| known.settings == settings) {
             return Ok(known.cluster.clone());

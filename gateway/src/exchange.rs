@@ -8,12 +8,13 @@ use axum::body::Bytes;
 use axum::extract::Request;
 use bcs_model::user::User;
 use http::{HeaderValue, Method, Uri};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
-use crate::route::Call;
+use crate::route::{Call, Dialect};
 
 /// As in nginx: the caller left before there was an answer.
-const ABANDONED: u16 = 499;
+pub(crate) const ABANDONED: u16 = 499;
 
 /// Filled in as the request advances, so that a refusal at any step is described as far as it got.
 pub(crate) struct Exchange {
@@ -26,7 +27,24 @@ pub(crate) struct Exchange {
     pub(crate) call: Option<Arc<Call>>,
     pub(crate) driver: &'static str,
     pub(crate) body: Bytes,
+    /// Whether the request passed all of the gateway's checks. Until then nothing has been done.
+    pub(crate) dispatched: bool,
+    pub(crate) namespace_creation: Option<NamespaceCreation>,
     pub(crate) code: u16,
+}
+
+/// Where a BCS route notes what became of a namespace that it set out to create. It is a request's extension.
+#[derive(Clone, Default)]
+pub(crate) struct NamespaceCreation(Arc<Mutex<Option<u16>>>);
+
+impl NamespaceCreation {
+    pub(crate) fn set_code(&self, code: u16) {
+        *self.0.lock() = Some(code);
+    }
+
+    pub(crate) fn code(&self) -> Option<u16> {
+        *self.0.lock()
+    }
 }
 
 impl Exchange {
@@ -41,7 +59,17 @@ impl Exchange {
             call: None,
             driver: "none",
             body: Bytes::new(),
+            dispatched: false,
+            namespace_creation: None,
             code: ABANDONED,
+        }
+    }
+
+    pub(crate) fn note_dispatch(&mut self, call: &Call, request: &mut Request) {
+        self.dispatched = true;
+        if call.dialect == Dialect::BcsObjects {
+            let creation = self.namespace_creation.insert(NamespaceCreation::default());
+            request.extensions_mut().insert(creation.clone());
         }
     }
 

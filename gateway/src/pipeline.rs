@@ -102,6 +102,7 @@ impl Gateway {
 
         // Audit. The record is made when the exchange ends, however it ends.
         self.audit.admit(&call)?;
+        exchange.note_dispatch(&call, &mut request);
 
         // Dispatch.
         let upgrade = call.upgrade.then(|| hyper::upgrade::on(&mut request));
@@ -130,8 +131,7 @@ impl Gateway {
         if let (Destination::Cluster(cluster), Some(account)) =
             (destination, TokenRequest::made_by(&call.api))
         {
-            return Box::pin(access::issue_token(cluster, &self.authenticator.signer(), account, request))
-                .await;
+            return Box::pin(access::issue_token(self, caller, cluster, account, request)).await;
         }
         if let Destination::Cluster(cluster) = destination
             && let Some(revision) = access::past_revision(&call.api)

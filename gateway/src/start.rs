@@ -17,7 +17,6 @@ use url::{Host, Url};
 
 use crate::audit::Audit;
 use crate::cli::{LogFormat, ServeOptions, StateOptions};
-use crate::driver::Drivers;
 use crate::identity::Authenticator;
 use crate::keys::Keys;
 use crate::limits::Limits;
@@ -46,8 +45,9 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     let mesos_options =
         bcs_mesos::Options { webhook_reach, event_lifetime: options.event_ttl, ..Default::default() };
     let mesos = Mesos::new(store.clone(), mesos_options);
-    let drivers = Drivers::new(mesos.clone(), options.cluster_token_file);
-    let registry = Registry::open(store.clone(), drivers, options.database_grace).await?;
+    let registry =
+        Registry::open(store.clone(), mesos.clone(), options.cluster_token_file, options.database_grace)
+            .await?;
     let administrator = registry::seed(&registry).await.context("cannot create the first records")?;
     let authenticator = Authenticator::start(keys.signing.clone(), &options.oidc)?;
 

@@ -12,6 +12,8 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
+use crate::service_accounts::account;
+
 const TOKENS: &str = "/apis/gateway.bcs.io/v1/tokens";
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
@@ -195,8 +197,24 @@ async fn an_issuers_tokens_are_pinned_and_prefixed() {
     gateway.create("Grant", "", json!({"user": "oidc:admin", "role": "viewer", "fleet": "all"})).await.ok();
     caller.get("/clusters/local/version").await.ok();
 
+    let expired =
+        gateway.api.with_token(&sign(&with(&claims, json!({"exp": 1})))).get("/apis").await.expect(401);
+    assert!(expired.str_at(&["message"]).contains("sign in to the OIDC issuer again"), "{expired}");
+
+    gateway
+        .create("Grant", "", json!({"user": "oidc:admin", "role": "admin", "cluster": "local"}))
+        .await
+        .ok();
+    let robot = account(&caller.under("/clusters/local"), "default", "robot", json!({})).await;
+    robot.get("/version").await.ok();
+    let revocation = gateway.client().run("token revoke --user oidc:admin").await;
+    assert!(revocation.stderr.contains("revoke the user's grants too"), "{revocation:?}");
+    revocation.ok();
+    robot.get("/version").await.expect(401);
+
     let changes = [
         json!({"aud": "other"}),
+        json!({"exp": null}),
         json!({"aud": null}),
         json!({"iss": "https://other.example.com"}),
         json!({"exp": 1}),

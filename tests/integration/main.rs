@@ -19,6 +19,7 @@ mod client_fleets;
 mod client_messages;
 mod client_output;
 mod client_settings;
+mod cluster_credentials;
 mod collection;
 mod conformance;
 mod crashes;

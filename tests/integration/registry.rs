@@ -4,7 +4,7 @@ use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Answer, Gateway};
+use bcs_tests::{Answer, Database, Gateway};
 use serde_json::{Value, json};
 
 const OWN: &str = "/apis/gateway.bcs.io/v1";
@@ -251,4 +251,27 @@ async fn a_removal_that_is_refused_or_only_tried_leaves_the_grants() {
     Answer::to(as_curl_sends_it.header("content-type", "application/x-www-form-urlencoded"))
         .await
         .expect(200);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_cluster_or_fleet_and_its_grants_go_in_one_commit_and_are_listed() {
+    let database = Database::fresh().await;
+    let gateway = Gateway::builder().database(&database).start().await;
+    gateway.add_mesos("doomed").await;
+    gateway.create("Fleet", "doomed", json!({"selector": {}})).await.ok();
+    for (place, commits) in [("cluster", "1"), ("fleet", "2")] {
+        gateway.create("Grant", "a", json!({"user": "ann", "role": "admin", place: "doomed"})).await.ok();
+        let narrow = json!({"group": "ops", "role": "viewer", place: "doomed", "namespaces": ["shop"]});
+        gateway.create("Grant", "b", narrow).await.ok();
+        let expected = format!(
+            "{place}/doomed removed\n\
+             grant/a revoked: user \"ann\" as admin on {place} doomed\n\
+             grant/b revoked: group \"ops\" as viewer on {place} doomed in shop\n"
+        );
+        let said = gateway.client().run(&format!("{place} remove doomed")).await.ok();
+        // The rows of one commit share a token.
+        assert_eq!(database.sql("SELECT count(DISTINCT token) FROM log WHERE operation = 2").await, commits);
+        assert_eq!(said, expected);
+    }
 }

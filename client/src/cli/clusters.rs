@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Session, list};
+use super::{Session, grants, list};
 use crate::kinds::gateway_kind;
 use crate::manifest::Format;
 use crate::{Selection, WriteOptions, kubeconfig};
@@ -19,7 +19,7 @@ pub(super) enum Command {
     Add(Add),
     /// List the clusters that you may use
     List(list::View),
-    /// Remove a cluster from the gateway; a Kubernetes cluster's contents are never touched
+    /// Remove a cluster and the grants on it; a Kubernetes cluster's contents are never touched
     Remove {
         /// The cluster's id
         id: String,
@@ -94,8 +94,9 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Remove { id, purge } => {
             let id = id.to_lowercase();
             let request = api.request(Method::DELETE, &clusters.path(&[&id]))?;
-            api.call::<Value>(request.query(purge.then_some(("purge", "true")).as_slice())).await?;
+            let status: Value = api.call(request.query(&[("purge", purge)])).await?;
             session.console.line(format_args!("cluster/{id} removed"));
+            grants::list_revoked(&session.console, &status);
         }
     }
     Ok(())

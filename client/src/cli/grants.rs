@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args};
 use serde_json::{Value, json};
 
 use super::arguments::Connection;
+use super::console::Console;
 use super::{Session, list};
 use crate::error::found;
 use crate::kinds::gateway_kind;
@@ -91,6 +92,16 @@ pub(super) async fn revoke(session: &Session, flags: &Connection, terms: Terms) 
 pub(super) async fn list(session: &Session, view: list::View) -> Result<()> {
     let (api, kind) = (session.gateway()?.own(), gateway_kind("Grant"));
     list::show(api.objects(&kind, None), &view, &session.console).await
+}
+
+/// Prints the grants that went with a cluster or a fleet, from the answer to its deletion.
+pub(super) fn list_revoked(console: &Console, status: &Value) {
+    for cause in status.items_at(&["details", "causes"]) {
+        let object = cause.str_at(&["field"]);
+        if object.starts_with("grant/") {
+            console.line(format_args!("{object} revoked: {}", cause.str_at(&["message"])));
+        }
+    }
 }
 
 /// The grants that say what `spec` says, perhaps for further namespaces too.

@@ -1,15 +1,18 @@
 //! `token`.
 
+mod revoke;
+
 use anyhow::{Context, Result, ensure};
 use bcs_model::json::ValueExt;
 use clap::{ArgGroup, Subcommand};
 use jiff::{Span, SpanRelativeTo, Unit};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Session, list};
-use crate::error::found;
+use crate::WriteOptions;
 use crate::kinds::gateway_kind;
-use crate::{Selection, WriteOptions};
+
+const LONGEST_SECONDS: f64 = 3650.0 * 24.0 * 3600.0;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -27,7 +30,7 @@ pub(super) enum Command {
     },
     /// List the tokens that have been issued and not revoked
     List(list::View),
-    /// End a token, or all of a user's, open watches included
+    /// End a token, or all of a user's, with the service-account tokens that they led to and their open watches
     #[command(group = ArgGroup::new("which").required(true))]
     Revoke {
         /// The token's name in `token list`, or its jti
@@ -41,8 +44,13 @@ pub(super) enum Command {
 
 fn seconds(text: &str) -> Result<i64> {
     let span: Span = text.parse().ok().context("expected a time such as 30m, 24h or 90d")?;
+    ensure!(
+        span.get_years() == 0 && span.get_months() == 0,
+        "years and months have no fixed length: give days, such as 365d for a year or 30d for a month"
+    );
     let seconds = span.total((Unit::Second, SpanRelativeTo::days_are_24_hours()))?;
     ensure!(seconds >= 1.0, "expected at least a second");
+    ensure!(seconds <= LONGEST_SECONDS, "a token lasts at most 3650d");
     Ok(seconds as i64)
 }
 
@@ -61,19 +69,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             session.console.line(issued.str_at(&["status", "token"]));
         }
         Command::List(view) => list::show(tokens, &view, &session.console).await?,
-        Command::Revoke { name, user } => {
-            let is_meant = |token: &Value| match &name {
-                Some(name) => name == token.name() || name == token.uid(),
-                None => user.as_deref() == Some(token.str_at(&["spec", "user"])),
-            };
-            let mut meant = tokens.list(&Selection::default()).await?.items;
-            meant.retain(is_meant);
-            ensure!(!meant.is_empty(), "no such token: see `bcs-client token list`");
-            for token in &meant {
-                found(tokens.delete(token.name(), WriteOptions::default()).await)?;
-                session.console.line(format_args!("token/{} revoked", token.name()));
-            }
-        }
+        Command::Revoke { name, user } => revoke::run(&api, &session.console, name, user).await?,
     }
     Ok(())
 }

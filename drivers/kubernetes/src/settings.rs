@@ -61,6 +61,18 @@ pub enum SettingsError {
 }
 
 impl Endpoint {
+    /// All that decides who receives the gateway's credentials, as one text. It is stored, so its form must stay.
+    pub fn server_identity(&self) -> String {
+        let Self {
+            server,
+            certificate_authority_data,
+            tls_server_name,
+            insecure_skip_tls_verify,
+            impersonate: _,
+        } = self;
+        format!("{server}\n{tls_server_name}\n{insecure_skip_tls_verify}\n{certificate_authority_data}")
+    }
+
     pub(crate) fn server_url(&self) -> Result<Uri, SettingsError> {
         let is_plain = !self.server.contains(['@', '?', '#']);
         let url = self.server.parse::<Uri>().ok();

@@ -8,10 +8,11 @@ use bcs_model::field::FieldError;
 use bcs_model::json::ValueExt;
 use bcs_model::meta::LAST_APPLIED;
 use bcs_model::status::Status;
+use bcs_store::Transaction;
 use serde_json::Value;
 
-use crate::failure;
 use crate::kind::{Kind, Origin};
+use crate::{failure, stored};
 
 /// A kind of a reserved cluster.
 pub struct FixedKind {
@@ -22,6 +23,18 @@ pub struct FixedKind {
     pub write_only: Option<&'static [&'static str]>,
     /// Checks beyond the schema's, given the new object and the old.
     pub check: fn(&Value, Option<&Value>) -> Vec<FieldError>,
+    /// Further checks of a write that leaves the write-only field out, given the new object and the old.
+    pub check_omission: fn(&Value, &Value) -> Vec<FieldError>,
+    /// What is deleted in the same commit as an object of this kind.
+    pub dependents: &'static [Dependents],
+}
+
+/// Objects of another kind of the same reserved cluster, which must not outlast the object that they name.
+pub struct Dependents {
+    /// Their kind's plural.
+    pub plural: &'static str,
+    /// Whether the first object, which is of that kind, goes with the second.
+    pub goes_with: fn(&Value, &Value) -> bool,
 }
 
 impl FixedKind {
@@ -32,6 +45,31 @@ impl FixedKind {
             .map_err(failure::internal)?;
         let storage = Definition::compile(&self.definition).map_err(failure::internal)?.storage;
         Ok(Arc::new(Kind::new(storage.clone(), storage, Origin::Fixed(self))))
+    }
+
+    /// Reads each dependent kind whole, so the commit also fails if a dependent has been added meanwhile.
+    pub(crate) fn delete_dependents(
+        &self,
+        object: &Value,
+        kinds: &[Arc<Kind>],
+        transaction: &mut Transaction,
+    ) {
+        for Dependents { plural, goes_with } in self.dependents {
+            let Some(kind) = kinds.iter().find(|kind| kind.info().names.plural == *plural) else { continue };
+            for entry in transaction.range(&kind.prefix) {
+                if stored::decode(&entry).is_ok_and(|dependent| goes_with(&dependent, object)) {
+                    transaction.delete(&entry.key, entry.body.clone(), kind.class);
+                }
+            }
+        }
+    }
+
+    /// Must be asked before [`Self::keep_write_only`], which hides whether the write gave the field.
+    pub(crate) fn omission_errors(&self, object: &Value, stored: Option<&Value>) -> Vec<FieldError> {
+        match (self.write_only, stored) {
+            (Some(path), Some(stored)) if object.at(path).is_none() => (self.check_omission)(object, stored),
+            _ => Vec::new(),
+        }
     }
 
     /// Carries the write-only field over from the stored object, and takes it out of kubectl's copy.

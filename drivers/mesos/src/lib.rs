@@ -14,6 +14,7 @@ mod janitor;
 mod key;
 mod kind;
 mod open;
+pub mod restore;
 mod serve;
 mod stored;
 mod webhook;
@@ -30,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use crate::cluster::{Cluster, Objects};
-pub use crate::fixed::FixedKind;
+pub use crate::fixed::{Dependents, FixedKind};
 pub use crate::history::{History, Undeleted};
 pub use crate::webhook::Reach;
 

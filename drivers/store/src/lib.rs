@@ -22,7 +22,7 @@ mod store;
 mod transaction;
 mod view;
 
-pub use database::{Copied, IfUsed, backup, restore};
+pub use database::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
 pub use error::{Cause, Error};
 pub use history::{Operation, Version};
 pub use keyring::Keyring;

@@ -14,16 +14,15 @@ use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::{HeaderMap, header};
 use jiff::Timestamp;
-use jsonwebtoken::errors::ErrorKind;
 use parking_lot::RwLock;
-use uuid::Uuid;
 
 use self::oidc::Oidc;
 pub(crate) use self::oidc::{OidcOptions, PREFIX as OIDC_PREFIX};
 pub(crate) use self::signer::Signer;
 use crate::keys::SecretFile;
-use crate::registry::Records;
-use crate::reload;
+use crate::registry::kinds::Reference;
+use crate::registry::{Asker, Records};
+use crate::{access, reload};
 
 const MAX_REMEMBERED_TOKENS: usize = 10_000;
 
@@ -38,14 +37,41 @@ pub(crate) struct Caller {
 
 enum Origin {
     /// Stands while its `Token` object does.
-    Issued {
-        name: String,
-        uid: Uuid,
-    },
+    Issued(Reference),
     Recovery,
-    /// Stands while its service account does, which only that account's cluster can tell.
-    Account,
+    /// Stands while its `Delegation` does, and its service account, which only that account's cluster can tell.
+    Account(Option<Reference>),
     Oidc,
+}
+
+impl Caller {
+    /// Whose revocation is to end a service account's token that this caller asks for.
+    pub(crate) fn as_asker(&self) -> Asker<'_> {
+        match &self.origin {
+            Origin::Issued(token) => Asker::User { name: &self.user.name, token: Some(token) },
+            Origin::Account(Some(delegation)) => Asker::Account(delegation),
+            Origin::Account(None) | Origin::Recovery | Origin::Oidc => {
+                Asker::User { name: &self.user.name, token: None }
+            }
+        }
+    }
+
+    fn how_to_renew(&self) -> String {
+        if let Some(account) = &self.user.account {
+            return format!(
+                "get a new one with `kubectl create token {} -n {}`",
+                account.name, account.namespace
+            );
+        }
+        match self.origin {
+            Origin::Oidc => "sign in to the OIDC issuer again".into(),
+            Origin::Recovery => "make another with `bcs-gateway recovery-token`".into(),
+            _ if access::is_admin(&self.user) => "another administrator can run `bcs-client token create`, \
+                and whoever holds the keys `bcs-gateway recovery-token`"
+                .into(),
+            _ => "ask an administrator for a new one, from `bcs-client token create`".into(),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,8 +82,10 @@ enum Refusal {
     Invalid,
     #[error("the token is signed by a key that is unknown or retired")]
     UnknownKey,
-    #[error("the token has expired")]
-    Expired,
+    #[error("the token has expired: it was valid until {until}; {next_step}")]
+    Expired { until: Timestamp, next_step: String },
+    #[error("the token has been revoked with the tokens of the user who asked for it; {next_step}")]
+    AskerRevoked { next_step: String },
     #[error("the token has been revoked")]
     Revoked,
     #[error("the OIDC issuer cannot be reached")]
@@ -65,8 +93,8 @@ enum Refusal {
 }
 
 impl From<jsonwebtoken::errors::Error> for Refusal {
-    fn from(error: jsonwebtoken::errors::Error) -> Self {
-        if matches!(error.kind(), ErrorKind::ExpiredSignature) { Self::Expired } else { Self::Invalid }
+    fn from(_: jsonwebtoken::errors::Error) -> Self {
+        Self::Invalid
     }
 }
 
@@ -121,8 +149,8 @@ impl Authenticator {
         let claims = self.signer.load().verify(&key_id, token)?;
         let named = User { name: claims.sub, groups: claims.groups, account: None };
         let (user, origin) = match (claims.account, claims.token) {
-            (Some(account), _) => (account.into_user(), Origin::Account),
-            (None, Some(name)) => (named, Origin::Issued { name, uid: claims.jti }),
+            (Some(account), _) => (account.into_user(), Origin::Account(claims.delegation)),
+            (None, Some(name)) => (named, Origin::Issued(Reference { name, uid: claims.jti })),
             (None, None) => (named, Origin::Recovery),
         };
         Ok(Caller { user: Arc::new(user), expires: claims.exp, key_id, origin })
@@ -135,11 +163,19 @@ impl Authenticator {
         };
         let refusal = match &caller.origin {
             _ if !key_stands => Refusal::UnknownKey,
-            _ if Timestamp::now().as_second() >= caller.expires => Refusal::Expired,
-            Origin::Issued { name, uid }
+            _ if Timestamp::now().as_second() >= caller.expires => Refusal::Expired {
+                until: Timestamp::from_second(caller.expires).unwrap_or_default(),
+                next_step: caller.how_to_renew(),
+            },
+            Origin::Issued(Reference { name, uid })
                 if records.token(name).is_none_or(|token| token.metadata.uid != *uid) =>
             {
                 Refusal::Revoked
+            }
+            Origin::Account(Some(Reference { name, uid }))
+                if records.delegation(name).is_none_or(|delegation| delegation.metadata.uid != *uid) =>
+            {
+                Refusal::AskerRevoked { next_step: caller.how_to_renew() }
             }
             _ => return Ok(()),
         };

@@ -107,6 +107,8 @@ impl Oidc {
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(self.options.oidc_audience.as_slice());
         validation.validate_nbf = true;
+        // `Authenticator::confirm` checks the expiry on every request.
+        validation.validate_exp = false;
 
         let keys = self.keys.read();
         let mut keys = keys.as_ref().ok_or(Refusal::IssuerUnreachable)?.iter();

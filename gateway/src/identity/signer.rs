@@ -11,6 +11,7 @@ use super::Refusal;
 use crate::access::ADMINS;
 use crate::keys::{Secret, fingerprint};
 use crate::registry::Token;
+use crate::registry::kinds::Reference;
 
 pub(super) const ALGORITHM: Algorithm = Algorithm::HS256;
 const AUDIENCE: &str = "bcs-gateway";
@@ -31,6 +32,9 @@ pub(super) struct Claims {
     pub(super) token: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) account: Option<Account>,
+    /// An account's token ends with this `Delegation`. One from before they were recorded has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) delegation: Option<Reference>,
 }
 
 struct Key {
@@ -64,7 +68,7 @@ impl Signer {
             exp: token.expires().as_second(),
             jti: token.metadata.uid,
             token: Some(token.metadata.name.clone()),
-            account: None,
+            ..Claims::default()
         })
     }
 
@@ -83,7 +87,11 @@ impl Signer {
     }
 
     /// The token is for the gateway, unless the request names other audiences.
-    pub(crate) fn issue_for_account(&self, request: &mut TokenRequest) -> Result<String> {
+    pub(crate) fn issue_for_account(
+        &self,
+        request: &mut TokenRequest,
+        delegation: Reference,
+    ) -> Result<String> {
         if request.audiences.is_empty() {
             request.audiences.push(AUDIENCE.into());
         }
@@ -94,6 +102,7 @@ impl Signer {
             exp: request.expires().as_second(),
             jti: Uuid::new_v4(),
             account: Some(request.account.clone()),
+            delegation: Some(delegation),
             ..Claims::default()
         })
     }
@@ -112,6 +121,8 @@ impl Signer {
         let key = self.0.iter().find(|key| key.id == key_id).ok_or(Refusal::UnknownKey)?;
         let mut validation = Validation::new(ALGORITHM);
         validation.set_audience(&[AUDIENCE]);
+        // `Authenticator::confirm` checks the expiry on every request.
+        validation.validate_exp = false;
         Ok(jsonwebtoken::decode(token, &key.decoding, &validation)?.claims)
     }
 }

@@ -8,16 +8,14 @@ use axum::response::Response;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, Propagation};
 use bcs_model::request::{ApiRequest, Target, Verb};
-use bcs_model::status::{Qualified, Reason, Status};
+use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use http::{HeaderValue, Method, StatusCode, header};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use http::{HeaderValue, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::kinds::{CLUSTERS, EVERY_CLUSTER, FLEETS, GROUP, TOKENS, Token};
-use super::{Registry, is, upkeep};
-use crate::driver::Driver;
+use super::kinds::{CLUSTERS, DELEGATIONS, EVERY_CLUSTER, FLEETS, GROUP, TOKENS, Token};
+use super::{Registry, is, removal};
 use crate::identity::Signer;
 use crate::{access, json};
 
@@ -49,21 +47,32 @@ pub(crate) async fn serve(
             Err(Status::forbidden(FLEETS, EVERY_CLUSTER, "this fleet always exists"))
         }
         (Verb::Delete, Some(id)) if is(target, CLUSTERS) => {
-            remove_cluster(registry, id, api, deletion, request).await
+            removal::remove_cluster(registry, id, api, deletion, request).await
         }
-        (Verb::Delete, Some(_)) if is(target, FLEETS) => {
-            revoke_grants_first(registry, FLEETS, target.name.as_deref().unwrap_or_default(), deletion)
-                .await?;
-            registry.driver().call(request).await
+        (Verb::Delete, Some(name)) if is(target, FLEETS) => {
+            removal::remove(registry, FLEETS, name, deletion, request).await
         }
+        (Verb::Delete, Some(name)) if is(target, TOKENS) => {
+            removal::remove(registry, TOKENS, name, deletion, request).await
+        }
+        (Verb::Create | Verb::Update | Verb::Patch, _) if is(target, DELEGATIONS) => Err(Status::new(
+            Reason::MethodNotAllowed,
+            "only the gateway writes delegations: they can be read and deleted",
+        )),
         _ if is(target, TOKENS) && api.query.get("dryRun").is_none() => {
             write_token(registry, signer, request).await
         }
         _ => registry.driver().call(request).await,
     };
     // On this replica, a change holds before it is acknowledged. Should this fail, the follower catches up.
-    let _ = registry.catch_up().await;
-    response
+    let records = registry.catch_up().await;
+    let mut response = response?;
+    if let Ok(records) = records
+        && is(target, CLUSTERS)
+    {
+        json::add_warnings(response.headers_mut(), &registry.drivers.token_files.unused(&records));
+    }
+    Ok(response)
 }
 
 /// Ids match in any letter case and are stored in lower case.
@@ -98,57 +107,12 @@ async fn deletion_options(
             target.plural
         )));
     }
-    // The driver must read what was read here, and not refuse for its form a removal whose trial has passed.
+    // The driver must read what was read here, whatever type the body claims to have.
     if let Some(body) = &body {
         json::replace(request, body);
         json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
     }
     Ok(options)
-}
-
-async fn remove_cluster(
-    registry: &Arc<Registry>,
-    id: &str,
-    api: &ApiRequest,
-    options: DeleteOptions,
-    mut request: Request,
-) -> Result<Response, Status> {
-    let cluster = registry.confirm().await?.cluster(id)?.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
-    if let Driver::Mesos(data) = &cluster.driver
-        && api.query.get("purge") != Some("true")
-        && data.holds_user_objects().await?
-    {
-        let why = "it holds objects; to delete them with it, use bcs-client's --purge or add ?purge=true";
-        return Err(Status::conflict(CLUSTERS, id, why));
-    }
-    json::accept_plain(&mut request);
-    revoke_grants_first(registry, CLUSTERS, id, options).await?;
-    // A task of its own, so that the removal is completed even if the caller leaves.
-    let registry = registry.clone();
-    let removal = tokio::spawn(async move {
-        let response = registry.driver().call(request).await?;
-        upkeep::forget_cluster(&registry, &cluster.id).await?;
-        Ok(response)
-    });
-    removal.await.map_err(|_| Status::new(Reason::Timeout, "the removal was interrupted"))?
-}
-
-/// The grants on a cluster or fleet go before it, lest a crash leave them to the next one of this name. A trial
-/// shows that its removal will not be refused after that.
-async fn revoke_grants_first(
-    registry: &Registry,
-    of: Qualified<'_>,
-    name: &str,
-    DeleteOptions { dry_run, preconditions, .. }: DeleteOptions,
-) -> Result<(), Status> {
-    if dry_run {
-        return Ok(());
-    }
-    let conditions = json!({"uid": preconditions.uid, "resourceVersion": preconditions.resource_version});
-    let trial = json!({"dryRun": ["All"], "preconditions": conditions});
-    let url = format!("/apis/{GROUP}/v1/{}/{}", of.name, utf8_percent_encode(name, NON_ALPHANUMERIC));
-    registry.driver().ask(Method::DELETE, &url, Some(&trial)).await?;
-    upkeep::revoke_grants(registry, of, name).await
 }
 
 /// Adds the bearer token to the answer of the write that creates its object.

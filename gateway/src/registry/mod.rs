@@ -6,15 +6,22 @@
 
 mod api;
 mod cluster;
+mod delegations;
+mod describe;
 pub(crate) mod kinds;
 mod records;
+mod removal;
+mod restore;
+mod token_files;
 mod upkeep;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
+use bcs_mesos::Mesos;
 use bcs_model::request::Target;
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_store::{ClusterId, Freshness, Store};
@@ -24,8 +31,12 @@ use uuid::Uuid;
 
 pub(crate) use self::api::serve;
 pub(crate) use self::cluster::Cluster;
+pub(crate) use self::delegations::Asker;
+use self::describe::describe;
 pub(crate) use self::kinds::{CLUSTERS, ClusterSpec, DriverKind, Token};
 pub(crate) use self::records::Records;
+pub(crate) use self::restore::keep_revocations;
+pub(crate) use self::token_files::TokenFiles;
 pub(crate) use self::upkeep::{FIRST_CLUSTER, seed};
 use crate::driver::{Driver, Drivers};
 
@@ -39,6 +50,7 @@ pub(crate) struct Registry {
     current: ArcSwap<Records>,
     /// Makes updates of `current` take turns, so that it never steps back.
     updating: tokio::sync::Mutex<()>,
+    delegating: tokio::sync::Mutex<()>,
     opened: Instant,
     /// When the database last confirmed `current`, in milliseconds after `opened`.
     confirmed: AtomicU64,
@@ -55,16 +67,27 @@ fn reserved_id() -> ClusterId {
 }
 
 impl Registry {
-    pub(crate) async fn open(store: Store, drivers: Drivers, grace: Duration) -> anyhow::Result<Arc<Self>> {
-        let drivers = Arc::new(drivers);
+    pub(crate) async fn open(
+        store: Store,
+        mesos: Mesos,
+        token_files: Vec<(String, PathBuf)>,
+        grace: Duration,
+    ) -> anyhow::Result<Arc<Self>> {
+        let token_files = TokenFiles::new(token_files, store.view(&reserved_id()).await?);
+        let drivers = Arc::new(Drivers::new(mesos, token_files));
         let reserved = drivers.mesos.reserved(reserved_id(), kinds::all()?)?;
         let records = Records::new(reserved.objects(Freshness::Latest).await?, drivers.clone());
+        drivers.token_files.tie(&records).await?;
+        for warning in drivers.token_files.unused(&records) {
+            tracing::warn!("{warning}");
+        }
         Ok(Arc::new(Self {
             store,
             drivers,
             reserved,
             current: ArcSwap::from_pointee(records),
             updating: Default::default(),
+            delegating: Default::default(),
             opened: Instant::now(),
             confirmed: AtomicU64::new(0),
             reachable: AtomicBool::new(true),
@@ -110,7 +133,7 @@ impl Registry {
     }
 
     /// Brings `current` up to date with the database.
-    async fn confirm(&self) -> Result<Arc<Records>, Status> {
+    pub(crate) async fn confirm(&self) -> Result<Arc<Records>, Status> {
         let asked = self.opened.elapsed();
         let confirming = async {
             self.reserved.objects(Freshness::Latest).await?;
@@ -127,7 +150,9 @@ impl Registry {
         let _turn = self.updating.lock().await;
         let objects = self.reserved.objects(Freshness::Cached).await?;
         if objects.revision() != self.current.load().revision() {
-            self.current.store(Arc::new(Records::new(objects, self.drivers.clone())));
+            let records = Records::new(objects, self.drivers.clone());
+            self.drivers.token_files.tie(&records).await?;
+            self.current.store(Arc::new(records));
         }
         Ok(self.current.load_full())
     }

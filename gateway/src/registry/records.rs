@@ -16,7 +16,8 @@ use serde_json::Value;
 
 use super::Cluster;
 use super::kinds::{
-    CLUSTERS, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS, Token, TokenSpec,
+    CLUSTERS, DELEGATIONS, Delegation, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS,
+    Token, TokenSpec,
 };
 use crate::driver::Drivers;
 
@@ -31,6 +32,7 @@ pub(crate) struct Records {
     drivers: Arc<Drivers>,
     clusters: Remembered<Cluster>,
     tokens: Remembered<Token>,
+    delegations: Remembered<Delegation>,
     members: Remembered<Vec<String>>,
     policy: OnceLock<Policy>,
     /// The name of the oldest valid token, by user and group.
@@ -48,8 +50,8 @@ struct Policy {
 
 impl Records {
     pub(super) fn new(objects: Objects, drivers: Arc<Drivers>) -> Self {
-        let (clusters, tokens, members, policy, oldest_tokens, times) = Default::default();
-        Self { objects, drivers, clusters, tokens, members, policy, oldest_tokens, times }
+        let (clusters, tokens, delegations, members, policy, oldest_tokens, times) = Default::default();
+        Self { objects, drivers, clusters, tokens, delegations, members, policy, oldest_tokens, times }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -90,6 +92,15 @@ impl Records {
     pub(crate) fn token(&self, name: &str) -> Option<Arc<Token>> {
         let known = self.tokens.read().get(name).cloned();
         known.or_else(|| Some(remember(&self.tokens, name, self.get(TOKENS, name)?)))
+    }
+
+    pub(crate) fn delegation(&self, name: &str) -> Option<Arc<Delegation>> {
+        let known = self.delegations.read().get(name).cloned();
+        known.or_else(|| Some(remember(&self.delegations, name, self.get(DELEGATIONS, name)?)))
+    }
+
+    pub(super) fn objects(&self) -> &Objects {
+        &self.objects
     }
 
     /// The grants that a user holds on a cluster, in their own name or through a group. A service account

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::kinds::{
-    CLUSTERS, EVERY_CLUSTER, FLEETS, GRANTS, GROUP, GrantSpec, Metadata, Reach, TOKENS, Token, TokenSpec,
+    CLUSTERS, DELEGATIONS, DelegationSpec, EVERY_CLUSTER, FLEETS, GROUP, Metadata, TOKENS, Token, TokenSpec,
 };
 use super::{Registry, reserved_id};
 use crate::access::ADMINS;
@@ -49,7 +49,7 @@ pub(super) async fn run(registry: Arc<Registry>) {
     }
 }
 
-/// Drops expired tokens, and finishes any removal of a cluster that a crash cut short.
+/// Drops expired tokens and delegations, and finishes any removal of a cluster that a crash cut short.
 async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     // In this order: a cluster has no data before it is registered, so none can be taken for a leftover.
     let stored = registry.store.clusters().await?;
@@ -68,6 +68,11 @@ async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     for token in expired {
         delete(registry, TOKENS, &token.metadata).await?;
     }
+    for delegation in Vec::from_iter(records.list::<DelegationSpec>(DELEGATIONS)) {
+        if delegation.spec.until < Timestamp::now() {
+            delete(registry, DELEGATIONS, &delegation.metadata).await?;
+        }
+    }
     Ok(())
 }
 
@@ -77,23 +82,8 @@ pub(super) async fn forget_cluster(registry: &Registry, id: &ClusterId) -> Resul
     if records.get::<IgnoredAny>(CLUSTERS, &id.name).is_some() {
         return Ok(());
     }
-    revoke_grants(registry, CLUSTERS, &id.name).await?;
     registry.drivers.retain(|other| other != id.name);
     registry.drivers.mesos.remove(id).await
-}
-
-/// Deletes the grants that name one of the clusters or of the fleets.
-pub(super) async fn revoke_grants(registry: &Registry, of: Qualified<'_>, name: &str) -> Result<(), Status> {
-    let names_it = |grant: &GrantSpec| match &grant.reach {
-        Reach::Cluster(id) => of == CLUSTERS && id.eq_ignore_ascii_case(name),
-        Reach::Fleet(fleet) => of == FLEETS && fleet == name,
-    };
-    let records = registry.catch_up().await?;
-    let grants: Vec<_> = records.list(GRANTS).filter(|grant| names_it(&grant.spec)).collect();
-    for grant in grants {
-        delete(registry, GRANTS, &grant.metadata).await?;
-    }
-    Ok(())
 }
 
 /// Another replica may get there first.
@@ -112,10 +102,10 @@ async fn create(
     }
 }
 
-/// Deletes this very object, and not a later one of the same name.
+/// Deletes this very version, and neither a later one nor a later object of the same name.
 async fn delete(registry: &Registry, of: Qualified<'_>, object: &Metadata) -> Result<(), Status> {
     let url = format!("/apis/{GROUP}/v1/{}/{}", of.name, object.name);
-    let options = json!({"preconditions": {"uid": object.uid}});
+    let options = json!({"preconditions": {"uid": object.uid, "resourceVersion": object.resource_version}});
     match registry.driver().ask(Method::DELETE, &url, Some(&options)).await {
         Err(status) if !matches!(status.reason, Reason::NotFound | Reason::Conflict) => Err(status),
         _ => Ok(()),

@@ -22,15 +22,19 @@ pub struct Account {
     pub name: String,
     /// The uid of its ServiceAccount.
     pub uid: String,
+    /// The Pod, Secret or Node that the token also ends with.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) bound: Option<Bound>,
+    pub bound: Option<Bound>,
 }
 
 /// A further object that the token ends with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Bound {
+pub struct Bound {
+    /// `pods`, `secrets` or `nodes`.
     pub plural: String,
+    /// Its name, in the account's namespace unless it is a Node.
     pub name: String,
+    /// A later object of that name has another uid, and does not count.
     pub uid: String,
 }
 

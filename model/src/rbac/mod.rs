@@ -7,15 +7,17 @@ mod action;
 mod aggregation;
 mod defaults;
 mod escalation;
+mod regained;
 mod rights;
 mod rule;
 mod token;
 
-pub use self::account::Account;
+pub use self::account::{Account, Bound};
 pub use self::action::Action;
 pub use self::aggregation::aggregated_rules;
 pub use self::defaults::{DEFAULT_ROLES, default_roles};
 pub use self::escalation::check_write;
+pub use self::regained::regaining_rights;
 pub use self::rights::Rights;
 pub use self::token::TokenRequest;
 

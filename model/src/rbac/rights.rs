@@ -27,14 +27,14 @@ static COMMON: LazyLock<[Rule; 3]> = LazyLock::new(|| {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Binding {
-    role_ref: RoleRef,
+pub(super) struct Binding {
+    pub role_ref: RoleRef,
     #[serde(default)]
-    subjects: Vec<Subject>,
+    pub subjects: Vec<Subject>,
 }
 
 #[derive(Deserialize)]
-struct Subject {
+pub(super) struct Subject {
     kind: String,
     name: String,
     namespace: Option<String>,
@@ -53,7 +53,7 @@ pub(super) struct Role {
 
 impl Subject {
     /// `home` is the namespace of the binding.
-    fn includes(&self, user: &User, home: Option<&str>) -> bool {
+    pub(super) fn includes(&self, user: &User, home: Option<&str>) -> bool {
         match self.kind.as_str() {
             "User" => user.name == self.name,
             "Group" => user.groups.contains(&self.name),

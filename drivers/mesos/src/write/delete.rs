@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::allocate::Holdings;
 use super::grace::{self, GRACE};
 use super::{Attempt, Effect, Existing, Outcome};
-use crate::kind::Kind;
+use crate::kind::{Kind, Origin};
 use crate::{key, stored};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
@@ -116,6 +116,10 @@ impl Attempt<'_> {
             self.transaction.set_cascade(cascade);
         }
         self.transaction.delete(&existing.entry.key, existing.entry.body.clone(), self.kind.class);
+        if let (Origin::Fixed(fixed), Some(kinds)) = (&self.kind.origin, &self.request.cluster.catalog.fixed)
+        {
+            fixed.delete_dependents(&existing.object, kinds, self.transaction);
+        }
         if self.kind.prefix == key::SERVICES {
             Holdings::default().record(
                 &Holdings::of(&existing.object),

@@ -197,8 +197,10 @@ impl Attempt<'_> {
         self.check_rights(object, old)?;
         let write = Write { old, part: self.part, now: self.now };
         let mut whole_old = None;
+        let mut omission_errors = Vec::new();
         if let Origin::Fixed(fixed) = &self.kind.origin {
             whole_old = existing.map(|existing| stored::decode(&existing.entry)).transpose()?;
+            omission_errors = fixed.omission_errors(object, whole_old.as_ref());
             fixed.keep_write_only(object, whole_old.as_ref());
         }
         let write = Write { old: whole_old.as_ref().or(old), ..write };
@@ -216,6 +218,7 @@ impl Attempt<'_> {
         errors.extend(strategy.judge(object, &write, self.warnings));
         if let Origin::Fixed(fixed) = &self.kind.origin {
             errors.extend((fixed.check)(object, write.old));
+            errors.extend(omission_errors);
             fixed.conceal(&mut errors);
         }
         if !errors.is_empty() {

@@ -51,7 +51,7 @@ pub(crate) use self::compaction::{Cursor, Due};
 pub(crate) use self::history::timestamp;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
-pub use self::transfer::{Copied, IfUsed, backup, restore};
+pub use self::transfer::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
 use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction};
 
 pub(crate) struct Database {

@@ -9,6 +9,7 @@ use futures_util::TryStreamExt;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, QueryBuilder, SqliteConnection};
 
+pub use self::comparison::{Comparison, LiveRow, Side};
 use super::clusters::{LEAP, RAISE_CLUSTERS, RAISE_FIRST_REVISION};
 use super::pool::within;
 use super::postgres::{self, Postgres};
@@ -44,6 +45,15 @@ enum Link<'c> {
     Sqlite(&'c mut SqliteConnection),
 }
 
+impl Link<'_> {
+    fn reborrow(&mut self) -> Link<'_> {
+        match self {
+            Self::Postgres(connection) => Link::Postgres(connection),
+            Self::Sqlite(connection) => Link::Sqlite(connection),
+        }
+    }
+}
+
 /// Evaluates the same expression on whichever connection a link holds.
 macro_rules! on {
     ($link:expr, $connection:ident => $expression:expr) => {
@@ -53,6 +63,9 @@ macro_rules! on {
         }
     };
 }
+
+// It comes after `on!`, which it uses.
+mod comparison;
 
 macro_rules! copy_table {
     ($from:expr, $to:expr, $table:literal { $($column:ident: $type:ty),* }) => {{
@@ -118,6 +131,19 @@ pub async fn restore(
     keys: &Keyring,
     if_used: IfUsed,
 ) -> Result<Copied, Error> {
+    restore_amended(file, target, fingerprint, keys, if_used, async |_| Ok(())).await
+}
+
+/// Like [`restore`], but `amend` first reads the backup and the database, in which nothing else can be written
+/// meanwhile. What it puts and deletes is laid over the backup in the same transaction.
+pub async fn restore_amended(
+    file: &Path,
+    target: &Location,
+    fingerprint: &str,
+    keys: &Keyring,
+    if_used: IfUsed,
+    amend: impl AsyncFnOnce(&mut Comparison<'_>) -> Result<(), Error>,
+) -> Result<Copied, Error> {
     let _lock = sqlite::lock_path(file).exists().then(|| sqlite::lock(file)).transpose()?;
     let mut source = read(file).await?;
     let mut snapshot = source.begin().await?;
@@ -140,7 +166,7 @@ pub async fn restore(
             let mut lease = postgres.pools.write.acquire().await?;
             let mut transaction = lease.connection.begin().await?;
             sqlx::query("LOCK TABLE clusters").execute(&mut *transaction).await?;
-            let copied = replace(from, Link::Postgres(&mut transaction), if_used).await?;
+            let copied = replace(from, Link::Postgres(&mut transaction), keys, if_used, amend).await?;
             sqlx::query("ANALYZE clusters, log, live").execute(&mut *transaction).await?;
             transaction.commit().await?;
             Ok(copied)
@@ -150,7 +176,7 @@ pub async fn restore(
             let outcome = async {
                 let mut lease = sqlite.pools.write.acquire().await?;
                 let mut transaction = lease.connection.begin().await?;
-                let copied = replace(from, Link::Sqlite(&mut transaction), if_used).await?;
+                let copied = replace(from, Link::Sqlite(&mut transaction), keys, if_used, amend).await?;
                 transaction.commit().await?;
                 lease.release();
                 Ok(copied)
@@ -180,19 +206,29 @@ async fn bound_keys(from: &mut Link<'_>) -> Result<Option<String>, Error> {
     }
 }
 
-async fn replace(from: Link<'_>, mut to: Link<'_>, if_used: IfUsed) -> Result<Copied, Error> {
+async fn replace(
+    mut from: Link<'_>,
+    mut to: Link<'_>,
+    keys: &Keyring,
+    if_used: IfUsed,
+    amend: impl AsyncFnOnce(&mut Comparison<'_>) -> Result<(), Error>,
+) -> Result<Copied, Error> {
     let sql = "SELECT max(revision) FROM clusters";
     let highest: Option<i64> = on!(to, to => sqlx::query_scalar(sql).fetch_one(&mut **to).await?);
     if highest.is_some() && if_used == IfUsed::Refuse {
         return Err(Error::NotEmpty);
     }
+    let mut comparison = Comparison::new(from.reborrow(), to.reborrow(), keys);
+    amend(&mut comparison).await?;
+    let amendments = comparison.into_amendments();
+
     for sql in ["DELETE FROM clusters", "DELETE FROM live", "DELETE FROM log"] {
         on!(to, to => _ = sqlx::query(sql).execute(&mut **to).await?);
     }
-    let copied = match &mut to {
-        Link::Postgres(to) => copy(from, Link::Postgres(to)).await?,
-        Link::Sqlite(to) => copy(from, Link::Sqlite(to)).await?,
-    };
+    let copied = copy(from, to.reborrow()).await?;
+    for amendment in amendments {
+        amendment.append(to.reborrow(), keys).await?;
+    }
     let at_least = now_micros().max(highest.unwrap_or(0) + LEAP);
     on!(to, to => {
         sqlx::query(RAISE_FIRST_REVISION).bind(LEAP).bind(at_least).execute(&mut **to).await?;

@@ -1,6 +1,6 @@
 //! What the kinds' schemas cannot say. No error here shows a credential.
 
-use bcs_kubernetes::{Kubernetes, SettingsError};
+use bcs_kubernetes::{Endpoint, Kubernetes, SettingsError};
 use bcs_model::field::{FieldError, Problem};
 use bcs_model::json::ValueExt;
 use bcs_model::names::{self, NameRule};
@@ -38,6 +38,22 @@ pub(super) fn cluster(new: &Value, old: Option<&Value>) -> Vec<FieldError> {
     errors
 }
 
+/// The stored credentials were given for one server, and must not be sent to whoever a later write names.
+pub(super) fn cluster_without_credentials(new: &Value, old: &Value) -> Vec<FieldError> {
+    let server = |cluster: &Value| {
+        let endpoint = Endpoint::deserialize(cluster.at(&["spec", "kubernetes"])?).ok()?;
+        Some(endpoint.server_identity())
+    };
+    match (server(new), server(old)) {
+        (Some(new), Some(old)) if new != old => vec![FieldError::required(
+            "spec.credentials",
+            "the stored credentials are not sent to another server or under another authority: \
+             give credentials in the same write, or `credentials: {}` for none",
+        )],
+        _ => Vec::new(),
+    }
+}
+
 fn blame(error: SettingsError) -> FieldError {
     let field = match error {
         SettingsError::Server => "spec.kubernetes.server",
@@ -72,6 +88,10 @@ pub(super) fn token(new: &Value, old: Option<&Value>) -> Vec<FieldError> {
     errors.extend(named(new, "user", own_subject));
     errors.extend(named(new, "groups", own_subject));
     errors
+}
+
+pub(super) fn delegation(new: &Value, _old: Option<&Value>) -> Vec<FieldError> {
+    lifecycle(new)
 }
 
 pub(super) fn fleet(new: &Value, _old: Option<&Value>) -> Vec<FieldError> {

@@ -31,7 +31,9 @@ spec:
           description: Act as each caller, so that the cluster's own RBAC and audit apply too.
           type: boolean
     credentials:
-      description: How the gateway proves itself there. Stored encrypted, never shown, and kept when a write omits it.
+      description: >-
+        How the gateway proves itself there. Stored encrypted, never shown, and kept when a write omits it. A write
+        that changes the server or its authority must give it.
       type: object
       properties:
         token:

@@ -1,6 +1,8 @@
 //! The gateway's own kinds: their schemas, which are the YAML files beside this one, and their Rust forms.
 
 mod checks;
+mod delegation;
+pub(super) mod dependents;
 
 use std::collections::BTreeMap;
 
@@ -10,10 +12,11 @@ use bcs_model::codec;
 use bcs_model::json::ValueExt;
 use bcs_model::status::Qualified;
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+pub(crate) use self::delegation::{DelegatedAccount, DelegationSpec, Reference};
 use crate::access::Role;
 
 pub(crate) const GROUP: &str = "gateway.bcs.io";
@@ -21,17 +24,29 @@ pub(crate) const CLUSTERS: Qualified = Qualified { group: GROUP, name: "clusters
 pub(super) const GRANTS: Qualified = Qualified { group: GROUP, name: "grants" };
 pub(super) const TOKENS: Qualified = Qualified { group: GROUP, name: "tokens" };
 pub(crate) const FLEETS: Qualified = Qualified { group: GROUP, name: "fleets" };
-pub(super) const EVERY_CLUSTER: &str = "all";
+pub(super) const DELEGATIONS: Qualified = Qualified { group: GROUP, name: "delegations" };
+pub(crate) const EVERY_CLUSTER: &str = "all";
 
 pub(crate) fn all() -> Result<Vec<FixedKind>, codec::Error> {
-    let kind = |yaml: &str, write_only, check| {
-        Ok(FixedKind { definition: definition(&codec::yaml(yaml.as_bytes())?.value), write_only, check })
+    let kind = |yaml: &str, name, check| {
+        Ok(FixedKind {
+            definition: definition(&codec::yaml(yaml.as_bytes())?.value),
+            write_only: None,
+            check,
+            check_omission: |_, _| Vec::new(),
+            dependents: dependents::of(name),
+        })
     };
     Ok(vec![
-        kind(include_str!("cluster.yaml"), Some(&["spec", "credentials"][..]), checks::cluster as _)?,
-        kind(include_str!("fleet.yaml"), None, checks::fleet as _)?,
-        kind(include_str!("grant.yaml"), None, checks::grant as _)?,
-        kind(include_str!("token.yaml"), None, checks::token as _)?,
+        FixedKind {
+            write_only: Some(&["spec", "credentials"]),
+            check_omission: checks::cluster_without_credentials,
+            ..kind(include_str!("cluster.yaml"), CLUSTERS, checks::cluster as _)?
+        },
+        kind(include_str!("delegation.yaml"), DELEGATIONS, checks::delegation as _)?,
+        kind(include_str!("fleet.yaml"), FLEETS, checks::fleet as _)?,
+        kind(include_str!("grant.yaml"), GRANTS, checks::grant as _)?,
+        kind(include_str!("token.yaml"), TOKENS, checks::token as _)?,
     ])
 }
 
@@ -79,12 +94,14 @@ pub(crate) struct Object<Spec> {
 pub(crate) struct Metadata {
     pub(crate) name: String,
     pub(crate) uid: Uuid,
+    #[serde(default)]
+    pub(super) resource_version: String,
     pub(crate) creation_timestamp: Timestamp,
     #[serde(default)]
     pub(crate) labels: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum DriverKind {
     Mesos,
@@ -141,6 +158,7 @@ pub(super) struct FleetSpec {
     pub(super) selector: Value,
 }
 
+pub(crate) type Delegation = Object<DelegationSpec>;
 pub(crate) type Token = Object<TokenSpec>;
 
 #[derive(Deserialize)]

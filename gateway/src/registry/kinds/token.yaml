@@ -1,7 +1,8 @@
 names: {kind: Token, plural: tokens, singular: token}
 description: >-
   A bearer token. The answer to its creation holds the token itself in status.token; it is not stored and not
-  shown again. Deleting the object revokes it.
+  shown again. Deleting the object revokes it, with the tokens of Mesos-style clusters' service accounts that were
+  asked for with it.
 columns:
   - {name: User, type: string, jsonPath: .spec.user}
   - {name: Groups, type: string, jsonPath: .spec.groups}

@@ -1,0 +1,78 @@
+//! Tells the records of what was done from those that anybody can cause at will.
+
+use bcs_model::request::Verb;
+use serde::Serialize;
+
+use super::record::is_dry_run;
+use crate::access;
+use crate::exchange::{ABANDONED, Exchange};
+use crate::route::{Call, Dialect, Scope};
+
+const OUTCOME_UNKNOWN: u16 = 504;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Class {
+    /// A write or a privileged read that happened, or may have. Only these move the log towards its rotation.
+    Action,
+    /// A request that was answered and changed nothing, such as a read of history or a dry run.
+    Inquiry,
+    /// A request that was refused, failed or was given up before anything was done.
+    Refusal,
+}
+
+impl Class {
+    pub(super) fn of(exchange: &Exchange) -> Self {
+        let Some(call) = exchange.call.as_deref() else { return Self::Refusal };
+        if !exchange.dispatched {
+            return Self::Refusal;
+        }
+        if Self::of_code(exchange.code) == Self::Refusal && !may_have_acted_despite_failing(exchange, call) {
+            return Self::Refusal;
+        }
+        if is_inquiry(exchange, call) { Self::Inquiry } else { Self::Action }
+    }
+
+    /// For a write that reached its driver.
+    pub(super) fn of_code(code: u16) -> Self {
+        match code {
+            ..400 | ABANDONED | OUTCOME_UNKNOWN => Self::Action,
+            _ => Self::Refusal,
+        }
+    }
+
+    /// Reads the class back from a line without its newline.
+    pub(super) fn of_line(line: &[u8]) -> Self {
+        if line.ends_with(br#""class":"refusal"}"#) {
+            Self::Refusal
+        } else if line.ends_with(br#""class":"inquiry"}"#) {
+            Self::Inquiry
+        } else {
+            Self::Action
+        }
+    }
+}
+
+fn may_have_acted_despite_failing(exchange: &Exchange, call: &Call) -> bool {
+    // The code may be the workload's own.
+    let was_relayed = call.reaches_a_workload() && exchange.driver == "kubernetes";
+    // A webhook or the database may stop it after some objects have gone.
+    let may_be_half_done = call.api.verb == Verb::DeleteCollection && matches!(exchange.code, 403 | 500..);
+    was_relayed || may_be_half_done
+}
+
+fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {
+    // A fleet only reads, and each member that it asks gets a record of its own.
+    if matches!(call.scope, Scope::Fleet(_)) || !access::is_privileged(call) {
+        return true;
+    }
+    if call.dialect == Dialect::History {
+        return exchange.method.is_safe();
+    }
+    match &call.api.target {
+        // Every service account may read paths such as `/healthz`.
+        None => exchange.method.is_safe(),
+        // A dry run on a Secret answers with its content.
+        Some(target) => target.plural != "secrets" && is_dry_run(call, target, &exchange.body),
+    }
+}

@@ -1,0 +1,33 @@
+//! A grant, token or delegation in a few words, for the reports of removals and restores.
+
+use bcs_model::json::ValueExt;
+use serde_json::Value;
+
+pub(super) fn describe(object: &Value) -> String {
+    let spec = &object["spec"];
+    let user = spec.str_at(&["user"]);
+    match object.str_at(&["kind"]) {
+        "Grant" => grant(spec),
+        "Delegation" => {
+            let cluster = spec.str_at(&["cluster", "name"]);
+            format!("the service-account tokens that user {user:?} asked for in cluster {cluster}")
+        }
+        _ => format!("of user {user:?}"),
+    }
+}
+
+fn grant(spec: &Value) -> String {
+    let holder = if spec.get("user").is_some() { "user" } else { "group" };
+    let place = if spec.get("cluster").is_some() { "cluster" } else { "fleet" };
+    let mut text = format!(
+        "{holder} {:?} as {} on {place} {}",
+        spec.str_at(&[holder]),
+        spec.str_at(&["role"]),
+        spec.str_at(&[place])
+    );
+    let namespaces = Vec::from_iter(spec.items_at(&["namespaces"]).iter().filter_map(Value::as_str));
+    if !namespaces.is_empty() {
+        text += &format!(" in {}", namespaces.join(", "));
+    }
+    text
+}

@@ -1,0 +1,95 @@
+//! A restored fleet or cluster does not widen a grant.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bcs_mesos::restore::Found;
+use bcs_model::json::ValueExt;
+use bcs_model::selector::LabelSelector;
+use bcs_store::{Comparison, Error};
+
+use super::Sides;
+
+const SELECTOR: &[&str] = &["spec", "selector"];
+const LABELS: &[&str] = &["metadata", "labels"];
+const IMPERSONATE: &[&str] = &["spec", "kubernetes", "impersonate"];
+
+/// Where a cluster has left a fleet that grants name, the fleet keeps its current selector and the cluster its
+/// current labels. A cluster that has come to be impersonated stays so, because its RBAC narrows every grant.
+pub(super) fn keep_narrowed(
+    comparison: &mut Comparison<'_>,
+    granted_fleets: &BTreeSet<String>,
+    mut fleets: Sides,
+    mut clusters: Sides,
+    report: &mut Vec<String>,
+) -> Result<(), Error> {
+    // Keeping one selector or set of labels can put a cluster into another fleet, so this goes on until none does.
+    loop {
+        let rejoining = rejoining(granted_fleets, &fleets, &clusters);
+        let reported = report.len();
+        for (fleet, id) in rejoining {
+            let why = format!("cluster {id} stays out of fleet {fleet} and its grants");
+            if keep_current(comparison, &mut fleets, &fleet, SELECTOR)? {
+                report.push(format!("fleet/{fleet} keeps its current selector: {why}"));
+            }
+            if keep_current(comparison, &mut clusters, &id, LABELS)? {
+                report.push(format!("cluster/{id} keeps its current labels: {why}"));
+            }
+        }
+        if report.len() == reported {
+            break;
+        }
+    }
+
+    let mut impersonated = Vec::new();
+    for (id, cluster) in &clusters.current {
+        if clusters.is_on_both(id) && cluster.object.at(IMPERSONATE).is_some_and(|flag| flag == true) {
+            impersonated.push(id.clone());
+        }
+    }
+    for id in impersonated {
+        if keep_current(comparison, &mut clusters, &id, IMPERSONATE)? {
+            report.push(format!("cluster/{id} stays impersonated"));
+        }
+    }
+    Ok(())
+}
+
+/// Each fleet with each cluster that has left it, and that the restore would put back into it.
+fn rejoining(granted_fleets: &BTreeSet<String>, fleets: &Sides, clusters: &Sides) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for fleet in granted_fleets {
+        let Some(restored_selector) = selector(&fleets.saved, fleet) else { continue };
+        let Some(current_selector) = selector(&fleets.current, fleet) else { continue };
+        for (id, restored) in &clusters.saved {
+            if let Some(current) = clusters.current.get(id)
+                && restored_selector.matches_object(&restored.object)
+                && !current_selector.matches_object(&current.object)
+            {
+                pairs.push((fleet.clone(), id.clone()));
+            }
+        }
+    }
+    pairs
+}
+
+fn selector(fleets: &BTreeMap<String, Found>, name: &str) -> Option<LabelSelector> {
+    LabelSelector::from_json(fleets.get(name)?.object.at(SELECTOR)?).ok()
+}
+
+/// Gives a restored object the current value of one field. Returns whether that changes it.
+fn keep_current(
+    comparison: &mut Comparison<'_>,
+    sides: &mut Sides,
+    name: &str,
+    field: &[&str],
+) -> Result<bool, Error> {
+    let (Some(restored), Some(current)) = (sides.saved.get_mut(name), sides.current.get(name)) else {
+        return Ok(false);
+    };
+    if restored.object.at(field) == current.object.at(field) {
+        return Ok(false);
+    }
+    restored.object.put_at(field, current.object.at(field));
+    restored.clone().put(comparison)?;
+    Ok(true)
+}

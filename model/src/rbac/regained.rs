@@ -1,0 +1,46 @@
+//! Which service accounts would get rights back if a cluster's roles and bindings returned to an earlier state.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::rights::Binding;
+use super::rule::Rule;
+use super::{GROUP, Rights, Stored};
+use crate::json::ValueExt;
+use crate::user::User;
+
+/// A changed role that names more combinations than this is taken to give something back.
+const MAX_PERMISSIONS: usize = 50_000;
+
+/// The names of those `accounts` that may do something in `earlier` that they may not do in `current`.
+pub fn regaining_rights(accounts: &[User], earlier: &impl Stored, current: &impl Stored) -> BTreeSet<String> {
+    let mut regaining = BTreeSet::new();
+    for plural in ["clusterrolebindings", "rolebindings"] {
+        for json in earlier.all_json(GROUP, plural, None) {
+            let Ok(object) = serde_json::from_slice::<Value>(json) else { continue };
+            let Ok(binding) = Binding::deserialize(&object) else { continue };
+            let home = object.at(&["metadata", "namespace"]).and_then(Value::as_str);
+            let Some(rules) = binding.role_ref.rules(earlier, home) else { continue };
+            let is_unchanged = current.json(GROUP, plural, home, object.name()) == Some(json)
+                && binding.role_ref.rules(current, home).as_ref() == Some(&rules);
+            if is_unchanged {
+                continue;
+            }
+            for account in accounts {
+                let is_bound = binding.subjects.iter().any(|subject| subject.includes(account, home));
+                if is_bound && !holds_all(&Rights::of(current, account, home), &rules) {
+                    regaining.insert(account.name.clone());
+                }
+            }
+        }
+    }
+    regaining
+}
+
+fn holds_all(rights: &Rights, rules: &[Rule]) -> bool {
+    let mut permissions = rules.iter().flat_map(Rule::permissions);
+    permissions.by_ref().take(MAX_PERMISSIONS).all(|permission| rights.hold(permission))
+        && permissions.next().is_none()
+}
