@@ -66,7 +66,7 @@ async fn a_broken_file_stops_the_whole_run() {
     let errors = client.run("apply -f all").await.failed();
     assert_eq!(
         errors,
-        "error: all/b.yaml:3:1: the key \"kind\" is given twice\nerror: nothing was changed\n"
+        "error: all/b.yaml:3:1: the key \"kind\" is given twice, with different values\nerror: nothing was changed\n"
     );
 
     let mut elsewhere = note("b", "fine");

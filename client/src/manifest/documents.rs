@@ -14,16 +14,12 @@ pub enum Format {
 /// A file's text with `\n` for line ends: UTF-8, or UTF-16 after a byte order mark.
 pub(crate) fn text(bytes: &[u8]) -> Result<String, Error> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // kubectl drops the `\r` before each `\n`, and its parser then takes a `\r\n` that is left as one line end.
+    let text = text.replace("\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
     let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
         return Ok(text);
     };
-    let before = text.split_at(at).0;
-    Err(Error {
-        line: before.matches('\n').count() + 1,
-        column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
-        cause: "this is not UTF-8 text; save the file as UTF-8".into(),
-    })
+    Err(Error::after(text.split_at(at).0, "this is not UTF-8 text; save the file as UTF-8"))
 }
 
 /// A settings file or a kubeconfig, read as manifests are. An empty one is null.
@@ -64,44 +60,34 @@ fn read_section(lines: &[&str], format: Option<Format>) -> Result<Vec<Document>,
         return Ok(Vec::new());
     }
     let text = lines.concat();
-    match format.unwrap_or_else(|| format_of(&text)) {
-        Format::Json => codec::json_documents(&text).map_err(|error| blame_json(error, lines)),
-        Format::Yaml if is_indented_with_tabs(lines) => codec::yaml_documents(&with_spaces(lines)),
-        Format::Yaml => {
-            codec::yaml_documents(&text).map_err(|error| blame_paste(blame_tab(error, lines), lines))
-        }
+    let as_json = || codec::json_documents(&text).map_err(|error| blame_json(error, lines));
+    // kubectl ends every line that it reads, so a block at the end of a file has its last newline too.
+    let ending = if text.ends_with('\n') { "" } else { "\n" };
+    let as_yaml =
+        || codec::yaml_documents(&format!("{text}{ending}")).map_err(|error| blame_paste(error, lines));
+    match format {
+        Some(Format::Json) => as_json(),
+        Some(Format::Yaml) => as_yaml(),
+        None if !starts_like_json(&text) => as_yaml(),
+        // As YAML, a `// comment` would silently become part of a key or a value.
+        None if has_slash_comment(&text) => as_json(),
+        // kubectl reads as YAML what is nearly JSON, such as an object with a comma before its closing bracket.
+        None => as_json().or_else(|error| as_yaml().map_err(|_| error)),
     }
 }
 
-/// What starts like JSON is held to JSON's rules: as YAML, a `// comment` would become part of a key.
-fn format_of(text: &str) -> Format {
+fn starts_like_json(text: &str) -> bool {
     let after_brackets = text.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == '{' || c == '[');
     let is_bracketed = text.trim_start().starts_with(['{', '[']);
-    if (is_bracketed && after_brackets.starts_with('"')) || after_brackets.starts_with('/') {
-        Format::Json
-    } else {
-        Format::Yaml
-    }
+    (is_bracketed && after_brackets.starts_with('"')) || after_brackets.starts_with('/')
 }
 
-/// YAML forbids tabs as indentation because their width is unknown. Where no line is indented with spaces,
-/// the width does not matter. A mixture is left for the parser to refuse.
-fn is_indented_with_tabs(lines: &[&str]) -> bool {
-    let mut content = lines.iter().filter(|line| !is_blank(line));
-    content.clone().any(|line| line.starts_with('\t')) && content.all(|line| !line.starts_with(' '))
-}
-
-/// The parser blames the value before a misplaced tab, and not the line that needs the fix.
-fn blame_tab(error: Error, lines: &[&str]) -> Error {
-    let mut later = lines.iter().zip(1..).skip_while(|(_, number)| *number < error.line);
-    match later.find(|(line, _)| line.trim_start_matches(' ').starts_with('\t') && !is_blank(line)) {
-        Some((_, line)) if error.cause.contains("tab") => Error {
-            line,
-            column: 1,
-            cause: "this line is indented with a tab, and others with spaces".into(),
-        },
-        _ => error,
-    }
+fn has_slash_comment(text: &str) -> bool {
+    text.match_indices('/').any(|(at, _)| {
+        let (before, rest) = text.split_at(at);
+        // The slashes in a URL follow a colon.
+        (rest.starts_with("//") || rest.starts_with("/*")) && !before.ends_with(':')
+    })
 }
 
 /// Text copied from a page or typed with an input method has look-alikes, which the parser notices only later.
@@ -137,13 +123,4 @@ fn blame_json(error: Error, lines: &[&str]) -> Error {
         _ => return error,
     };
     Error { cause: cause.into(), ..error }
-}
-
-/// Two spaces a tab, which is the width of a list item's `- `.
-fn with_spaces(lines: &[&str]) -> String {
-    let widened = |line: &&str| {
-        let content = line.trim_start_matches('\t');
-        "  ".repeat(line.len() - content.len()) + content
-    };
-    lines.iter().map(widened).collect()
 }

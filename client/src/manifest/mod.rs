@@ -2,6 +2,7 @@
 
 mod distinct;
 mod documents;
+mod kustomization;
 #[cfg(test)]
 mod tests;
 
@@ -68,6 +69,17 @@ pub enum Error {
         at: Source,
         /// What is missing or wrong.
         cause: String,
+    },
+    /// It is Kustomize's recipe for objects.
+    #[error(
+        "{at}: this is a kustomization, which says how to build objects; build them first, as in \
+         `kubectl kustomize {folder} | bcs-client apply`"
+    )]
+    Kustomization {
+        /// Where.
+        at: Source,
+        /// The folder to build, as a word for the shell.
+        folder: String,
     },
     /// It holds an object that was already given with other content.
     #[error(
@@ -149,7 +161,7 @@ fn find_files(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
             path.extension().is_some_and(|own| EXTENSIONS.iter().any(|e| own.eq_ignore_ascii_case(e)));
         if entry.file_type().map_err(unreadable(&path))?.is_dir() {
             find_files(&path, files)?;
-        } else if wanted {
+        } else if wanted || kustomization::is_named_so(&path) {
             files.push(path);
         }
     }
@@ -169,6 +181,10 @@ fn unpack(value: Value, source: Source, manifests: &mut Vec<Manifest>) -> Result
     let items = match value {
         Value::Null => return Ok(()),
         Value::Array(items) => items,
+        recipe if kustomization::is_one(&recipe, Path::new(&source.file)) => {
+            let folder = kustomization::folder(Path::new(&source.file));
+            return Err(Error::Kustomization { at: source, folder });
+        }
         list if is_list(&list) => items_of(list),
         object => {
             check(&object).map_err(|cause| Error::NotAnObject { at: source.clone(), cause })?;
@@ -180,11 +196,19 @@ fn unpack(value: Value, source: Source, manifests: &mut Vec<Manifest>) -> Result
     items.into_iter().enumerate().try_for_each(|(index, item)| unpack(item, source_of(index), manifests))
 }
 
-/// A custom kind may be called `AllowList` and have `items`, but only an object has a name.
+/// A custom kind may be called `AllowList` and have `items`. It differs from a list in having a name, and items
+/// that are not objects with metadata of their own.
 fn is_list(value: &Value) -> bool {
-    value.str_at(&["kind"]).ends_with("List")
-        && value.get("items").is_some_and(|items| items.is_array() || items.is_null())
-        && value.name().is_empty()
+    let kind = value.str_at(&["kind"]);
+    if !kind.ends_with("List") || !value.get("items").is_some_and(|items| items.is_array() || items.is_null())
+    {
+        return false;
+    }
+    let is_generic = kind == "List" && !value.str_at(&["apiVersion"]).contains('/');
+    let has_name = !value.name().is_empty() || !value.str_at(&["metadata", "generateName"]).is_empty();
+    let items = value.items_at(&["items"]);
+    let holds_objects = !items.is_empty() && items.iter().all(|item| item["metadata"].is_object());
+    is_generic || !has_name || holds_objects
 }
 
 /// The items of a list such as `ConfigMapList` may leave their type to the list.

@@ -32,7 +32,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<Document>, Error> {
     while let Some(next) = stream.next() {
         next.map_err(located)?;
         let piece = text.get(start..stream.byte_offset()).unwrap_or_default();
-        let value = read(piece, MAX_DEPTH, &mut Repeats::Refused)
+        let value = read(piece, MAX_DEPTH, &mut Repeats::MustAgree)
             .map_err(|error| Error { line: error.line + lines_before, ..error })?;
         let blank_lines = piece.bytes().take_while(u8::is_ascii_whitespace).filter(|&b| b == b'\n').count();
         documents.push(Document { line: lines_before + blank_lines + 1, value });
@@ -158,9 +158,12 @@ impl<'de> Visitor<'de> for Node<'_> {
             let entry = fields.entry(key);
             let path = self.path.field(entry.key());
             if matches!(entry, Entry::Occupied(_)) {
-                self.repeats.found(&path).map_err(de::Error::custom)?;
+                self.repeats.note(&path);
             }
             let value = access.next_value_seed(Node { path: &path, levels, repeats: self.repeats })?;
+            if let Entry::Occupied(earlier) = &entry {
+                self.repeats.check(&path, earlier.get(), &value).map_err(de::Error::custom)?;
+            }
             *entry.or_insert(Value::Null) = value;
         }
         Ok(Value::Object(fields))

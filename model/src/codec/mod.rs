@@ -3,6 +3,7 @@
 //! Go holds a number as an `int64` or a `float64` and writes a whole float without its fraction, so
 //! `1.0` and `1` are one value here too. A repeated key keeps its last value and is reported.
 
+mod events;
 mod json;
 mod scalar;
 #[cfg(test)]
@@ -62,6 +63,14 @@ pub struct Error {
     pub cause: String,
 }
 
+impl Error {
+    /// An error at the character that follows this start of a text.
+    pub fn after(before: &str, cause: impl Into<String>) -> Self {
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        Self { line: before.matches('\n').count() + 1, column, cause: cause.into() }
+    }
+}
+
 /// Reads a JSON body.
 pub fn json(body: &[u8]) -> Result<Decoded, Error> {
     json::body(body, MAX_DEPTH)
@@ -84,12 +93,12 @@ pub fn yaml(body: &[u8]) -> Result<Decoded, Error> {
     yaml::body(text)
 }
 
-/// Reads JSON values that follow one another. A repeated key is an error.
+/// Reads JSON values that follow one another. A key repeated with another value is an error.
 pub fn json_documents(text: &str) -> Result<Vec<Document>, Error> {
     json::documents(text)
 }
 
-/// Reads every document of a YAML stream. A repeated key is an error.
+/// Reads every document of a YAML stream. A key repeated with another value is an error.
 pub fn yaml_documents(text: &str) -> Result<Vec<Document>, Error> {
     yaml::documents(text)
 }
@@ -98,8 +107,7 @@ pub fn yaml_documents(text: &str) -> Result<Vec<Document>, Error> {
 pub fn utf8(bytes: &[u8]) -> Result<&str, Error> {
     str::from_utf8(bytes).map_err(|_| {
         let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let column = valid.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        Error { line: valid.matches('\n').count() + 1, column, cause: "the text is not UTF-8".into() }
+        Error::after(valid, "the text is not UTF-8")
     })
 }
 
@@ -135,16 +143,24 @@ fn check_key(key: &str) -> Result<(), String> {
 
 /// What becomes of a repeated key.
 enum Repeats {
+    /// In a request's body the last value wins, and these paths are reported.
     Noted(Vec<String>),
-    Refused,
+    /// In a file, a second value that differs would silently undo the first.
+    MustAgree,
 }
 
 impl Repeats {
-    fn found(&mut self, path: &Path) -> Result<(), String> {
-        match self {
-            Self::Refused => return Err(format!("the key {:?} is given twice", path.to_string())),
-            Self::Noted(paths) if paths.len() < MAX_ERRORS => paths.push(path.to_string()),
-            Self::Noted(_) => {}
+    fn note(&mut self, path: &Path) {
+        if let Self::Noted(paths) = self
+            && paths.len() < MAX_ERRORS
+        {
+            paths.push(path.to_string());
+        }
+    }
+
+    fn check(&self, path: &Path, earlier: &Value, later: &Value) -> Result<(), String> {
+        if matches!(self, Self::MustAgree) && earlier != later {
+            return Err(format!("the key {:?} is given twice, with different values", path.to_string()));
         }
         Ok(())
     }

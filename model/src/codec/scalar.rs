@@ -28,9 +28,28 @@ pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
             let bytes = bytes.map_err(|_| "a !!binary value is not base64")?;
             return Ok(String::from_utf8_lossy(&bytes).into());
         }
+        "timestamp" => return Err("JSON has no !!timestamp; remove the tag".into()),
         _ => return Ok(text.into()),
     };
     Some(plain(text)?).filter(fits).ok_or_else(|| format!("{text:?} is not a !!{tag}"))
+}
+
+/// Whether an unquoted number is written as an integer, unlike `1.0` or `1e3`.
+pub(super) fn is_integer(text: &str) -> bool {
+    integer(&text.replace('_', "")).is_some()
+}
+
+/// The text that a float becomes as a key. Go rounds it to 32 bits, and gives large and small ones an exponent.
+pub(super) fn float_key(float: f64) -> String {
+    let rounded = float as f32;
+    let scientific = format!("{rounded:e}");
+    let Some((digits, exponent)) = scientific.split_once('e') else {
+        return if rounded > 0.0 { ".inf".into() } else { "-.inf".into() };
+    };
+    match exponent.parse::<i32>() {
+        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => rounded.to_string(),
+    }
 }
 
 fn is_not_finite(text: &str) -> bool {
@@ -40,6 +59,12 @@ fn is_not_finite(text: &str) -> bool {
 
 fn numeric(text: &str) -> Option<Value> {
     if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
+        return None;
+    }
+    // Go drops every `_` from a number, unless it starts with a point. There, one must stand between two digits.
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_misplaced = |(at, _)| !text[..at].ends_with(is_digit) || !text[at + 1..].starts_with(is_digit);
+    if text.starts_with('.') && text.match_indices('_').any(is_misplaced) {
         return None;
     }
     let digits = text.replace('_', "");
@@ -53,6 +78,10 @@ fn numeric(text: &str) -> Option<Value> {
 }
 
 fn integer(text: &str) -> Option<i128> {
+    // Go also takes a binary number's sign after its prefix.
+    if let Some(signed) = text.strip_prefix("0b") {
+        return i128::from_str_radix(signed, 2).ok();
+    }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (radix, digits) = match unsigned.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => (16, digits),

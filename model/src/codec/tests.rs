@@ -31,7 +31,10 @@ fn a_repeated_key_keeps_its_last_value_and_is_reported_once() {
 fn files_refuse_a_repeated_key_on_its_line() {
     let errors = [json_documents("{}\n{\"a\": 1,\n\"a\": 2}"), yaml_documents("---\na: 1\na: 2")];
     for error in errors.map(Result::unwrap_err) {
-        assert_eq!((error.line, error.cause.as_str()), (3, "the key \"a\" is given twice"));
+        assert_eq!(
+            (error.line, error.cause.as_str()),
+            (3, "the key \"a\" is given twice, with different values")
+        );
     }
 }
 
@@ -181,6 +184,45 @@ fn damaged_text_is_read_or_refused_on_one_of_its_lines() {
             for error in [json(&text), yaml(&text)].into_iter().filter_map(Result::err) {
                 assert!((1..=text.len() + 1).contains(&error.line), "{error}");
             }
+        }
+    }
+}
+
+#[test]
+fn files_take_a_key_that_is_repeated_with_the_same_value() {
+    let documents = [json_documents(r#"{"a": [1], "a": [1.0]}"#), yaml_documents("a: [1]\na:\n- 1\n")];
+    for documents in documents.map(Result::unwrap) {
+        assert_eq!(documents, [Document { line: 1, value: json!({"a": [1]}) }]);
+    }
+}
+
+#[test]
+fn text_that_the_parser_cannot_bear_never_reaches_it() {
+    for (text, expected) in [
+        ("a: |\n  x", json!({"a": "x"})),
+        ("a: |+\n  x\n  ", json!({"a": "x\n"})),
+        ("a: >\n  x\u{2029}", json!({"a": "x\u{2029}"})),
+        ("[so!, 'be !it, then', !!str 1]", json!(["so!", "be !it, then", "1"])),
+    ] {
+        assert_eq!(yaml(text.as_bytes()).unwrap().value, expected, "{text}");
+    }
+    for text in ["[!a, b]", "{a: !!str, b: c}", "[!<a,b>, c]", "[!, a]"] {
+        assert!(yaml(text.as_bytes()).unwrap_err().cause.contains("cannot start with '!'"), "{text}");
+    }
+    assert_eq!(yaml(b"a: \"\\").unwrap_err().to_string(), "line 1, column 4: this quote is never closed");
+    let directives = String::from_iter((0..100).map(|n| format!("%TAG !t{n}! tag:\n")));
+    assert!(yaml(format!("{directives}---\na").as_bytes()).unwrap_err().cause.contains("%TAG"));
+}
+
+#[test]
+fn any_run_of_yaml_tokens_is_read_or_refused_on_one_of_its_lines() {
+    let tokens = "a~!~!a~!!str~!<~>~,~[~]~{~}~:~: ~ ~\n~\n  ~- ~?~|~|+~\"~'~\\~\\x~%TAG ~%41~---~...~#~&a~*a~<<~\t~\r~\u{85}~\u{feff}~\0";
+    let tokens = Vec::from_iter(tokens.split('~'));
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..20_000 {
+        let text = String::from_iter((0..random.usize(1..10)).map(|_| tokens[random.usize(..tokens.len())]));
+        if let Err(error) = yaml_documents(&text) {
+            assert!((1..=text.len() + 2).contains(&error.line), "{text:?}: {error}");
         }
     }
 }

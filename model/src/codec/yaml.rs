@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use libyaml_safer::{EventData as Event, ScalarStyle};
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
+use super::events::{self, Events};
 use super::{Decoded, Document, Error, MAX_DEPTH, Repeats, check_key, depth, scalar, too_deep};
 use crate::field::Path;
 
@@ -12,84 +13,79 @@ use crate::field::Path;
 const FREE_COPIES: usize = 4 << 20;
 const COPIES_OF_INPUT: usize = 4;
 
+const CORE_TAGS: &str = "tag:yaml.org,2002:";
+const MERGE_TAG: &str = "tag:yaml.org,2002:merge";
+
 pub(super) fn body(text: &str) -> Result<Decoded, Error> {
-    let mut reader = Reader::new(text, Repeats::Noted(Vec::new()));
-    let value = reader.document()?.map_or(Value::Null, |document| document.value);
-    Ok(Decoded { value, duplicates: reader.repeats.into_paths() })
+    events::read(text, |events| {
+        let mut reader = Reader::new(events, text.len(), Repeats::Noted(Vec::new()));
+        let value = reader.document()?.map_or(Value::Null, |document| document.value);
+        Ok(Decoded { value, duplicates: reader.repeats.into_paths() })
+    })
 }
 
 pub(super) fn documents(text: &str) -> Result<Vec<Document>, Error> {
-    let mut reader = Reader::new(text, Repeats::Refused);
-    std::iter::from_fn(|| reader.document().transpose()).collect()
+    events::read(text, |events| {
+        let mut reader = Reader::new(events, text.len(), Repeats::MustAgree);
+        std::iter::from_fn(|| reader.document().transpose()).collect()
+    })
 }
 
 struct Reader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    /// Where the latest event starts.
-    position: Marker,
-    anchors: HashMap<usize, Value>,
+    events: Events<'a>,
+    anchors: HashMap<String, Value>,
     copies_left: usize,
     repeats: Repeats,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, repeats: Repeats) -> Self {
-        let mut options = Options::default();
-        options.set_emit_comments(false);
-        options.block_scalar_eof_without_line_feed = true;
-        Self {
-            parser: Parser::new_from_str_with_options(text, options),
-            position: Marker::default(),
-            anchors: HashMap::new(),
-            copies_left: FREE_COPIES + COPIES_OF_INPUT * text.len(),
-            repeats,
-        }
-    }
-
-    fn next(&mut self) -> Result<Option<Event<'a>>, Error> {
-        let next = self.parser.next_event().transpose().map_err(|error| at(error.marker(), error.info()))?;
-        Ok(next.map(|(event, span)| {
-            self.position = span.start;
-            event
-        }))
+    fn new(events: Events<'a>, length: usize, repeats: Repeats) -> Self {
+        Self { events, anchors: HashMap::new(), copies_left: FREE_COPIES + COPIES_OF_INPUT * length, repeats }
     }
 
     /// The next entry of the open list or map, or `None` at its end.
-    fn entry(&mut self) -> Result<Option<Event<'a>>, Error> {
-        Ok(self
-            .next()?
-            .filter(|event| !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })))
+    fn entry(&mut self) -> Result<Option<Event>, Error> {
+        match self.events.next()? {
+            Event::SequenceEnd | Event::MappingEnd => Ok(None),
+            event => Ok(Some(event)),
+        }
     }
 
     fn error(&self, cause: impl Into<String>) -> Error {
-        at(&self.position, cause.into())
+        self.events.error(cause)
     }
 
     fn document(&mut self) -> Result<Option<Document>, Error> {
-        while let Some(event) = self.next()? {
-            if event.is_node() {
-                let line = self.position.line();
-                let value = self.node(event, &Path::Root, 0)?;
-                // Text that trails the value is reported in place of the document's end.
-                self.next()?;
-                return Ok(Some(Document { line, value }));
+        loop {
+            match self.events.next()? {
+                Event::StreamEnd => return Ok(None),
+                Event::StreamStart { .. } | Event::DocumentEnd { .. } => {}
+                Event::DocumentStart { .. } => self.anchors = HashMap::new(),
+                event => {
+                    let line = self.events.position().line as usize + 1;
+                    let value = self.node(event, &Path::Root, 0)?;
+                    // Kubernetes reads as far as the document's end, and so finds some faults after the value.
+                    self.events.next()?;
+                    return Ok(Some(Document { line, value }));
+                }
             }
         }
-        Ok(None)
     }
 
-    fn node(&mut self, event: Event<'a>, path: &Path, level: usize) -> Result<Value, Error> {
-        let anchor = event.anchor_id();
+    fn node(&mut self, mut event: Event, path: &Path, level: usize) -> Result<Value, Error> {
+        // A name stands for the value that last began with it, so an earlier one is out of reach from here on.
+        let anchor = take_anchor(&mut event);
+        if let Some(anchor) = &anchor {
+            self.anchors.remove(anchor);
+        }
         let value = match event {
             Event::Scalar { value, style, tag, .. } => match tag {
-                Some(tag) => {
-                    scalar::tagged(tag.suffix_in_namespace(CORE_TAGS).as_deref().unwrap_or("str"), &value)
-                }
-                None if matches!(style, ScalarStyle::Plain { .. }) => scalar::plain(&value),
+                Some(tag) => scalar::tagged(tag.strip_prefix(CORE_TAGS).unwrap_or("str"), &value),
+                None if style == ScalarStyle::Plain => scalar::plain(&value),
                 None => Ok(value.into()),
             }
             .map_err(|cause| self.error(cause))?,
-            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, level),
+            Event::Alias { anchor } => return self.alias(&anchor, level),
             _ if level >= MAX_DEPTH => return Err(self.error(too_deep())),
             Event::SequenceStart { .. } => self.list(path, level + 1)?,
             Event::MappingStart { .. } => self.map(path, level + 1)?,
@@ -97,14 +93,17 @@ impl<'a> Reader<'a> {
         };
         if let Some(anchor) = anchor {
             self.charge(weight(&value))?;
-            self.anchors.insert(anchor, value.clone());
+            self.anchors.entry(anchor).or_insert_with(|| value.clone());
         }
         Ok(value)
     }
 
-    fn alias(&mut self, anchor: usize, level: usize) -> Result<Value, Error> {
-        let value =
-            self.anchors.get(&anchor).cloned().ok_or_else(|| self.error("an anchor contains itself"))?;
+    fn alias(&mut self, anchor: &str, level: usize) -> Result<Value, Error> {
+        let Some(value) = self.anchors.get(anchor).cloned() else {
+            return Err(
+                self.error("no finished value has this alias's anchor; if it is text, put it in quotes")
+            );
+        };
         self.charge(weight(&value))?;
         if level + depth(&value) > MAX_DEPTH { Err(self.error(too_deep())) } else { Ok(value) }
     }
@@ -127,27 +126,43 @@ impl<'a> Reader<'a> {
         // Giving a key that came from a merge is the point of merging, so it is no repeat.
         let (mut fields, mut merged) = (Map::new(), HashSet::new());
         while let Some(event) = self.entry()? {
-            if matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))) {
+            if is_merge_key(&event) {
                 for (key, value) in self.merge_sources(path, level)?.into_iter().rev().flatten() {
                     merged.insert(key.clone());
                     fields.insert(key, value);
                 }
                 continue;
             }
-            let key = match self.node(event, path, level)? {
-                Value::String(key) => key,
-                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
-                _ => return Err(self.error("a key must be text, a number or a boolean")),
-            };
-            check_key(&key).map_err(|cause| self.error(cause))?;
+            let key = self.key(event, path, level)?;
             let path = path.field(&key);
-            if !merged.remove(&key) && fields.contains_key(&key) {
-                self.repeats.found(&path).map_err(|cause| self.error(cause))?;
+            let is_repeat = !merged.remove(&key) && fields.contains_key(&key);
+            if is_repeat {
+                self.repeats.note(&path);
             }
+            let key_position = self.events.position();
             let value = self.value(&path, level)?;
+            if is_repeat {
+                self.repeats
+                    .check(&path, &fields[&key], &value)
+                    .map_err(|cause| events::at(key_position, cause))?;
+            }
             fields.insert(key, value);
         }
         Ok(Value::Object(fields))
+    }
+
+    fn key(&mut self, event: Event, path: &Path, level: usize) -> Result<String, Error> {
+        let is_whole = matches!(&event, Event::Scalar { value, .. } if scalar::is_integer(value));
+        let is_alias = matches!(event, Event::Alias { .. });
+        let key = match self.node(event, path, level)? {
+            Value::String(key) => key,
+            Value::Bool(key) => key.to_string(),
+            Value::Number(key) if key.is_i64() && (is_whole || is_alias) => key.to_string(),
+            Value::Number(key) => scalar::float_key(key.as_f64().unwrap_or_default()),
+            _ => return Err(self.error("a key must be text, a number or a boolean")),
+        };
+        check_key(&key).map_err(|cause| self.error(cause))?;
+        Ok(key)
     }
 
     fn value(&mut self, path: &Path, level: usize) -> Result<Value, Error> {
@@ -168,10 +183,18 @@ impl<'a> Reader<'a> {
     }
 }
 
-const CORE_TAGS: &str = "tag:yaml.org,2002:";
+fn take_anchor(event: &mut Event) -> Option<String> {
+    match event {
+        Event::Scalar { anchor, .. }
+        | Event::SequenceStart { anchor, .. }
+        | Event::MappingStart { anchor, .. } => anchor.take(),
+        _ => None,
+    }
+}
 
-fn at(marker: &Marker, cause: String) -> Error {
-    Error { line: marker.line(), column: marker.col() + 1, cause }
+fn is_merge_key(event: &Event) -> bool {
+    let Event::Scalar { value, plain_implicit, tag, .. } = event else { return false };
+    value == "<<" && (*plain_implicit || tag.as_deref() == Some(MERGE_TAG))
 }
 
 /// Roughly what a copy of the value costs, in bytes.
