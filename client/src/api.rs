@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
-use bcs_model::status::Status;
+use bcs_model::status::{Reason, Status};
 use bcs_model::{codec, names};
-use reqwest::header::ACCEPT;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -19,7 +19,9 @@ use crate::gateway::below;
 use crate::{Error, Gateway};
 
 const PAGE_SIZE: &str = "500";
-const FIELD_MANAGER: &str = "bcs-client";
+/// The name under which `managedFields` records what users' files set.
+pub(crate) const FIELD_MANAGER: &str = "bcs-client";
+pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
 
 /// One Kubernetes API behind the gateway: a cluster's, a fleet's, or the gateway's own. It displays as which.
 #[derive(Clone)]
@@ -75,19 +77,33 @@ pub struct Page {
 }
 
 /// How a write is made.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct WriteOptions {
     /// Check everything and store nothing.
     pub dry_run: bool,
-    /// Refuse unknown fields, where the default is to drop them with a warning.
+    /// Refuse unknown fields, which is the default. Without it they are dropped with a warning.
     pub strict: bool,
+    /// Go on although stored fields would be lost, or the object has changed since its file was saved.
+    pub force: bool,
+    /// Who `managedFields` credits with the write.
+    pub manager: &'static str,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self { dry_run: false, strict: true, force: false, manager: FIELD_MANAGER }
+    }
 }
 
 impl WriteOptions {
     pub(crate) fn query(self) -> Vec<(&'static str, &'static str)> {
-        let mut query = vec![("fieldManager", FIELD_MANAGER)];
-        query.extend(self.dry_run.then_some(("dryRun", "All")));
-        query.extend(self.strict.then_some(("fieldValidation", "Strict")));
+        let mut query = vec![("fieldManager", self.manager)];
+        if self.dry_run {
+            query.push(("dryRun", "All"));
+        }
+        if self.strict {
+            query.push(("fieldValidation", "Strict"));
+        }
         query
     }
 }
@@ -106,6 +122,11 @@ impl Api {
     /// What a kubeconfig calls the server.
     pub fn url(&self) -> &str {
         self.root.as_str().trim_end_matches('/')
+    }
+
+    /// The same API for a survey of every kind, whose caller need not hear that some kinds are deprecated.
+    pub(crate) fn without_warnings(&self) -> Self {
+        Self { gateway: self.gateway.clone().on_warning(|_| {}), ..self.clone() }
     }
 
     /// A kind's objects. The namespace is ignored when the kind has none.
@@ -146,17 +167,15 @@ impl<'a> Collection<'a> {
 
     /// Reads one object.
     pub async fn get(&self, name: &str) -> Result<Value, Error> {
-        self.api.get(&self.path(&[name])).await
+        self.api.get(&self.path(&[name])).await.map_err(|error| self.say_where(error, name))
     }
 
     /// Reads every selected object, page by page, from one snapshot.
     pub async fn list(&self, selection: &Selection) -> Result<Page, Error> {
-        let (mut all, mut token) = (Page::default(), String::new());
-        loop {
-            let request = self.select(selection)?.query(&[("limit", PAGE_SIZE), ("continue", &token)]);
-            let mut page: Value = self.api.call(request).await?;
-            let (columns, mut rows) =
-                (take_list(&mut page, "columnDefinitions"), take_list(&mut page, "rows"));
+        let mut all = Page::default();
+        self.each_page(selection, |mut page| {
+            let columns = take_list(&mut page, "columnDefinitions");
+            let mut rows = take_list(&mut page, "rows");
             let new =
                 Vec::from_iter(columns.iter().filter(|column| place_of(column, &all.columns).is_none()));
             all.columns.extend(new.into_iter().cloned());
@@ -164,9 +183,28 @@ impl<'a> Collection<'a> {
             all.items.extend(rows);
             all.items.extend(take_list(&mut page, "items").into_iter().map(|item| self.typed(item)));
             page.str_at(&["metadata", "resourceVersion"]).clone_into(&mut all.resource_version);
+        })
+        .await?;
+        Ok(all)
+    }
+
+    /// Hands over every object of one snapshot, and holds only a page of them at a time.
+    pub async fn for_each(&self, mut take: impl FnMut(Value)) -> Result<(), Error> {
+        self.each_page(&Selection::default(), |mut page| {
+            take_list(&mut page, "items").into_iter().for_each(|item| take(self.typed(item)));
+        })
+        .await
+    }
+
+    async fn each_page(&self, selection: &Selection, mut take: impl FnMut(Value)) -> Result<(), Error> {
+        let mut token = String::new();
+        loop {
+            let request = self.select(selection)?.query(&[("limit", PAGE_SIZE), ("continue", &token)]);
+            let page: Value = self.api.call(request).await?;
             page.str_at(&["metadata", "continue"]).clone_into(&mut token);
+            take(page);
             if token.is_empty() {
-                return Ok(all);
+                return Ok(());
             }
         }
     }
@@ -188,7 +226,8 @@ impl<'a> Collection<'a> {
         if options.dry_run {
             body["dryRun"] = json!(["All"]);
         }
-        self.api.call(self.api.request(Method::DELETE, &self.path(&[name]))?.json(&body)).await
+        let request = self.api.request(Method::DELETE, &self.path(&[name]))?.json(&body);
+        self.api.call(request).await.map_err(|error| self.say_where(error, name))
     }
 
     /// Sends an object to the collection's path followed by `rest`, such as its name and `status`.
@@ -200,6 +239,34 @@ impl<'a> Collection<'a> {
         options: WriteOptions,
     ) -> Result<Value, Error> {
         self.api.call(self.api.request(method, &self.path(rest))?.query(&options.query()).json(object)).await
+    }
+
+    /// Sends a patch of this media type to the collection's path followed by `rest`.
+    pub async fn patch(
+        &self,
+        rest: &[&str],
+        media_type: &str,
+        patch: &Value,
+        options: WriteOptions,
+    ) -> Result<Value, Error> {
+        let request = self.api.request(Method::PATCH, &self.path(rest))?.query(&options.query());
+        self.api.call(request.header(CONTENT_TYPE, media_type).json(patch)).await
+    }
+
+    /// A server's "not found" does not say where it looked, and an exported default is easily forgotten.
+    fn say_where(&self, error: Error, name: &str) -> Error {
+        let Error::Refused(mut status) = error else { return error };
+        let is_about_it = status.details.as_ref().is_some_and(|details| details.name == name);
+        if status.reason == Reason::NotFound && is_about_it && self.api.cluster_id.is_some() {
+            let (api, plural) = (self.api, self.kind.plural());
+            status.message += &match self.namespace {
+                Some(namespace) => format!(
+                    " in namespace {namespace:?} of {api}; `bcs-client list -t {plural} -an` shows every namespace"
+                ),
+                None => format!(" in {api}; `bcs-client list -t {plural}` shows what is there"),
+            };
+        }
+        status.into()
     }
 
     pub(crate) fn select(&self, selection: &Selection) -> Result<RequestBuilder, Error> {

@@ -1,6 +1,11 @@
 //! Why a call to the gateway failed.
 
-use bcs_model::status::{Reason, Status};
+use std::fmt::Display;
+
+use bcs_model::status::{Cause, Reason, Status};
+
+/// How many objects a message names before it only counts.
+const A_FEW: usize = 5;
 
 /// A failed call. Its message may hold the server's text, which is not yet safe for a terminal.
 #[derive(Debug, thiserror::Error)]
@@ -38,12 +43,66 @@ pub enum Error {
         /// Its meanings, each as `plural.group`.
         choices: Vec<String>,
     },
+    /// The kind has no fields at these paths.
+    #[error(
+        "{}; correct the file, or give --strict=false to drop what is unknown",
+        Vec::from_iter(.0.iter().map(|path| format!("unknown field {path:?}"))).join(", ")
+    )]
+    UnknownFields(Vec<String>),
+    /// The file's `resourceVersion` is not the object's, and the file would change the object.
+    #[error(
+        "the object has been modified since the file was saved from it; inspect it again, or give --force to \
+         write over the changes"
+    )]
+    Outdated,
+    /// A changed definition would drop stored fields, which these name with their objects.
+    #[error("it would drop stored fields: {}; keep them in the schema, or give --force to lose them", a_few(.0))]
+    LosesFields(Vec<String>),
+    /// A deletion would take these objects, which the command did not name.
+    #[error(
+        "deleting it would also delete {} that the files do not name: {}; give --purge to delete them too",
+        objects(.0.len()), a_few(.0)
+    )]
+    TakesOthers(Vec<crate::Identity>),
+    /// What a write would do to other objects could not be found out.
+    #[error("cannot check what it would do to other objects: {cause}; {flag} goes on without knowing")]
+    Unchecked {
+        /// Why not.
+        cause: Box<Error>,
+        /// The flag that waives the check.
+        flag: &'static str,
+    },
 }
 
 impl Error {
     /// Whether the server refused for this reason.
     pub fn is(&self, reason: Reason) -> bool {
         matches!(self, Self::Refused(status) if status.reason == reason)
+    }
+
+    /// The fields that the server blames.
+    pub(crate) fn causes(&self) -> &[Cause] {
+        match self {
+            Self::Refused(Status { details: Some(details), .. }) => &details.causes,
+            _ => &[],
+        }
+    }
+
+    /// Whether a write lost a race: the object is not at the version that it was read at.
+    pub(crate) fn is_stale_write(&self) -> bool {
+        // The client's own conflicts are about no object, and those between managers have causes.
+        let Self::Refused(Status { reason: Reason::Conflict, details: Some(details), .. }) = self else {
+            return false;
+        };
+        details.causes.is_empty()
+    }
+
+    /// Gives a refusal of unknown fields the same words, whichever server and verb it came from.
+    pub(crate) fn naming_unknown_fields(self) -> Self {
+        let Self::Refused(status) = &self else { return self };
+        let Some((_, faults)) = status.message.split_once("strict decoding error: ") else { return self };
+        let path = |fault: &str| serde_json::from_str(fault.strip_prefix("unknown field ")?).ok();
+        faults.split(", ").map(path).collect::<Option<_>>().map_or(self, Self::UnknownFields)
     }
 
     /// Whether a request about any other object would fail too.
@@ -73,4 +132,15 @@ pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
         Err(error) if error.is(Reason::NotFound) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// Such as `a, b, c, d, e and 7 more`.
+pub(crate) fn a_few(items: &[impl Display]) -> String {
+    let named = Vec::from_iter(items.iter().take(A_FEW).map(ToString::to_string)).join(", ");
+    if items.len() > A_FEW { format!("{named} and {} more", items.len() - A_FEW) } else { named }
+}
+
+/// `1 object`, or `2 objects`.
+pub(crate) fn objects(count: usize) -> String {
+    if count == 1 { "1 object".into() } else { format!("{count} objects") }
 }

@@ -81,7 +81,17 @@ impl Gateway {
 
     /// The ids of those clusters.
     pub async fn members(&self, fleet: &str) -> Result<Vec<String>, Error> {
-        let mut answer: serde_json::Value = self.own().get(&["fleets", fleet, "members"]).await?;
+        self.ask_for_members(fleet, &[]).await
+    }
+
+    /// The same, refused as forbidden if the fleet has other clusters too. The fleet `all` never has.
+    pub async fn all_members(&self, fleet: &str) -> Result<Vec<String>, Error> {
+        self.ask_for_members(fleet, &[("complete", "true")]).await
+    }
+
+    async fn ask_for_members(&self, fleet: &str, query: &[(&str, &str)]) -> Result<Vec<String>, Error> {
+        let request = self.own().request(Method::GET, &["fleets", fleet, "members"])?.query(query);
+        let mut answer: serde_json::Value = self.own().call(request).await?;
         Ok(serde_json::from_value(answer["clusters"].take())?)
     }
 
@@ -120,7 +130,13 @@ impl Gateway {
 
     pub(crate) fn failure(&self, error: reqwest::Error) -> Error {
         let never_sent = error.is_connect();
-        let cause = anyhow::Error::new(error).root_cause().to_string();
+        let mut cause = anyhow::Error::new(error).root_cause().to_string();
+        // Every gateway's own authority has the same name, so another gateway's shows as a bad signature.
+        if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
+            cause = "its certificate is signed by an unknown authority; give that authority with --ca-file, or as \
+                     ca_file in the settings. The gateway's own is keys/ca.crt in its data directory"
+                .into();
+        }
         if never_sent {
             Error::Unreachable { gateway: self.root.to_string(), cause }
         } else {

@@ -1,5 +1,6 @@
 //! What a changed definition would do to the objects that are stored under the present one.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use bcs_model::definition::{self, Definition};
@@ -12,7 +13,7 @@ use serde_json::Value;
 use crate::error::found;
 use crate::inventory::stored_kind;
 use crate::portable::Identity;
-use crate::{Api, Error, Selection, kinds};
+use crate::{Api, Error, kinds};
 
 /// Something that a changed definition would do to a stored object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,10 +45,33 @@ impl Display for Casualty {
     }
 }
 
+/// Refuses a change of definition that has these casualties, if any of them would lose a field.
+pub(crate) fn refuse_loss(casualties: &[Casualty]) -> Result<(), Error> {
+    let mut lost = BTreeSet::new();
+    for Casualty { identity, harm, .. } in casualties {
+        if let Harm::LosesField(field) = harm {
+            lost.insert(format!("{field} of {identity}"));
+        }
+    }
+    if lost.is_empty() { Ok(()) } else { Err(Error::LosesFields(Vec::from_iter(lost))) }
+}
+
 impl Api {
     /// Checks the stored objects against a definition that the cluster has accepted in a dry run. What is wrong
-    /// with them already is left out.
-    pub async fn impact(&self, changed: &Value) -> Result<Vec<Casualty>, Error> {
+    /// with them already is left out. With `force`, a check that cannot be made is only a warning.
+    pub async fn impact(&self, changed: &Value, force: bool) -> Result<Vec<Casualty>, Error> {
+        match self.casualties(changed).await {
+            Err(error) if error.is_general() => Err(error),
+            Err(error) if force => {
+                self.gateway.warn(&format!("the stored {} were not checked: {error}", changed.name()));
+                Ok(Vec::new())
+            }
+            Err(error) => Err(Error::Unchecked { cause: error.into(), flag: "--force" }),
+            casualties => casualties,
+        }
+    }
+
+    async fn casualties(&self, changed: &Value) -> Result<Vec<Casualty>, Error> {
         let present = found(self.objects(&kinds::definitions(), None).get(changed.name()).await)?;
         let Some(present) = present.filter(|present| present["spec"] != changed["spec"]) else {
             return Ok(Vec::new());
@@ -67,13 +91,20 @@ impl Api {
                 Some(_) => served.iter().find(|kind| kind.version == *name),
             };
             let Some(source) = source else {
-                let what = format!("{} in {name}", changed.name());
-                self.gateway.warn(&format!("{what} is not served yet, so its objects were not checked"));
+                let why = format!(
+                    "{} is not served in {name} yet, so its objects cannot be read there",
+                    changed.name()
+                );
+                if new.converter.is_none() {
+                    return Err(Status::bad_request(why).into());
+                }
+                // What a new version keeps is up to the webhook that converts to it.
+                self.gateway.warn(&why);
                 continue;
             };
             let before = old.versions.iter().find(|old| old.info.version == *name);
             let becomes_storage = *name == new.storage.info.version && *name != old.storage.info.version;
-            for object in self.objects(source, None).list(&Selection::default()).await?.items {
+            let check = |object: Value| {
                 let mut harms = harms(version, &object);
                 if let Some(before) = before.filter(|_| !harms.is_empty()) {
                     let known = self::harms(before, &object);
@@ -85,7 +116,8 @@ impl Api {
                 let casualty =
                     |harm| Casualty { identity: Identity::of(&object), version: name.clone(), harm };
                 casualties.extend(harms.into_iter().map(casualty));
-            }
+            };
+            self.objects(source, None).for_each(check).await?;
         }
         casualties.sort();
         Ok(casualties)

@@ -1,23 +1,23 @@
 //! What two clusters hold, side by side: what `diff` compares, and what `copy` writes and verifies.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bcs_model::definition;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::error::found;
-use crate::portable::Identity;
-use crate::{Api, Error, Selection, kinds};
+use crate::kinds::StoredKinds;
+use crate::portable::{Identity, STATUS};
+use crate::{Api, Error, Selection, allotted, cluster_made, finished, kinds};
 
 const CONCURRENT_LISTS: usize = 8;
-/// Every cluster makes these for itself.
-const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
-/// Which objects count. The default is all definitions, namespaces and custom resources.
+/// Which objects count. The default is those of every kind, less what the cluster makes for itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'a> {
     /// Only the objects of this type, which may be a built-in one.
@@ -29,61 +29,131 @@ pub struct Scope<'a> {
 /// One cluster's objects in a scope.
 #[derive(Default)]
 pub struct Inventory {
-    /// Those that are staying.
+    /// Those that users made and that are staying, without the values that the cluster allotted to them.
     pub objects: BTreeMap<Identity, Value>,
     /// Those whose deletion has begun.
     pub terminating: Vec<Identity>,
+    /// Those that the cluster made for itself.
+    pub cluster_made: BTreeSet<Identity>,
+    /// The kinds that were not listed, because the cluster makes all their objects. Each is a plural.
+    pub cluster_made_kinds: BTreeSet<String>,
+    /// What could not be read, each with the reason. Unless this is empty, objects may be missing.
+    pub gaps: Vec<String>,
     kinds: Vec<ResourceInfo>,
+    unread_kinds: Vec<ResourceInfo>,
 }
 
 impl Inventory {
     /// Reads one cluster.
     pub async fn read(api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
-        Self::list(api, kinds_in(api, scope).await?, scope).await
+        Self::of_kinds(api, scope).await?.fill(api, scope).await
     }
 
     /// Reads two clusters, at the same versions where both serve them. One of them may lack the scope's type.
     pub async fn read_both(from: &Api, to: &Api, scope: Scope<'_>) -> Result<(Self, Self), Error> {
-        let ours = kinds_in(from, scope).await;
+        let ours = Self::of_kinds(from, scope).await;
         // The word might mean another kind in the second cluster, or none.
-        let meant = scope.type_name.and(ours.as_ref().ok()).and_then(|kinds| kinds.first());
+        let meant = scope.type_name.and(ours.as_ref().ok()).and_then(|ours| ours.kinds.first());
         let meant = meant.map(|kind| kind.plural().to_string());
-        let theirs = kinds_in(to, Scope { type_name: meant.as_deref().or(scope.type_name), ..scope }).await;
+        let theirs =
+            Self::of_kinds(to, Scope { type_name: meant.as_deref().or(scope.type_name), ..scope }).await;
         let (ours, mut theirs) = match (ours, theirs) {
-            (Err(Error::UnknownType { .. }), Ok(theirs)) => (Vec::new(), theirs),
-            (Ok(ours), Err(Error::UnknownType { .. })) => (ours, Vec::new()),
+            (Err(Error::UnknownType { .. }), Ok(theirs)) => (Self::default(), theirs),
+            (Ok(ours), Err(Error::UnknownType { .. })) => (ours, Self::default()),
             (ours, theirs) => (ours?, theirs?),
         };
-        for kind in &mut theirs {
+        for kind in &mut theirs.kinds {
             let is_twin = |our: &&ResourceInfo| our.group == kind.group && our.names.kind == kind.names.kind;
-            if let Some(our) = ours.iter().find(is_twin).filter(|our| our.version != kind.version)
+            if let Some(our) = ours.kinds.iter().find(is_twin).filter(|our| our.version != kind.version)
                 && let Some(same_version) = to.served_kind_of(&sample(our)).await?
             {
                 *kind = same_version;
             }
         }
-        tokio::try_join!(Self::list(from, ours, scope), Self::list(to, theirs, scope))
+        tokio::try_join!(ours.fill(from, scope), theirs.fill(to, scope))
     }
 
-    async fn list(api: &Api, kinds: Vec<ResourceInfo>, scope: Scope<'_>) -> Result<Self, Error> {
-        let list = async |kind| api.objects(kind, scope.namespace).list(&Selection::default()).await;
-        let pages: Vec<_> = stream::iter(&kinds).map(list).buffered(CONCURRENT_LISTS).try_collect().await?;
-        let mut inventory = Self { kinds, ..Self::default() };
-        for mut object in pages.into_iter().flat_map(|page| page.items) {
-            let identity = Identity::of(&object);
-            crate::portable::drop_address(&mut object);
-            if object.is_terminating() {
-                inventory.terminating.push(identity);
-            } else if !(identity.is("", "Namespace") && SYSTEM_NAMESPACES.contains(&object.name())) {
-                inventory.objects.insert(identity, object);
+    /// An inventory that knows which kinds to list, and has no objects yet.
+    async fn of_kinds(api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
+        let mut inventory = Self::default();
+        if let Some(word) = scope.type_name {
+            inventory.kinds.push(named_kind(api, word, scope).await?);
+            return Ok(inventory);
+        }
+        let mut defined = BTreeSet::new();
+        for definition in api.objects(&kinds::definitions(), None).list(&Selection::default()).await?.items {
+            let name = definition.name();
+            match stored_kind(&definition) {
+                Some(kind) => inventory.kinds.push(kind),
+                None => inventory.gaps.push(format!("{name} in {api}: no version of it is served")),
+            }
+            defined.insert(name.to_owned());
+        }
+        let StoredKinds { kinds, silent } = api.stored_kinds().await?;
+        inventory
+            .gaps
+            .extend(silent.iter().map(|api_version| format!("{api_version} in {api}: it does not answer")));
+        inventory
+            .kinds
+            .extend(kinds.into_iter().filter(|kind| !defined.contains(&kind.plural().to_string())));
+        inventory.kinds.retain(|kind| kind.namespaced || scope.namespace.is_none());
+        let unlisted = inventory.kinds.extract_if(.., |kind| cluster_made::kind(kind));
+        inventory.cluster_made_kinds = unlisted.map(|kind| kind.names.plural).collect();
+        Ok(inventory)
+    }
+
+    async fn fill(self, api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
+        let api = api.without_warnings();
+        let kinds = self.kinds.clone();
+        let inventory = RefCell::new(self);
+        let add = |object| inventory.borrow_mut().add(object);
+        let list = async |kind| (kind, api.objects(kind, scope.namespace).for_each(add).await);
+        let mut results = stream::iter(&kinds).map(list).buffered(CONCURRENT_LISTS);
+        while let Some((kind, result)) = results.next().await {
+            match result {
+                Err(error) if scope.type_name.is_none() && !error.is_general() => {
+                    inventory.borrow_mut().gaps.push(format!("{} in {api}: {error}", kind.plural()));
+                    inventory.borrow_mut().unread_kinds.push(kind.clone());
+                }
+                result => result?,
             }
         }
-        Ok(inventory)
+        drop(results);
+        Ok(inventory.into_inner())
+    }
+
+    fn add(&mut self, mut object: Value) {
+        let identity = Identity::of(&object);
+        if cluster_made::object(&object) {
+            self.cluster_made.insert(identity);
+        } else if object.is_terminating() {
+            self.terminating.push(identity);
+        } else {
+            allotted::strip(&mut object);
+            self.objects.insert(identity, object);
+        }
+    }
+
+    /// Whether this cluster has nothing to set against another's object: its kind could not be read here, or it is
+    /// Endpoints that a controller keeps up here.
+    pub fn passes_over(&self, identity: &Identity) -> bool {
+        self.unread_kinds.iter().any(|kind| identity.is(&kind.group, &kind.names.kind))
+            || (identity.is("", "Endpoints") && self.cluster_made.contains(identity))
     }
 
     /// Whether an object's kind keeps its status apart from what its author writes.
     pub fn has_status(&self, identity: &Identity) -> bool {
         self.kinds.iter().any(|kind| kind.has_status && identity.is(&kind.group, &kind.names.kind))
+    }
+
+    /// Drops the status that describes this cluster and no other: a Pod's address, a Service's load balancer, the
+    /// number of ready replicas. Only custom resources, Nodes and finished runs keep theirs.
+    pub fn drop_local_status(&mut self) {
+        for (identity, object) in &mut self.objects {
+            if identity.is_built_in() && !identity.is("", "Node") && finished::end(object).is_none() {
+                object.remove_at(STATUS);
+            }
+        }
     }
 
     /// The definitions and namespaces in `from` that these objects need, and that neither they nor `to` have.
@@ -118,35 +188,18 @@ fn sample(kind: &ResourceInfo) -> Value {
     json!({"apiVersion": kind.api_version(), "kind": kind.names.kind})
 }
 
-async fn kinds_in(api: &Api, scope: Scope<'_>) -> Result<Vec<ResourceInfo>, Error> {
-    let definitions = kinds::definitions();
-    if let Some(word) = scope.type_name {
-        let kind = api.kind_named(word).await?;
-        if scope.namespace.is_some() && !kind.namespaced {
-            return Err(
-                Status::bad_request(format!("{} are in no namespace: leave out -ns", kind.plural())).into()
-            );
-        }
-        let definition = match api.objects(&definitions, None).get(&kind.plural().to_string()).await {
-            Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => None,
-            definition => stored_kind(&definition?),
-        };
-        return Ok(vec![definition.unwrap_or(kind)]);
+async fn named_kind(api: &Api, word: &str, scope: Scope<'_>) -> Result<ResourceInfo, Error> {
+    let kind = api.kind_named(word).await?;
+    if scope.namespace.is_some() && !kind.namespaced {
+        return Err(
+            Status::bad_request(format!("{} are in no namespace: leave out -ns", kind.plural())).into()
+        );
     }
-    let mut kinds = Vec::new();
-    for definition in api.objects(&definitions, None).list(&Selection::default()).await?.items {
-        match stored_kind(&definition) {
-            Some(kind) => kinds.push(kind),
-            None => {
-                let name = definition.name();
-                api.gateway
-                    .warn(&format!("{api} serves no version of {name}, so its objects cannot be read"));
-            }
-        }
-    }
-    kinds.extend([definitions, kinds::namespaces()]);
-    kinds.retain(|kind| kind.namespaced || scope.namespace.is_none());
-    Ok(kinds)
+    let stored = match api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await {
+        Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => None,
+        definition => stored_kind(&definition?),
+    };
+    Ok(stored.unwrap_or(kind))
 }
 
 /// A definition's kind at its storage version, which shows every stored field, or else at any that is served.

@@ -1,5 +1,7 @@
 //! Discovery: from a file's `apiVersion` and `kind`, or a word on the command line, to a served kind.
 
+use std::collections::HashSet;
+
 use bcs_model::json::ValueExt;
 use bcs_model::resource::{Names, ResourceInfo};
 use futures_util::{StreamExt, stream};
@@ -28,11 +30,42 @@ struct Listed {
     short_names: Vec<String>,
     kind: String,
     namespaced: bool,
+    verbs: Vec<String>,
 }
 
 #[derive(Deserialize)]
 struct Listing {
     resources: Option<Vec<Listed>>,
+}
+
+/// What a cluster serves.
+#[derive(Default)]
+struct Discovery {
+    /// Every version of every kind, preferred versions first.
+    kinds: Vec<ResourceInfo>,
+    /// The plurals, with their groups, of the kinds that store objects, as reviews and metrics do not.
+    stored: HashSet<String>,
+    /// The `apiVersion`s that are listed and did not answer. That is common, and must not hide the others.
+    silent: Vec<String>,
+    /// What one of those answered instead.
+    failure: Option<Error>,
+}
+
+impl Discovery {
+    fn add(&mut self, kind: ResourceInfo, verbs: &[String]) {
+        if ["list", "delete"].iter().all(|needed| verbs.iter().any(|verb| verb == needed)) {
+            self.stored.insert(kind.plural().to_string());
+        }
+        self.kinds.push(kind);
+    }
+}
+
+/// The kinds that a cluster stores objects of.
+pub(crate) struct StoredKinds {
+    /// Each at its preferred version.
+    pub kinds: Vec<ResourceInfo>,
+    /// The `apiVersion`s that did not answer, and so may have more.
+    pub silent: Vec<String>,
 }
 
 impl Api {
@@ -50,6 +83,7 @@ impl Api {
             self.get::<Value>(&["apis"]).await?;
             return Err(self.unknown(format!("{kind} in {api_version}")));
         };
+        let kinds = Vec::from_iter(kinds.into_iter().map(|(kind, _)| kind));
         let info = pick(&kinds).ok_or_else(|| self.unknown(format!("{kind} in {api_version}")));
         known.insert(api_version.to_owned(), kinds);
         info
@@ -59,7 +93,8 @@ impl Api {
     pub(crate) async fn kind_at_any_version(&self, object: &Value) -> Result<ResourceInfo, Error> {
         match self.kind_of(object).await {
             Err(unknown @ Error::UnknownType { .. }) => {
-                let (identity, (kinds, _)) = (Identity::of(object), self.discover().await?);
+                let identity = Identity::of(object);
+                let kinds = self.discover().await?.kinds;
                 kinds.into_iter().find(|kind| identity.is(&kind.group, &kind.names.kind)).ok_or(unknown)
             }
             kind => kind,
@@ -72,7 +107,7 @@ impl Api {
         if answers_to(&definitions(), word) {
             return Ok(definitions());
         }
-        let (mut kinds, failure) = self.discover().await?;
+        let Discovery { mut kinds, failure, .. } = self.discover().await?;
         kinds.retain(|kind| answers_to(kind, word));
         keep_preferred_versions(&mut kinds);
         match kinds.as_slice() {
@@ -87,37 +122,52 @@ impl Api {
 
     /// Every kind, at its preferred version.
     pub(crate) async fn all_kinds(&self) -> Result<Vec<ResourceInfo>, Error> {
-        let (mut kinds, failure) = self.discover().await?;
+        let Discovery { mut kinds, failure, .. } = self.discover().await?;
         keep_preferred_versions(&mut kinds);
         failure.map_or(Ok(kinds), Err)
     }
 
-    /// Every version of every kind, preferred versions first, and one failure if a group did not answer.
-    /// Clusters often list a group whose server is down, which must not hide the others.
-    async fn discover(&self) -> Result<(Vec<ResourceInfo>, Option<Error>), Error> {
+    pub(crate) async fn stored_kinds(&self) -> Result<StoredKinds, Error> {
+        let Discovery { mut kinds, stored, mut silent, .. } = self.discover().await?;
+        keep_preferred_versions(&mut kinds);
+        kinds.retain(|kind| stored.contains(&kind.plural().to_string()));
+        // The metrics APIs are the ones most often down, and they store nothing.
+        silent.retain(|api_version| !api_version.contains("metrics.k8s.io/"));
+        Ok(StoredKinds { kinds, silent })
+    }
+
+    async fn discover(&self) -> Result<Discovery, Error> {
+        let mut discovery = Discovery::default();
         let ask =
             async |root| self.call(self.request(Method::GET, &[root])?.header(ACCEPT, AGGREGATED)).await;
         let (core, named): (Value, Value) = tokio::try_join!(ask("api"), ask("apis"))?;
         if [&core, &named].iter().all(|answer| answer["kind"] == "APIGroupDiscoveryList") {
-            return Ok(([&core, &named].into_iter().flat_map(aggregated_kinds).collect(), None));
+            add_aggregated(&core, &mut discovery);
+            add_aggregated(&named, &mut discovery);
+            return Ok(discovery);
         }
         let groups = named.items_at(&["groups"]).iter().flat_map(|group| group.items_at(&["versions"]));
         let api_versions = core.items_at(&["versions"]).iter().filter_map(Value::as_str);
         let api_versions = api_versions.chain(groups.map(|version| version.str_at(&["groupVersion"])));
-        let asked = Vec::from_iter(api_versions.map(|api_version| self.kinds_in(api_version)));
+        let asked = Vec::from_iter(api_versions.map(async |name| (name, self.kinds_in(name).await)));
 
-        let (mut kinds, mut failure) = (Vec::new(), None);
         let mut answers = stream::iter(asked).buffered(CONCURRENT_GROUPS);
-        while let Some(answer) = answers.next().await {
+        while let Some((api_version, answer)) = answers.next().await {
             match found(answer) {
-                Ok(listed) => kinds.extend(listed.into_iter().flatten()),
-                Err(error) => failure = Some(error),
+                Ok(listed) => {
+                    listed.into_iter().flatten().for_each(|(kind, verbs)| discovery.add(kind, &verbs))
+                }
+                Err(error) => {
+                    discovery.silent.push(api_version.to_owned());
+                    discovery.failure = Some(error);
+                }
             }
         }
-        Ok((kinds, failure))
+        Ok(discovery)
     }
 
-    async fn kinds_in(&self, api_version: &str) -> Result<Vec<ResourceInfo>, Error> {
+    /// Each kind with its verbs.
+    async fn kinds_in(&self, api_version: &str) -> Result<Vec<(ResourceInfo, Vec<String>)>, Error> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let listed = self.get::<Listing>(&group_path(group, version)).await?.resources.unwrap_or_default();
         let info = |entry: &Listed| ResourceInfo {
@@ -134,7 +184,8 @@ impl Api {
             has_status: listed.iter().any(|other| other.name.strip_suffix("/status") == Some(&entry.name)),
             ..ResourceInfo::default()
         };
-        Ok(listed.iter().filter(|entry| !entry.name.contains('/')).map(info).collect())
+        let resources = listed.iter().filter(|entry| !entry.name.contains('/'));
+        Ok(resources.map(|entry| (info(entry), entry.verbs.clone())).collect())
     }
 
     fn unknown(&self, name: String) -> Error {
@@ -142,28 +193,34 @@ impl Api {
     }
 }
 
-fn aggregated_kinds(answer: &Value) -> Vec<ResourceInfo> {
-    let mut kinds = Vec::new();
+fn add_aggregated(answer: &Value, discovery: &mut Discovery) {
     for group in answer.items_at(&["items"]) {
         for version in group.items_at(&["versions"]) {
-            kinds.extend(version.items_at(&["resources"]).iter().map(|entry| ResourceInfo {
-                group: group.name().into(),
-                version: version.str_at(&["version"]).into(),
-                names: Names {
-                    plural: entry.str_at(&["resource"]).into(),
-                    singular: entry.str_at(&["singularResource"]).into(),
-                    short_names: Vec::deserialize(&entry["shortNames"]).unwrap_or_default(),
-                    kind: entry.str_at(&["responseKind", "kind"]).into(),
-                    ..Names::default()
-                },
-                namespaced: entry["scope"] == "Namespaced",
-                has_status:
-                    entry.items_at(&["subresources"]).iter().any(|part| part["subresource"] == "status"),
-                ..ResourceInfo::default()
-            }));
+            if version["freshness"] == "Stale" {
+                discovery.silent.push(format!("{}/{}", group.name(), version.str_at(&["version"])));
+            }
+            for entry in version.items_at(&["resources"]) {
+                let kind = ResourceInfo {
+                    group: group.name().into(),
+                    version: version.str_at(&["version"]).into(),
+                    names: Names {
+                        plural: entry.str_at(&["resource"]).into(),
+                        singular: entry.str_at(&["singularResource"]).into(),
+                        short_names: Vec::deserialize(&entry["shortNames"]).unwrap_or_default(),
+                        kind: entry.str_at(&["responseKind", "kind"]).into(),
+                        ..Names::default()
+                    },
+                    namespaced: entry["scope"] == "Namespaced",
+                    has_status: entry
+                        .items_at(&["subresources"])
+                        .iter()
+                        .any(|part| part["subresource"] == "status"),
+                    ..ResourceInfo::default()
+                };
+                discovery.add(kind, &Vec::deserialize(&entry["verbs"]).unwrap_or_default());
+            }
         }
     }
-    kinds
 }
 
 /// Whether a word from the command line can mean this kind.
@@ -176,7 +233,7 @@ pub(crate) fn answers_to(kind: &ResourceInfo, word: &str) -> bool {
 }
 
 fn keep_preferred_versions(kinds: &mut Vec<ResourceInfo>) {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     kinds.retain(|kind| seen.insert(kind.plural().to_string()));
 }
 

@@ -8,6 +8,8 @@ use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use serde_json::Value;
 
 pub(crate) const OWNERS: &[&str] = &["metadata", "ownerReferences"];
+pub(crate) const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
+pub(crate) const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 pub(crate) const STATUS: &[&str] = &["status"];
 /// On an object that a copy or a rollback has written, and has yet to give its owners or field managers.
 pub(crate) const UNFINISHED: &[&str] = &["metadata", "annotations", "gateway.bcs.io/unfinished"];
@@ -21,6 +23,25 @@ const SET_BY_SERVERS: [&str; 8] = [
     "resourceVersion",
     "selfLink",
     "uid",
+];
+
+/// Each is followed by `.k8s.io`.
+const BUILT_IN_GROUPS: [&str; 15] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
 ];
 
 /// Names the same object in any cluster, at any version. It displays as `widget.example.com/small in shop`.
@@ -59,6 +80,14 @@ impl Identity {
 
     pub(crate) fn is_definition(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    /// Whether its group is one of Kubernetes' own. Some definitions end in `k8s.io` too, so they are listed.
+    pub(crate) fn is_built_in(&self) -> bool {
+        match self.group.strip_suffix(".k8s.io") {
+            Some(name) => BUILT_IN_GROUPS.contains(&name),
+            None => !self.group.contains('.'),
+        }
     }
 
     /// Whether it is a definition or a namespace: other objects need those, and their status is the server's.

@@ -39,7 +39,7 @@ pub(crate) async fn serve(
     };
     let data = data_of(&cluster.driver)?;
     let records = registry.latest().await?;
-    let tenure = Tenure { registry, records: &records, cluster, data, user, signed_in: None };
+    let tenure = Tenure { registry, records: &records, cluster, data, user, signed_in: caller.signed_in() };
     match api.verb {
         Verb::Delete => erase(data, api, request).await,
         Verb::Create => {

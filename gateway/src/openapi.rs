@@ -43,6 +43,8 @@ struct History {
     items: Vec<Version>,
     /// True if a list of deleted objects leaves out older ones.
     truncated: Option<bool>,
+    /// True if versions from before the caller's right began are left out.
+    withheld: Option<bool>,
     /// With `deletedWith` or `deletedAfter`, what to send as `continue` for the next page.
     r#continue: Option<String>,
 }
@@ -59,9 +61,12 @@ struct Version {
     time: String,
     /// `create`, `update` or `delete`.
     operation: String,
-    /// The object after the change; for a delete, as it last was.
+    /// The object after the change; for a delete, as it last was. Of a Secret, only its name, uid and owners.
     #[schema(value_type = Object)]
     object: Value,
+    /// True for a delete after which the garbage collector took Secrets, which are still kept.
+    #[schema(rename = "tookSecrets")]
+    took_secrets: Option<bool>,
 }
 
 /// A collection and its members, with Kubernetes' verbs.
@@ -158,6 +163,7 @@ fn add_fleet_routes(paths: &mut Paths) {
     let path = "/fleets/{fleet}/members";
     let members =
         operation("Fleets", path, "listMembers", "The ids of the fleet's clusters that the caller may use");
+    let members = members.parameter(parameter("complete", ParameterIn::Query));
     paths.add_path_operation(path, vec![HttpMethod::Get], with_token(members));
 }
 
@@ -183,6 +189,36 @@ fn add_history_routes(paths: &mut Paths) {
                 query.fold(operation, OperationBuilder::parameter),
             );
         }
+    }
+
+    let erase = "Erase an object's earlier versions; for administrators of the cluster";
+    let secret = "/clusters/{id}/history/api/v1/namespaces/{namespace}/secrets/{name}".to_owned();
+    for (method, path, id, summary, query) in [
+        (
+            HttpMethod::Delete,
+            format!("{in_cluster}/namespaces/{{namespace}}/{{plural}}/{{name}}"),
+            "eraseNamespacedObjectHistory",
+            erase,
+            &["dryRun"][..],
+        ),
+        (
+            HttpMethod::Delete,
+            format!("{in_cluster}/{{plural}}/{{name}}"),
+            "eraseObjectHistory",
+            erase,
+            &["dryRun"],
+        ),
+        (
+            HttpMethod::Post,
+            secret,
+            "undeleteSecret",
+            "Bring back a Secret that went with its namespace or its owner",
+            &["revision", "awaitOwners", "dryRun"],
+        ),
+    ] {
+        let operation = with_token(operation("History", &path, id, summary));
+        let query = query.iter().map(|name| parameter(name, ParameterIn::Query));
+        paths.add_path_operation(&path, vec![method], query.fold(operation, OperationBuilder::parameter));
     }
 }
 
@@ -248,6 +284,9 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "watch" => Some("true: stream changes after resourceVersion, one JSON event on each line"),
         "deletedWith" => Some("A deleted definition's uid: all that it took with it, as it was before"),
         "deletedAfter" => Some("A revision: all whose deletion began after it, as it was before, in pages"),
+        "revision" => Some("The revision of the Secret's deletion; by default the latest"),
+        "awaitOwners" => Some("true: keep the Secret while an owner is missing, for a later call to add it"),
+        "complete" => Some("true: answer 403 if the fleet has clusters on which the caller holds no grant"),
         "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
         _ => None,
     };

@@ -9,6 +9,8 @@ DROP FUNCTION delete_replaced(bytea, bigint, bigint, bigint);
 -- For each key that changed in a span of revisions, deletes the replaced rows that its history does not keep.
 -- The history keeps `keep` versions. Of the minor ones among them, it keeps the newest `keep_minor` and the
 -- last of each run, which tells until when the version before it was current.
+-- Counting takes a pass over the key's rows, so a history is cut back only at every 16th version. Until then
+-- the query that reads it leaves out the surplus.
 -- Left to itself, the planner reads the whole log for each span once a few keys have many versions.
 CREATE FUNCTION delete_replaced(cluster_uid bytea, after bigint, through bigint, keep bigint, keep_minor bigint)
 RETURNS void LANGUAGE plpgsql
@@ -33,6 +35,7 @@ BEGIN
             FROM log WHERE cluster = cluster_uid AND revision > after
                 AND revision <= (SELECT least(through, floor) FROM clusters WHERE uid = cluster_uid)
             GROUP BY key
+            HAVING keep = 0 OR min(retention) = 0 OR max(retention) = 3 OR max(version) / 16 > (min(version) - 1) / 16
         ) AS changed WHERE changed.version > 1));
 END $$;
 

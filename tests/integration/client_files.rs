@@ -86,8 +86,9 @@ async fn each_refused_object_is_reported_and_the_others_are_written() {
     let mut misnamed = notes_definition("example.org");
     misnamed["metadata"]["name"] = json!("note.example.org");
     let unknown = json!({"apiVersion": "example.net/v1", "kind": "Note", "metadata": {"name": "u"}});
+    site.client.feed("create -f -", note("taken", "first").to_string()).await.ok();
     let objects =
-        [note("a", "first"), note("Bad_Name", ""), note("a", "again"), unknown, misnamed, note("b", "")];
+        [note("a", ""), note("Bad_Name", ""), note("taken", "again"), unknown, misnamed, note("b", "")];
     let output = site.client.feed("create -f -", objects.map(|object| format!("{object}\n")).concat()).await;
 
     assert_eq!(output.stdout, "note.example.com/a created\nnote.example.com/b created\n");
@@ -103,7 +104,7 @@ async fn each_refused_object_is_reported_and_the_others_are_written() {
     for (line, (place, cause)) in errors.lines().zip(expected) {
         assert!(line.contains(place) && line.contains(cause), "{errors}");
     }
-    assert_eq!(site.api.get(&format!("{NOTES}/a")).await.ok()["spec"]["text"], "first");
+    assert_eq!(site.api.get(&format!("{NOTES}/taken")).await.ok()["spec"]["text"], "first");
 }
 
 #[tokio::test]
@@ -120,7 +121,8 @@ async fn an_update_follows_the_file_and_keeps_what_controllers_added() {
 
     let mut file = note("a", "new");
     file["metadata"]["labels"] = json!({"new": "y"});
-    assert_eq!(client.feed("update -t nt -f -", file.to_string()).await.ok(), "note.example.com/a updated\n");
+    let output = client.feed("update -t nt -f -", file.to_string()).await.ok();
+    assert_eq!(output, "note.example.com/a updated\n  removed metadata.labels.old\n");
     let after = api.get(&path).await.ok();
     assert_eq!((&after["spec"], &after["metadata"]["labels"]), (&file["spec"], &file["metadata"]["labels"]));
     for kept in ["/metadata/finalizers", "/metadata/ownerReferences", "/status"] {

@@ -37,7 +37,9 @@ async fn fleets_are_added_listed_and_removed() {
     assert_eq!(client.run("fleet members prod").await.ok(), "a\nb\n");
     assert_eq!(client.run("fleet members stable").await.ok(), "a\n");
     assert!(client.run("fleet add odd --selector size>1").await.failed().contains("< or >"));
-    client.run("fleet remove stable").await.ok();
+    client.run("grant --user ann --role viewer --fleet stable").await.ok();
+    let removed = client.run("fleet remove stable").await.ok();
+    assert!(removed.starts_with("fleet/stable removed\ngrant/") && removed.contains("ann"), "{removed}");
     let names = "fleet.gateway.bcs.io/all\nfleet.gateway.bcs.io/prod\n";
     assert_eq!(client.run("fleet list -o name").await.ok(), names);
     assert!(client.run("list -t crd --fleet stable").await.failed().contains("\"stable\" not found"));
@@ -125,9 +127,10 @@ async fn lists_watches_and_deletes_go_by_cluster() {
     assert!(
         client.run("list -t note --fleet prod").await.stderr.contains("warning: cluster \"dead\" is missing")
     );
-    let output = client.feed("delete -f - --fleet prod", note("n", "").to_string()).await;
-    assert_eq!(output.stdout, "a: note.example.com/n deleted\nb: note.example.com/n deleted\n");
-    assert!(output.failed().ends_with("failed in 1 of 3 clusters: dead\n"));
+    let refusal = client.feed("delete -f - --fleet prod", note("n", "").to_string()).await.failed();
+    assert!(refusal.ends_with("failed in 1 of 3 clusters: dead; nothing was changed\n"), "{refusal}");
+    let output = client.feed("delete -f - --fleet prod --partial", note("n", "").to_string()).await;
+    assert_eq!(output.ok(), "a: note.example.com/n deleted\nb: note.example.com/n deleted\n");
 }
 
 #[tokio::test]
@@ -141,4 +144,60 @@ async fn a_type_means_one_kind_in_all_clusters() {
     let rehearsed = client.run("copy --from a --to b -t note --dry-run").await.ok();
     assert!(rehearsed.ends_with("not checked: its definition is not written yet (dry run)\n"), "{rehearsed}");
     assert!(client.run("copy --from a --to b -t note").await.ok().contains("verified 1 objects"));
+}
+
+#[tokio::test]
+async fn a_write_reaches_the_whole_of_a_named_fleet_or_says_partial() {
+    let (gateway, client) = with_prod().await;
+    client.run("cluster add hidden --driver mesos --label env=prod").await.ok();
+    client.feed("apply --fleet prod", bundle(9, "old")).await.ok();
+    gateway.user_with_role("ann", "editor", "a").await;
+    gateway.create("Grant", "", json!({"user": "ann", "role": "viewer", "cluster": "b"})).await.ok();
+    let token = client.run("token create --user ann").await.ok();
+    let ann = Tool::client(&gateway.api.with_token(token.trim()));
+    let text = async |id| gateway.cluster(id).get(&format!("{NOTES}/n")).await.body["spec"]["text"].take();
+    let file = note("n", "new").to_string();
+
+    for command in ["apply", "apply --dry-run", "update -f -", "clean", "delete -t note -n n"] {
+        let output = ann.feed(&format!("{command} --fleet prod -ns team"), &file).await;
+        assert_eq!(output.stdout, "");
+        let refusal = output.failed();
+        assert!(refusal.contains("no grant") && refusal.contains("--partial"), "{refusal}");
+        assert!(!refusal.contains("hidden"), "{refusal}");
+    }
+    assert_eq!(text("a").await, "old");
+
+    add_dead(&gateway, "dead").await;
+    label(&gateway, "dead", json!({"env": "prod"})).await;
+    gateway.create("Grant", "", json!({"user": "ann", "role": "editor", "cluster": "dead"})).await.ok();
+    let output = ann.feed("apply --fleet prod -ns team --partial", &file).await;
+    for passed_over in ["b is passed over", "dead is passed over", "no grant; they are passed over"] {
+        assert!(output.stderr.contains(passed_over) && !output.stderr.contains("hidden"), "{output:?}");
+    }
+    assert_eq!(output.ok(), "a: note.example.com/n updated\n");
+    assert_eq!([text("a").await, text("b").await, text("hidden").await], ["new", "old", "old"]);
+
+    // A member that refuses the file itself is not passed over.
+    ann.feed("apply --fleet prod -ns team --partial", note("n", "far too long").to_string()).await.failed();
+    let bob = Tool::client(&gateway.user("bob", &[]).await);
+    gateway.create("Grant", "", json!({"user": "bob", "role": "editor", "cluster": "b"})).await.ok();
+    assert_eq!(bob.feed("apply --fleet all -ns team", &file).await.ok(), "b: note.example.com/n updated\n");
+}
+
+#[tokio::test]
+async fn a_deletion_that_one_member_refuses_happens_in_none() {
+    let (gateway, client) = with_prod().await;
+    client.feed("apply --fleet prod", bundle(9, "one")).await.ok();
+    client.feed("apply --clusterid b", note("theirs", "").to_string()).await.ok();
+    let refusal = client.feed("clean --fleet prod", bundle(9, "one")).await.failed();
+    assert!(
+        refusal.contains("note.example.com/theirs") && refusal.contains("1 of 2 clusters: b"),
+        "{refusal}"
+    );
+
+    gateway.user_with_role("ann", "editor", "a").await;
+    gateway.create("Grant", "", json!({"user": "ann", "role": "viewer", "cluster": "b"})).await.ok();
+    let token = client.run("token create --user ann").await.ok();
+    client.run(&format!("delete -t note -n n --fleet prod --token {token}")).await.failed();
+    gateway.cluster("a").get(&format!("{NOTES}/n")).await.ok();
 }

@@ -96,11 +96,10 @@ async fn templates_are_accepted_as_they_are() {
     let client = &site.client;
     for arguments in ["-t crd", "-t widget", "-t widget -o json --all-fields", "-t note", "-t configmap"] {
         let template = client.run(&format!("template {arguments}")).await.ok();
-        client.feed("apply --strict", template).await.ok();
+        client.feed("apply", template).await.ok();
     }
     assert_eq!(client.run("inspect -t widget -n my-widget").await.json()["spec"], json!({"size": 1}));
 
     let typo = client.run("template -t widget").await.ok() + "  sise: 2\n";
-    assert_eq!(client.feed("apply", &typo).await.stderr, "warning: unknown field \"spec.sise\"\n");
-    assert!(client.feed("apply --strict", &typo).await.failed().contains("unknown field \"spec.sise\""));
+    assert!(client.feed("apply", &typo).await.failed().contains("unknown field \"spec.sise\""));
 }

@@ -1,10 +1,10 @@
-//! A dry run of a changed definition names the stored objects that it would harm.
+//! A changed definition is checked against the stored objects, and refused if they would lose fields.
 
 use bcs_tests::Gateway;
 use serde_json::{Value, json};
 
 use crate::site::{Site, on_both_drivers};
-use crate::widgets::{definition, spec_fields, widget};
+use crate::widgets::{DEFINITION, at, definition, spec_fields, widget, with_widgets};
 
 /// Tests share the reference, so this one has a group of its own.
 fn in_own_group(value: &Value) -> String {
@@ -17,7 +17,7 @@ async fn harmed_objects_are_named(_: &Gateway, Site { client, .. }: Site) -> Val
     let stored = json!([definition(), widget("fine", 1), widget("large", 50), widget("odd", 7), painted]);
     client.feed("apply", in_own_group(&stored)).await.ok();
     let findings = async |changed: &Value| {
-        let output = client.feed("apply --dry-run", in_own_group(changed)).await.ok();
+        let output = client.feed("apply --dry-run --force", in_own_group(changed)).await.ok();
         Vec::from_iter(output.lines().skip(1).map(|line| line.replace("widget.changes.test/", "")))
     };
     assert!(findings(&definition()).await.is_empty());
@@ -31,6 +31,14 @@ async fn harmed_objects_are_named(_: &Gateway, Site { client, .. }: Site) -> Val
     assert!(large.starts_with("large in changes would become invalid in v1: spec.size: "), "{large}");
     assert!(odd.starts_with("odd in changes would become invalid") && odd.ends_with("unlucky"), "{odd}");
     assert_eq!(painted, "painted in changes would lose a field in v1: spec.colour");
+    // The refusal comes before any write, so the file's other objects are not written either.
+    let file = in_own_group(&json!([stricter, widget("new", 1)]));
+    for command in ["apply", "apply --dry-run", "update -f -"] {
+        let refusal = client.feed(command, &file).await.failed();
+        let loss = "drop stored fields: spec.colour of widget.changes.test/painted in changes;";
+        assert!(refusal.contains(loss) && refusal.contains("--force"), "{refusal}");
+    }
+    client.run("inspect -t widgets.changes.test -n new").await.failed();
     assert_eq!(
         client.run("inspect -t widgets.changes.test -n painted").await.json()["spec"]["colour"],
         "red"
@@ -42,7 +50,7 @@ async fn harmed_objects_are_named(_: &Gateway, Site { client, .. }: Site) -> Val
     (second["name"], second["storage"]) = (json!("v2"), json!(false));
     two["spec"]["versions"].as_array_mut().unwrap().push(second);
     assert_eq!(findings(&two).await.len(), 3);
-    client.feed("apply", in_own_group(&two)).await.ok();
+    client.feed("apply --force", in_own_group(&two)).await.ok();
     for (version, is_storage) in [(0, false), (1, true)] {
         two["spec"]["versions"][version]["storage"] = json!(is_storage);
     }
@@ -66,4 +74,32 @@ async fn a_dry_run_names_harmed_objects() {
 #[ignore = "needs Postgres and kube-apiserver"]
 async fn both_drivers_name_the_same_objects() {
     on_both_drivers("changes", harmed_objects_are_named).await;
+}
+
+#[tokio::test]
+async fn no_command_narrows_a_definition_over_stored_fields_unless_forced() {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    let mut narrow = definition();
+    *spec_fields(&mut narrow) = json!({"size": {"type": "integer"}});
+    gateway.add_mesos("other").await;
+    client.feed("apply --clusterid other", narrow.to_string()).await.ok();
+    client.feed("apply", narrow.to_string()).await.ok();
+    let mut painted = widget("painted", 1);
+    painted["spec"]["colour"] = json!("red");
+
+    for command in [
+        "apply",
+        "update -f -",
+        "apply --fleet all",
+        "copy --from other --to local -t crd --overwrite",
+        "rollback -t crd -n widgets.example.com",
+    ] {
+        client.feed("apply", json!([definition(), painted]).to_string()).await.ok();
+        let refusal = client.feed(command, narrow.to_string()).await.failed();
+        assert!(refusal.contains("spec.colour of widget.example.com/painted"), "{command}: {refusal}");
+        assert_eq!(api.get(&at("painted")).await.ok()["spec"]["colour"], "red");
+        client.feed(&format!("{command} --force"), narrow.to_string()).await.ok();
+        assert_eq!(spec_fields(&mut api.get(DEFINITION).await.ok()), spec_fields(&mut narrow), "{command}");
+    }
 }

@@ -234,6 +234,33 @@ async fn an_issuers_tokens_are_pinned_and_prefixed() {
 }
 
 #[tokio::test]
+async fn an_issuers_group_reaches_into_history_from_when_its_token_was_issued() {
+    let issuer = Issuer::start().await;
+    let sign = issuer.rotate("one", Algorithm::ES256);
+    let folder = Scratch::default();
+    let ca_file = folder.write("ca.crt", &issuer.server.ca);
+    let flags =
+        ["--oidc-issuer-url", &issuer.server.url, "--oidc-audience", "bcs", "--oidc-ca-file", &ca_file];
+    let gateway = Gateway::builder().flags(&flags).start().await;
+    let api = gateway.cluster("local");
+    gateway
+        .create("Grant", "", json!({"group": "oidc:team", "role": "viewer", "cluster": "local"}))
+        .await
+        .ok();
+    api.post(MAPS, &json!({"metadata": {"name": "a"}})).await.ok();
+    api.merge(&format!("{MAPS}/a"), &json!({"data": {"a": "b"}})).await.ok();
+
+    let now = jiff::Timestamp::now().as_second();
+    let claims =
+        json!({"iss": issuer.server.url, "aud": "bcs", "exp": now + 3600, "sub": "ann", "groups": ["team"]});
+    for (issued, versions) in [(json!(now - 3600), 2), (json!(now + 1), 1), (Value::Null, 1)] {
+        let caller = api.with_token(&sign(&with(&claims, json!({"iat": issued}))));
+        let history = caller.get(&format!("/history{MAPS}/a")).await.ok();
+        assert_eq!(history.items_at(&["items"]).len(), versions, "{issued}");
+    }
+}
+
+#[tokio::test]
 async fn the_generated_certificate_takes_extra_names() {
     let gateway = Gateway::builder().flags(&["--tls-name", "bcs.example.com,192.0.2.7"]).start().await;
     for (name, valid) in

@@ -36,7 +36,7 @@ async fn diff_shows_drift_and_says_so_in_its_exit_code() {
     other.merge(&at("parent"), &json!({"spec": {"size": 2}})).await.ok();
     other.post(WIDGETS, &widget("extra", 1)).await.ok();
     let drift = client.run(DIFF).await;
-    assert_eq!((drift.code, drift.stderr.as_str()), (Some(1), "2 of 8 objects differ\n"));
+    assert_eq!((drift.code, drift.stderr.lines().last()), (Some(1), Some("2 of 8 objects differ")));
     let start =
         "only in other: widget.example.com/extra in team\n--- local: widget.example.com/parent in team\n";
     assert!(
@@ -139,7 +139,7 @@ async fn owners_that_are_not_copied_are_found_by_name_or_reported() {
     api.delete(&at("leaving")).await.ok();
     api.post("/apis/example.com/v1/namespaces/default/widgets", &widget("elsewhere", 1)).await.ok();
 
-    let output = client.run(&format!("{COPY} -ns team")).await;
+    let output = client.run(&format!("{COPY} -t widget -ns team")).await;
     for warning in ["a in team loses its owner configmap/local-only", "leaving in team is being deleted"] {
         assert!(output.stderr.contains(warning), "{warning} in {output:?}");
     }
@@ -149,7 +149,7 @@ async fn owners_that_are_not_copied_are_found_by_name_or_reported() {
     let [only] = copied.items_at(&["items"]) else { panic!("{copied}") };
     let owner = other.get(&format!("{MAPS}/shared")).await.ok();
     assert_eq!(only["metadata"]["ownerReferences"], json!([reference(&owner)]));
-    client.run(&format!("{COPY} -ns team")).await.ok();
+    client.run(&format!("{COPY} -t widget -ns team")).await.ok();
 }
 
 #[tokio::test]
@@ -175,8 +175,8 @@ async fn objects_move_to_kubernetes_and_back_and_its_collector_takes_none() {
     for (id, cluster) in [("k8s", &kubernetes), ("back", &back)] {
         let same = client.run(&format!("diff --from local --to {id} --status")).await;
         assert_eq!(
-            (same.code, same.stderr.as_str()),
-            (Some(0), "0 of 9 objects differ\n"),
+            (same.code, same.stderr.lines().last()),
+            (Some(0), Some("0 of 9 objects differ")),
             "{}",
             same.stdout
         );

@@ -2,8 +2,12 @@
 
 mod restores;
 
+use axum::http::StatusCode;
+use axum::{Json, Router};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, Reference, Tool, eventually};
+use bcs_tests::{Api, Gateway, HttpsServer, Reference, Tool, eventually};
+use jsonwebtoken::EncodingKey;
 use serde_json::{Value, json};
 
 use crate::service_accounts::{RBAC, account};
@@ -37,6 +41,22 @@ async fn codes<const N: usize>(callers: [&Api; N]) -> [u16; N] {
 async fn user_with_token(gateway: &Gateway, object: &str, spec: Value) -> Api {
     let token = gateway.create("Token", object, spec).await.ok();
     gateway.cluster("local").with_token(token.str_at(&["status", "token"]))
+}
+
+/// A start deletes what has expired.
+async fn gone(api: &Api, path: &str) {
+    eventually(&format!("{path} to go"), async || (api.get(path).await.code == 404).then_some(())).await;
+}
+
+/// The same caller with changed claims, signed with the gateway's key.
+fn signed_again(gateway: &Gateway, caller: &Api, changes: Value) -> Api {
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(caller.token.split('.').nth(1).unwrap()).unwrap();
+    let mut claims: Value = serde_json::from_slice(&payload).unwrap();
+    json_patch::merge(&mut claims, &changes);
+    let keys = std::fs::read_to_string(gateway.data_dir().join("keys/signing.keys")).unwrap();
+    let key = EncodingKey::from_secret(&BASE64_STANDARD.decode(keys.trim()).unwrap()).unwrap();
+    let header = jsonwebtoken::decode_header(&caller.token).unwrap();
+    caller.with_token(&jsonwebtoken::encode(&header, &claims, &key).unwrap())
 }
 
 /// `told` takes the revocation, which `used` must honour. They may be two replicas.
@@ -94,7 +114,7 @@ async fn deleting_one_token_ends_only_what_was_asked_for_with_it() {
 
 #[tokio::test]
 async fn an_account_token_outlasts_the_askers_expiry_and_can_still_be_revoked() {
-    let gateway = Gateway::start().await;
+    let mut gateway = Gateway::start().await;
     gateway.create("Grant", "", json!({"user": "ann", "role": "admin", "cluster": "local"})).await.ok();
     robot(&gateway.cluster("local"), "robot").await;
     let ann = user_with_token(&gateway, "brief", json!({"user": "ann", "expirationSeconds": 5})).await;
@@ -106,8 +126,8 @@ async fn an_account_token_outlasts_the_askers_expiry_and_can_still_be_revoked() 
     let message = refusal.body.str_at(&["message"]);
     assert!(message.contains("has expired") && message.contains("bcs-client token create"), "{message}");
 
-    // As the gateway does with an expired token.
-    gateway.api.delete(&format!("{OWN}/tokens/brief")).await.ok();
+    gateway.restart().await;
+    gone(&gateway.api, &format!("{OWN}/tokens/brief")).await;
     assert_eq!(codes([&operator]).await, [200]);
     gateway.client().run("token revoke --user ann").await.ok();
     assert_eq!(codes([&operator]).await, [401]);
@@ -192,4 +212,56 @@ async fn a_lifetime_in_years_is_refused_with_what_to_give_instead() {
     let said = gateway.client().run("token create --user ann --ttl 1y").await.failed();
     assert!(said.contains("no fixed length") && said.contains("365d"), "{said}");
     gateway.client().run("token create --user ann --ttl 365d").await.ok();
+}
+
+#[tokio::test]
+async fn an_expired_account_token_says_how_to_get_another() {
+    let gateway = Gateway::start().await;
+    let expired =
+        signed_again(&gateway, &robot(&gateway.cluster("local"), "robot").await, json!({"exp": 60}));
+    let refusal = expired.get("/version").await.expect(401);
+    let expected =
+        "valid until 1970-01-01T00:01:00Z; get a new one with `kubectl create token robot -n default`";
+    assert!(refusal.str_at(&["message"]).ends_with(expected), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_token_that_names_no_asker_works_until_its_account_goes() {
+    let gateway = Gateway::start().await;
+    let ann = gateway.user_with_role("ann", "admin", "local").await;
+    bind(&ann, "robot", "admin").await;
+    let old = signed_again(&gateway, &robot(&ann, "robot").await, json!({"delegation": null}));
+    let renewed = robot(&old, "robot").await;
+    gateway.client().run("token revoke --user ann").await.ok();
+    assert_eq!(codes([&old, &renewed]).await, [200, 200]);
+
+    let said = gateway.client().run("token revoke --user system:serviceaccount:default:robot").await.failed();
+    assert!(said.contains("delete the ServiceAccount"), "{said}");
+    assert_eq!(codes([&old, &renewed]).await, [200, 401]);
+    gateway.cluster("local").delete(&format!("{ACCOUNTS}/robot")).await.ok();
+    assert_eq!(codes([&old]).await, [401]);
+}
+
+#[tokio::test]
+async fn the_record_of_an_asker_goes_when_its_tokens_have_expired() {
+    let status = json!({"status": {"token": "opaque", "expirationTimestamp": "2020-01-01T00:00:00Z"}});
+    let routes = Router::new().fallback(async move || (StatusCode::CREATED, Json(status)));
+    let server = HttpsServer::start(routes, &[]).await;
+    let mut gateway = Gateway::start().await;
+    robot(&gateway.add_kubernetes("far", &Api::new(&server.url, "token", &server.ca)).await, "robot").await;
+    let list = gateway.api.get(&format!("{OWN}/delegations")).await.ok();
+    let lasting = robot(&gateway.cluster("local"), "robot").await;
+
+    gateway.restart().await;
+    gone(&gateway.api, &format!("{OWN}/delegations/{}", list["items"][0].name())).await;
+    assert_eq!(codes([&lasting]).await, [200]);
+}
+
+#[tokio::test]
+async fn revoking_an_admins_grant_says_that_their_account_tokens_remain() {
+    let gateway = Gateway::start().await;
+    robot(&gateway.user_with_role("ann", "admin", "local").await, "robot").await;
+    let output = gateway.client().run("revoke --user ann --role admin --clusterid local").await;
+    assert!(output.stderr.contains("bcs-client token revoke --user ann"), "{output:?}");
+    output.ok();
 }

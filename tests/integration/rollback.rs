@@ -52,13 +52,13 @@ async fn a_change_is_undone_and_what_controllers_wrote_stays() {
 async fn a_rollback_is_checked_as_any_write_of_its_caller() {
     let gateway = Gateway::start().await;
     let (api, client) = with_widgets(&gateway).await;
+    let viewer = gateway.user_with_role("viewer", "viewer", "local").await;
+    let editor = gateway.user_with_role("editor", "editor", "local").await;
     api.post(WIDGETS, &widget("a", 50)).await.ok();
     api.merge(&at("a"), &json!({"spec": {"size": 5}})).await.ok();
-    let as_a = async |role| {
-        let token = gateway.user_with_role(role, role, "local").await.token;
-        client.run(&format!("rollback -t widget -n a --token {token}")).await
-    };
-    assert!(as_a("viewer").await.failed().contains("cannot update"));
+    let as_a =
+        async |caller: &Api| client.run(&format!("rollback -t widget -n a --token {}", caller.token)).await;
+    assert!(as_a(&viewer).await.failed().contains("cannot update"));
     let mut stricter = definition();
     spec_fields(&mut stricter)["size"]["maximum"] = json!(10);
     client.feed("apply", stricter.to_string()).await.ok();
@@ -66,7 +66,7 @@ async fn a_rollback_is_checked_as_any_write_of_its_caller() {
     assert_eq!(api.get(&at("a")).await.ok()["spec"]["size"], 5);
 
     assert!(client.run(UNDO_DEFINITION).await.ok().contains("rolled back"));
-    as_a("editor").await.ok();
+    as_a(&editor).await.ok();
     let last = client.run("history -t widget -n a -o json").await.json()[2].clone();
     assert_eq!((&last["user"], &last["object"]["spec"]["size"]), (&json!("editor"), &json!(50)));
 }
@@ -191,7 +191,9 @@ async fn objects_come_back_under_a_definition_that_was_installed_again() {
     gone(&api, DEFINITION).await;
     client.feed("apply", json!([definition(), widget("remade", 7)]).to_string()).await.ok();
 
-    let output = client.run(UNDO_DEFINITION).await;
+    assert!(client.run(UNDO_DEFINITION).await.failed().contains("remade in team exists again and differs"));
+    api.get(&at("lost")).await.expect(404);
+    let output = client.run(&format!("{UNDO_DEFINITION} --partial")).await;
     assert!(output.stderr.contains("remade in team exists again and differs"), "{output:?}");
     assert!(output.ok().contains("lost in team created"));
     assert_eq!(api.get(&at("remade")).await.ok()["spec"]["size"], 7);

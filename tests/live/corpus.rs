@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use bcs_client::manifest::{self, Manifest};
-use bcs_client::{Api, Error, Outcome, Settings, WriteOptions};
+use bcs_client::{Api, Error, Outcome, Settings, WriteOptions, Written};
 use bcs_model::json::ValueExt;
 use bcs_tests::{Gateway, Output, Reference, Tool};
 use futures_util::future::join_all;
@@ -173,13 +173,13 @@ impl Cluster {
 
     /// What the cluster makes of an object, which is deleted again: samples often share their names.
     async fn try_out(&self, object: &Value) -> Result<Value, String> {
-        let output = self.run("create -f -", object).await;
+        let output = self.run("create --strict=false -f -", object).await;
         let warnings = BTreeSet::from_iter(output.stderr.lines().filter(|line| line.starts_with("warning:")));
         let pruned = warnings.iter().any(|warning| warning.contains("unknown field"));
         let kind = self.api.kind_of(object).await.map_err(|error| error.to_string())?;
         let namespace = Some(object.namespace()).filter(|name| !name.is_empty()).unwrap_or("default");
         let objects = self.api.objects(&kind, Some(namespace));
-        let options = WriteOptions::default();
+        let options = WriteOptions { strict: false, ..WriteOptions::default() };
         if output.code != Some(0) {
             // The program prints only the message, whose wording is each server's own.
             let Err(Error::Refused(status)) = objects.add(object, options).await else {
@@ -203,8 +203,8 @@ impl Cluster {
         }
         // Kubernetes stores a defaulted status only with the first update, which therefore takes a new version.
         match objects.update(&stored, options).await {
-            Ok((Outcome::Unchanged, _)) => {}
-            Ok((_, again))
+            Ok(Written { outcome: Outcome::Unchanged, .. }) => {}
+            Ok(Written { stored: again, .. })
                 if stored.get("status").is_some()
                     && comparable(again.clone()) == comparable(stored.clone()) => {}
             other => return Err(format!("writing back what was read gave {other:?}")),

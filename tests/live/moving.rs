@@ -61,7 +61,8 @@ fn rightly_named(definition: &Value) -> Value {
 
 /// Samples have no owners, so each gets the one before it in its namespace. Returns those that got one.
 async fn add_as_chains(api: &Api, project: &Project) -> Vec<Value> {
-    let (mut last, mut children, options) = (HashMap::new(), Vec::new(), WriteOptions::default());
+    let (mut last, mut children) = (HashMap::new(), Vec::new());
+    let options = WriteOptions { strict: false, ..WriteOptions::default() };
     for sample in project.objects.iter().map(|manifest| &manifest.object) {
         let kind = api.kind_of(sample).await.expect("a served kind");
         let namespace = Some(sample.namespace()).filter(|name| !name.is_empty()).unwrap_or("default");

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 
 use super::{clusters, files, fleets, grants, history, list, moving, show, tokens};
@@ -24,10 +25,10 @@ pub(super) enum Command {
     /// Create the objects in files
     #[command(mut_arg("files", |files| files.required(true)))]
     Create(files::Files),
-    /// Change existing objects to what files say
+    /// Replace existing objects with what files say, removing all that the files leave out
     #[command(mut_arg("files", |files| files.required(true)))]
     Update(files::Files),
-    /// Create or update the objects in files, or on standard input
+    /// Create objects or give them the values in files, keeping what others have set
     Apply(files::Files),
     /// Delete the objects that files or standard input name, if they exist
     Clean(files::Files),
@@ -46,7 +47,7 @@ pub(super) enum Command {
     Rollback(history::Rollback),
     /// Show how two clusters differ; exits with 1 if they do, and with 2 on an error
     Diff(moving::Diff),
-    /// Copy definitions, namespaces and custom resources to another cluster, with status and owners
+    /// Copy all that users made to another cluster, with status and owners
     Copy(moving::Copy),
     /// Save --clusterid and --namespace as the defaults
     Export,
@@ -113,8 +114,27 @@ impl Connection {
     }
 }
 
+/// Reads the command line, or exits with what is wrong with it.
+pub(super) fn parse(arguments: impl IntoIterator<Item = OsString>) -> CommandLine {
+    CommandLine::try_parse_from(with_bcs_spellings(arguments)).unwrap_or_else(|mut error| {
+        // Those who know kubectl reach for -n. It is unknown to some commands, and clashes with -f in `delete`.
+        let is_blamed = |kind| {
+            error.get(kind).is_some_and(|blamed| {
+                let blamed = blamed.to_string();
+                blamed == "-n" || blamed.starts_with("--name ")
+            })
+        };
+        let is_misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict);
+        if is_misplaced && (is_blamed(ContextKind::InvalidArg) || is_blamed(ContextKind::PriorArg)) {
+            let tip = "as in BCS, -n is an object's name; for a namespace, use -ns";
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error.exit()
+    })
+}
+
 /// BCS takes long flags after one dash, as in `-ns`, which would otherwise read as `-n s`.
-pub(super) fn with_bcs_spellings(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+fn with_bcs_spellings(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let command = CommandLine::command();
     let respelled = |argument: OsString| {
         let flag = argument.to_str().and_then(|text| text.strip_prefix('-'));

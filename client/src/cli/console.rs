@@ -86,12 +86,12 @@ impl Console {
         }
     }
 
-    /// A bar for so many objects, which clears itself when dropped.
-    pub(super) fn progress(&self, objects: usize) -> ProgressBar {
-        match ProgressStyle::with_template("{wide_bar} {pos}/{len} objects, {eta} left") {
-            Ok(style) if objects >= LONG_BATCH => self.bars.add(
-                ProgressBar::new(objects as u64).with_style(style).with_finish(ProgressFinish::AndClear),
-            ),
+    /// A bar for so many objects or clusters, which clears itself when dropped.
+    pub(super) fn progress(&self, count: usize, of_what: &str) -> ProgressBar {
+        match ProgressStyle::with_template(&format!("{{wide_bar}} {{pos}}/{{len}} {of_what}, {{eta}} left")) {
+            Ok(style) if count >= LONG_BATCH => self
+                .bars
+                .add(ProgressBar::new(count as u64).with_style(style).with_finish(ProgressFinish::AndClear)),
             _ => ProgressBar::hidden(),
         }
     }

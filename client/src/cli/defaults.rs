@@ -2,13 +2,15 @@
 
 use anyhow::{Result, bail, ensure};
 use bcs_model::names;
+use bcs_model::status::Reason;
+use serde_json::Value;
 
 use super::Session;
 use super::arguments::Connection;
 use super::console::Console;
 use crate::Settings;
 
-pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
+pub(super) async fn export(connection: &Connection, console: &Console) -> Result<()> {
     let Connection { clusterid, namespace, config, apiserver, token, ca_file } = connection;
     ensure!(
         [apiserver, token, ca_file].iter().all(|flag| flag.is_none()),
@@ -23,12 +25,37 @@ pub(super) fn export(connection: &Connection, console: &Console) -> Result<()> {
     {
         bail!("the cluster's id {problem}");
     }
+    if let Some(id) = clusterid {
+        check_cluster(connection, id, console).await?;
+    }
     Settings::edit(&config.clone().unwrap_or_else(Settings::default_file), |settings| {
         settings.clusterid = clusterid.as_ref().unwrap_or(&settings.clusterid).clone();
         settings.namespace = namespace.as_ref().unwrap_or(&settings.namespace).clone();
     })?;
     env(&Session::open(connection, console.clone())?);
     Ok(())
+}
+
+/// A mistyped id would otherwise fail every later command. Defaults can still be set while the gateway is away.
+async fn check_cluster(connection: &Connection, id: &str, console: &Console) -> Result<()> {
+    match is_usable(connection, id, console).await {
+        Ok(true) => {}
+        Ok(false) => bail!(
+            "there is no cluster {id:?} that you may use, so nothing was saved; \
+             `bcs-client cluster list` shows yours"
+        ),
+        Err(error) => console.warning(&format!("the cluster {id:?} was not checked: {error:#}")),
+    }
+    Ok(())
+}
+
+async fn is_usable(connection: &Connection, id: &str, console: &Console) -> Result<bool> {
+    let gateway = Session::open(connection, console.clone())?.gateway()?;
+    match gateway.cluster(id).get::<Value>(&["version"]).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub(super) fn env(session: &Session) {

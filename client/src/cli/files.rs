@@ -1,20 +1,24 @@
 //! `create`, `update`, `apply`, `clean` and `delete`.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
-use clap::Args;
+use bcs_model::status::Reason;
+use clap::{ArgAction, Args};
 use serde_json::json;
 
+use super::Session;
 use super::console::Console;
-use super::{Session, changes, fleets};
+use super::fleet_writes::FleetWrite;
+use super::reports::{Line, Lines};
 use crate::batch::title;
 use crate::manifest::{self, Format, Manifest, STANDARD_INPUT};
-use crate::{Action, Api, Batch, Error, WriteOptions, kinds};
+use crate::{Action, Api, Batch, Effect, Error, Identity, Outcome, Progress, WriteOptions, kinds};
 
 #[derive(Args)]
 pub(super) struct Files {
@@ -30,12 +34,24 @@ pub(super) struct Files {
     /// Have the cluster check everything, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Refuse an object with unknown fields, instead of dropping them with a warning
-    #[arg(long)]
-    strict: bool,
     /// In every cluster of this fleet, in place of --clusterid
     #[arg(long, value_name = "NAME")]
     fleet: Option<String>,
+    /// Pass over the fleet's clusters that are down, or that you may not write to
+    #[arg(long, requires = "fleet")]
+    partial: bool,
+    /// Refuse an object with unknown fields; --strict=false drops them with a warning
+    #[arg(
+        long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
+        default_value_t = true, default_missing_value = "true"
+    )]
+    strict: bool,
+    /// Write although stored fields would be lost, or an object has changed since its file was saved
+    #[arg(long)]
+    force: bool,
+    /// Let a deleted definition or namespace take objects that the files do not name
+    #[arg(long)]
+    purge: bool,
 }
 
 #[derive(Args)]
@@ -49,101 +65,153 @@ pub(super) struct Delete {
 
 impl Files {
     fn options(&self) -> WriteOptions {
-        WriteOptions { dry_run: self.dry_run, strict: self.strict }
+        WriteOptions {
+            dry_run: self.dry_run,
+            strict: self.strict,
+            force: self.force,
+            ..WriteOptions::default()
+        }
     }
 
     /// All the objects, or an error after every broken file has been reported.
     fn read(&self, console: &Console) -> Result<Vec<Manifest>> {
         ensure!(!self.files.is_empty() || !io::stdin().is_terminal(), "give -f FILE, or pipe the objects in");
         let paths = if self.files.is_empty() { &[STANDARD_INPUT.into()] } else { self.files.as_slice() };
-        match manifest::read(paths, self.format) {
-            Ok(manifests) if manifests.is_empty() => {
-                let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
-                bail!("no objects found in {}", names.join(", "))
-            }
-            Ok(manifests) => Ok(manifests),
-            Err(errors) => {
-                errors.iter().for_each(|error| console.error(error));
-                bail!("nothing was changed")
-            }
-        }
+        let manifests = manifest::read(paths, self.format).map_err(|errors| refuse(&errors, console))?;
+        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+        ensure!(!manifests.is_empty(), "no objects found in {}", names.join(", "));
+        Ok(manifests)
+    }
+
+    fn fleet_write<'a>(&self, session: &'a Session, api: &'a Api, fleet: &'a str) -> FleetWrite<'a> {
+        let console = &session.console;
+        FleetWrite { console, gateway: &api.gateway, fleet, options: self.options(), partial: self.partial }
     }
 }
 
+fn refuse(errors: &[manifest::Error], console: &Console) -> anyhow::Error {
+    errors.iter().for_each(|error| console.error(error));
+    anyhow!("nothing was changed")
+}
+
 pub(super) async fn write(session: &Session, action: Action, files: Files) -> Result<ExitCode> {
-    let manifests = files.read(&session.console)?;
+    let console = &session.console;
+    let mut manifests = files.read(console)?;
+    if !action.deletes() {
+        manifests =
+            manifest::distinct(manifests, session.namespace()).map_err(|errors| refuse(&errors, console))?;
+    }
     let api = session.cluster_or_fleet(files.fleet.as_deref())?;
     for manifest in &manifests {
         check_names(manifest, action, session.given_namespace.as_deref())?;
         check_type(manifest, action, &api, files.type_name.as_deref()).await?;
     }
-    let batch = Batch { api: &api, action, namespace: session.namespace(), options: files.options() };
-    let outcome = match &files.fleet {
-        Some(fleet) => fleets::write(session, fleet, batch, &manifests).await,
-        None => run(batch, &manifests, &session.console).await,
+    let batch = Batch {
+        api: &api,
+        action,
+        namespace: session.namespace(),
+        options: files.options(),
+        purge: files.purge,
     };
-    if files.dry_run && matches!(action, Action::Apply | Action::Update) {
-        changes::preview(&api, files.fleet.as_deref(), &manifests, &session.console).await?;
-    }
-    outcome
+    let Some(fleet) = &files.fleet else { return run(batch, &manifests, console).await };
+
+    // An object need not be in every cluster to be deleted from the fleet.
+    let batch = Batch { action: if action.deletes() { Action::Clean } else { action }, ..batch };
+    let in_member =
+        async |api: &Api, options| run_in_member(Batch { api, options, ..batch }, &manifests).await;
+    let did_anything = files.fleet_write(session, &api, fleet).run(in_member).await?;
+    ensure!(did_anything || action != Action::Delete, "no cluster of the fleet has these objects");
+    Ok(ExitCode::SUCCESS)
 }
 
 pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode> {
     let (Some(name), Some(type_name)) = (&delete.name, &delete.from.type_name) else {
         return write(session, Action::Delete, delete.from).await;
     };
-    let options = delete.from.options();
+    let files = &delete.from;
+    let namespace = session.namespace();
+    let api = session.cluster_or_fleet(files.fleet.as_deref())?;
+    let Some(fleet) = &files.fleet else {
+        delete_one(&api, type_name, namespace, name, files.options()).await?.print(&session.console, "");
+        return Ok(ExitCode::SUCCESS);
+    };
+
     // One word must mean one kind in all of a fleet's clusters.
-    let type_name = match &delete.from.fleet {
-        Some(fleet) => &session.fleet(fleet)?.kind_named(type_name).await?.plural().to_string(),
-        None => type_name,
-    };
-    let remove = async |api: &Api| -> Result<String, Error> {
-        let kind = api.kind_named(type_name).await?;
-        let outcome = api.objects(&kind, Some(session.namespace())).remove(name, options).await?;
-        let object =
-            json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
-        Ok(format!("{} {outcome}{}", title(&object), remark(options)))
-    };
-    match &delete.from.fleet {
-        Some(fleet) => fleets::delete(session, fleet, name, remove).await?,
-        None => session.console.line(remove(&session.cluster()?).await?),
-    }
+    let type_name = api.kind_named(type_name).await?.plural().to_string();
+    let in_member =
+        async |api: &Api, options| match delete_one(api, &type_name, namespace, name, options).await {
+            Ok(lines) => lines,
+            Err(error) if error.is(Reason::NotFound) || matches!(error, Error::UnknownType { .. }) => {
+                let mut lines = Lines::default();
+                lines.done(name, Outcome::Absent, options);
+                lines
+            }
+            Err(error) => Lines::failure(error),
+        };
+    let did_anything = files.fleet_write(session, &api, fleet).run(in_member).await?;
+    ensure!(did_anything, "no cluster of the fleet has {name:?} of that type");
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whoever names a definition or a namespace by itself means all that it holds, and is told how much that is.
+async fn delete_one(
+    api: &Api,
+    type_name: &str,
+    namespace: &str,
+    name: &str,
+    options: WriteOptions,
+) -> Result<Lines, Error> {
+    let kind = api.kind_named(type_name).await?;
+    let object =
+        json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
+    let taken = api.taken_with(&Identity::of(&object), &HashSet::new(), true).await?;
+    let outcome = api.objects(&kind, Some(namespace)).remove(name, options).await?;
+    let mut lines = Lines::default();
+    lines.done(&title(&object), outcome, options);
+    if !taken.is_empty() {
+        lines.effect(&title(&object), &Effect::Takes(taken), api, options);
+    }
+    Ok(lines)
 }
 
 /// Runs a batch with a line for each object and a progress bar.
 async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Result<ExitCode> {
-    let progress = console.progress(manifests.len());
-    let (mut done, mut failed) = (0, 0);
-    batch
+    let total = manifests.len();
+    let bar = console.progress(total, "objects");
+    let mut reported = 0;
+    let mut failed = 0;
+    let progress = batch
         .run(manifests, |report| {
-            progress.inc(1);
-            match report.result {
-                Ok(outcome) => {
-                    done += 1;
-                    console.line(format_args!("{} {outcome}{}", report.title, remark(batch.options)));
-                }
-                Err(error) => {
-                    failed += 1;
-                    console.error(format_args!("{}: {}: {error}", report.manifest.source, report.title));
-                }
-            }
+            bar.inc(1);
+            reported += 1;
+            failed += usize::from(report.result.is_err());
+            Lines::of(report, batch.api, batch.options).print(console, "");
         })
-        .await;
-    drop(progress);
-    match (failed, manifests.len() - done - failed) {
+        .await?;
+    drop(bar);
+    ensure!(progress != Progress::Refused, "nothing was changed");
+    match (failed, total - reported) {
         (0, _) => Ok(ExitCode::SUCCESS),
-        _ if manifests.len() == 1 => Ok(ExitCode::FAILURE),
-        (_, 0) => bail!("{failed} of {} objects failed", manifests.len()),
-        (_, untried) => {
-            bail!("{failed} of {} objects failed, and {untried} more were not tried", manifests.len())
-        }
+        _ if total == 1 => Ok(ExitCode::FAILURE),
+        (_, 0) => bail!("{failed} of {total} objects failed"),
+        (_, untried) => bail!("{failed} of {total} objects failed, and {untried} more were not tried"),
     }
 }
 
-pub(super) fn remark(options: WriteOptions) -> &'static str {
-    if options.dry_run { " (dry run)" } else { "" }
+/// Runs a batch in one cluster of a fleet, whose lines are printed together.
+async fn run_in_member(batch: Batch<'_>, manifests: &[Manifest]) -> Lines {
+    let mut lines = Lines::default();
+    let mut untried = manifests.len();
+    let note = |report| {
+        untried -= 1;
+        lines.0.extend(Lines::of(report, batch.api, batch.options).0);
+    };
+    match batch.run(manifests, note).await {
+        Err(error) => return Lines::failure(error),
+        Ok(Progress::Ran) if untried > 0 => lines.0.push(Line::Untried(untried)),
+        Ok(_) => {}
+    }
+    lines
 }
 
 fn check_names(

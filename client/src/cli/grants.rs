@@ -86,6 +86,17 @@ pub(super) async fn revoke(session: &Session, flags: &Connection, terms: Terms) 
         };
         session.console.line(format_args!("grant/{} {outcome}", grant.name()));
     }
+    if let Some(user) = &terms.user
+        && terms.role == "admin"
+    {
+        let delegations = api.objects(&gateway_kind("Delegation"), None).list(&Selection::default()).await?;
+        if delegations.items.iter().any(|delegation| delegation["spec"]["user"] == *user) {
+            session.console.warning(&format!(
+                "the service-account tokens that this user asked for need no grant: \
+                 `bcs-client token revoke --user {user}` ends them"
+            ));
+        }
+    }
     Ok(())
 }
 

@@ -1,17 +1,20 @@
-//! `history` and `rollback`.
+//! `history`, and `rollback` beside it.
 
-use anyhow::{Result, bail};
+mod rollback;
+
+use anyhow::Result;
 use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::json;
 
+pub(super) use self::rollback::{Rollback, rollback};
 use super::console::Console;
 use super::table::Table;
-use super::{Session, changes, files, restoring};
+use super::{Session, changes, reports};
 use crate::history::{Operation, Version};
 use crate::manifest::Format;
 use crate::portable::comparable;
-use crate::{Error, Restore, WriteOptions};
+use crate::{Error, WriteOptions};
 
 #[derive(Args)]
 pub(super) struct History {
@@ -27,21 +30,11 @@ pub(super) struct History {
     /// Print an array of whole versions, oldest first
     #[arg(short, long, visible_alias = "format", ignore_case = true)]
     output: Option<Format>,
-}
-
-#[derive(Args)]
-pub(super) struct Rollback {
-    /// "crd", or a kind's singular, plural, short name or kind, with .GROUP where two groups share it
-    #[arg(short = 't', long = "type", value_name = "TYPE")]
-    type_name: String,
-    /// The object's name
-    #[arg(short, long)]
-    name: String,
-    /// A revision that `history` shows [default: the one before the last change or deletion]
-    #[arg(long, value_name = "REVISION")]
-    to: Option<u64>,
-    /// Have the cluster check everything, and change nothing
-    #[arg(long)]
+    /// Remove the object's earlier versions for good; for administrators of the cluster
+    #[arg(long, requires = "name", conflicts_with = "output")]
+    erase: bool,
+    /// With --erase, count the versions and remove none
+    #[arg(long, requires = "erase")]
     dry_run: bool,
 }
 
@@ -52,6 +45,16 @@ pub(super) async fn history(session: &Session, history: History) -> Result<()> {
         kind => kind?,
     };
     let objects = api.objects(&kind, Some(session.namespace()).filter(|_| !history.all_namespaces));
+    if history.erase
+        && let Some(name) = &history.name
+    {
+        let options = WriteOptions { dry_run: history.dry_run, ..WriteOptions::default() };
+        let count = objects.erase_history(name, options).await?;
+        let versions = if count == 1 { "version" } else { "versions" };
+        let remark = reports::remark(options);
+        console.line(format_args!("erased {count} earlier {versions} of {} {name:?}{remark}", kind.plural()));
+        return Ok(());
+    }
     let versions = match &history.name {
         Some(name) => objects.history(name).await?,
         None => objects.deleted().await?,
@@ -70,7 +73,7 @@ pub(super) async fn history(session: &Session, history: History) -> Result<()> {
 fn print_changes(versions: &[Version], console: &Console) {
     let mut previous: Option<&Version> = None;
     for version in versions {
-        let Version { revision, user, time, operation, object } = version;
+        let Version { revision, user, time, operation, object, .. } = version;
         let before = previous.filter(|_| *operation != Operation::Create).map(|previous| &previous.object);
         let (old, new) = (before.map(|before| comparable(before, &[])), comparable(object, &[]));
         let begins_deletion = object.is_terminating() && before.is_some_and(|old| !old.is_terminating());
@@ -99,39 +102,4 @@ fn print_deletions(deletions: &[Version], with_namespaces: bool, console: &Conso
     };
     let mut table = Table::new(["Namespace", "Name", "Revision", "Deleted", "By"].iter().skip(hidden));
     console.print(&table.lay_out(deletions.iter().map(row)));
-}
-
-pub(super) async fn rollback(
-    session: &Session,
-    Rollback { type_name, name, to, dry_run }: Rollback,
-) -> Result<()> {
-    let (api, console) = (session.cluster()?, &session.console);
-    let kind = match api.kind_named(&type_name).await {
-        Err(Error::UnknownType { .. }) => {
-            let definition = api.deleted_kind_named(&type_name).await?.plural().to_string();
-            bail!("the definition is gone; `bcs-client rollback -t crd -n {definition}` brings it back")
-        }
-        kind => kind?,
-    };
-    let objects = api.objects(&kind, Some(session.namespace()));
-    let plan = objects.rollback(&name, to).await?;
-    let (identity, options) = (&plan.identity, WriteOptions { dry_run, strict: false });
-    if let Some(earlier) = &plan.revert {
-        let stored = objects.revert(earlier, options).await?;
-        let remark = files::remark(options);
-        console.line(format_args!("{identity} rolled back to revision {}{remark}", plan.revision));
-        match (identity.is_definition(), dry_run) {
-            (true, true) => changes::print_impact(&api, "", &stored, console).await?,
-            (true, false) => api.wait_until_served(stored).await?,
-            (false, _) => {}
-        }
-    } else if plan.deleted.is_empty() {
-        console.line(format_args!("{identity} unchanged"));
-    }
-    let tally =
-        restoring::run(Restore { api: &api, overwrite: false, options }, &plan.deleted, console).await?;
-    for identity in &tally.differing {
-        console.warning(&format!("{identity} exists again and differs, so it was left as it is"));
-    }
-    tally.ensure_none_failed()
 }

@@ -6,11 +6,13 @@ mod clusters;
 mod console;
 mod defaults;
 mod files;
+mod fleet_writes;
 mod fleets;
 mod grants;
 mod history;
 mod list;
 mod moving;
+mod reports;
 mod restoring;
 mod show;
 mod table;
@@ -21,7 +23,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::arguments::{Command, CommandLine, Connection};
 use self::console::Console;
@@ -30,7 +32,7 @@ use crate::{Action, Api, Gateway, Settings};
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let line = CommandLine::parse_from(arguments::with_bcs_spellings(std::env::args_os()));
+    let line = arguments::parse(std::env::args_os());
     let console = Console::default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let trouble = if matches!(line.command, Command::Diff(_)) { moving::DIFF_TROUBLE } else { 1 };
@@ -60,7 +62,7 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Rollback(asked) => history::rollback(&session()?, asked).await?,
         Command::Diff(diff) => return moving::diff(&session()?, diff).await,
         Command::Copy(copy) => moving::copy(&session()?, copy).await?,
-        Command::Export => defaults::export(&connection, &console)?,
+        Command::Export => defaults::export(&connection, &console).await?,
         Command::Env => defaults::env(&session()?),
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Fleet(command) => fleets::run(&session()?, command).await?,

@@ -1,6 +1,6 @@
 //! `diff` and `copy`: the commands between two clusters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -13,9 +13,11 @@ use serde_json::Value;
 use super::console::Console;
 use super::restoring::{self, Tally};
 use super::{Session, changes};
+use crate::allotted::content;
 use crate::error::found;
-use crate::portable::{OWNERS, STATUS, comparable};
-use crate::{Api, Identity, Inventory, Restore, Scope, WriteOptions, kinds};
+use crate::portable::{OWNERS, STATUS};
+use crate::restore::is_carried_over;
+use crate::{Api, Identity, Inventory, Restore, Scope, WriteOptions, finished, kinds};
 
 /// As diff(1) has it: 1 says that there are differences.
 pub(super) const DIFF_TROUBLE: u8 = 2;
@@ -28,9 +30,12 @@ struct Between {
     /// The second cluster
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     to: String,
-    /// Only the objects of this type [default: definitions, namespaces and custom resources]
+    /// Only the objects of this type [default: every type that users make]
     #[arg(short = 't', long = "type", value_name = "TYPE")]
     type_name: Option<String>,
+    /// Go on without the types that you may not list, or that a cluster cannot serve
+    #[arg(long)]
+    partial: bool,
 }
 
 #[derive(Args)]
@@ -49,6 +54,9 @@ pub(super) struct Copy {
     /// Replace the objects that exist in the second cluster and differ
     #[arg(long)]
     overwrite: bool,
+    /// Replace a definition although objects in the second cluster would lose fields
+    #[arg(long, requires = "overwrite")]
+    force: bool,
     /// Have the second cluster check everything, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -65,24 +73,60 @@ impl Between {
             Scope { type_name: self.type_name.as_deref(), namespace: session.given_namespace.as_deref() };
         Ok((gateway.cluster(&self.from), gateway.cluster(&self.to), scope))
     }
+
+    /// A verdict on a part must not pass for one on the whole.
+    fn require_whole(&self, inventories: &[&Inventory], console: &Console) -> Result<()> {
+        let gaps = Vec::from_iter(inventories.iter().flat_map(|inventory| &inventory.gaps));
+        if self.partial {
+            gaps.iter().for_each(|gap| console.warning(&format!("passing over {gap}")));
+            return Ok(());
+        }
+        gaps.iter().for_each(|gap| console.error(format_args!("cannot read {gap}")));
+        ensure!(
+            gaps.is_empty(),
+            "not every type could be read; name one with -t, or give --partial to go on without these"
+        );
+        Ok(())
+    }
+}
+
+/// Says what the clusters make for themselves, and so is neither compared nor copied.
+fn note_left_out(inventories: &[&Inventory], console: &Console) {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for identity in BTreeSet::from_iter(inventories.iter().flat_map(|inventory| &inventory.cluster_made)) {
+        *counts.entry(&identity.kind).or_default() += 1;
+    }
+    let mut parts = Vec::from_iter(counts.iter().map(|(kind, count)| format!("{kind} ({count})")));
+    let kinds = BTreeSet::from_iter(inventories.iter().flat_map(|inventory| &inventory.cluster_made_kinds));
+    parts.extend(kinds.iter().map(|plural| format!("all {plural}")));
+    if !parts.is_empty() {
+        console.note(format_args!("left out, as what a cluster makes for itself: {}", parts.join(", ")));
+    }
 }
 
 pub(super) async fn diff(session: &Session, Diff { between, status }: Diff) -> Result<ExitCode> {
     let ((from, to, scope), console) = (between.open(session)?, &session.console);
     require_namespace(scope, &[&from, &to]).await?;
     let (ours, theirs) = Inventory::read_both(&from, &to, scope).await?;
-    let all = BTreeSet::from_iter(ours.objects.keys().chain(theirs.objects.keys()));
+    between.require_whole(&[&ours, &theirs], console)?;
+    let mut all = BTreeSet::from_iter(ours.objects.keys().chain(theirs.objects.keys()));
+    all.retain(|identity| !ours.passes_over(identity) && !theirs.passes_over(identity));
     let mut differing = 0;
     for &identity in &all {
-        let ignores_status = !status && (ours.has_status(identity) || theirs.has_status(identity));
-        let ignored = ignores_status.then_some(STATUS);
-        let [old, new] =
-            [&ours, &theirs].map(|side| Some(comparable(side.objects.get(identity)?, ignored.as_slice())));
+        let sides = [&ours, &theirs].map(|side| side.objects.get(identity));
+        let mut ignored = Vec::from_iter(
+            sides.iter().flatten().flat_map(|side| finished::differing_fields(side, false)).copied(),
+        );
+        if !status && (ours.has_status(identity) || theirs.has_status(identity)) {
+            ignored.push(STATUS);
+        }
+        let [old, new] = sides.map(|side| Some(content(side?, &ignored)));
         if old != new {
             differing += 1;
             print_difference(&between, identity, old, new, console);
         }
     }
+    note_left_out(&[&ours, &theirs], console);
     console.note(format_args!("{differing} of {} objects differ", all.len()));
     Ok(if differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -118,21 +162,24 @@ fn print_difference(
     }
 }
 
-pub(super) async fn copy(session: &Session, Copy { between, overwrite, dry_run }: Copy) -> Result<()> {
+pub(super) async fn copy(session: &Session, Copy { between, overwrite, force, dry_run }: Copy) -> Result<()> {
     let ((from, to, scope), console) = (between.open(session)?, &session.console);
     ensure!(!between.from.eq_ignore_ascii_case(&between.to), "--from and --to name the same cluster");
     // A mistyped id is an error even when there is nothing to copy.
     to.get::<Value>(&["apis"]).await?;
     require_namespace(scope, &[&from]).await?;
-    let source = Inventory::read(&from, scope).await?;
+    let mut source = Inventory::read(&from, scope).await?;
+    between.require_whole(&[&source], console)?;
+    note_left_out(&[&source], console);
+    source.drop_local_status();
     for identity in &source.terminating {
         console.warning(&format!("{identity} is being deleted, and is not copied"));
     }
     let mut objects = source.missing_homes(&from, &to).await?;
     objects.extend(source.objects.into_values());
 
-    // Strict, so that a field which the second cluster does not know is an error and not a loss.
-    let restore = Restore { api: &to, overwrite, options: WriteOptions { dry_run, strict: true } };
+    let options = WriteOptions { dry_run, force, ..WriteOptions::default() };
+    let restore = Restore { api: &to, overwrite, options };
     let tally = restoring::run(restore, &objects, console).await?;
     for identity in &tally.differing {
         console.error(format_args!("{identity}: it exists in {to} and differs"));
@@ -145,13 +192,19 @@ pub(super) async fn copy(session: &Session, Copy { between, overwrite, dry_run }
         )
     }
     drop(objects);
-    if dry_run { Ok(()) } else { verify(&from, &to, scope, &tally, console).await }
+    if dry_run { Ok(()) } else { verify(session, &between, &tally).await }
 }
 
 /// Reads both clusters again, so that it also notices a source that changed during the copy.
-async fn verify(from: &Api, to: &Api, scope: Scope<'_>, tally: &Tally, console: &Console) -> Result<()> {
-    let (source, target) = Inventory::read_both(from, to, scope).await?;
-    let (total, mut wrong) = (source.objects.len(), 0);
+async fn verify(session: &Session, between: &Between, tally: &Tally) -> Result<()> {
+    let (from, to, scope) = between.open(session)?;
+    let console = &session.console;
+    let (mut source, target) = Inventory::read_both(&from, &to, scope).await?;
+    between.require_whole(&[&source, &target], console)?;
+    source.drop_local_status();
+    source.objects.retain(|identity, _| !target.passes_over(identity));
+    let total = source.objects.len();
+    let mut wrong = 0;
     for (identity, mut original) in source.objects {
         if let Some(lost) = tally.lost_owners.get(&identity) {
             let owners = original.items_at(OWNERS).iter();
@@ -159,9 +212,11 @@ async fn verify(from: &Api, to: &Api, scope: Scope<'_>, tally: &Tally, console: 
                 owners.filter(|owner| !lost.contains(&Identity::of_owner(owner, ""))).cloned().collect();
             meta::set_list(&mut original, OWNERS, kept);
         }
+        let ignored = [finished::differing_fields(&original, false), &[STATUS]].concat();
         let fault = match target.objects.get(&identity) {
             None => "it is missing",
-            Some(copy) if comparable(copy, &[]) != comparable(&original, &[]) => "it differs",
+            Some(copy) if content(copy, &ignored) != content(&original, &ignored) => "it differs",
+            Some(copy) if !is_carried_over(&original, copy) => "its status differs",
             Some(copy) if names_a_former_owner(copy, &target) => "it names an owner by another's uid",
             Some(_) => continue,
         };
@@ -172,7 +227,12 @@ async fn verify(from: &Api, to: &Api, scope: Scope<'_>, tally: &Tally, console: 
         wrong == 0,
         "{wrong} of {total} objects failed verification; is something writing to either cluster?"
     );
-    console.line(format_args!("verified {total} objects in {to}"));
+    let but = if source.gaps.is_empty() && target.gaps.is_empty() {
+        ""
+    } else {
+        ", but not the types that were passed over"
+    };
+    console.line(format_args!("verified {total} objects in {to}{but}"));
     Ok(())
 }
 

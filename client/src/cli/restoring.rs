@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::console::Console;
-use super::files::remark;
+use super::reports::remark;
 use crate::{Fate, Identity, Restore, Restored};
 
 /// How a run went.
@@ -29,7 +29,7 @@ impl Tally {
 }
 
 pub(super) async fn run(restore: Restore<'_>, objects: &[Value], console: &Console) -> Result<Tally> {
-    let progress = console.progress(objects.len());
+    let progress = console.progress(objects.len(), "objects");
     let mut tally = Tally { total: objects.len(), ..Tally::default() };
     let report = |Restored { identity, result, lost_owners }| {
         progress.inc(1);

@@ -1,6 +1,9 @@
 //! Reading the history that Mesos-style clusters keep.
 
+mod managers;
+mod omission;
 mod rollback;
+mod secrets;
 mod taken;
 
 use bcs_model::definition;
@@ -11,8 +14,10 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::omission::Omission;
 pub use self::rollback::Rollback;
-use crate::{Api, Collection, Error, kinds};
+pub use self::secrets::{KeptSecret, MissingOwners, SecretOutcome, Undeleted};
+use crate::{Api, Collection, Error, WriteOptions, kinds};
 
 /// One change to an object.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,8 +30,11 @@ pub struct Version {
     pub time: Timestamp,
     /// What it was.
     pub operation: Operation,
-    /// The object after it; for a delete, as it last was.
+    /// The object after it; for a delete, as it last was. Of a Secret it holds only the name, uid and owners.
     pub object: Value,
+    /// Whether this is a delete after which the garbage collector took Secrets, which are still kept.
+    #[serde(default, rename = "tookSecrets", skip_serializing_if = "std::ops::Not::not")]
+    pub took_secrets: bool,
 }
 
 /// What a change did.
@@ -41,11 +49,14 @@ pub enum Operation {
     Delete,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct History {
     items: Vec<Version>,
     #[serde(default)]
     truncated: bool,
+    /// Whether versions from before the caller's right began are left out.
+    #[serde(default)]
+    withheld: bool,
     #[serde(rename = "continue")]
     next: Option<String>,
 }
@@ -53,42 +64,65 @@ struct History {
 impl Collection<'_> {
     /// The retained versions of the objects that had this name, oldest first.
     pub async fn history(&self, name: &str) -> Result<Vec<Version>, Error> {
-        self.read_history(&[name], &[]).await
+        Ok(self.with_warnings(self.read_history(&[name], &[]).await?))
     }
 
     /// The deletions of the objects that were last deleted and have not come back, oldest first.
     pub async fn deleted(&self) -> Result<Vec<Version>, Error> {
-        self.read_history(&[], &[]).await
+        Ok(self.with_warnings(self.read_history(&[], &[]).await?))
     }
 
     /// The objects that the definition with this uid took with it, as they were before.
     pub async fn deleted_with(&self, uid: &str) -> Result<Vec<Version>, Error> {
-        self.read_history(&[], &[("deletedWith", uid)]).await
+        Ok(self.with_warnings(self.read_history(&[], &[("deletedWith", uid)]).await?))
     }
 
     /// The objects whose deletion began after this revision and has ended, as they were before.
     pub async fn deleted_after(&self, revision: u64) -> Result<Vec<Version>, Error> {
-        self.read_history(&[], &[("deletedAfter", &revision.to_string())]).await
+        Ok(self.with_warnings(self.read_history(&[], &[("deletedAfter", &revision.to_string())]).await?))
     }
 
-    async fn read_history(&self, rest: &[&str], query: &[(&str, &str)]) -> Result<Vec<Version>, Error> {
-        let path = [vec!["history"], self.path(rest)].concat();
-        let (mut all, mut token) = (Vec::new(), None);
+    /// Removes for good all but the present version of this name, and returns how many there were.
+    pub async fn erase_history(&self, name: &str, options: WriteOptions) -> Result<u64, Error> {
+        #[derive(Deserialize)]
+        struct Erased {
+            versions: u64,
+        }
+        let request = self.api.request(Method::DELETE, &self.history_path(&[name]))?.query(&options.query());
+        Ok(self.api.call::<Erased>(request).await?.versions)
+    }
+
+    fn history_path<'a>(&'a self, rest: &[&'a str]) -> Vec<&'a str> {
+        [vec!["history"], self.path(rest)].concat()
+    }
+
+    /// Reads every page.
+    async fn read_history(&self, rest: &[&str], query: &[(&str, &str)]) -> Result<History, Error> {
+        let mut all = History::default();
         loop {
-            let request = self.api.request(Method::GET, &path)?.query(query).query(&[("continue", &token)]);
-            let History { items, truncated, next } = self.api.call(request).await?;
-            if truncated {
-                let (count, plural) = (items.len(), self.kind.plural());
-                self.api
-                    .gateway
-                    .warn(&format!("only the {count} {plural} that were deleted last are listed"));
-            }
-            all.extend(items);
-            token = next;
-            if token.is_none() {
+            let request = self.api.request(Method::GET, &self.history_path(rest))?;
+            let page: History = self.api.call(request.query(query).query(&[("continue", &all.next)])).await?;
+            all.items.extend(page.items);
+            all.truncated |= page.truncated;
+            all.withheld |= page.withheld;
+            all.next = page.next;
+            if all.next.is_none() {
                 return Ok(all);
             }
         }
+    }
+
+    fn with_warnings(&self, history: History) -> Vec<Version> {
+        if history.truncated {
+            let count = history.items.len();
+            self.api
+                .gateway
+                .warn(&format!("only the {count} {} that were deleted last are listed", self.kind.plural()));
+        }
+        if history.withheld {
+            self.api.gateway.warn("versions from before your right to read them began are left out");
+        }
+        history.items
     }
 }
 

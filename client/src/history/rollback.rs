@@ -5,12 +5,14 @@ use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use serde_json::Value;
 
-use super::{Operation, Version, taken};
-use crate::portable::{Identity, OWNERS, STATUS, comparable, unstamped};
+use super::managers;
+use super::secrets::is_secret;
+use super::{History, KeptSecret, Omission, Operation, Version, taken};
+use crate::portable::{Identity, MANAGED_FIELDS, OWNERS, STATUS, comparable, unstamped};
+use crate::write::RACES;
 use crate::{Collection, Error, WriteOptions};
 
-/// How often a write starts over because someone else wrote between its read and its write.
-const RACES: u32 = 20;
+const FINALIZERS: &[&str] = &["metadata", "finalizers"];
 
 /// What it takes to bring an object back to one of its versions.
 pub struct Rollback {
@@ -18,16 +20,21 @@ pub struct Rollback {
     pub revision: u64,
     /// Whose.
     pub identity: Identity,
-    /// The version, if an object of that name exists and says something else. See [`Collection::revert`].
+    /// The version, if an object of that name exists and says something else or has other field managers.
+    /// See [`Collection::revert`].
     pub revert: Option<Value>,
     /// For a [`Restore`](crate::Restore): the object if it was deleted since, and what it took with it.
     pub deleted: Vec<Value>,
+    /// The Secrets among those, for [`Api::undelete_secret`](crate::Api::undelete_secret).
+    pub secrets: Vec<KeptSecret>,
+    /// What is known not to come back. [`Rollback::rehearse`] finds the rest.
+    pub omissions: Vec<Omission>,
 }
 
 impl Collection<'_> {
     /// Plans the way back to a revision, or else to before the last change or deletion.
     pub async fn rollback(&self, name: &str, revision: Option<u64>) -> Result<Rollback, Error> {
-        let versions = self.history(name).await?;
+        let History { items: versions, withheld, .. } = self.read_history(&[name], &[]).await?;
         let live =
             versions.last().filter(|last| last.operation != Operation::Delete).map(|last| &last.object);
         if let Some(held) = live.filter(|live| live.is_terminating()) {
@@ -35,17 +42,32 @@ impl Collection<'_> {
             return Err(Status::new(Reason::Conflict, format!("{} {why}", Identity::of(held))).into());
         }
         let content = |object: &Value| comparable(object, kept_by_revert(self.kind));
-        let now = live.map(content);
-        let is_wanted = |version: &Version| match revision {
-            Some(revision) => version.revision == revision,
-            None => version.operation == Operation::Delete || Some(content(&version.object)) != now,
+        let wanted = match revision {
+            Some(revision) => versions.iter().rposition(|version| version.revision == revision),
+            None => self.before_last_change(&versions, live),
         };
-        let through_wanted = versions.iter().rposition(is_wanted).and_then(|last| versions.get(..=last));
-        let Some(Version { revision, object, .. }) = through_wanted.and_then(before_deletion) else {
+        let Some(version) = wanted.and_then(|last| before_deletion(&versions[..=last])) else {
             let lacking = revision.map_or("earlier version that differs".into(), |n| format!("revision {n}"));
-            let message = format!("the history of {} {name:?} has no {lacking}", self.kind.plural());
+            let mut message = format!("the history of {} {name:?} has no {lacking}", self.kind.plural());
+            if withheld {
+                message +=
+                    " since your right to read it began; an administrator of the cluster sees further back";
+            }
             return Err(Status::new(Reason::NotFound, message).into());
         };
+        let Version { revision, object, .. } = version;
+        let mut plan = Rollback {
+            revision: *revision,
+            identity: Identity::of(object),
+            revert: None,
+            deleted: Vec::new(),
+            secrets: Vec::new(),
+            omissions: Vec::new(),
+        };
+        if is_secret(object) {
+            plan.secrets.push(KeptSecret::of(version));
+            return Ok(plan);
+        }
 
         let mut object = object.clone();
         if self.api.served_kind_of(&object).await?.is_none() {
@@ -53,39 +75,73 @@ impl Collection<'_> {
             self.api.gateway.warn(&format!("{old} is not served, so the object is written as {new}"));
             object.set_at(&["apiVersion"], new);
         }
-        let identity = Identity::of(&object);
-        let revert = now.is_some_and(|now| now != content(&object)).then(|| object.clone());
-        let mut deleted = Vec::new();
-        if live.is_none_or(|live| live.uid() != object.uid()) {
-            if identity.is_home() {
-                deleted = taken::with(self.api, &object, &versions).await?;
+        if let Some(live) = live {
+            // The managers alone differ after a rollback that was interrupted between its two writes.
+            let lacks_managers = live.uid() == object.uid() && lacks_managers_of(&object, live);
+            if content(live) != content(&object) || lacks_managers {
+                plan.revert = Some(object.clone());
             }
-            deleted.extend(revert.is_none().then_some(object));
         }
-        Ok(Rollback { revision: *revision, identity, revert, deleted })
+        if live.is_none_or(|live| live.uid() != object.uid()) {
+            let taken = taken::with(self.api, &object, &versions).await?;
+            plan.deleted = taken.objects;
+            plan.secrets = taken.secrets;
+            plan.omissions = taken.omissions;
+            if plan.revert.is_none() {
+                plan.deleted.push(object);
+            }
+        }
+        Ok(plan)
     }
 
-    /// Makes an existing object say what an earlier version said, and returns it as stored.
+    /// The place of the latest deletion or of the latest version that differs from `live`. A kind without the
+    /// `status` subresource has its status among its content, where it counts only if nothing else ever changed.
+    fn before_last_change(&self, versions: &[Version], live: Option<&Value>) -> Option<usize> {
+        let last_to_differ = |ignored: &[&[&str]]| {
+            let now = live.map(|live| comparable(live, ignored));
+            versions.iter().rposition(|version| {
+                version.operation == Operation::Delete || Some(comparable(&version.object, ignored)) != now
+            })
+        };
+        last_to_differ(&[FINALIZERS, OWNERS, STATUS]).or_else(|| last_to_differ(kept_by_revert(self.kind)))
+    }
+
+    /// Makes an existing object say what an earlier version said, under the field managers that it had then.
+    /// Returns it as stored.
     pub async fn revert(&self, earlier: &Value, options: WriteOptions) -> Result<Value, Error> {
         let kind = self.api.kind_of(earlier).await?;
         let objects = self.api.objects(&kind, self.namespace);
         let mut races_left = RACES;
         loop {
-            let (live, mut object) = (objects.get(earlier.name()).await?, unstamped(earlier));
-            for path in kept_by_revert(&kind).iter().chain([&["metadata", "resourceVersion"].as_slice()]) {
-                object.put_at(path, live.at(path));
-            }
-            match objects.replace(&object, options).await {
+            match objects.revert_once(earlier, options).await {
                 Err(error) if error.is(Reason::Conflict) && races_left > 0 => races_left -= 1,
                 stored => return stored,
             }
         }
     }
+
+    async fn revert_once(&self, earlier: &Value, options: WriteOptions) -> Result<Value, Error> {
+        let live = self.get(earlier.name()).await?;
+        let mut object = unstamped(earlier);
+        for path in kept_by_revert(self.kind).iter().chain([&["metadata", "resourceVersion"].as_slice()]) {
+            object.put_at(path, live.at(path));
+        }
+        let mut stored = self.replace(&object, options).await?;
+        if options.dry_run || !lacks_managers_of(earlier, &stored) {
+            return Ok(stored);
+        }
+        // A write takes every field that it changes, so it takes a second one to give them back.
+        stored.set_at(MANAGED_FIELDS, managers::after_rollback(earlier, &stored));
+        self.replace(&stored, options).await
+    }
+}
+
+fn lacks_managers_of(earlier: &Value, live: &Value) -> bool {
+    earlier.at(MANAGED_FIELDS).is_some() && !managers::holds(live, &managers::after_rollback(earlier, live))
 }
 
 /// What controllers have put on a live object describes the present, which a rollback does not change.
 fn kept_by_revert(kind: &ResourceInfo) -> &'static [&'static [&'static str]] {
-    const FINALIZERS: &[&str] = &["metadata", "finalizers"];
     if kind.has_status { &[FINALIZERS, OWNERS, STATUS] } else { &[FINALIZERS, OWNERS] }
 }
 

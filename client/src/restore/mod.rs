@@ -1,12 +1,10 @@
 //! Writing objects that were stored elsewhere, or earlier, so that they are as they were: what `copy` and
 //! `rollback` share.
 //!
-//! Each object gets a new uid, and a garbage collector deletes whatever names an old one. So owners are written
-//! before their dependents, and no reference is ever written to an owner that is not there. Nothing is kept
-//! between runs: the next one reads from the objects what is left to do.
+//! Nothing is kept between runs: the next one reads from the objects what is left to do.
 
-mod owners;
 mod place;
+mod status;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -17,8 +15,9 @@ use bcs_model::resource::ResourceInfo;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use self::owners::{Owners, Standing};
 use self::place::{Placed, Placing};
+pub(crate) use self::status::is_carried_over;
+use crate::owners::{Owners, Standing};
 use crate::portable::Identity;
 use crate::{Api, Error, WriteOptions};
 
@@ -95,11 +94,13 @@ impl Restore<'_> {
         let mut conclude = |object: &Value, result: Result<Fate, Error>, owners: &Owners| match result {
             Err(error) if error.is_general() => Err(error),
             result => {
+                let result = result.map_err(Error::naming_unknown_fields);
                 report(Restored { identity: Identity::of(object), result, lost_owners: owners.lost(object) });
                 Ok(())
             }
         };
-        for wave in owners.waves(objects) {
+        for wave in owners.waves(objects, rank) {
+            let wave = Vec::from_iter(wave.into_iter().filter_map(|position| objects.get(position)));
             kinds.learn(self.api, &wave).await?;
             let has_definitions = wave.iter().any(|object| Identity::of(object).is_definition());
             let mut outcomes = Vec::new();
@@ -131,6 +132,30 @@ impl Restore<'_> {
             conclude(object, result, &owners)?;
         }
         Ok(())
+    }
+}
+
+/// When an object is written, as far as its owners allow.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// A definition or a namespace.
+    Home,
+    /// Pods are refused without it, or a controller would make another in its place.
+    Prerequisite,
+    Other,
+    /// It would judge or change the other objects, and its webhook may not be running yet.
+    Policy,
+}
+
+fn rank(object: &Value) -> Rank {
+    let identity = Identity::of(object);
+    match (identity.group.as_str(), identity.kind.as_str()) {
+        _ if identity.is_home() => Rank::Home,
+        ("", "ServiceAccount" | "PersistentVolume" | "PersistentVolumeClaim")
+        | ("node.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io", _) => Rank::Prerequisite,
+        ("", "LimitRange" | "ResourceQuota")
+        | ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Rank::Policy,
+        _ => Rank::Other,
     }
 }
 

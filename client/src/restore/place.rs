@@ -3,18 +3,17 @@
 use bcs_model::json::ValueExt;
 use bcs_model::meta;
 use bcs_model::status::{Reason, Status};
-use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use super::owners::{Owners, References};
-use super::{Fate, Kinds, Restore, type_of};
+use super::{Fate, Kinds, Restore, status, type_of};
+use crate::allotted::content;
+use crate::api::{FIELD_MANAGER, MERGE_PATCH};
 use crate::error::found;
-use crate::portable::{Identity, OWNERS, STATUS, UNFINISHED, comparable, portable};
-use crate::{Collection, Error};
-
-const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
-const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
+use crate::impact::refuse_loss;
+use crate::owners::{Owners, References};
+use crate::portable::{Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, STATUS, UNFINISHED, portable};
+use crate::write::{RACES, keep_filled_in};
+use crate::{Collection, Error, WriteOptions, cluster_made, finished, token_secret};
 
 pub(super) struct Placing<'a> {
     pub restore: &'a Restore<'a>,
@@ -35,18 +34,31 @@ impl Placing<'_> {
         if self.kinds.is_rehearsed(object) {
             return Ok(Placed { fate: Fate::Unchecked, uid: object.uid().into(), awaits_owners: false });
         }
-        let (objects, references) = (self.collection(object)?, self.owners.references(object)?);
-        let (mut fate, stored) = self.write_body(objects, object, &references).await?;
+        let objects = self.collection(object)?;
+        let references = self.owners.references(object)?;
+        let mut races_left = RACES;
+        // The cluster's controllers may be making or changing the same object.
+        let (mut fate, stored) = loop {
+            match self.write_body(objects, object, &references).await {
+                Err(error)
+                    if (error.is_stale_write() || error.is(Reason::AlreadyExists)) && races_left > 0 =>
+                {
+                    races_left -= 1;
+                }
+                written => break written?,
+            }
+        };
         // The answer to a dry run may have no uid, and any will do for the dependents' dry runs.
         let uid = if dry_run { object.uid() } else { stored.uid() }.to_owned();
         if fate == Fate::Differs || (dry_run && fate == Fate::Created) {
             return Ok(Placed { fate, uid, awaits_owners: false });
         }
 
-        let identity = Identity::of(object);
-        if objects.kind.has_status && !identity.is_home() && stored.at(STATUS) != object.at(STATUS) {
+        let is_unfinished = stored.at(UNFINISHED).is_some();
+        if objects.kind.has_status && !status::is_carried_over(object, &stored) {
+            let is_on_hold = is_unfinished && finished::end(object).is_some();
             fate = match fate {
-                Fate::Unchanged if !has_written_status(&stored) => Fate::Completed,
+                Fate::Unchanged if is_on_hold || !has_written_status(&stored) => Fate::Completed,
                 Fate::Unchanged if self.restore.overwrite => Fate::Replaced,
                 Fate::Unchanged => Fate::Differs,
                 written => written,
@@ -55,7 +67,6 @@ impl Placing<'_> {
                 self.write_status(objects, object).await?;
             }
         }
-        let is_unfinished = stored.at(UNFINISHED).is_some();
         if is_unfinished && fate == Fate::Unchanged {
             fate = Fate::Completed;
         }
@@ -63,7 +74,7 @@ impl Placing<'_> {
         if is_unfinished && !dry_run && !awaits_owners {
             self.finish(object).await?;
         }
-        if identity.is_definition() && !dry_run {
+        if Identity::of(object).is_definition() && !dry_run {
             self.restore.api.wait_until_served(stored).await?;
         }
         Ok(Placed { fate, uid, awaits_owners })
@@ -76,39 +87,55 @@ impl Placing<'_> {
         object: &Value,
         references: &References,
     ) -> Result<(Fate, Value), Error> {
-        let Restore { overwrite, options, .. } = *self.restore;
         let mut draft = portable(object);
-        meta::set_list(&mut draft, OWNERS, references.all.clone());
-        let live = found(objects.get(object.name()).await)?;
-        if let Some(live) = &live {
-            if live.is_terminating() {
-                let message = format!("it is being deleted from {}", self.restore.api);
-                return Err(Status::new(Reason::Conflict, message).into());
-            }
-            let later = [objects.kind.has_status.then_some(STATUS), live.at(UNFINISHED).map(|_| OWNERS)];
-            let later = Vec::from_iter(later.into_iter().flatten());
-            if comparable(live, &later) == comparable(&draft, &later) {
-                return Ok((Fate::Unchanged, live.clone()));
-            } else if !overwrite {
-                return Ok((Fate::Differs, live.clone()));
-            }
-        }
-
         meta::set_list(&mut draft, OWNERS, references.present.clone());
-        if references.all != references.present || is_applied(object) {
+        draft.put_at(STATUS, status::for_new_life(object).as_ref());
+        if let Some(account_uid) = self.owners.account_uid(object)? {
+            token_secret::fit_to_account(&mut draft, account_uid);
+        }
+        if references.all != references.present || has_managers_to_keep(object) {
             draft.set_at(UNFINISHED, "true");
         }
-        let Some(live) = live else { return Ok((Fate::Created, objects.add(&draft, options).await?)) };
+
+        let Some(live) = found(objects.get(object.name()).await)? else {
+            if finished::end(object).is_some() {
+                finished::hold(&mut draft);
+                draft.set_at(UNFINISHED, "true");
+            }
+            return Ok((Fate::Created, objects.add(&draft, self.options()).await?));
+        };
+        if live.is_terminating() {
+            let message = format!("it is being deleted from {}", self.restore.api);
+            return Err(Status::new(Reason::Conflict, message).into());
+        }
+        if has_same_body(objects, &live, object, references) {
+            return Ok((Fate::Unchanged, live));
+        }
+        // What the cluster made for itself, such as a bare account `default`, holds nothing that could be lost.
+        if !self.restore.overwrite && !cluster_made::object(&live) {
+            return Ok((Fate::Differs, live));
+        }
+        Ok((Fate::Replaced, self.replace(objects, &live, draft).await?))
+    }
+
+    async fn replace(&self, objects: Collection<'_>, live: &Value, mut draft: Value) -> Result<Value, Error> {
+        let options = self.options();
         draft.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
-        Ok((Fate::Replaced, objects.replace(&draft, options).await?))
+        keep_filled_in(live, &mut draft);
+        if Identity::of(live).is_definition() && !options.force {
+            let rehearsed = objects.replace(&draft, WriteOptions { dry_run: true, ..options }).await?;
+            refuse_loss(&self.restore.api.impact(&rehearsed, false).await?)?;
+        }
+        objects.replace(&draft, options).await
     }
 
     async fn write_status(&self, objects: Collection<'_>, object: &Value) -> Result<(), Error> {
-        let patch = match object.at(STATUS) {
+        let patch = match status::for_new_life(object) {
             Some(status) => json!([{"op": "add", "path": "/status", "value": status}]),
             None => json!([{"op": "remove", "path": "/status"}]),
         };
-        self.patch(objects, &[object.name(), "status"], "application/json-patch+json", &patch).await
+        let path = [object.name(), "status"];
+        objects.patch(&path, "application/json-patch+json", &patch, self.options()).await.map(drop)
     }
 
     /// Gives an object all its owners, and its fields back to those who applied them, whose next apply would
@@ -116,20 +143,18 @@ impl Placing<'_> {
     pub(super) async fn finish(&self, object: &Value) -> Result<(), Error> {
         let mut patch = json!({"metadata": {"ownerReferences": self.owners.references(object)?.present}});
         patch.set_at(UNFINISHED, Value::Null);
-        patch.put_at(MANAGED_FIELDS, object.at(MANAGED_FIELDS).filter(|_| is_applied(object)));
-        self.patch(self.collection(object)?, &[object.name()], "application/merge-patch+json", &patch).await
+        if has_managers_to_keep(object) {
+            patch.put_at(MANAGED_FIELDS, object.at(MANAGED_FIELDS));
+        }
+        if finished::end(object).is_some() {
+            finished::let_go(object, &mut patch);
+        }
+        self.collection(object)?.patch(&[object.name()], MERGE_PATCH, &patch, self.options()).await.map(drop)
     }
 
-    async fn patch(
-        &self,
-        objects: Collection<'_>,
-        rest: &[&str],
-        media_type: &str,
-        patch: &Value,
-    ) -> Result<(), Error> {
-        let Restore { api, options, .. } = self.restore;
-        let request = api.request(Method::PATCH, &objects.path(rest))?.query(&options.query());
-        api.call::<Value>(request.header(CONTENT_TYPE, media_type).json(patch)).await.map(drop)
+    /// Under the client's usual name, the next apply of a file would remove all that others had set in the original.
+    fn options(&self) -> WriteOptions {
+        WriteOptions { manager: "bcs-client-copy", ..self.restore.options }
     }
 
     fn collection<'a>(&'a self, object: &'a Value) -> Result<Collection<'a>, Error> {
@@ -145,8 +170,25 @@ impl Placing<'_> {
     }
 }
 
-fn is_applied(object: &Value) -> bool {
-    object.items_at(MANAGED_FIELDS).iter().any(|entry| entry["operation"] == "Apply")
+/// Whether `live` says what the original does, apart from what later writes add.
+fn has_same_body(objects: Collection, live: &Value, original: &Value, references: &References) -> bool {
+    let is_unfinished = live.at(UNFINISHED).is_some();
+    let mut later = finished::differing_fields(original, is_unfinished).to_vec();
+    if objects.kind.has_status {
+        later.push(STATUS);
+    }
+    if is_unfinished {
+        later.push(OWNERS);
+    }
+    let mut wanted = original.clone();
+    meta::set_list(&mut wanted, OWNERS, references.all.clone());
+    content(live, &later) == content(&wanted, &later)
+}
+
+/// Whether a later apply depends on who holds which field.
+fn has_managers_to_keep(object: &Value) -> bool {
+    let mut entries = object.items_at(MANAGED_FIELDS).iter();
+    entries.any(|entry| entry["operation"] == "Apply" || entry["manager"] == FIELD_MANAGER)
 }
 
 /// A status that only a schema's default put there has no manager.

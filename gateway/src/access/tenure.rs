@@ -20,11 +20,8 @@ use super::role::{self, Need};
 use super::{Role, administers, forbidden, no_grant};
 use crate::driver::Driver;
 use crate::history::data_of;
-use crate::registry::kinds::{CLUSTERS, FLEETS, GROUP, GrantSpec, Object};
+use crate::registry::kinds::{CLUSTERS, FLEETS, GRANTS, GrantSpec, Object, TOKENS};
 use crate::registry::{Cluster, Records, Registry};
-
-const GRANTS: Qualified = Qualified { group: GROUP, name: "grants" };
-const TOKENS: Qualified = Qualified { group: GROUP, name: "tokens" };
 
 /// One caller's rights in one Mesos-style cluster, over time.
 pub(crate) struct Tenure<'a> {
@@ -103,9 +100,8 @@ impl Tenure<'_> {
         let whatever_labels =
             self.passes_since(FLEETS, fleet, format!("{fleet} selects all"), &selects_all).await?;
 
-        let selects_it = |version: &Value| {
-            selector(version).is_some_and(|selector| self.records.is_selected(self.cluster, &selector))
-        };
+        let selects_it =
+            |version: &Value| selector(version).is_some_and(|selector| self.cluster.matches(&selector));
         let selected = self
             .passes_since(FLEETS, fleet, format!("{fleet} selects the cluster {id}"), &selects_it)
             .await?;

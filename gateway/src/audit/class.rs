@@ -66,6 +66,10 @@ fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {
     if matches!(call.scope, Scope::Fleet(_)) || !access::is_privileged(call) {
         return true;
     }
+    // The gateway's own API shows anybody else their clusters and no more, whatever the path adds.
+    if call.scope == Scope::Gateway && !exchange.user.as_deref().is_some_and(access::is_admin) {
+        return true;
+    }
     if call.dialect == Dialect::History {
         return exchange.method.is_safe();
     }

@@ -37,6 +37,8 @@ pub(crate) use self::reach::known_members;
 pub(crate) use self::source::FannedOut;
 use crate::json;
 use crate::pipeline::Gateway;
+use crate::registry::Records;
+use crate::registry::kinds::EVERY_CLUSTER;
 use crate::route::Call;
 
 /// One caller's request to one fleet.
@@ -76,8 +78,7 @@ impl Fleet {
         }
         let records = self.gateway.registry.latest().await?;
         if api.segments == ["members"] {
-            let members: Vec<_> = known_members(&records, &self.user, &self.name).collect();
-            return Ok(Json(json!({"clusters": members})).into_response());
+            return self.members(&records);
         }
         if api.target.is_none() {
             return discovery::answer(&self, records).await;
@@ -88,6 +89,19 @@ impl Fleet {
             Verb::Watch => watch::open(&self, form, &self.options()?, records).await,
             _ => list::list(&self, form, &self.options()?, self.reach(&records).await).await,
         }
+    }
+
+    /// With `complete=true`, a caller who is about to write to every member learns that this would miss some,
+    /// but not which or how many. The fleet `all` stands for whatever the caller may use, so it misses none.
+    fn members(&self, records: &Records) -> Result<Response, Status> {
+        let name = &self.name;
+        let known: Vec<_> = known_members(records, &self.user, name).collect();
+        let has_others = records.members(name).is_some_and(|members| members.len() > known.len());
+        if has_others && name != EVERY_CLUSTER && self.api.query.text("complete") == "true" {
+            let message = format!("the fleet {name:?} has clusters on which you hold no grant");
+            return Err(Status::new(Reason::Forbidden, message));
+        }
+        Ok(Json(json!({"clusters": known})).into_response())
     }
 
     fn refusal(&self, why: &str) -> Status {

@@ -16,7 +16,7 @@ use http::{HeaderMap, header};
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
-use self::oidc::Oidc;
+use self::oidc::{Oidc, Verified};
 pub(crate) use self::oidc::{OidcOptions, PREFIX as OIDC_PREFIX};
 pub(crate) use self::signer::Signer;
 use crate::keys::SecretFile;
@@ -41,16 +41,26 @@ enum Origin {
     Recovery,
     /// Stands while its `Delegation` does, and its service account, which only that account's cluster can tell.
     Account(Option<Reference>),
-    Oidc,
+    Oidc {
+        issued: Option<Timestamp>,
+    },
 }
 
 impl Caller {
+    /// When an OIDC issuer vouched for the caller's groups.
+    pub(crate) fn signed_in(&self) -> Option<Timestamp> {
+        match self.origin {
+            Origin::Oidc { issued } => issued,
+            _ => None,
+        }
+    }
+
     /// Whose revocation is to end a service account's token that this caller asks for.
     pub(crate) fn as_asker(&self) -> Asker<'_> {
         match &self.origin {
             Origin::Issued(token) => Asker::User { name: &self.user.name, token: Some(token) },
             Origin::Account(Some(delegation)) => Asker::Account(delegation),
-            Origin::Account(None) | Origin::Recovery | Origin::Oidc => {
+            Origin::Account(None) | Origin::Recovery | Origin::Oidc { .. } => {
                 Asker::User { name: &self.user.name, token: None }
             }
         }
@@ -64,7 +74,7 @@ impl Caller {
             );
         }
         match self.origin {
-            Origin::Oidc => "sign in to the OIDC issuer again".into(),
+            Origin::Oidc { .. } => "sign in to the OIDC issuer again".into(),
             Origin::Recovery => "make another with `bcs-gateway recovery-token`".into(),
             _ if access::is_admin(&self.user) => "another administrator can run `bcs-client token create`, \
                 and whoever holds the keys `bcs-gateway recovery-token`"
@@ -143,8 +153,9 @@ impl Authenticator {
         let header = jsonwebtoken::decode_header(token)?;
         let key_id = header.kid.clone().unwrap_or_default();
         if header.alg != signer::ALGORITHM {
-            let (user, expires) = self.oidc.as_ref().ok_or(Refusal::Invalid)?.verify(&header, token).await?;
-            return Ok(Caller { user: Arc::new(user), expires, key_id, origin: Origin::Oidc });
+            let oidc = self.oidc.as_ref().ok_or(Refusal::Invalid)?;
+            let Verified { user, issued, expires } = oidc.verify(&header, token).await?;
+            return Ok(Caller { user: Arc::new(user), expires, key_id, origin: Origin::Oidc { issued } });
         }
         let claims = self.signer.load().verify(&key_id, token)?;
         let named = User { name: claims.sub, groups: claims.groups, account: None };
@@ -158,7 +169,7 @@ impl Authenticator {
 
     pub(crate) fn confirm(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
         let key_stands = match caller.origin {
-            Origin::Oidc => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(&caller.key_id)),
+            Origin::Oidc { .. } => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(&caller.key_id)),
             _ => self.signer.load().has_key(&caller.key_id),
         };
         let refusal = match &caller.origin {

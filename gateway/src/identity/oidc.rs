@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bcs_model::user::User;
+use jiff::Timestamp;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
 use parking_lot::RwLock;
@@ -66,6 +67,14 @@ pub(super) struct Oidc {
     last_fetch: Mutex<Option<Instant>>,
 }
 
+/// What a token with a good signature says.
+pub(super) struct Verified {
+    pub(super) user: User,
+    pub(super) issued: Option<Timestamp>,
+    /// In Unix seconds.
+    pub(super) expires: i64,
+}
+
 impl Oidc {
     /// Fetches the issuer's keys in the background: an issuer that is down does not stop the gateway.
     pub(super) fn start(options: &OidcOptions) -> Result<Option<Arc<Self>>> {
@@ -93,8 +102,7 @@ impl Oidc {
         self.keys.read().iter().flatten().any(|(known, _)| known == id)
     }
 
-    /// The token's user, and when it expires.
-    pub(super) async fn verify(&self, header: &Header, token: &str) -> Result<(User, i64), Refusal> {
+    pub(super) async fn verify(&self, header: &Header, token: &str) -> Result<Verified, Refusal> {
         if !self.options.oidc_algorithms.contains(&header.alg) {
             return Err(Refusal::Invalid);
         }
@@ -114,8 +122,12 @@ impl Oidc {
         let mut keys = keys.as_ref().ok_or(Refusal::IssuerUnreachable)?.iter();
         let (_, key) = keys.find(|(id, _)| id == key_id).ok_or(Refusal::UnknownKey)?;
         let claims: Value = jsonwebtoken::decode(token, key, &validation)?.claims;
-        let expires = claims.get("exp").and_then(Value::as_f64).map(|seconds| seconds as i64);
-        self.user_in(&claims).zip(expires).ok_or(Refusal::Invalid)
+        let seconds = |claim| claims.get(claim).and_then(Value::as_f64).map(|seconds| seconds as i64);
+        Ok(Verified {
+            user: self.user_in(&claims).ok_or(Refusal::Invalid)?,
+            issued: seconds("iat").and_then(|seconds| Timestamp::from_second(seconds).ok()),
+            expires: seconds("exp").ok_or(Refusal::Invalid)?,
+        })
     }
 
     fn user_in(&self, claims: &Value) -> Option<User> {

@@ -44,7 +44,7 @@ impl Cluster {
         })
     }
 
-    pub(super) fn matches(&self, selector: &LabelSelector) -> bool {
+    pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
         selector.matches(|key| self.labels.get(key).map(String::as_str))
     }
 

@@ -128,10 +128,6 @@ impl Records {
         })
     }
 
-    pub(crate) fn is_selected(&self, cluster: &Cluster, selector: &LabelSelector) -> bool {
-        cluster.matches(selector)
-    }
-
     /// The name of the oldest valid token that puts a user in a group.
     pub(crate) fn oldest_token(&self, user: &str, group: &str) -> Option<&str> {
         let oldest = self.oldest_tokens.get_or_init(|| {

@@ -42,10 +42,10 @@ pub(crate) async fn seed(registry: &Registry) -> Result<Arc<Token>, Status> {
 
 pub(super) async fn run(registry: Arc<Registry>) {
     loop {
-        tokio::time::sleep(UPKEEP_INTERVAL).await;
         if let Err(error) = tidy(&registry).await {
             tracing::warn!("cannot tidy the registry: {error:#}");
         }
+        tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
 }
 

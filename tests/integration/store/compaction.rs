@@ -9,6 +9,8 @@ const DAYS_4: Duration = Duration::from_hours(4 * 24);
 on_both!(
     compaction_raises_the_floor_and_spares_live_and_recent_rows,
     history_keeps_fifty_versions,
+    minor_versions_have_a_bound_of_their_own,
+    a_kept_deletion_outlives_later_values_until_it_expires,
     a_version_is_kept_for_a_week_after_it_was_replaced,
     a_whole_cascade_outlives_compaction,
     compaction_runs_unasked_and_finishes_an_interrupted_removal,
@@ -53,6 +55,57 @@ async fn history_keeps_fifty_versions(site: Site) {
     site.age(HOUR).await;
     store.compact().await.unwrap();
     assert_eq!((versions(&view, "key").await, site.log_rows().await), (newest, 50));
+
+    // One change at a time, the rows stay within 15 of the history.
+    for _ in 0..20 {
+        increment(&view, "key").await;
+        site.age(HOUR).await;
+        store.compact().await.unwrap();
+        assert_eq!(versions(&view, "key").await.len(), 50);
+        assert!(site.log_rows().await <= 65);
+    }
+}
+
+async fn minor_versions_have_a_bound_of_their_own(site: Site) {
+    let (store, view) = site
+        .open_with(|options| {
+            options.retention.versions = 2;
+            options.retention.minor_versions = 2;
+        })
+        .await;
+    for version in ["a", "b", "c"] {
+        put(&view, "key", version).await;
+        for minor in 1..=5 {
+            put_as(&view, "key", &format!("{version}{minor}"), Class { keep: Keep::MinorVersion, ..PLAIN })
+                .await;
+        }
+    }
+    let kept = ["b", "b5", "c", "c4", "c5"];
+    assert_eq!(versions(&view, "key").await, kept);
+    site.age(HOUR).await;
+    store.compact().await.unwrap();
+    assert_eq!(versions(&view, "key").await, kept);
+    assert_eq!(site.log_rows().await, 5);
+
+    // What replaced "b" is gone, so "b" is not taken to have lasted until "b5".
+    let history = view.history("key").await.unwrap();
+    assert_eq!(history[0].current_until, Some(history[0].time));
+    assert_eq!(history[1].current_until, Some(history[2].time));
+    assert_eq!(history[4].current_until, None);
+}
+
+async fn a_kept_deletion_outlives_later_values_until_it_expires(site: Site) {
+    let (store, view) = site.open().await;
+    put_as(&view, "key", "1", SECRET).await;
+    delete(&view, "key", Class { keep: Keep::Version, ..SECRET }).await;
+    put_as(&view, "key", "2", SECRET).await;
+    delete(&view, "key", SECRET).await;
+    site.age(DAYS_4).await;
+    store.compact().await.unwrap();
+    assert_eq!((versions(&view, "key").await, site.log_rows().await), (vec!["last".into()], 1));
+    site.age(DAYS_4).await;
+    store.compact().await.unwrap();
+    assert_eq!(site.log_rows().await, 0);
 }
 
 async fn a_version_is_kept_for_a_week_after_it_was_replaced(site: Site) {

@@ -21,6 +21,7 @@ const DELETE_REPLACED: &str = "DELETE FROM log WHERE cluster = $1 AND revision I
             WHERE cluster = $1 AND revision > $2 AND revision <= $3
                 AND revision <= (SELECT floor FROM clusters WHERE uid = $1)
             GROUP BY key
+            HAVING $4 = 0 OR min(retention) = 0 OR max(retention) = 3 OR max(version) / 16 > (min(version) - 1) / 16
         ) AS changed CROSS JOIN log old
         WHERE changed.version > 1 AND old.key = changed.key AND old.cluster = $1 AND old.version <= changed.version
         WINDOW later AS (

@@ -21,8 +21,8 @@ use crate::access::Role;
 
 pub(crate) const GROUP: &str = "gateway.bcs.io";
 pub(crate) const CLUSTERS: Qualified = Qualified { group: GROUP, name: "clusters" };
-pub(super) const GRANTS: Qualified = Qualified { group: GROUP, name: "grants" };
-pub(super) const TOKENS: Qualified = Qualified { group: GROUP, name: "tokens" };
+pub(crate) const GRANTS: Qualified = Qualified { group: GROUP, name: "grants" };
+pub(crate) const TOKENS: Qualified = Qualified { group: GROUP, name: "tokens" };
 pub(crate) const FLEETS: Qualified = Qualified { group: GROUP, name: "fleets" };
 pub(super) const DELEGATIONS: Qualified = Qualified { group: GROUP, name: "delegations" };
 pub(crate) const EVERY_CLUSTER: &str = "all";

@@ -1,4 +1,8 @@
 //! Where each owner stands in the cluster that is written to, and the order of writing that follows from it.
+//!
+//! An object that is written anew gets a new uid, and a garbage collector deletes whatever names an old one. So
+//! owners are written before their dependents, and no reference is ever written to an owner that is not there.
+//! Kubernetes deletes a token Secret whose ServiceAccount is missing too, so that account is treated alike.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,12 +11,13 @@ use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::CONCURRENT_OBJECTS;
 use crate::error::found;
 use crate::portable::{Identity, OWNERS};
-use crate::{Api, Error};
+use crate::{Api, Error, token_secret};
 
-pub(super) enum Standing {
+const CONCURRENT_LOOKUPS: usize = 32;
+
+pub(crate) enum Standing {
     /// It is yet to be written.
     Awaited,
     /// With its uid.
@@ -23,7 +28,7 @@ pub(super) enum Standing {
     Unusable(String),
 }
 
-pub(super) struct Owners {
+pub(crate) struct Owners {
     /// The run's own objects.
     own: HashMap<Identity, Standing>,
     /// The other owners that they name, each under its dependent's namespace.
@@ -32,27 +37,42 @@ pub(super) struct Owners {
 
 /// An object's owner references, less those to missing owners.
 #[derive(Default)]
-pub(super) struct References {
+pub(crate) struct References {
     /// Those to owners that are there, with their new uids.
     pub present: Vec<Value>,
     /// Those, and the ones to awaited owners, which must not be written yet.
     pub all: Vec<Value>,
 }
 
+/// An object that has no wave yet.
+struct Waiter<'a, Rank> {
+    position: usize,
+    identity: Identity,
+    rank: Rank,
+    /// Those among the run's own objects.
+    owners: Vec<&'a Identity>,
+}
+
+/// References to all that a cluster would delete the object for lacking.
+pub(crate) fn needs(object: &Value) -> impl Iterator<Item = Value> {
+    object.items_at(OWNERS).iter().cloned().chain(token_secret::account(object))
+}
+
 impl Owners {
-    pub(super) async fn survey(api: &Api, objects: &[Value]) -> Result<Self, Error> {
+    pub(crate) async fn survey(api: &Api, objects: &[Value]) -> Result<Self, Error> {
         let own = objects.iter().map(|object| (Identity::of(object), Standing::Awaited)).collect();
         let mut owners = Self { own, others: HashMap::new() };
         let mut others = HashMap::new();
         for object in objects {
             let namespace = object.namespace();
-            let references = object.items_at(OWNERS).iter();
-            for reference in references.filter(|reference| owners.among_own(reference, namespace).is_none()) {
-                others.insert(Identity::of_owner(reference, namespace), reference);
+            for reference in
+                needs(object).filter(|reference| owners.among_own(reference, namespace).is_none())
+            {
+                others.insert(Identity::of_owner(&reference, namespace), reference);
             }
         }
-        let look_up = async |(owner, reference): (Identity, &Value)| {
-            let standing = match uid_of(api, reference, &owner).await {
+        let look_up = async |(owner, reference): (Identity, Value)| {
+            let standing = match uid_of(api, &reference, &owner).await {
                 Ok(uid) => uid.map_or(Standing::Missing, Standing::Present),
                 Err(error) if error.is_general() => return Err(error),
                 Err(error) => Standing::Unusable(error.to_string()),
@@ -60,7 +80,7 @@ impl Owners {
             Ok((owner, standing))
         };
         owners.others =
-            stream::iter(others).map(look_up).buffer_unordered(CONCURRENT_OBJECTS).try_collect().await?;
+            stream::iter(others).map(look_up).buffer_unordered(CONCURRENT_LOOKUPS).try_collect().await?;
         Ok(owners)
     }
 
@@ -76,36 +96,47 @@ impl Owners {
             .unwrap_or(&Standing::Missing)
     }
 
-    /// Groups that can each be written at once: namespaces and definitions, then each generation of dependents,
-    /// and last those that are on a cycle of owners or below one.
-    pub(super) fn waves<'a>(&self, objects: &'a [Value]) -> Vec<Vec<&'a Value>> {
-        let with_owners = objects.iter().map(|object| {
-            let references = object.items_at(OWNERS).iter();
-            let owners = references.filter_map(|reference| self.among_own(reference, object.namespace()));
-            (object, Vec::from_iter(owners.map(|(owner, _)| owner)))
-        });
-        let mut waiting = Vec::from_iter(with_owners);
-        let mut wave = Vec::from_iter(waiting.extract_if(.., |(object, _)| Identity::of(object).is_home()));
-        let (mut waves, mut written) = (Vec::new(), HashSet::new());
-        loop {
-            written.extend(wave.iter().map(|(object, _)| Identity::of(object)));
-            waves.push(Vec::from_iter(wave.into_iter().map(|(object, _)| object)));
-            if waiting.is_empty() {
-                return waves;
+    /// The objects' positions, in groups that are to be written one after another. Each group has the objects of the
+    /// lowest `rank` whose owners are written. Those that are on a cycle of owners, or below one, come last.
+    pub(crate) fn waves<Rank: Copy + Ord>(
+        &self,
+        objects: &[Value],
+        rank: impl Fn(&Value) -> Rank,
+    ) -> Vec<Vec<usize>> {
+        let waiter = |(position, object): (usize, &Value)| {
+            let identity = Identity::of(object);
+            // Everything else may need a definition or a namespace, so those wait for nobody.
+            let mut owners = Vec::new();
+            if !identity.is_home() {
+                let own =
+                    needs(object).filter_map(|reference| self.among_own(&reference, object.namespace()));
+                owners.extend(own.map(|(owner, _)| owner));
             }
-            wave =
-                waiting.extract_if(.., |(_, owners)| owners.iter().all(|o| written.contains(*o))).collect();
-            if wave.is_empty() {
-                wave = std::mem::take(&mut waiting);
-            }
+            Waiter { position, identity, rank: rank(object), owners }
+        };
+        let mut waiting = Vec::from_iter(objects.iter().enumerate().map(waiter));
+        let mut waves = Vec::new();
+        let mut written = HashSet::new();
+        while !waiting.is_empty() {
+            let is_ready = |waiter: &Waiter<Rank>| waiter.owners.iter().all(|owner| written.contains(*owner));
+            let wave = match waiting.iter().filter(|waiter| is_ready(waiter)).map(|waiter| waiter.rank).min()
+            {
+                Some(lowest) => {
+                    waiting.extract_if(.., |waiter| waiter.rank == lowest && is_ready(waiter)).collect()
+                }
+                None => std::mem::take(&mut waiting),
+            };
+            waves.push(wave.iter().map(|waiter| waiter.position).collect());
+            written.extend(wave.into_iter().map(|waiter| waiter.identity));
         }
+        waves
     }
 
-    pub(super) fn settle(&mut self, object: &Value, standing: Standing) {
+    pub(crate) fn settle(&mut self, object: &Value, standing: Standing) {
         self.own.insert(Identity::of(object), standing);
     }
 
-    pub(super) fn references(&self, object: &Value) -> Result<References, Error> {
+    pub(crate) fn references(&self, object: &Value) -> Result<References, Error> {
         let mut references = References::default();
         for reference in object.items_at(OWNERS) {
             let mut reference = reference.clone();
@@ -126,7 +157,21 @@ impl Owners {
         Ok(references)
     }
 
-    pub(super) fn lost(&self, object: &Value) -> Vec<Identity> {
+    /// The uid of a token Secret's account, which must be there. Any other object has none.
+    pub(crate) fn account_uid(&self, object: &Value) -> Result<Option<&str>, Error> {
+        let Some(account) = token_secret::account(object) else { return Ok(None) };
+        let why = match self.standing(&account, object.namespace()) {
+            Standing::Present(uid) => return Ok(Some(uid)),
+            Standing::Awaited | Standing::Missing => {
+                "Kubernetes deletes a token without one, so create it first"
+            }
+            Standing::Unusable(why) => why,
+        };
+        let message = format!("it needs its {}: {why}", Identity::of_owner(&account, ""));
+        Err(Status::new(Reason::Conflict, message).into())
+    }
+
+    pub(crate) fn lost(&self, object: &Value) -> Vec<Identity> {
         let is_lost =
             |reference: &&Value| matches!(self.standing(reference, object.namespace()), Standing::Missing);
         object.items_at(OWNERS).iter().filter(is_lost).map(|lost| Identity::of_owner(lost, "")).collect()
@@ -135,7 +180,10 @@ impl Owners {
 
 /// An owner that is being deleted would take its new dependent with it, so it counts as missing.
 async fn uid_of(api: &Api, reference: &Value, owner: &Identity) -> Result<Option<String>, Error> {
-    let Some(kind) = api.served_kind_of(reference).await? else { return Ok(None) };
+    let kind = match api.kind_at_any_version(reference).await {
+        Err(Error::UnknownType { .. }) => return Ok(None),
+        kind => kind?,
+    };
     let namespace = Some(owner.namespace.as_str()).filter(|name| !name.is_empty());
     let live = found(api.objects(&kind, namespace).get(&owner.name).await)?;
     Ok(live.filter(|live| !live.is_terminating()).map(|live| live.uid().to_owned()))
@@ -164,9 +212,11 @@ mod tests {
             object("Namespace", "home", &["leaf"]),
         ];
         let own = objects.iter().map(|object| (Identity::of(object), Standing::Awaited)).collect();
-        let waves = Owners { own, others: HashMap::new() }.waves(&objects);
-        let names =
-            waves.iter().map(|wave| Vec::from_iter(wave.iter().map(|object| object.name())).join(" "));
+        let waves =
+            Owners { own, others: HashMap::new() }.waves(&objects, |object| object["kind"] != "Namespace");
+        let names = waves
+            .iter()
+            .map(|wave| Vec::from_iter(wave.iter().map(|&position| objects[position].name())).join(" "));
         assert_eq!(Vec::from_iter(names), ["home", "root", "branch", "leaf", "below yin yang"]);
     }
 }

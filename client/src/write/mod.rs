@@ -1,32 +1,27 @@
-//! What creating, updating and deleting one object mean on top of the plain verbs.
+//! What creating, applying, updating and deleting one object mean on top of the plain verbs.
+
+mod adopt;
+mod apply;
+mod unknown;
+mod update;
 
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
-use reqwest::Method;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+pub(crate) use self::update::{keep_filled_in, updated};
 use crate::error::found;
-use crate::{Api, Collection, Error, Identity, WriteOptions, kinds};
+use crate::portable::{MANAGED_FIELDS, RESOURCE_VERSION};
+use crate::{Api, Casualty, Collection, Error, Identity, WriteOptions, kinds};
 
-const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
-/// What controllers put on an object, and an update keeps unless the file speaks of it.
-const KEPT: [&[&str]; 3] = [&["metadata", "finalizers"], &["metadata", "ownerReferences"], &["status"]];
-/// What a cluster fills in on some built-in kinds, and then refuses to have removed.
-const FILLED_IN: [(&str, &str, &[&str]); 7] = [
-    ("batch", "Job", &["spec", "selector"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "controller-uid"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "job-name"]),
-    ("", "PersistentVolumeClaim", &["spec", "storageClassName"]),
-    ("", "PersistentVolumeClaim", &["spec", "volumeName"]),
-];
-/// How often an update starts over because someone else wrote between its read and its write.
-const RACES: u32 = 20;
+/// How often a write starts over because someone else wrote between its read and its write.
+pub(crate) const RACES: u32 = 20;
 const POLL_PAUSE: Duration = Duration::from_millis(25);
 const SERVING_DEADLINE: Duration = Duration::from_secs(60);
 const REMOVAL_DEADLINE: Duration = Duration::from_secs(10);
@@ -64,6 +59,84 @@ impl Display for Outcome {
     }
 }
 
+impl Outcome {
+    /// A new version or a new manager alone changes nothing that the object says.
+    pub(crate) fn between(live: &Value, stored: &Value) -> Self {
+        let mut live = live.clone();
+        live.put_at(RESOURCE_VERSION, stored.at(RESOURCE_VERSION));
+        live.put_at(MANAGED_FIELDS, stored.at(MANAGED_FIELDS));
+        if live == *stored { Self::Unchanged } else { Self::Updated }
+    }
+}
+
+/// What a write does besides giving an object the values of its file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// An update removed the field at this path, or put it back to its default.
+    Removed(String),
+    /// An apply changed values that another manager held.
+    Overrode {
+        /// Its name in `managedFields`.
+        manager: String,
+        /// The values' paths.
+        fields: Vec<String>,
+    },
+    /// The file names this owner, which is not in the cluster, so the reference was dropped.
+    LostOwner(Identity),
+    /// A changed definition does not fit these stored objects.
+    Harms(Vec<Casualty>),
+    /// A deleted definition or namespace takes these objects, which the command did not name.
+    Takes(Vec<Identity>),
+}
+
+/// The result of an apply or an update.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// What became of the object.
+    pub outcome: Outcome,
+    /// The object as it is stored, or would be.
+    pub stored: Value,
+    /// What else the write did.
+    pub effects: Vec<Effect>,
+}
+
+impl Written {
+    /// The result of a write that did nothing else.
+    pub(crate) fn new(outcome: Outcome, stored: Value) -> Self {
+        Self { outcome, stored, effects: Vec::new() }
+    }
+}
+
+/// The verdict on a file that was saved from an earlier version of its object, given a dry run of it.
+fn changed_since_saved(rehearsed: Written) -> Result<Written, Error> {
+    if rehearsed.outcome == Outcome::Unchanged { Ok(rehearsed) } else { Err(Error::Outdated) }
+}
+
+/// The two requests that can make an object.
+#[derive(Clone, Copy)]
+enum Creation {
+    Create,
+    Apply,
+}
+
+impl Creation {
+    /// The method, and what follows the collection's path.
+    fn route(self, object: &Value) -> (Method, Vec<&str>) {
+        match self {
+            Self::Create => (Method::POST, Vec::new()),
+            Self::Apply => (Method::PATCH, vec![object.name()]),
+        }
+    }
+
+    fn fill(self, request: RequestBuilder, object: &Value, options: WriteOptions) -> RequestBuilder {
+        let media_type = match self {
+            Self::Create => "application/json",
+            Self::Apply => "application/apply-patch+yaml",
+        };
+        request.query(&options.query()).header(CONTENT_TYPE, media_type).json(object)
+    }
+}
+
 impl Collection<'_> {
     /// Creates an object, and its namespace if that is missing. Returns the object as stored.
     pub async fn add(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
@@ -71,15 +144,28 @@ impl Collection<'_> {
         let mut object = object.clone();
         object.remove_at(RESOURCE_VERSION);
         object.remove_at(&["metadata", "uid"]);
-        match (self.create(&object, options).await, self.namespace) {
+        self.add_by(Creation::Create, &object, options).await
+    }
+
+    async fn add_by(
+        &self,
+        creation: Creation,
+        object: &Value,
+        options: WriteOptions,
+    ) -> Result<Value, Error> {
+        let send = async || {
+            let (method, rest) = creation.route(object);
+            self.api.call(creation.fill(self.api.request(method, &self.path(&rest))?, object, options)).await
+        };
+        match (send().await, self.namespace) {
             (Err(error), Some(namespace)) if error.lacks_namespace() => {
                 match self.api.add_namespace(namespace, options).await {
                     Err(refusal) if refusal.is(Reason::Forbidden) && !self.kind.group.is_empty() => {
-                        self.create_on_bcs_route(&object, options).await
+                        self.add_on_bcs_route(creation, object, options).await
                     }
                     Err(refusal) => Err(refusal),
-                    Ok(()) if options.dry_run => self.rehearse_elsewhere(object, options).await,
-                    Ok(()) => self.create(&object, options).await,
+                    Ok(()) if options.dry_run => self.rehearse_elsewhere(creation, object, options).await,
+                    Ok(()) => send().await,
                 }
             }
             (result, _) => result,
@@ -87,12 +173,18 @@ impl Collection<'_> {
     }
 
     /// There the gateway creates the namespace, for a caller who may write in it and may not create it.
-    async fn create_on_bcs_route(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
-        let mut path = self.path(&[]);
+    async fn add_on_bcs_route(
+        &self,
+        creation: Creation,
+        object: &Value,
+        options: WriteOptions,
+    ) -> Result<Value, Error> {
+        let (method, rest) = creation.route(object);
+        let mut path = self.path(&rest);
         path.splice(..1, ["bcsapi", "v4", "scheduler", "mesos", "customresources"]);
-        let request = self.api.gateway.own().request(Method::POST, &path)?;
+        let request = self.api.gateway.own().request(method, &path)?;
         let request = request.header("BCS-ClusterID", self.api.cluster_id.as_deref().unwrap_or_default());
-        match self.api.call(request.query(&options.query()).json(object)).await {
+        match self.api.call(creation.fill(request, object, options)).await {
             Err(error) if options.dry_run && error.lacks_namespace() => {
                 let advice = "your dry run cannot do without it; a real write with --clusterid creates it";
                 Err(Status::bad_request(format!("{error}, and {advice}")).into())
@@ -102,41 +194,25 @@ impl Collection<'_> {
     }
 
     /// A dry run creates no namespace, so it has the object checked in the one that always exists.
-    async fn rehearse_elsewhere(&self, object: Value, options: WriteOptions) -> Result<Value, Error> {
+    async fn rehearse_elsewhere(
+        &self,
+        creation: Creation,
+        object: &Value,
+        options: WriteOptions,
+    ) -> Result<Value, Error> {
+        let elsewhere = Collection { namespace: Some("default"), ..*self };
         let mut moved = object.clone();
         moved.remove_at(&["metadata", "namespace"]);
-        match (Collection { namespace: Some("default"), ..*self }).create(&moved, options).await {
+        // An apply would be merged into an object of the same name there, where a create is checked alone.
+        let creation = match creation {
+            Creation::Apply if found(elsewhere.get(object.name()).await)?.is_none() => Creation::Apply,
+            _ => Creation::Create,
+        };
+        let (method, rest) = creation.route(object);
+        let request = self.api.request(method, &elsewhere.path(&rest))?;
+        match self.api.call::<Value>(creation.fill(request, &moved, options)).await {
             Err(error) if !error.is(Reason::AlreadyExists) => Err(error),
-            _ => Ok(object),
-        }
-    }
-
-    /// Makes a stored object say what `wanted` says, keeping the finalizers, owners and status that it
-    /// does not mention. A `resourceVersion` in `wanted` is a condition.
-    pub async fn update(&self, wanted: &Value, options: WriteOptions) -> Result<(Outcome, Value), Error> {
-        let mut races_left = if wanted.str_at(RESOURCE_VERSION).is_empty() { RACES } else { 0 };
-        loop {
-            let mut live = self.get(wanted.name()).await?;
-            match self.replace(&updated(&live, wanted), options).await {
-                Err(error) if error.is(Reason::Conflict) && races_left > 0 => races_left -= 1,
-                Err(error) => return Err(error),
-                Ok(stored) => {
-                    // Kubernetes makes a new version just to store defaults that it was serving already.
-                    live.put_at(RESOURCE_VERSION, stored.at(RESOURCE_VERSION));
-                    return Ok((if stored == live { Outcome::Unchanged } else { Outcome::Updated }, stored));
-                }
-            }
-        }
-    }
-
-    /// Updates an object, or creates it if it is missing.
-    pub async fn apply(&self, wanted: &Value, options: WriteOptions) -> Result<(Outcome, Value), Error> {
-        if let Some(updated) = found(self.update(wanted, options).await)? {
-            return Ok(updated);
-        }
-        match self.add(wanted, options).await {
-            Err(error) if error.is(Reason::AlreadyExists) => self.update(wanted, options).await,
-            added => Ok((Outcome::Created, added?)),
+            _ => Ok(object.clone()),
         }
     }
 
@@ -203,19 +279,4 @@ impl Api {
         }
         Ok(true)
     }
-}
-
-pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
-    let mut object = wanted.clone();
-    if wanted.str_at(RESOURCE_VERSION).is_empty() {
-        object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
-        object.remove_at(&["metadata", "uid"]);
-    }
-    let identity = Identity::of(wanted);
-    let filled_in =
-        FILLED_IN.iter().filter(|(group, kind, _)| identity.is(group, kind)).map(|(.., path)| *path);
-    for path in KEPT.into_iter().chain(filled_in).filter(|path| wanted.at(path).is_none()) {
-        object.put_at(path, live.at(path));
-    }
-    object
 }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::error::found;
 use crate::write::updated;
-use crate::{Action, Batch, Error, Outcome};
+use crate::{Action, Batch, Error, Outcome, Written};
 
 const METADATA: Path = Path::new("metadata");
 
@@ -43,7 +43,7 @@ impl Drafts {
 
 impl Batch<'_> {
     /// What writing an object would come to, once its kind is `resource`.
-    pub(crate) async fn check_against(&self, resource: &Resource, wanted: &Value) -> Result<Outcome, Error> {
+    pub(crate) async fn check_against(&self, resource: &Resource, wanted: &Value) -> Result<Written, Error> {
         let Resource { info, strategy, .. } = resource;
         let objects = self.api.objects(info, Some(self.namespace_of(wanted)));
         let live = match self.action {
@@ -51,7 +51,27 @@ impl Batch<'_> {
             Action::Update => Some(objects.get(wanted.name()).await?),
             _ => found(objects.get(wanted.name()).await)?,
         };
-        let mut object = live.as_ref().map_or_else(|| wanted.clone(), |live| updated(live, wanted));
+        // Only the file's own unknown fields are a fault. What a narrower definition drops is checked beforehand.
+        let mut object = wanted.clone();
+        let mut unknown = meta::coerce(&mut object["metadata"], &METADATA).map_err(Status::bad_request)?;
+        unknown.extend(strategy.normalise(&mut object).map_err(Status::bad_request)?);
+        if self.options.strict && !unknown.is_empty() {
+            return Err(Error::UnknownFields(unknown));
+        }
+        unknown.iter().for_each(|field| self.api.gateway.warn(&format!("unknown field {field:?}")));
+
+        if let Some(live) = &live {
+            object = match self.action {
+                // Defaults must not count as the file's own values, unless it took pruning to make the file fit.
+                Action::Apply => objects.merge_locally(
+                    resource,
+                    live,
+                    if unknown.is_empty() { wanted } else { &object },
+                )?,
+                _ => updated(live, &object),
+            };
+            strategy.normalise(&mut object).map_err(Status::bad_request)?;
+        }
         for name in ["uid", "creationTimestamp", "generation", "managedFields"] {
             object.put_at(&["metadata", name], live.as_ref().and_then(|live| live.at(&["metadata", name])));
         }
@@ -63,24 +83,15 @@ impl Batch<'_> {
             );
         }
 
-        let mut unknown = meta::coerce(&mut object["metadata"], &METADATA).map_err(Status::bad_request)?;
-        unknown.extend(strategy.normalise(&mut object).map_err(Status::bad_request)?);
-        for complaint in unknown.iter().map(|field| format!("unknown field {field:?}")) {
-            if self.options.strict {
-                return Err(Status::bad_request(complaint).into());
-            }
-            self.api.gateway.warn(&complaint);
-        }
         let write = Write { old: live.as_ref(), part: Part::Main, now: Timestamp::now() };
         strategy.prepare(&mut object, &write);
         let mut errors =
             meta::validate(&object["metadata"], &METADATA, strategy.name_rule(), info.namespaced);
         errors.extend(strategy.validate(&object, &write));
-        match live {
-            _ if !errors.is_empty() => Err(Status::invalid(info.kind(), object.name(), &errors).into()),
-            None => Ok(Outcome::Created),
-            Some(live) if live == object => Ok(Outcome::Unchanged),
-            Some(_) => Ok(Outcome::Updated),
+        if !errors.is_empty() {
+            return Err(Status::invalid(info.kind(), object.name(), &errors).into());
         }
+        let outcome = live.map_or(Outcome::Created, |live| Outcome::between(&live, &object));
+        Ok(Written::new(outcome, object))
     }
 }

@@ -1,0 +1,144 @@
+//! The values that a cluster allots to an object, or that its controllers add. They are not the object's content:
+//! another cluster has its own, and may refuse these.
+
+use bcs_model::json::ValueExt;
+use bcs_model::meta;
+use serde_json::{Value, json};
+
+use crate::portable::{Identity, MANAGED_FIELDS, comparable, drop_address};
+use crate::token_secret;
+
+const ANNOTATIONS: [&str; 13] = [
+    "batch.kubernetes.io/job-tracking",
+    "deployment.kubernetes.io/desired-replicas",
+    "deployment.kubernetes.io/max-replicas",
+    "deployment.kubernetes.io/revision",
+    "deployment.kubernetes.io/revision-history",
+    "deprecated.daemonset.template.generation",
+    "endpoints.kubernetes.io/last-change-trigger-time",
+    "kubernetes.io/limit-ranger",
+    "pv.kubernetes.io/bind-completed",
+    BOUND_BY_CONTROLLER,
+    "volume.beta.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/selected-node",
+    "volume.kubernetes.io/storage-provisioner",
+];
+const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+const LABELS: [&str; 2] =
+    ["kubernetes.io/legacy-token-invalid-since", "kubernetes.io/legacy-token-last-used"];
+/// Only the controller that added one of these would ever remove it.
+const FINALIZERS: [&str; 2] =
+    ["batch.kubernetes.io/job-tracking", "service.kubernetes.io/load-balancer-cleanup"];
+/// The fields of a `spec` that a cluster fills in unless the author asks for a value. By kind, in the core group.
+const UNLESS_ASKED_FOR: [(&str, &str); 5] = [
+    ("PersistentVolumeClaim", "storageClassName"),
+    ("Pod", "nodeName"),
+    ("Service", "healthCheckNodePort"),
+    ("Service", "ipFamilies"),
+    ("Service", "ipFamilyPolicy"),
+];
+
+/// What two clusters must agree on for a stored object to be the same in both, less the fields in `ignored`.
+pub(crate) fn content(stored: &Value, ignored: &[&[&str]]) -> Value {
+    let mut object = stored.clone();
+    strip(&mut object);
+    if token_secret::account(&object).is_some() {
+        token_secret::empty(&mut object);
+    }
+    if let Some(status) = object.get_mut("status") {
+        replace_observed_generations(status, None);
+    }
+    comparable(&object, ignored)
+}
+
+/// Removes those values from a stored object, whose `managedFields` tell which ones somebody asked for.
+pub(crate) fn strip(object: &mut Value) {
+    let identity = Identity::of(object);
+    if !identity.is_built_in() {
+        return;
+    }
+    for (kind, field) in UNLESS_ASKED_FOR {
+        if identity.is("", kind) && !is_asked_for(object, &["f:spec", &format!("f:{field}")]) {
+            object.remove_at(&["spec", field]);
+        }
+    }
+    match identity.kind.as_str() {
+        "Service" => strip_service(object),
+        "Pod" => strip_api_access(object),
+        "PersistentVolumeClaim" if object.at(&["metadata", "annotations", BOUND_BY_CONTROLLER]).is_some() => {
+            object.remove_at(&["spec", "volumeName"]);
+        }
+        // A volume whose claim has another uid counts as released, and Kubernetes may then delete its disk.
+        "PersistentVolume" => {
+            object.remove_at(&["spec", "claimRef", "uid"]);
+            object.remove_at(&["spec", "claimRef", "resourceVersion"]);
+        }
+        "ClusterRole" if object.at(&["aggregationRule"]).is_some() => drop(object.remove_at(&["rules"])),
+        _ => {}
+    }
+    for (map, keys) in [("annotations", ANNOTATIONS.as_slice()), ("labels", LABELS.as_slice())] {
+        for key in keys {
+            object.remove_at(&["metadata", map, key]);
+        }
+        if object["metadata"][map] == json!({}) {
+            object.remove_at(&["metadata", map]);
+        }
+    }
+    for finalizer in FINALIZERS {
+        meta::set_finalizer(object, finalizer, false);
+    }
+}
+
+/// A server credits no manager with what it fills in. An object with no managers at all may have asked for anything.
+fn is_asked_for(object: &Value, steps: &[&str]) -> bool {
+    let entries = object.items_at(MANAGED_FIELDS);
+    entries.is_empty() || entries.iter().any(|entry| entry["fieldsV1"].at(steps).is_some())
+}
+
+fn strip_service(service: &mut Value) {
+    drop_address(service);
+    let mut ports = service.items_at(&["spec", "ports"]).to_vec();
+    for port in &mut ports {
+        let item = format!("k:{}", json!({"port": port["port"], "protocol": port["protocol"]}));
+        if !is_asked_for(service, &["f:spec", "f:ports", &item, "f:nodePort"]) {
+            port.remove_at(&["nodePort"]);
+        }
+    }
+    meta::set_list(service, &["spec", "ports"], ports);
+}
+
+/// Kubernetes gives a Pod the account `default` unless it names one, and its token in a volume with a random name.
+fn strip_api_access(pod: &mut Value) {
+    let strip_from = |holder: &mut Value, list: &str| {
+        let mut items = holder.items_at(&[list]).to_vec();
+        items.retain(|item| !item.str_at(&["name"]).starts_with("kube-api-access-"));
+        meta::set_list(holder, &[list], items);
+    };
+    let Some(spec) = pod.get_mut("spec") else { return };
+    strip_from(spec, "volumes");
+    for list in ["containers", "initContainers"] {
+        for container in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            strip_from(container, "volumeMounts");
+        }
+    }
+    if spec["serviceAccountName"] == "default" {
+        spec.remove_at(&["serviceAccountName"]);
+        spec.remove_at(&["serviceAccount"]);
+    }
+}
+
+/// Sets every `observedGeneration` in a status, its conditions' too, or with `None` removes them.
+pub(crate) fn replace_observed_generations(status: &mut Value, generation: Option<u64>) {
+    if status["observedGeneration"].is_i64() {
+        status.put_at(&["observedGeneration"], generation.map(Value::from).as_ref());
+    }
+    match status {
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|part| replace_observed_generations(part, generation))
+        }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|part| replace_observed_generations(part, generation))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,104 @@
+//! The check before a batch's first write: would it destroy stored data that its files do not speak of?
+
+use std::collections::{HashMap, HashSet};
+
+use bcs_model::json::ValueExt;
+use bcs_model::status::Reason;
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use super::{Action, Batch, CONCURRENT_WRITES, Report, title};
+use crate::error::found;
+use crate::impact::refuse_loss;
+use crate::manifest::Manifest;
+use crate::{Effect, Error, Identity, Outcome, WriteOptions, kinds};
+
+impl Batch<'_> {
+    /// What the definitions and namespaces would do to other objects, by their positions. `None` if the batch must
+    /// not run, after a report on each one at fault.
+    pub(super) async fn guard<'m>(
+        &self,
+        manifests: &'m [Manifest],
+        outlines: &[Value],
+        report: &mut impl FnMut(Report<'m>),
+    ) -> Option<HashMap<usize, Effect>> {
+        let named = HashSet::from_iter(outlines.iter().map(Identity::of));
+        let homes = manifests
+            .iter()
+            .zip(outlines)
+            .enumerate()
+            .filter(|(_, (_, outline))| Identity::of(outline).is_home());
+        let mut forecasts = stream::iter(homes)
+            .map(async |(position, (manifest, outline))| {
+                (position, manifest, self.forecast(&manifest.object, &Identity::of(outline), &named).await)
+            })
+            .buffered(CONCURRENT_WRITES);
+
+        let mut foreseen = HashMap::new();
+        let mut is_refused = false;
+        while let Some((position, manifest, forecast)) = forecasts.next().await {
+            let (error, effects) = match forecast {
+                Ok(None) => continue,
+                Ok(Some(effect)) => match self.permit(&effect) {
+                    Ok(()) => {
+                        foreseen.insert(position, effect);
+                        continue;
+                    }
+                    Err(refusal) => (refusal, vec![effect]),
+                },
+                Err(error) => (error, Vec::new()),
+            };
+            let is_general = error.is_general();
+            report(Report { manifest, title: title(&manifest.object), result: Err(error), effects });
+            is_refused = true;
+            if is_general {
+                break;
+            }
+        }
+        if is_refused { None } else { Some(foreseen) }
+    }
+
+    async fn forecast(
+        &self,
+        object: &Value,
+        home: &Identity,
+        named: &HashSet<Identity>,
+    ) -> Result<Option<Effect>, Error> {
+        if self.action.deletes() {
+            let taken = self.api.taken_with(home, named, self.purge).await?;
+            return Ok((!taken.is_empty()).then_some(Effect::Takes(taken)));
+        }
+        if self.action == Action::Create || !home.is_definition() {
+            return Ok(None);
+        }
+        match self.rehearse_change(object).await {
+            Ok(Some(changed)) => {
+                let casualties = self.api.impact(&changed, self.options.force).await?;
+                Ok((!casualties.is_empty()).then_some(Effect::Harms(casualties)))
+            }
+            // Someone who may not change the definition may still write the other objects.
+            Err(error) if error.is(Reason::Forbidden) => Ok(None),
+            unchanged => unchanged.map(|_| None).map_err(Error::naming_unknown_fields),
+        }
+    }
+
+    /// The definition as the cluster would store it, if it exists and its file changes it.
+    async fn rehearse_change(&self, definition: &Value) -> Result<Option<Value>, Error> {
+        if found(self.api.objects(&kinds::definitions(), None).get(definition.name()).await)?.is_none() {
+            return Ok(None);
+        }
+        let mut definition = definition.clone();
+        self.upgrade(&mut definition)?;
+        let rehearsal = Batch { options: WriteOptions { dry_run: true, ..self.options }, ..*self };
+        let written = rehearsal.act(&definition).await?;
+        Ok((written.outcome == Outcome::Updated).then_some(written.stored))
+    }
+
+    fn permit(&self, effect: &Effect) -> Result<(), Error> {
+        match effect {
+            Effect::Takes(taken) if !self.purge => Err(Error::TakesOthers(taken.clone())),
+            Effect::Harms(casualties) if !self.options.force => refuse_loss(casualties),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Writes with `--fleet`: a dry run in every member, and then the real one.
+
+use anyhow::{Result, bail, ensure};
+use bcs_model::status::Reason;
+use futures_util::{Stream, StreamExt, stream};
+
+use super::console::Console;
+use super::reports::{Line, Lines};
+use crate::{Api, Error, Gateway, Outcome, WriteOptions};
+
+const CONCURRENT_CLUSTERS: usize = 16;
+
+/// A write to all of a fleet's clusters.
+pub(super) struct FleetWrite<'a> {
+    pub console: &'a Console,
+    pub gateway: &'a Gateway,
+    pub fleet: &'a str,
+    pub options: WriteOptions,
+    /// Whether to pass over the members that are down, or that the caller may not write to.
+    pub partial: bool,
+}
+
+impl FleetWrite<'_> {
+    /// Runs `write` in each member, and tells whether any of them had something to do.
+    pub(super) async fn run(&self, write: impl AsyncFn(&Api, WriteOptions) -> Lines) -> Result<bool> {
+        let console = self.console;
+        let members = self.members().await?;
+        let total = members.len();
+
+        // Rehearse everywhere, so that a write which one member refuses changes none.
+        let rehearsal = WriteOptions { dry_run: true, ..self.options };
+        let mut ready = Vec::new();
+        let mut tally = Tally::default();
+        let mut can_pass_over_failures = true;
+        let mut rehearsals = self.in_each(&members, rehearsal, &write);
+        while let Some((id, lines)) = rehearsals.next().await {
+            let obstacle = obstacle(&lines);
+            if let (Some(error), true) = (obstacle, self.partial) {
+                console.warning(&format!("{id} is passed over: {error}"));
+                continue;
+            }
+            if lines.has_failed() {
+                can_pass_over_failures &= obstacle.is_some();
+            }
+            if lines.has_failed() && !self.options.dry_run {
+                lines.print_errors(console, &format!("{id}: "));
+            } else if self.options.dry_run {
+                lines.print(console, &format!("{id}: "));
+            }
+            tally.add(id, &lines);
+            ready.push(id.clone());
+        }
+        if !tally.failed.is_empty() {
+            if can_pass_over_failures && tally.failed.len() < total {
+                console
+                    .note("--partial passes over the clusters that are down, or that you may not write to");
+            }
+            bail!("the dry run {}; nothing was changed", tally.blame(total));
+        }
+        ensure!(!ready.is_empty(), "every cluster of the fleet was passed over; nothing was changed");
+        if self.options.dry_run {
+            return Ok(tally.did_anything);
+        }
+
+        let progress = console.progress(ready.len(), "clusters");
+        let mut tally = Tally::default();
+        let mut writes = self.in_each(&ready, self.options, &write);
+        while let Some((id, lines)) = writes.next().await {
+            progress.inc(1);
+            lines.print(console, &format!("{id}: "));
+            tally.add(id, &lines);
+        }
+        ensure!(tally.failed.is_empty(), tally.blame(total));
+        Ok(tally.did_anything)
+    }
+
+    /// The ids of the clusters, fixed for the length of the command.
+    async fn members(&self) -> Result<Vec<String>> {
+        let Self { console, gateway, fleet, .. } = self;
+        let ids = gateway.members(fleet).await?;
+        ensure!(!ids.is_empty(), "the fleet {fleet:?} has no clusters");
+        match gateway.all_members(fleet).await {
+            Err(error) if error.is(Reason::Forbidden) && self.partial => {
+                console.warning(&format!("{error}; they are passed over"));
+                Ok(ids)
+            }
+            Err(error) if error.is(Reason::Forbidden) => {
+                bail!(
+                    "{error}; nothing was changed. Ask for a grant on the fleet, or give --partial to write to the others"
+                )
+            }
+            all => Ok(all?),
+        }
+    }
+
+    /// Works in several clusters at once, and gives their results in order.
+    fn in_each<'s>(
+        &'s self,
+        ids: &'s [String],
+        options: WriteOptions,
+        write: &'s impl AsyncFn(&Api, WriteOptions) -> Lines,
+    ) -> impl Stream<Item = (&'s String, Lines)> {
+        let in_one =
+            move |id: &'s String| async move { (id, write(&self.gateway.cluster(id), options).await) };
+        stream::iter(ids).map(in_one).buffered(CONCURRENT_CLUSTERS)
+    }
+}
+
+/// Why a member can take no part at all: it is down, or it refuses the caller every object.
+fn obstacle(lines: &Lines) -> Option<&Error> {
+    let is_down = |error: &&Error| error.is(Reason::ServiceUnavailable) || error.is(Reason::Timeout);
+    let is_forbidden =
+        !lines.has(Line::is_success) && lines.errors().all(|error| error.is(Reason::Forbidden));
+    if is_forbidden { lines.errors().next() } else { lines.errors().find(is_down) }
+}
+
+/// How a run went across the clusters.
+#[derive(Default)]
+struct Tally {
+    failed: Vec<String>,
+    did_anything: bool,
+}
+
+impl Tally {
+    fn add(&mut self, id: &str, lines: &Lines) {
+        self.did_anything |=
+            lines.has(|line| matches!(line, Line::Done { outcome, .. } if *outcome != Outcome::Absent));
+        if lines.has_failed() {
+            self.failed.push(id.to_owned());
+        }
+    }
+
+    fn blame(&self, total: usize) -> String {
+        format!("failed in {} of {total} clusters: {}", self.failed.len(), self.failed.join(", "))
+    }
+}

@@ -1,0 +1,143 @@
+//! What a write says about each of its objects.
+
+use std::collections::BTreeSet;
+
+use super::console::Console;
+use crate::error::{a_few, objects};
+use crate::{Api, Casualty, Effect, Error, Outcome, Report, WriteOptions};
+
+/// One line of a report.
+pub(super) enum Line {
+    /// What became of an object.
+    Done {
+        text: String,
+        outcome: Outcome,
+    },
+    /// What else its write did.
+    Detail(String),
+    Warning(String),
+    /// `place` leads up to the error, with the object's file and title if there are any.
+    Failed {
+        place: String,
+        error: Error,
+    },
+    /// How many objects a batch did not get to.
+    Untried(usize),
+}
+
+impl Line {
+    pub(super) fn is_success(&self) -> bool {
+        matches!(self, Self::Done { .. })
+    }
+
+    fn print(&self, console: &Console, prefix: &str) {
+        match self {
+            Self::Done { text, .. } | Self::Detail(text) => console.line(format_args!("{prefix}{text}")),
+            Self::Warning(text) => console.warning(&format!("{prefix}{text}")),
+            Self::Failed { place, error } => console.error(format_args!("{prefix}{place}{error}")),
+            Self::Untried(count) => {
+                console.error(format_args!("{prefix}{count} more objects were not tried"))
+            }
+        }
+    }
+}
+
+/// A report on some objects of one cluster.
+#[derive(Default)]
+pub(super) struct Lines(pub Vec<Line>);
+
+impl Lines {
+    /// The lines about one object of a batch.
+    pub(super) fn of(report: Report, api: &Api, options: WriteOptions) -> Self {
+        let Report { manifest, title, result, effects } = report;
+        let mut lines = Self::default();
+        if let Ok(outcome) = result {
+            lines.done(&title, outcome, options);
+        }
+        // A refusal names a few of the objects that it protects, and its dry run lists them all.
+        if result.is_ok() || options.dry_run {
+            effects.iter().for_each(|effect| lines.effect(&title, effect, api, options));
+        }
+        if let Err(error) = result {
+            lines.0.push(Line::Failed { place: format!("{}: {title}: ", manifest.source), error });
+        }
+        lines
+    }
+
+    /// The report on a write that failed as a whole.
+    pub(super) fn failure(error: Error) -> Self {
+        Self(vec![Line::Failed { place: String::new(), error }])
+    }
+
+    pub(super) fn done(&mut self, title: &str, outcome: Outcome, options: WriteOptions) {
+        self.0.push(Line::Done { text: format!("{title} {outcome}{}", remark(options)), outcome });
+    }
+
+    pub(super) fn effect(&mut self, title: &str, effect: &Effect, api: &Api, options: WriteOptions) {
+        match effect {
+            Effect::Removed(path) => self.0.push(Line::Detail(format!("  removed {path}"))),
+            Effect::Overrode { manager, fields } => {
+                self.0.push(Line::Detail(format!(
+                    "  took over from the manager {manager:?}: {}",
+                    fields.join(", ")
+                )));
+            }
+            Effect::LostOwner(owner) => {
+                self.0.push(Line::Warning(format!("{title} loses its owner {owner}, which is not in {api}")));
+            }
+            Effect::Harms(casualties) => self.harms(casualties, api),
+            Effect::Takes(taken) if options.dry_run => {
+                self.0.push(Line::Detail(format!("  {title} takes {} with it:", objects(taken.len()))));
+                self.0.extend(taken.iter().map(|identity| Line::Detail(format!("    {identity}"))));
+            }
+            Effect::Takes(taken) => {
+                self.0.push(Line::Detail(format!(
+                    "  it takes {} with it: {}",
+                    objects(taken.len()),
+                    a_few(taken)
+                )));
+            }
+        }
+    }
+
+    /// Names the stored objects that a changed definition does not fit.
+    pub(super) fn harms(&mut self, casualties: &[Casualty], api: &Api) {
+        self.0.extend(casualties.iter().map(|casualty| Line::Detail(casualty.to_string())));
+        let harmed = BTreeSet::from_iter(casualties.iter().map(|casualty| &casualty.identity));
+        if let Some(first) = harmed.first() {
+            let kind = format!("{}.{}", first.kind.to_lowercase(), first.group);
+            self.0.push(Line::Warning(format!(
+                "in {api}, the change harms {} of the type {kind}",
+                objects(harmed.len())
+            )));
+        }
+    }
+
+    pub(super) fn has(&self, is_meant: impl Fn(&Line) -> bool) -> bool {
+        self.0.iter().any(is_meant)
+    }
+
+    pub(super) fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.0.iter().filter_map(|line| match line {
+            Line::Failed { error, .. } => Some(error),
+            _ => None,
+        })
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.errors().next().is_some()
+    }
+
+    pub(super) fn print(&self, console: &Console, prefix: &str) {
+        self.0.iter().for_each(|line| line.print(console, prefix));
+    }
+
+    pub(super) fn print_errors(&self, console: &Console, prefix: &str) {
+        let errors = self.0.iter().filter(|line| matches!(line, Line::Failed { .. } | Line::Untried(_)));
+        errors.for_each(|line| line.print(console, prefix));
+    }
+}
+
+pub(super) fn remark(options: WriteOptions) -> &'static str {
+    if options.dry_run { " (dry run)" } else { "" }
+}

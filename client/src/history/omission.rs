@@ -1,0 +1,90 @@
+//! What a rollback could not bring back, found before anything is written.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+
+use bcs_model::json::ValueExt;
+use bcs_model::status::Reason;
+use serde_json::Value;
+
+use super::{MissingOwners, Rollback, taken};
+use crate::{Api, Error, Fate, Identity, Restore, Restored, WriteOptions};
+
+/// A part of its job that a rollback cannot do.
+#[derive(Debug)]
+pub enum Omission {
+    /// The caller may not list these kinds, and so cannot tell which objects of them were taken.
+    Unlisted(Vec<String>),
+    /// Objects of this kind were deleted before the caller's right to read them began.
+    Withheld(String),
+    /// An object of that name exists again, and says something else.
+    Differs(Identity),
+    /// The caller may not bring the object back.
+    Refused(Identity, Error),
+    /// An owner of the object is refused, and the object would lose its reference by coming back first.
+    Ownerless(Identity),
+}
+
+impl Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unlisted(kinds) => {
+                write!(f, "you may not list {}, so none of those can be brought back", kinds.join(", "))
+            }
+            Self::Withheld(kind) => {
+                write!(f, "some {kind} were deleted before your right to read them began")
+            }
+            Self::Differs(identity) => write!(f, "{identity} exists again and differs"),
+            Self::Refused(identity, error) => write!(f, "{identity}: {error}"),
+            Self::Ownerless(identity) => write!(f, "{identity} needs an owner that you may not bring back"),
+        }
+    }
+}
+
+impl Rollback {
+    /// Tries the plan without writing. What it cannot do is added to `omissions`, and what the caller may not
+    /// write is taken out of it. Any other failure is left for the real run to report, since a dry run lacks
+    /// the namespace and the definitions that the real one creates.
+    pub async fn rehearse(&mut self, api: &Api) -> Result<(), Error> {
+        // A single write is done wholly or not at all.
+        if self.deleted.len() + self.secrets.len() + usize::from(self.revert.is_some()) <= 1 {
+            return Ok(());
+        }
+        let options = WriteOptions { dry_run: true, ..WriteOptions::default() };
+        self.rehearse_objects(api, options).await?;
+
+        for secret in std::mem::take(&mut self.secrets) {
+            match api.undelete_secret(&secret, MissingOwners::Drop, options).await {
+                Err(error) if error.is_general() => return Err(error),
+                Err(error) if error.is(Reason::AlreadyExists) => {
+                    self.omissions.push(Omission::Differs(secret.identity))
+                }
+                Err(error) if error.is(Reason::Forbidden) => {
+                    self.omissions.push(Omission::Refused(secret.identity, error))
+                }
+                _ => self.secrets.push(secret),
+            }
+        }
+        Ok(())
+    }
+
+    async fn rehearse_objects(&mut self, api: &Api, options: WriteOptions) -> Result<(), Error> {
+        let mut refused = HashSet::new();
+        let note = |Restored { identity, result, .. }| match result {
+            Ok(Fate::Differs) => self.omissions.push(Omission::Differs(identity)),
+            Err(error) if error.is(Reason::Forbidden) => {
+                refused.insert(identity.clone());
+                self.omissions.push(Omission::Refused(identity, error));
+            }
+            _ => {}
+        };
+        Restore { api, overwrite: false, options }.run(&self.deleted, note).await?;
+
+        let is_refused = |object: &mut Value| refused.contains(&Identity::of(object));
+        let owners = self.deleted.extract_if(.., is_refused).map(|object| object.uid().to_owned()).collect();
+        for dependent in taken::extract_dependents(&mut self.deleted, owners, |object| object) {
+            self.omissions.push(Omission::Ownerless(Identity::of(&dependent)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! Secrets of the type `kubernetes.io/service-account-token`, which Kubernetes fills in and ties to an account.
+
+use bcs_model::json::ValueExt;
+use serde_json::{Value, json};
+
+use crate::Identity;
+
+const ACCOUNT_NAME: &[&str] = &["metadata", "annotations", "kubernetes.io/service-account.name"];
+const ACCOUNT_UID: &[&str] = &["metadata", "annotations", "kubernetes.io/service-account.uid"];
+
+/// A reference to the ServiceAccount, if the object is such a Secret.
+pub(crate) fn account(object: &Value) -> Option<Value> {
+    if object["type"] != "kubernetes.io/service-account-token" || !Identity::of(object).is("", "Secret") {
+        return None;
+    }
+    Some(json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": object.at(ACCOUNT_NAME)?}))
+}
+
+/// Empties a Secret that was filled in for another life of its account. Kubernetes would delete it, and its token
+/// is not valid for this one.
+pub(crate) fn fit_to_account(secret: &mut Value, account_uid: &str) {
+    if secret.at(ACCOUNT_UID).is_some_and(|uid| uid != account_uid) {
+        empty(secret);
+    }
+}
+
+/// Removes what Kubernetes fills in.
+pub(crate) fn empty(secret: &mut Value) {
+    secret.remove_at(ACCOUNT_UID);
+    for key in ["token", "ca.crt", "namespace"] {
+        secret.remove_at(&["data", key]);
+    }
+    if secret["data"] == json!({}) {
+        secret.remove_at(&["data"]);
+    }
+}

@@ -1,0 +1,151 @@
+//! Making an apply responsible for the fields that `create` and `update` set.
+//!
+//! A server keeps a manager's applies apart from its other writes, and an apply removes only what earlier applies
+//! set. So the fields are moved from one entry of `managedFields` to the other before the apply.
+
+use bcs_model::json::{Object, ValueExt};
+use serde_json::{Value, json};
+
+use crate::api::FIELD_MANAGER;
+use crate::portable::{Identity, MANAGED_FIELDS};
+
+/// What controllers keep up. An apply takes these over from earlier writes only if its file speaks of them.
+const CONTROLLERS_FIELDS: [(&[&str], &[&str]); 3] = [
+    (&["metadata", "finalizers"], &["f:metadata", "f:finalizers"]),
+    (&["metadata", "ownerReferences"], &["f:metadata", "f:ownerReferences"]),
+    (&["status"], &["f:status"]),
+];
+
+/// A change to an object's `managedFields`.
+pub(super) struct Adoption {
+    /// What they are to be.
+    pub managed_fields: Vec<Value>,
+    /// The fields that the apply's entry gains, in the form of `fieldsV1`.
+    adopted: Object,
+}
+
+impl Adoption {
+    /// `None` if there is nothing to adopt.
+    pub(super) fn of(live: &Value, configuration: &Value) -> Option<Self> {
+        let mut managed_fields = live.items_at(MANAGED_FIELDS).to_vec();
+        let api_version =
+            managed_fields.iter().find(|entry| is_own(entry)).unwrap_or(live)["apiVersion"].clone();
+        let mut adopted = unused_rolling_update(live, configuration);
+        for entry in managed_fields.iter_mut().filter(|entry| is_own_update(entry)) {
+            let mut fields = std::mem::replace(&mut entry["fieldsV1"], json!({}));
+            for (path, steps) in CONTROLLERS_FIELDS {
+                if configuration.at(path).is_none()
+                    && let Some(kept) = fields.remove_at(steps)
+                {
+                    entry["fieldsV1"].set_at(steps, kept);
+                }
+            }
+            if fields["f:metadata"] == json!({}) {
+                fields.remove_at(&["f:metadata"]);
+            }
+            unite(&mut adopted, fields.make_object());
+        }
+        if Identity::of(live).is("", "Pod") {
+            forget_empty_structs(&mut adopted);
+        }
+        if adopted.is_empty() {
+            return None;
+        }
+
+        let is_own_apply = |entry: &mut Value| is_own(entry) && !is_own_update(entry);
+        let first_apply = || json!({"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1"});
+        let mut applied = managed_fields.extract_if(.., is_own_apply).next().unwrap_or_else(first_apply);
+        unite(applied["fieldsV1"].make_object(), &adopted);
+        managed_fields.retain(|entry| entry["fieldsV1"] != json!({}));
+        managed_fields.push(applied);
+        Some(Self { managed_fields, adopted })
+    }
+
+    /// Removes from the result of an apply the adopted fields that nobody else holds, as a server would have.
+    pub(super) fn release(&self, merged: &mut Value) {
+        let entries = merged.items_at(MANAGED_FIELDS).to_vec();
+        let holders = entries.iter().filter(|entry| !is_own_update(entry)).map(|entry| &entry["fieldsV1"]);
+        release(merged, &self.adopted, &Vec::from_iter(holders));
+    }
+}
+
+fn is_own(entry: &Value) -> bool {
+    entry["manager"] == FIELD_MANAGER && entry.str_at(&["subresource"]).is_empty()
+}
+
+fn is_own_update(entry: &Value) -> bool {
+    is_own(entry) && entry["operation"] == "Update"
+}
+
+/// A workload's `rollingUpdate` is a default that nobody manages, and it must go when the strategy's type changes.
+fn unused_rolling_update(live: &Value, configuration: &Value) -> Object {
+    let mut fields = json!({});
+    for strategy in ["strategy", "updateStrategy"] {
+        let settings = ["spec", strategy, "rollingUpdate"];
+        if Identity::of(live).group == "apps"
+            && matches!(configuration.str_at(&["spec", strategy, "type"]), "Recreate" | "OnDelete")
+            && configuration.at(&settings).is_none()
+            && live.at(&settings).is_some()
+        {
+            fields.set_at(&["f:spec", &format!("f:{strategy}"), "f:rollingUpdate"], json!({}));
+        }
+    }
+    std::mem::take(fields.make_object())
+}
+
+/// A Pod's creator is credited with these even if it never named them. Admission may have filled them in since,
+/// and a Pod cannot lose what they hold.
+fn forget_empty_structs(fields: &mut Object) {
+    fields.retain(|step, below| {
+        !(matches!(step.as_str(), "f:resources" | "f:securityContext") && *below == json!({}))
+    });
+    fields.values_mut().filter_map(Value::as_object_mut).for_each(forget_empty_structs);
+}
+
+/// In `fieldsV1`, a node without children is a member of the set, and one with children says so by the key `.`.
+fn unite(fields: &mut Object, more: &Object) {
+    for (step, theirs) in more {
+        match (fields.get_mut(step), theirs) {
+            (Some(Value::Object(ours)), Value::Object(theirs)) => {
+                if ours.is_empty() != theirs.is_empty() {
+                    ours.insert(".".into(), json!({}));
+                }
+                unite(ours, theirs);
+            }
+            _ => drop(fields.insert(step.clone(), theirs.clone())),
+        }
+    }
+}
+
+fn release(value: &mut Value, released: &Object, holders: &[&Value]) {
+    for (step, below) in released {
+        let holders = Vec::from_iter(holders.iter().filter_map(|holder| holder.get(step)));
+        let keep = |part: &mut Value| {
+            if let Value::Object(below) = below {
+                release(part, below, &holders);
+            }
+            // No entry holds an object's name, but its metadata stays.
+            !holders.is_empty() || step == "f:metadata"
+        };
+        match (step.split_once(':'), &mut *value) {
+            (Some(("f", name)), Value::Object(fields)) => {
+                if fields.get_mut(name).is_some_and(|field| !keep(field)) {
+                    fields.remove(name);
+                }
+            }
+            (Some((_, key)), Value::Array(items)) => {
+                let key = serde_json::from_str(key).unwrap_or_default();
+                items.retain_mut(|item| !has_key(item, &key) || keep(item));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// An item of a set is its own key. An item of a keyed list has some of its fields for a key.
+fn has_key(item: &Value, key: &Value) -> bool {
+    match key {
+        Value::Object(fields) => fields.iter().all(|(name, value)| item.get(name) == Some(value)),
+        _ => item == key,
+    }
+}

@@ -1,0 +1,114 @@
+//! Replacing an object with what a file says, as BCS's `update` does.
+
+use bcs_model::json::ValueExt;
+use serde_json::Value;
+
+use super::{Effect, Outcome, RACES, Written, changed_since_saved};
+use crate::portable::{Identity, OWNERS, RESOURCE_VERSION, STATUS, unstamped};
+use crate::{Collection, Error, WriteOptions};
+
+/// What controllers put on an object, and an update keeps unless the file speaks of it.
+const KEPT: [&[&str]; 3] = [&["metadata", "finalizers"], OWNERS, STATUS];
+/// What a cluster fills in on some built-in kinds, and then refuses to have removed.
+const FILLED_IN: [(&str, &str, &[&str]); 7] = [
+    ("batch", "Job", &["spec", "selector"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "controller-uid"]),
+    ("batch", "Job", &["spec", "template", "metadata", "labels", "job-name"]),
+    ("", "PersistentVolumeClaim", &["spec", "storageClassName"]),
+    ("", "PersistentVolumeClaim", &["spec", "volumeName"]),
+];
+
+impl Collection<'_> {
+    /// Makes a stored object say what `wanted` says, keeping the finalizers, owners and status that it
+    /// does not mention. A `resourceVersion` in `wanted` is a condition.
+    pub async fn update(&self, wanted: &Value, options: WriteOptions) -> Result<Written, Error> {
+        let version = wanted.str_at(RESOURCE_VERSION);
+        let mut races_left = RACES;
+        loop {
+            let live = self.get(wanted.name()).await?;
+            let is_another_object = !wanted.uid().is_empty() && wanted.uid() != live.uid();
+            let is_outdated = is_another_object || version != live.str_at(RESOURCE_VERSION);
+            let is_refused = !version.is_empty() && is_outdated && !options.force;
+            let options = WriteOptions { dry_run: options.dry_run || is_refused, ..options };
+
+            let sent = updated(&live, wanted);
+            let stored = match self.replace(&sent, options).await {
+                Err(error) if error.is_stale_write() && races_left > 0 => {
+                    races_left -= 1;
+                    continue;
+                }
+                stored => stored?,
+            };
+            let mut effects = Vec::new();
+            note_removals("", &unstamped(&live), &sent, &stored, &mut effects);
+            let written = Written { outcome: Outcome::between(&live, &stored), stored, effects };
+            return if is_refused { changed_since_saved(written) } else { Ok(written) };
+        }
+    }
+}
+
+/// What to send so that `live` becomes `wanted`, provided that nobody writes in between.
+pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
+    let mut object = wanted.clone();
+    object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
+    object.remove_at(&["metadata", "uid"]);
+    for path in KEPT.into_iter().filter(|path| wanted.at(path).is_none()) {
+        object.put_at(path, live.at(path));
+    }
+    keep_filled_in(live, &mut object);
+    object
+}
+
+/// Gives a replacement of `live` the values that its cluster filled in, where it has none of its own.
+pub(crate) fn keep_filled_in(live: &Value, replacement: &mut Value) {
+    let identity = Identity::of(live);
+    for (group, kind, path) in FILLED_IN {
+        if identity.is(group, kind) && replacement.at(path).is_none() {
+            replacement.put_at(path, live.at(path));
+        }
+    }
+}
+
+/// Notes what `old` had and the write did not send: it is gone from `new`, or back at its default.
+fn note_removals(path: &str, old: &Value, sent: &Value, new: &Value, effects: &mut Vec<Effect>) {
+    match (old, new) {
+        _ if old == new => {}
+        // Going on where the whole map went names each label, annotation and key of a Secret.
+        (Value::Object(fields), Value::Object(_) | Value::Null) if !fields.is_empty() => {
+            let dot = if path.is_empty() { "" } else { "." };
+            for (key, field) in fields {
+                // A Secret's `stringData` is stored as `data`.
+                let sent =
+                    if key == "data" && sent[key].is_null() { &sent["stringData"] } else { &sent[key] };
+                note_removals(&format!("{path}{dot}{key}"), field, sent, &new[key], effects);
+            }
+        }
+        (Value::Array(old_items), Value::Array(new_items)) => {
+            for (index, item) in old_items.iter().enumerate().filter(|(_, item)| !new_items.contains(item)) {
+                let name = item.get("name").and_then(Value::as_str);
+                let place = name.map_or_else(|| index.to_string(), |name| format!("name={name:?}"));
+                let path = format!("{path}[{place}]");
+                let twin = |items| twin_of(item, index, old_items, items);
+                match twin(new_items) {
+                    None => effects.push(Effect::Removed(path)),
+                    Some(new) => {
+                        let sent = twin(sent.items_at(&[])).unwrap_or(&Value::Null);
+                        note_removals(&path, item, sent, new, effects);
+                    }
+                }
+            }
+        }
+        _ if new.is_null() || sent.is_null() => effects.push(Effect::Removed(path.to_owned())),
+        _ => {}
+    }
+}
+
+/// The item of a new list that stands for an old one: the one of its name, or else a new one in its place.
+fn twin_of<'a>(item: &Value, index: usize, old_items: &[Value], items: &'a [Value]) -> Option<&'a Value> {
+    match item.get("name") {
+        Some(name) => items.iter().find(|other| other.get("name") == Some(name)),
+        None => items.get(index).filter(|other| !old_items.contains(other)),
+    }
+}
