@@ -1,12 +1,12 @@
 //! The verbs of the Kubernetes API.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::Status;
 use bcs_model::{codec, names};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Method, RequestBuilder};
@@ -74,6 +74,8 @@ pub struct Page {
     pub columns: Vec<Value>,
     /// Where a watch goes on from.
     pub resource_version: String,
+    /// The members of a fleet that gave no answer, and whose objects are therefore not all here.
+    pub missing_clusters: BTreeSet<String>,
 }
 
 /// How a write is made.
@@ -183,6 +185,8 @@ impl<'a> Collection<'a> {
             all.items.extend(rows);
             all.items.extend(take_list(&mut page, "items").into_iter().map(|item| self.typed(item)));
             page.str_at(&["metadata", "resourceVersion"]).clone_into(&mut all.resource_version);
+            let missing = page.items_at(&["metadata", "missingClusters"]).iter();
+            all.missing_clusters.extend(missing.filter_map(Value::as_str).map(str::to_owned));
         })
         .await?;
         Ok(all)
@@ -255,18 +259,23 @@ impl<'a> Collection<'a> {
 
     /// A server's "not found" does not say where it looked, and an exported default is easily forgotten.
     fn say_where(&self, error: Error, name: &str) -> Error {
-        let Error::Refused(mut status) = error else { return error };
-        let is_about_it = status.details.as_ref().is_some_and(|details| details.name == name);
-        if status.reason == Reason::NotFound && is_about_it && self.api.cluster_id.is_some() {
-            let (api, plural) = (self.api, self.kind.plural());
-            status.message += &match self.namespace {
-                Some(namespace) => format!(
-                    " in namespace {namespace:?} of {api}; `bcs-client list -t {plural} -an` shows every namespace"
-                ),
-                None => format!(" in {api}; `bcs-client list -t {plural}` shows what is there"),
-            };
+        if self.api.cluster_id.is_none() {
+            return error;
         }
-        status.into()
+        let plural = self.kind.plural();
+        let next_step = match self.namespace {
+            Some(_) => format!("`bcs-client list -t {plural} -an` shows every namespace"),
+            None => format!("`bcs-client list -t {plural}` shows what is there"),
+        };
+        error.extended_if_missing(name, &format!(" {}; {next_step}", self.place()))
+    }
+
+    /// Such as `in namespace "shop" of cluster "local"`.
+    pub(crate) fn place(&self) -> String {
+        match self.namespace {
+            Some(namespace) => format!("in namespace {namespace:?} of {}", self.api),
+            None => format!("in {}", self.api),
+        }
     }
 
     pub(crate) fn select(&self, selection: &Selection) -> Result<RequestBuilder, Error> {

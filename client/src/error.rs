@@ -97,6 +97,17 @@ impl Error {
         details.causes.is_empty()
     }
 
+    /// Adds to the message if it says that the object of this name was not found.
+    pub(crate) fn extended_if_missing(mut self, name: &str, addition: &str) -> Self {
+        if let Self::Refused(Status { reason: Reason::NotFound, details: Some(details), message, .. }) =
+            &mut self
+            && details.name == name
+        {
+            message.push_str(addition);
+        }
+        self
+    }
+
     /// Gives a refusal of unknown fields the same words, whichever server and verb it came from.
     pub(crate) fn naming_unknown_fields(self) -> Self {
         let Self::Refused(status) = &self else { return self };

@@ -10,7 +10,7 @@ mod sink;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -19,6 +19,7 @@ use bcs_model::user::User;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
+use tokio::sync::oneshot;
 
 use self::class::Class;
 use self::record::Record;
@@ -28,6 +29,8 @@ use crate::exchange::Exchange;
 use crate::route::Call;
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
+/// An action has happened by the time it is recorded, so a log that is stuck must not withhold its answer for good.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const ROTATE_AT_BYTES: u64 = 256 << 20;
 /// How much of the log inquiries may take, and refusals too.
 const SHARE_BYTES: u64 = 16 << 20;
@@ -60,6 +63,8 @@ pub(crate) struct Audit {
     overflow: Option<Overflow>,
     /// A minute, and how many refusals it has seen for each caller.
     refusals: Mutex<(i64, HashMap<Option<Caller>, u32>)>,
+    /// Wakes the thread that writes. It drops each sender when it has written all that was recorded before.
+    waiters: mpsc::Sender<oneshot::Sender<()>>,
     pub(crate) dropped: Counter,
 }
 
@@ -90,18 +95,22 @@ impl Audit {
             };
             Overflow { inquiries: beside("inquiries"), refusals: beside("refusals") }
         });
+        let (waiters, arrivals) = mpsc::channel();
         let audit = Arc::new(Self {
             level: options.audit_level,
             log,
             overflow,
             refusals: Mutex::default(),
+            waiters,
             dropped: Counter::default(),
         });
         let writer = audit.clone();
         std::thread::Builder::new().name("audit".into()).spawn(move || {
             loop {
-                std::thread::sleep(FLUSH_INTERVAL);
+                let mut waiting = Vec::from_iter(arrivals.recv_timeout(FLUSH_INTERVAL));
+                waiting.extend(arrivals.try_iter());
                 writer.flush();
+                drop(waiting);
             }
         })?;
         Ok(audit)
@@ -162,6 +171,19 @@ impl Audit {
         };
         if !sink.push(record) {
             self.dropped.inc();
+        }
+    }
+
+    /// Whether the answer must wait for [`Self::written`], so that a crash loses no record of what was acknowledged.
+    pub(crate) fn holds_back(&self, exchange: &Exchange) -> bool {
+        self.covers(exchange.call.as_deref(), false) && Class::of(exchange) == Class::Action
+    }
+
+    /// Waits until all that has been recorded is with the operating system.
+    pub(crate) async fn written(&self) {
+        let (sender, receiver) = oneshot::channel();
+        if self.waiters.send(sender).is_ok() {
+            let _ = tokio::time::timeout(LONGEST_WAIT, receiver).await;
         }
     }
 

@@ -57,6 +57,11 @@ impl Gateway {
         let mut response = self.serve(request, exchange).instrument(span).await.unwrap_or_else(failure);
         exchange.code = response.status().as_u16();
         response.headers_mut().insert(REQUEST_ID, id);
+        let is_held_back = self.audit.holds_back(exchange);
+        drop(observed);
+        if is_held_back {
+            self.audit.written().await;
+        }
         response
     }
 

@@ -165,3 +165,15 @@ async fn a_namespace_that_a_bcs_route_creates_has_its_own_record() {
     assert_eq!(Vec::from_iter(anns.iter().map(summary)), expected);
     assert_eq!(anns[0].str_at(&["id"]), anns[1].str_at(&["id"]));
 }
+
+#[tokio::test]
+async fn a_crash_loses_no_record_of_an_acknowledged_write() {
+    let mut gateway = Gateway::start().await;
+    for round in 0..3 {
+        let name = format!("map-{round}");
+        gateway.cluster("local").post(MAPS, &json!({"metadata": {"name": name}})).await.ok();
+        gateway.kill();
+        assert!(records(&gateway, "audit.log").iter().any(|record| record["name"] == name), "{name}");
+        gateway.restart().await;
+    }
+}

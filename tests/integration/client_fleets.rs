@@ -124,9 +124,12 @@ async fn lists_watches_and_deletes_go_by_cluster() {
     add_dead(&gateway, "dead").await;
     label(&gateway, "dead", json!({"env": "prod"})).await;
     watch.prints("warning: cluster \"dead\" is unavailable").await;
-    assert!(
-        client.run("list -t note --fleet prod").await.stderr.contains("warning: cluster \"dead\" is missing")
-    );
+    let listed = client.run("list -t note --fleet prod -o name").await;
+    assert_eq!(listed.stdout, named);
+    let complaint = listed.failed();
+    assert!(complaint.contains("warning: cluster \"dead\" is missing"), "{complaint}");
+    assert!(complaint.contains("it lacks dead; give --partial"), "{complaint}");
+    assert_eq!(client.run("list -t note --fleet prod -o name --partial").await.ok(), named);
     let refusal = client.feed("delete -f - --fleet prod", note("n", "").to_string()).await.failed();
     assert!(refusal.ends_with("failed in 1 of 3 clusters: dead; nothing was changed\n"), "{refusal}");
     let output = client.feed("delete -f - --fleet prod --partial", note("n", "").to_string()).await;

@@ -23,8 +23,6 @@ use crate::portable::OWNERS;
 use crate::{Api, Effect, Error, Outcome, WriteOptions, Written, token_secret};
 
 const CONCURRENT_WRITES: usize = 8;
-/// Stands for the uid of an owner that a dry run did not create.
-const UID_TO_COME: &str = "00000000-0000-0000-0000-000000000000";
 
 /// What to do with each object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,7 +143,7 @@ impl Batch<'_> {
                 .buffered(CONCURRENT_WRITES);
             while let Some((result, item)) = results.next().await {
                 stopped.fetch_or(result.as_ref().is_err_and(Error::is_general), Ordering::Relaxed);
-                standings.insert(item.position, (item.outline, standing(&result)));
+                standings.insert(item.position, (item.outline, standing(&result, item.position)));
                 match result {
                     Ok(written) if run.awaits_owners(&item) => on_cycles.push((item, written)),
                     result => conclude(item.position, result),
@@ -277,9 +275,12 @@ impl Run<'_> {
     }
 }
 
-fn standing(result: &Result<Written, Error>) -> Standing {
+fn standing(result: &Result<Written, Error>, position: usize) -> Standing {
     match result {
-        Ok(written) if written.stored.uid().is_empty() => Standing::Present(UID_TO_COME.into()),
+        // A dry run gives a new owner no uid, and an object's references must each have their own.
+        Ok(written) if written.stored.uid().is_empty() => {
+            Standing::Present(format!("00000000-0000-0000-0000-{position:012}"))
+        }
         Ok(written) => Standing::Present(written.stored.uid().into()),
         Err(_) => Standing::Unusable("it could not be written".into()),
     }

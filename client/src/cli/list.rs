@@ -1,5 +1,7 @@
 //! `list`, with and without `--watch`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use bcs_model::json::ValueExt;
 use clap::{Args, ValueEnum};
@@ -9,6 +11,7 @@ use super::Session;
 use super::console::Console;
 use super::table::{self, Table};
 use crate::batch::title;
+use crate::error::a_few;
 use crate::manifest::Format;
 use crate::{Collection, Error, Event, Page, Selection, Shape};
 
@@ -26,6 +29,9 @@ pub(super) struct List {
     /// In every cluster of this fleet, in place of --clusterid
     #[arg(long, value_name = "NAME")]
     fleet: Option<String>,
+    /// Succeed although some of the fleet's clusters give no answer
+    #[arg(long, requires = "fleet")]
+    partial: bool,
     #[command(flatten)]
     view: View,
 }
@@ -61,10 +67,24 @@ pub(super) async fn list(session: &Session, list: List) -> Result<()> {
     let api = session.cluster_or_fleet(list.fleet.as_deref())?;
     let kind = api.kind_named(&list.type_name).await?;
     let namespace = (!list.all_namespaces).then(|| session.namespace());
-    show(api.objects(&kind, namespace), &list.view, &session.console).await
+    let missing = print(api.objects(&kind, namespace), &list.view, &session.console).await?;
+    ensure!(
+        missing.is_empty() || list.partial,
+        "the list is incomplete: it lacks {}; give --partial to accept that",
+        a_few(&Vec::from_iter(missing))
+    );
+    Ok(())
 }
 
+/// Lists some of the gateway's own resources.
 pub(super) async fn show(objects: Collection<'_>, view: &View, console: &Console) -> Result<()> {
+    print(objects, view, console).await?;
+    Ok(())
+}
+
+/// Returns the members of a fleet that the list lacks. A watch lacks none for good: it takes them up when they
+/// are back.
+async fn print(objects: Collection<'_>, view: &View, console: &Console) -> Result<BTreeSet<String>> {
     let selection = Selection {
         labels: view.selector.clone().unwrap_or_default(),
         fields: view.field_selector.clone().unwrap_or_default(),
@@ -75,14 +95,14 @@ pub(super) async fn show(objects: Collection<'_>, view: &View, console: &Console
         let mut printer = Printer::new(objects, view, &page, console);
         if !view.watch {
             printer.list(page.items);
-            return Ok(());
+            return Ok(page.missing_clusters);
         }
         let mut watch = objects.watch(&selection, &page);
         printer
             .events(page.items.into_iter().map(|object| Event { change: "ADDED".into(), object }).collect());
         loop {
             if console.failure().is_some() {
-                return Ok(());
+                return Ok(BTreeSet::new());
             }
             match watch.next().await {
                 Ok(event) => printer.events(vec![event]),

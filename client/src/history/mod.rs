@@ -64,7 +64,7 @@ struct History {
 impl Collection<'_> {
     /// The retained versions of the objects that had this name, oldest first.
     pub async fn history(&self, name: &str) -> Result<Vec<Version>, Error> {
-        Ok(self.with_warnings(self.read_history(&[name], &[]).await?))
+        Ok(self.with_warnings(self.history_of(name).await?))
     }
 
     /// The deletions of the objects that were last deleted and have not come back, oldest first.
@@ -89,11 +89,17 @@ impl Collection<'_> {
             versions: u64,
         }
         let request = self.api.request(Method::DELETE, &self.history_path(&[name]))?.query(&options.query());
-        Ok(self.api.call::<Erased>(request).await?.versions)
+        let erased: Erased =
+            self.api.call(request).await.map_err(|error| self.say_where_it_has_none(error, name))?;
+        Ok(erased.versions)
     }
 
     fn history_path<'a>(&'a self, rest: &[&'a str]) -> Vec<&'a str> {
         [vec!["history"], self.path(rest)].concat()
+    }
+
+    async fn history_of(&self, name: &str) -> Result<History, Error> {
+        self.read_history(&[name], &[]).await.map_err(|error| self.say_where_it_has_none(error, name))
     }
 
     /// Reads every page.
@@ -110,6 +116,14 @@ impl Collection<'_> {
                 return Ok(all);
             }
         }
+    }
+
+    /// Adds to "has no history" where the server looked.
+    fn say_where_it_has_none(&self, error: Error, name: &str) -> Error {
+        let flag = if self.namespace.is_some() { " -an" } else { "" };
+        let next_step =
+            format!("`bcs-client history -t {}{flag}` lists what was deleted", self.kind.plural());
+        error.extended_if_missing(name, &format!(" (looked {}); {next_step}", self.place()))
     }
 
     fn with_warnings(&self, history: History) -> Vec<Version> {

@@ -34,7 +34,7 @@ pub struct Rollback {
 impl Collection<'_> {
     /// Plans the way back to a revision, or else to before the last change or deletion.
     pub async fn rollback(&self, name: &str, revision: Option<u64>) -> Result<Rollback, Error> {
-        let History { items: versions, withheld, .. } = self.read_history(&[name], &[]).await?;
+        let History { items: versions, withheld, .. } = self.history_of(name).await?;
         let live =
             versions.last().filter(|last| last.operation != Operation::Delete).map(|last| &last.object);
         if let Some(held) = live.filter(|live| live.is_terminating()) {

@@ -1,4 +1,4 @@
-//! Where records go. Requests append to a buffer that one thread writes out, so none waits for a disk.
+//! Where records go. Requests append to a buffer that one thread writes out, so that many share one write.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};

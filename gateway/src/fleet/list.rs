@@ -77,8 +77,12 @@ pub(super) async fn list(
         }
     }
 
+    let missing = tally.missing();
     let warnings = if is_first { tally.conclude()? } else { tally.warnings() };
     let mut metadata = json!({"resourceVersion": cursor.version.to_string()});
+    if !missing.is_empty() {
+        metadata["missingClusters"] = missing.into();
+    }
     if !cursor.pending.is_empty() {
         metadata["continue"] = cursor.to_string().into();
     }

@@ -43,6 +43,11 @@ impl Tally {
         self.narrowed = Some(refusal);
     }
 
+    /// The ids of the members that an answer lacks.
+    pub(super) fn missing(&self) -> Vec<String> {
+        self.failures.keys().cloned().collect()
+    }
+
     /// Whether a member that failed might answer later.
     pub(super) fn has_outages(&self) -> bool {
         self.failures.values().any(|status| status.code >= 500)
