@@ -129,7 +129,8 @@ fn release(value: &mut Value, released: &Object, holders: &[&Value]) {
         };
         match (step.split_once(':'), &mut *value) {
             (Some(("f", name)), Value::Object(fields)) => {
-                if fields.get_mut(name).is_some_and(|field| !keep(field)) {
+                let is_kept = fields.get_mut(name).is_none_or(keep);
+                if !is_kept {
                     fields.remove(name);
                 }
             }
