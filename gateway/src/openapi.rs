@@ -290,11 +290,13 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
         _ => None,
     };
+    let required = if place == ParameterIn::Query { Required::False } else { Required::True };
+    // The builder takes a parameter to be in the path, and so required, until it is told the place.
     ParameterBuilder::new()
         .name(name)
         .description(description)
-        .required(if place == ParameterIn::Query { Required::False } else { Required::True })
         .parameter_in(place)
+        .required(required)
         .schema(Some(Object::with_type(Type::String)))
         .build()
 }
