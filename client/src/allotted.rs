@@ -24,14 +24,16 @@ const ANNOTATIONS: [&str; 13] = [
     "volume.kubernetes.io/storage-provisioner",
 ];
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+const CLUSTER_IP: &[&str] = &["spec", "clusterIP"];
 const LABELS: [&str; 2] =
     ["kubernetes.io/legacy-token-invalid-since", "kubernetes.io/legacy-token-last-used"];
 /// Only the controller that added one of these would ever remove it.
 const FINALIZERS: [&str; 2] =
     ["batch.kubernetes.io/job-tracking", "service.kubernetes.io/load-balancer-cleanup"];
 /// The fields of a `spec` that a cluster fills in unless the author asks for a value. By kind, in the core group.
-const UNLESS_ASKED_FOR: [(&str, &str); 5] = [
+const UNLESS_ASKED_FOR: [(&str, &str); 6] = [
     ("PersistentVolumeClaim", "storageClassName"),
+    ("Pod", "imagePullSecrets"),
     ("Pod", "nodeName"),
     ("Service", "healthCheckNodePort"),
     ("Service", "ipFamilies"),
@@ -48,7 +50,12 @@ pub(crate) fn content(stored: &Value, ignored: &[&[&str]]) -> Value {
     if let Some(status) = object.get_mut("status") {
         replace_observed_generations(status, None);
     }
-    comparable(&object, ignored)
+    let mut content = comparable(&object, ignored);
+    // An address that is still there was asked for.
+    if let Some(address) = object.at(CLUSTER_IP) {
+        content.set_at(CLUSTER_IP, address.clone());
+    }
+    content
 }
 
 /// Removes those values from a stored object, whose `managedFields` tell which ones somebody asked for.
@@ -96,7 +103,9 @@ fn is_asked_for(object: &Value, steps: &[&str]) -> bool {
 }
 
 fn strip_service(service: &mut Value) {
-    drop_address(service);
+    if !is_asked_for(service, &["f:spec", "f:clusterIP"]) {
+        drop_address(service);
+    }
     let mut ports = service.items_at(&["spec", "ports"]).to_vec();
     for port in &mut ports {
         let item = format!("k:{}", json!({"port": port["port"], "protocol": port["protocol"]}));

@@ -22,20 +22,25 @@ const KINDS: [(&str, &str); 10] = [
 ];
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 /// The names under which the control plane and its installer appear in `managedFields`.
-const SYSTEM_MANAGERS: [&str; 5] = [
+const SYSTEM_MANAGERS: [&str; 6] = [
     "api-priority-and-fairness-config-producer-v1",
+    "clusterrole-aggregation-controller",
     "kube-apiserver",
     "kube-controller-manager",
     "kubeadm",
     "kubelet",
 ];
-/// On default roles, built-in APIs and the add-ons of hosted clusters.
-const SYSTEM_LABELS: [&str; 4] = [
-    "addonmanager.kubernetes.io/mode",
-    "eks.amazonaws.com/component",
-    "kube-aggregator.kubernetes.io/automanaged",
-    "kubernetes.io/bootstrapping",
-];
+/// On default roles and built-in APIs.
+const CONTROL_PLANE_LABELS: [&str; 2] =
+    ["kube-aggregator.kubernetes.io/automanaged", "kubernetes.io/bootstrapping"];
+/// On the add-ons of hosted clusters, whose managers have no fixed names.
+const ADD_ON_LABELS: [&str; 2] = [ADD_ON_MODE, "eks.amazonaws.com/component"];
+const ADD_ON_MODE: &str = "addonmanager.kubernetes.io/mode";
+/// The starts of the names of the managers that people use.
+const PEOPLES_MANAGERS: [&str; 3] = ["bcs-client", "helm", "kubectl"];
+/// Kubernetes' add-on manager runs kubectl itself, and so appears under these names. In the mode `Reconcile` it
+/// deletes what it did not make, so there they cannot be a person's.
+const ADD_ON_MANAGERS: [&str; 2] = ["kubectl-client-side-apply", "kubectl-create"];
 /// The controller manager's accounts in `kube-system`, besides those whose names end in `-controller`.
 const CONTROLLER_ACCOUNTS: [&str; 11] = [
     "bootstrap-signer",
@@ -52,20 +57,28 @@ const CONTROLLER_ACCOUNTS: [&str; 11] = [
 ];
 
 /// Whether a cluster makes all the objects of a kind.
-pub(crate) fn kind(kind: &ResourceInfo) -> bool {
+pub(crate) fn is_cluster_made_kind(kind: &ResourceInfo) -> bool {
     KINDS.contains(&(kind.group.as_str(), kind.names.kind.as_str()))
 }
 
 /// Whether a cluster made this object, of a kind that users make too, and nobody has added to it.
-pub(crate) fn object(object: &Value) -> bool {
+pub(crate) fn is_cluster_made(object: &Value) -> bool {
     let identity = Identity::of(object);
     let Identity { namespace, name, .. } = &identity;
-    if !identity.is_built_in() || identity.is_definition() || KINDS.iter().any(|(g, k)| identity.is(g, k)) {
+    // The kinds that clusters make are left out whole. An object of one gets here only if `-t` asked for it.
+    let is_asked_for = KINDS.iter().any(|(group, kind)| identity.is(group, kind));
+    if is_asked_for || !identity.is_built_in() || identity.is_definition() {
         return false;
     }
-    let is_labelled = SYSTEM_LABELS.iter().any(|label| object.at(&["metadata", "labels", label]).is_some());
-    if is_labelled && matches!(namespace.as_str(), "" | "kube-system") {
-        return true;
+    let has_any =
+        |labels: &[&str]| labels.iter().any(|label| object.at(&["metadata", "labels", label]).is_some());
+    if matches!(namespace.as_str(), "" | "kube-system") {
+        if has_any(&CONTROL_PLANE_LABELS) {
+            return managers(object).all(|manager| SYSTEM_MANAGERS.contains(&manager));
+        }
+        if has_any(&ADD_ON_LABELS) {
+            return !has_peoples_manager(object);
+        }
     }
     match identity.kind.as_str() {
         "Namespace" => SYSTEM_NAMESPACES.contains(&name.as_str()) && is_bare(object),
@@ -86,6 +99,16 @@ pub(crate) fn object(object: &Value) -> bool {
         "PersistentVolumeClaim" => false,
         _ => has_only_system_managers(object),
     }
+}
+
+/// Whether writing over this object loses nothing, because the cluster made it and it holds no settings.
+pub(crate) fn is_placeholder(object: &Value) -> bool {
+    let is_empty = match object.str_at(&["kind"]) {
+        "Namespace" | "ServiceAccount" => is_bare(object),
+        "Endpoints" => true,
+        _ => false,
+    };
+    is_empty && is_cluster_made(object)
 }
 
 /// Whether an account or a namespace has nothing but what it is made with.
@@ -115,7 +138,18 @@ fn has_expired(job: &Value) -> bool {
 }
 
 fn has_only_system_managers(object: &Value) -> bool {
+    managers(object).next().is_some() && managers(object).all(|manager| SYSTEM_MANAGERS.contains(&manager))
+}
+
+fn has_peoples_manager(add_on: &Value) -> bool {
+    let is_reconciled = add_on.str_at(&["metadata", "labels", ADD_ON_MODE]) == "Reconcile";
+    managers(add_on)
+        .filter(|manager| !(is_reconciled && ADD_ON_MANAGERS.contains(manager)))
+        .any(|manager| PEOPLES_MANAGERS.iter().any(|start| manager.starts_with(start)))
+}
+
+/// Those who have written more than the object's status.
+fn managers(object: &Value) -> impl Iterator<Item = &str> {
     let entries = object.items_at(MANAGED_FIELDS).iter().filter(|entry| entry["subresource"] != "status");
-    let mut managers = entries.map(|entry| entry.str_at(&["manager"])).peekable();
-    managers.peek().is_some() && managers.all(|manager| SYSTEM_MANAGERS.contains(&manager))
+    entries.map(|entry| entry.str_at(&["manager"]))
 }

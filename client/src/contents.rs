@@ -9,10 +9,11 @@ use bcs_model::status::Status;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
+use crate::cluster_made::{is_cluster_made, is_cluster_made_kind};
 use crate::error::found;
 use crate::inventory::stored_kind;
 use crate::portable::{Identity, OWNERS};
-use crate::{Api, Error, cluster_made, kinds};
+use crate::{Api, Error, kinds};
 
 const CONCURRENT_LISTS: usize = 8;
 
@@ -64,7 +65,7 @@ impl Api {
         let namespace = if home.is_definition() { None } else { Some(home.name.as_str()) };
         let all = RefCell::new(Vec::new());
         let note = |object: Value| {
-            if !object.is_terminating() && !cluster_made::object(&object) {
+            if !object.is_terminating() && !is_cluster_made(&object) {
                 let owners = object.items_at(OWNERS).iter();
                 let owners = owners.map(|owner| Identity::of_owner(owner, object.namespace())).collect();
                 all.borrow_mut().push(Held { identity: Identity::of(&object), owners });
@@ -93,7 +94,7 @@ impl Api {
         if let Some(api_version) = silent.first() {
             return Err(Status::bad_request(format!("{api_version} does not answer")).into());
         }
-        kinds.retain(|kind| kind.namespaced && !cluster_made::kind(kind));
+        kinds.retain(|kind| kind.namespaced && !is_cluster_made_kind(kind));
         Ok(kinds)
     }
 }

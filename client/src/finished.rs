@@ -1,6 +1,6 @@
 //! Jobs and Pods that have run to their end, and must never run again.
 //!
-//! A create cannot set a status, so for a moment a copy would look new. It is therefore created on hold, and let go
+//! A create cannot set a status, so for a minterimt a copy would look new. It is therefore created on hold, and released
 //! once its status says that it has finished.
 
 use bcs_model::json::{self, ValueExt};
@@ -12,7 +12,7 @@ use crate::portable::{Identity, STATUS};
 const SUSPEND: &[&str] = &["spec", "suspend"];
 const GATES: &[&str] = &["spec", "schedulingGates"];
 const NODE: &[&str] = &["spec", "nodeName"];
-/// A Job's two ends, each with the condition that announces it while its last Pods stop.
+/// A Job's two ends, each with the interim condition that announces it while its last Pods stop.
 const JOB_ENDS: [(&str, &str); 2] = [("Complete", "SuccessCriteriaMet"), ("Failed", "FailureTarget")];
 
 /// How a Job or a Pod ended, in Kubernetes' word for it. `None` for one that has not, and for any other kind.
@@ -20,7 +20,7 @@ pub(crate) fn end(object: &Value) -> Option<&str> {
     let identity = Identity::of(object);
     if identity.is("batch", "Job") {
         let has_reached =
-            |(end, omen): &(&str, &str)| condition(object, end).or(condition(object, omen)).is_some();
+            |(end, interim): &(&str, &str)| condition(object, end).or(condition(object, interim)).is_some();
         return JOB_ENDS.into_iter().find(has_reached).map(|(end, _)| end);
     }
     let phase = object.str_at(&["status", "phase"]);
@@ -35,12 +35,13 @@ fn condition<'a>(job: &'a Value, name: &str) -> Option<&'a Value> {
 
 /// The fields in which a copy differs from a finished original: while it is on hold, or else for good.
 pub(crate) fn differing_fields(object: &Value, is_on_hold: bool) -> &'static [&'static [&'static str]] {
-    match (end(object), object["kind"] == "Job", is_on_hold) {
-        (None, ..) | (_, true, false) => &[],
-        (_, true, true) => &[SUSPEND],
-        (_, false, true) => &[NODE, GATES],
-        (_, false, false) => &[NODE],
+    if end(object).is_none() {
+        return &[];
     }
+    if object["kind"] == "Job" {
+        return if is_on_hold { &[SUSPEND] } else { &[] };
+    }
+    if is_on_hold { &[NODE, GATES] } else { &[NODE] }
 }
 
 /// Keeps a finished Job from the controller, or a finished Pod from the scheduler and every kubelet.
@@ -54,7 +55,7 @@ pub(crate) fn hold(draft: &mut Value) {
 }
 
 /// Adds the end of the hold to a merge patch.
-pub(crate) fn let_go(original: &Value, patch: &mut Value) {
+pub(crate) fn release(original: &Value, patch: &mut Value) {
     if original["kind"] == "Job" {
         patch.set_at(SUSPEND, original["spec"]["suspend"] == true);
     } else {
@@ -68,11 +69,11 @@ pub(crate) fn status(original: &Value) -> Value {
     let mut status = original.at(STATUS).cloned().unwrap_or_default();
     let job_end =
         JOB_ENDS.into_iter().find(|(name, _)| original["kind"] == "Job" && end(original) == Some(name));
-    let Some((end, omen)) = job_end else { return status };
+    let Some((end, interim)) = job_end else { return status };
 
-    let known = condition(original, end).or(condition(original, omen)).cloned().unwrap_or_default();
+    let known = condition(original, end).or(condition(original, interim)).cloned().unwrap_or_default();
     let mut conditions = status.items_at(&["conditions"]).to_vec();
-    for missing in [omen, end].into_iter().filter(|name| condition(original, name).is_none()) {
+    for missing in [interim, end].into_iter().filter(|name| condition(original, name).is_none()) {
         let mut added = known.clone();
         added.set_at(&["type"], missing);
         conditions.retain(|entry| entry["type"] != missing);

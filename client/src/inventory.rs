@@ -10,10 +10,11 @@ use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use crate::cluster_made::{is_cluster_made, is_cluster_made_kind};
 use crate::error::found;
 use crate::kinds::StoredKinds;
 use crate::portable::{Identity, STATUS};
-use crate::{Api, Error, Selection, allotted, cluster_made, finished, kinds};
+use crate::{Api, Error, Selection, allotted, finished, kinds};
 
 const CONCURRENT_LISTS: usize = 8;
 
@@ -97,7 +98,7 @@ impl Inventory {
             .kinds
             .extend(kinds.into_iter().filter(|kind| !defined.contains(&kind.plural().to_string())));
         inventory.kinds.retain(|kind| kind.namespaced || scope.namespace.is_none());
-        let unlisted = inventory.kinds.extract_if(.., |kind| cluster_made::kind(kind));
+        let unlisted = inventory.kinds.extract_if(.., |kind| is_cluster_made_kind(kind));
         inventory.cluster_made_kinds = unlisted.map(|kind| kind.names.plural).collect();
         Ok(inventory)
     }
@@ -124,7 +125,7 @@ impl Inventory {
 
     fn add(&mut self, mut object: Value) {
         let identity = Identity::of(&object);
-        if cluster_made::object(&object) {
+        if is_cluster_made(&object) {
             self.cluster_made.insert(identity);
         } else if object.is_terminating() {
             self.terminating.push(identity);
@@ -154,6 +155,24 @@ impl Inventory {
                 object.remove_at(STATUS);
             }
         }
+    }
+
+    /// Drops the objects of the kinds that `to` does not serve and that no definition would give it. Returns
+    /// those kinds, each as `plural.group`.
+    pub async fn drop_unserved(&mut self, from: &Api, to: &Api) -> Result<Vec<String>, Error> {
+        let mut unserved = Vec::new();
+        for kind in &self.kinds {
+            let is_of_kind = |identity: &Identity| identity.is(&kind.group, &kind.names.kind);
+            if !self.objects.keys().any(is_of_kind) || to.served_kind_of(&sample(kind)).await?.is_some() {
+                continue;
+            }
+            let name = kind.plural().to_string();
+            if found(from.objects(&kinds::definitions(), None).get(&name).await)?.is_none() {
+                self.objects.retain(|identity, _| !is_of_kind(identity));
+                unserved.push(name);
+            }
+        }
+        Ok(unserved)
     }
 
     /// The definitions and namespaces in `from` that these objects need, and that neither they nor `to` have.

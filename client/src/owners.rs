@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::found;
 use crate::portable::{Identity, OWNERS};
@@ -59,7 +59,8 @@ pub(crate) fn needs(object: &Value) -> impl Iterator<Item = Value> {
 }
 
 impl Owners {
-    pub(crate) async fn survey(api: &Api, objects: &[Value]) -> Result<Self, Error> {
+    /// With `force`, a reference to an owner that the caller may not read is taken at its word.
+    pub(crate) async fn survey(api: &Api, objects: &[Value], force: bool) -> Result<Self, Error> {
         let own = objects.iter().map(|object| (Identity::of(object), Standing::Awaited)).collect();
         let mut owners = Self { own, others: HashMap::new() };
         let mut others = HashMap::new();
@@ -68,13 +69,22 @@ impl Owners {
             for reference in
                 needs(object).filter(|reference| owners.among_own(reference, namespace).is_none())
             {
-                others.insert(Identity::of_owner(&reference, namespace), reference);
+                others.entry(Identity::of_owner(&reference, namespace)).or_insert((reference, object));
             }
         }
-        let look_up = async |(owner, reference): (Identity, Value)| {
+        let look_up = async |(owner, (reference, dependent)): (Identity, (Value, &Value))| {
             let standing = match uid_of(api, &reference, &owner).await {
                 Ok(uid) => uid.map_or(Standing::Missing, Standing::Present),
                 Err(error) if error.is_general() => return Err(error),
+                Err(error) if error.is(Reason::Forbidden) => {
+                    match uid_known_to(api, dependent, &owner).await {
+                        Some(uid) => Standing::Present(uid),
+                        None if force => Standing::Present(reference.str_at(&["uid"]).to_owned()),
+                        None => Standing::Unusable(format!(
+                            "{error}; if you know the reference to be right, give --force"
+                        )),
+                    }
+                }
                 Err(error) => Standing::Unusable(error.to_string()),
             };
             Ok((owner, standing))
@@ -171,6 +181,16 @@ impl Owners {
         Err(Status::new(Reason::Conflict, message).into())
     }
 
+    /// Whether Kubernetes refused a Pod only for lacking a ServiceAccount that this run writes too. A dry run
+    /// then says nothing about the real one.
+    pub(crate) fn has_missing_account_of(&self, pod: &Value, namespace: &str, refusal: &Error) -> bool {
+        let name = pod.str_at(&["spec", "serviceAccountName"]);
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": name});
+        refusal.is(Reason::Forbidden)
+            && refusal.to_string().contains("error looking up service account")
+            && self.among_own(&account, namespace).is_some()
+    }
+
     pub(crate) fn lost(&self, object: &Value) -> Vec<Identity> {
         let is_lost =
             |reference: &&Value| matches!(self.standing(reference, object.namespace()), Standing::Missing);
@@ -189,10 +209,17 @@ async fn uid_of(api: &Api, reference: &Value, owner: &Identity) -> Result<Option
     Ok(live.filter(|live| !live.is_terminating()).map(|live| live.uid().to_owned()))
 }
 
+/// The uid by which a dependent that is stored already names its owner.
+async fn uid_known_to(api: &Api, dependent: &Value, owner: &Identity) -> Option<String> {
+    let kind = api.kind_of(dependent).await.ok()?;
+    let live = api.objects(&kind, Some(dependent.namespace())).get(dependent.name()).await.ok()?;
+    let mut references = live.items_at(OWNERS).iter();
+    let reference = references.find(|reference| Identity::of_owner(reference, live.namespace()) == *owner)?;
+    Some(reference.str_at(&["uid"]).to_owned())
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

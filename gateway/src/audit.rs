@@ -51,7 +51,7 @@ pub(crate) struct AuditOptions {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Level {
     None,
-    /// Writes, refusals, and reads that need the admin role
+    /// Writes, refusals, reads of history, and reads that need the admin role
     Changes,
     All,
 }

@@ -122,14 +122,16 @@ async fn restore(file: &Path, if_used: IfUsed, with_access: bool, state: &StateO
             "This database held nothing of that gateway, so it cannot know what was revoked since the backup: \
              {REVOKE_AGAIN}"
         ),
-        Some(lines) if lines.is_empty() => "Nothing in the backup has been revoked since.".into(),
+        Some(lines) if lines.is_empty() => "This database records no revocation since the backup.".into(),
         Some(lines) => {
             // The restore is done, so a reader that has left is no failure.
             let _ = writeln!(std::io::stdout(), "{}", lines.join("\n"));
-            "What is listed stays revoked. To bring it back too, restore again with --with-access.".into()
+            "What was revoked since the backup stays so, as listed. --with-access restores all as it was."
+                .into()
         }
     };
-    Ok(format!("{access}\nRestored {} to {}.", describe(copied), state.database_name()?))
+    let erased = "Versions that were erased since the backup are in the history again.";
+    Ok(format!("{access}\n{erased}\nRestored {} to {}.", describe(copied), state.database_name()?))
 }
 
 /// Refuses a database that no gateway has used, where a command would succeed and leave the real one as it was.

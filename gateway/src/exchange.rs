@@ -30,8 +30,13 @@ pub(crate) struct Exchange {
     /// Whether the request passed all of the gateway's checks. Until then nothing has been done.
     pub(crate) dispatched: bool,
     pub(crate) namespace_creation: Option<NamespaceCreation>,
+    pub(crate) access_changes: AccessChanges,
     pub(crate) code: u16,
 }
+
+/// The grants and tokens that a request wrote or deleted, each in a few words. It is a response's extension.
+#[derive(Clone, Default)]
+pub(crate) struct AccessChanges(pub(crate) Vec<String>);
 
 /// Where a BCS route notes what became of a namespace that it set out to create. It is a request's extension.
 #[derive(Clone, Default)]
@@ -61,6 +66,7 @@ impl Exchange {
             body: Bytes::new(),
             dispatched: false,
             namespace_creation: None,
+            access_changes: AccessChanges::default(),
             code: ABANDONED,
         }
     }

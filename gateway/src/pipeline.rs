@@ -10,7 +10,6 @@ use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_model::rbac::TokenRequest;
-use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
 use http::{HeaderName, HeaderValue, StatusCode, header};
@@ -56,6 +55,7 @@ impl Gateway {
 
         let mut response = self.serve(request, exchange).instrument(span).await.unwrap_or_else(failure);
         exchange.code = response.status().as_u16();
+        exchange.access_changes = response.extensions_mut().remove().unwrap_or_default();
         response.headers_mut().insert(REQUEST_ID, id);
         let is_held_back = self.audit.holds_back(exchange);
         drop(observed);
@@ -141,17 +141,10 @@ impl Gateway {
         if let Destination::Cluster(cluster) = destination
             && let Some(revision) = access::past_revision(&call.api)
         {
-            let check =
-                access::refuse_earlier_revision(&self.registry, cluster, &caller.user, &call.api, revision);
-            match Box::pin(check).await {
-                // Clients take a watch's 410 from the stream, where Kubernetes sends it.
-                Err(status) if status.reason == Reason::Expired && call.api.verb == Verb::Watch => {
-                    let event = serde_json::json!({"type": "ERROR", "object": status.to_json()});
-                    return Ok(
-                        ([(header::CONTENT_TYPE, json::MEDIA_TYPE)], format!("{event}\n")).into_response()
-                    );
-                }
-                outcome => outcome?,
+            let refusal =
+                access::refusal_of_revision(&self.registry, cluster, &caller.user, &call.api, revision);
+            if let Some(response) = Box::pin(refusal).await? {
+                return Ok(response);
             }
         }
         match (destination, call.dialect) {

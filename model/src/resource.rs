@@ -173,6 +173,11 @@ pub trait Strategy: Debug + Send + Sync {
         true
     }
 
+    /// The paths of an applied object's unknown fields where the kind's schema does not reach.
+    fn unknown_below_schema(&self, _applied: &Value) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Takes the place of `normalise` for the result of an apply, which is normalised once it is valid.
     fn default_applied(&self, object: &mut Value) -> Result<(), String> {
         self.normalise(object).map(drop)

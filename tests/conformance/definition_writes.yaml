@@ -73,6 +73,14 @@ cases:
     - {get: $customresourcedefinitions/widgets.$own, until: {status: {conditions: [{type: Established, status: "True"}]}}, quiet: true}
     - {apply: "$customresourcedefinitions/widgets.$own?fieldManager=two", body: {spec: {names: {categories: [a]}}}, pick: [.spec]}
     - {apply: "$customresourcedefinitions/widgets.$own?fieldManager=two", body: {spec: {versions: []}}}
+  an apply refuses an unknown schema keyword:
+    - apply: "$customresourcedefinitions/widgets.$own?fieldManager=one&dryRun=All"
+      body: {spec: {<<: *spec, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {type: integer, maximun: 1}}}}}]}}
+      messages: true
+  an apply drops an unknown keyword below items:
+    - apply: "$customresourcedefinitions/widgets.$own?fieldManager=one&dryRun=All"
+      body: {spec: {<<: *spec, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {type: array, items: {type: integer, maximun: 1}}}}}}]}}
+      pick: [.spec]
   only a new unknown format warns on an update:
     - {define: {kind: Widget, schema: {type: object, properties: {a: {type: string, format: colour}}}}, quiet: true}
     - {define: {kind: Widget, schema: {type: object, properties: {a: {type: string, format: colour}, b: {type: string, format: shape}}}}, quiet: true}

@@ -368,3 +368,73 @@ async fn a_saved_object_is_not_written_over_later_changes_unless_forced() {
         assert_eq!(api.get(&at("a")).await.ok()["spec"]["size"], 2);
     }
 }
+
+#[tokio::test]
+async fn a_refused_apply_does_not_outdate_its_own_file() {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    let retries = [("a", "", json!({"size": 2})), ("b", "--strict=false", json!({"size": 2, "sise": 2}))];
+    for (name, flags, spec) in retries {
+        client.feed("create -f -", widget(name, 1).to_string()).await.ok();
+        let mut saved = client.run(&format!("inspect -t widget -n {name}")).await.json();
+        saved["spec"] = json!({"sise": 2});
+        assert!(client.feed("apply", saved.to_string()).await.failed().contains("unknown field"));
+        saved["spec"] = spec;
+        client.feed(&format!("apply {flags}"), saved.to_string()).await.ok();
+        assert_eq!(api.get(&at(name)).await.ok()["spec"], json!({"size": 2}));
+    }
+}
+
+#[tokio::test]
+async fn an_update_names_exactly_the_items_and_keys_that_it_removes() {
+    let (_gateway, site) = with_notes().await;
+    let with_mounts = |paths: &[&str]| {
+        let mounts = Vec::from_iter(paths.iter().map(|path| json!({"name": "files", "mountPath": path})));
+        let mut web = deployment(json!({}), json!({"volumeMounts": mounts}));
+        web["spec"]["template"]["spec"]["volumes"] = json!([{"name": "files", "emptyDir": {}}]);
+        web
+    };
+    let secret = |data, text| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": data, "stringData": text});
+    let before =
+        json!([with_mounts(&["/a", "/b"]), secret(json!({"a": "YQ=="}), json!({"b": "1", "c": "1"}))]);
+    let after = json!([with_mounts(&["/a"]), secret(json!({"a": "YQ=="}), json!({"b": "2"}))]);
+    site.client.feed("create -f -", before.to_string()).await.ok();
+    assert_eq!(
+        site.client.feed("update -f -", after.to_string()).await.ok(),
+        "deployment.apps/web updated\n  \
+         removed spec.template.spec.containers[name=\"web\"].volumeMounts[name=\"files\"]\n\
+         secret/s updated\n  removed data.c\n"
+    );
+}
+
+#[tokio::test]
+async fn an_owner_that_the_caller_may_not_read_is_kept_or_taken_on_trust() {
+    let gateway = Gateway::start().await;
+    let (api, _) = with_widgets(&gateway).await;
+    let secret =
+        api.post("/api/v1/namespaces/default/secrets", &json!({"metadata": {"name": "s"}})).await.ok();
+    let owner = json!({"apiVersion": "v1", "kind": "Secret", "name": "s", "uid": secret.uid()});
+    let mut dependent = widget("a", 1);
+    dependent["metadata"] = json!({"name": "a", "namespace": "default", "ownerReferences": [owner]});
+    let editor = gateway.user_with_role("ann", "editor", "local").await;
+    let editor = Tool::client(&gateway.api.with_token(&editor.token));
+
+    let refusal = editor.feed("apply --clusterid local", dependent.to_string()).await.failed();
+    assert!(refusal.contains("it needs its owner secret/s") && refusal.contains("--force"), "{refusal}");
+    editor.feed("apply --clusterid local --force", dependent.to_string()).await.ok();
+    dependent["metadata"]["ownerReferences"][0]["uid"] = json!("of-another-cluster");
+    let again = editor.feed("apply --clusterid local", dependent.to_string()).await.ok();
+    assert_eq!(again, "widget.example.com/a unchanged\n");
+}
+
+#[tokio::test]
+async fn a_stamped_namespace_does_not_make_two_of_one_cluster_scoped_object() {
+    let (_gateway, site) = with_notes().await;
+    let role = |metadata| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata});
+    let twice = json!([
+        role(json!({"name": "x"})),
+        role(json!({"name": "x", "namespace": "shop", "labels": {"a": "b"}}))
+    ]);
+    let refusal = site.client.feed("apply", twice.to_string()).await.failed();
+    assert!(refusal.contains("(item 2): ClusterRole \"x\" is also given at"), "{refusal}");
+}

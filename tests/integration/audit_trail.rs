@@ -9,6 +9,7 @@ use bcs_tests::{Answer, Api, Gateway, HttpsServer, eventually};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use crate::fleets::add_dead;
 use crate::service_accounts::account;
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -39,6 +40,8 @@ async fn refusals_and_inquiries_never_rotate_a_log_that_is_nearly_full() {
     let editor = gateway.user_with_role("bob", "editor", "local").await;
     editor.post(MAPS, &json!({"metadata": {"name": "a"}})).await.ok();
     let robot = account(&gateway.cluster("local"), "default", "robot", json!({})).await;
+    add_dead(&gateway, "dead").await;
+    let stranded = gateway.user_with_role("cy", "editor", "dead").await;
     gateway.stop().await;
 
     // A hole in the file stands for earlier actions, and leaves room for 10 kB more.
@@ -56,6 +59,7 @@ async fn refusals_and_inquiries_never_rotate_a_log_that_is_nearly_full() {
         repeat(70, &fleet, "GET", "/api/v1/secrets", 403).await;
         repeat(70, &viewer.with_token("none"), "POST", &long_path(), 401).await;
         repeat(70, &editor, "POST", MAPS, 400).await;
+        repeat(70, &stranded, "DELETE", MAPS, 503).await;
         repeat(70, &editor, "DELETE", &format!("{MAPS}/missing"), 404).await;
         repeat(70, &editor, "DELETE", &format!("{MAPS}/a?dryRun=All"), 200).await;
         repeat(70, &viewer, "GET", &format!("/history{MAPS}/a"), 200).await;
@@ -176,4 +180,40 @@ async fn a_crash_loses_no_record_of_an_acknowledged_write() {
         assert!(records(&gateway, "audit.log").iter().any(|record| record["name"] == name), "{name}");
         gateway.restart().await;
     }
+}
+
+#[tokio::test]
+async fn the_log_says_who_was_given_what_and_what_was_taken_back() {
+    let mut gateway = Gateway::start().await;
+    let client = gateway.client();
+    let token = client.run("token create --user ann --group shop").await.ok();
+    client.run("cluster add spare --driver mesos").await.ok();
+    for cluster in ["local", "spare"] {
+        client.run(&format!("grant --user ann --role editor --clusterid {cluster}")).await.ok();
+    }
+    client.run("revoke --user ann --role editor --clusterid local").await.ok();
+    client.run("cluster remove spare").await.ok();
+    client.run("token revoke --user ann").await.ok();
+    gateway.stop().await;
+
+    let mut story = Vec::new();
+    for record in records(&gateway, "audit.log") {
+        assert!(!record.to_string().contains(token.trim()));
+        for change in record.items_at(&["access"]) {
+            story.push(format!(
+                "{} {}",
+                record.str_at(&["verb"]),
+                change.as_str().unwrap().split_once(": ").unwrap().1
+            ));
+        }
+    }
+    let expected = [
+        r#"create of user "ann" in the groups ["shop"]"#,
+        r#"create user "ann" as editor on cluster local"#,
+        r#"create user "ann" as editor on cluster spare"#,
+        r#"delete user "ann" as editor on cluster local"#,
+        r#"delete user "ann" as editor on cluster spare"#,
+        r#"delete of user "ann" in the groups ["shop"]"#,
+    ];
+    assert_eq!(story, expected);
 }

@@ -145,7 +145,7 @@ async fn a_type_means_one_kind_in_all_clusters() {
     }
     assert!(client.run("delete -t note -n n --fleet prod").await.failed().contains("ambiguous"));
     let rehearsed = client.run("copy --from a --to b -t note --dry-run").await.ok();
-    assert!(rehearsed.ends_with("not checked: its definition is not written yet (dry run)\n"), "{rehearsed}");
+    assert!(rehearsed.ends_with("not checked: what it needs is not written yet (dry run)\n"), "{rehearsed}");
     assert!(client.run("copy --from a --to b -t note").await.ok().contains("verified 1 objects"));
 }
 

@@ -70,7 +70,7 @@ async fn load_balancers_are_checked_and_keep_their_address() {
 
         let all = listed(&site, "-t clb -an").await;
         for (path, value, cause) in [
-            ("/spec/listeners/1/protocol", "TCP", "Duplicate value"),
+            ("/spec/listeners/1/protocol", "TCP", "duplicate entries for key"),
             ("/spec/listeners/1/protocol", "HTTPS", "has a certificateId"),
             ("/spec/loadBalancer", "lb-00000000", "cannot move"),
         ] {

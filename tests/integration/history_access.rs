@@ -247,6 +247,11 @@ async fn old_revisions_are_served_only_to_those_who_could_read_them_then() {
     assert_eq!(codes_at(&late, &page).await, [410; 3]);
     assert_eq!(codes_at(&early, &page).await, [200; 3]);
 
+    let revision = page.str_at(&["metadata", "resourceVersion"]);
+    let editor = gateway.user_with_role("editor", "editor", "local").await;
+    let as_it_was = format!("{MAPS}?resourceVersion={revision}&resourceVersionMatch=Exact&dryRun=All");
+    editor.delete(&as_it_was).await.expect(410);
+
     let own_page = late.get(&format!("{MAPS}?limit=1")).await.ok();
     set(&api, "later").await;
     assert_eq!(codes_at(&late, &own_page).await, [200; 3]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::site::Site;
 use crate::widgets::{at, definition, gone, widget, with_widgets};
 
-/// What a small application is made of. It asks for one node port, and leaves the other to the cluster.
+/// What a small application is made of. It asks for an address and one node port, and leaves the other to the cluster.
 const SHOP: &str = "
 apiVersion: v1
 kind: Namespace
@@ -27,6 +27,7 @@ kind: Service
 metadata: {name: web}
 spec:
   type: LoadBalancer
+  clusterIP: 10.96.0.53
   externalTrafficPolicy: Local
   selector: {app: web}
   ports: [{name: http, port: 80}, {name: admin, port: 81, nodePort: 30081}]
@@ -139,6 +140,7 @@ async fn an_application_moves_between_clusters_that_run_the_stock_controllers() 
     );
     let service = new.api.get(&new.path("api/v1", "services/web")).await.ok();
     assert_eq!(service["spec"]["ports"][1]["nodePort"], 30081);
+    assert_eq!(service["spec"]["clusterIP"], "10.96.0.53");
     for other in ["local", "new"] {
         let same = client.run(&format!("diff --from old --to {other}")).await;
         assert!(!same.stderr.contains("warning"), "{same:?}");
@@ -258,4 +260,60 @@ async fn kubectl_waits_for_a_controller_to_see_a_copied_or_undeleted_object() {
             assert!(is_ready(cluster, name).await);
         }
     }
+}
+
+#[tokio::test]
+async fn what_people_add_to_a_clusters_own_objects_is_compared_and_not_written_over_unasked() {
+    let gateway = Gateway::start().await;
+    let (local, other) = (gateway.cluster("local"), gateway.add_mesos("other").await);
+    let maps = "/api/v1/namespaces/kube-system/configmaps";
+    let settings = |address| {
+        let labels = json!({"addonmanager.kubernetes.io/mode": "EnsureExists"});
+        json!({"metadata": {"name": "proxy", "labels": labels}, "data": {"server": address}})
+    };
+    local.post(&format!("{maps}?fieldManager=kubeadm"), &settings("first")).await.ok();
+    other.post(&format!("{maps}?fieldManager=kubeadm"), &settings("second")).await.ok();
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/cluster-admin";
+    assert_eq!(gateway.client().run("diff --from local --to other").await.ok(), "");
+
+    let note = json!({"metadata": {"annotations": {"owner": "platform"}}});
+    for path in [&format!("{maps}/proxy"), role] {
+        local.merge(&format!("{path}?fieldManager=kubectl-edit"), &note).await.ok();
+    }
+    let drift = gateway.client().run("diff --from local --to other").await;
+    assert_eq!(drift.stderr.lines().last(), Some("2 of 2 objects differ"), "{drift:?}");
+    let refusal = gateway.client().run("copy --from local --to other").await.failed();
+    assert!(refusal.contains("2 of 2 objects differ"), "{refusal}");
+    assert_eq!(other.get(&format!("{maps}/proxy")).await.ok()["data"]["server"], "second");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_pod_moves_with_its_account_and_a_kind_that_the_target_lacks_needs_partial() {
+    let admission = ["--disable-admission-plugins=", "--enable-admission-plugins=ServiceAccount"];
+    let (gateway, reference) = tokio::join!(Gateway::start(), Reference::start(&admission));
+    let new = gateway.add_kubernetes("new", &reference.api()).await;
+    let client = gateway.client();
+    let account = json!({
+        "apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "ci"}, "imagePullSecrets": [{"name": "key"}],
+    });
+    let spec = json!({"serviceAccountName": "ci", "containers": [{"name": "a", "image": "a"}]});
+    let file =
+        json!([account, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "tool"}, "spec": spec}]);
+    let rehearsed = client.feed("apply --clusterid new --dry-run", file.to_string()).await.ok();
+    assert!(rehearsed.contains("pod/tool not checked"), "{rehearsed}");
+    client.feed("apply --clusterid local", file.to_string()).await.ok();
+    client.run("copy --from local --to new --dry-run").await.ok();
+    assert!(client.run("copy --from local --to new").await.ok().contains("verified 2 objects"));
+    let copied = new.get("/api/v1/namespaces/default/pods/tool").await.ok();
+    assert_eq!(copied["spec"]["imagePullSecrets"], json!([{"name": "key"}]));
+
+    let policy = json!({"metadata": {"name": "closed"}, "spec": {"podSelector": {}}});
+    new.post("/apis/networking.k8s.io/v1/namespaces/default/networkpolicies", &policy).await.ok();
+    let other = gateway.add_mesos("other").await;
+    let refusal = client.run("copy --from new --to other").await.failed();
+    assert!(refusal.contains("does not serve networkpolicies.networking.k8s.io"), "{refusal}");
+    other.get("/api/v1/namespaces/default/serviceaccounts/ci").await.expect(404);
+    let partial = client.run("copy --from new --to other --partial").await.ok();
+    assert!(partial.ends_with("but not the types that were passed over\n"), "{partial}");
 }

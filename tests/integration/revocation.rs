@@ -265,3 +265,18 @@ async fn revoking_an_admins_grant_says_that_their_account_tokens_remain() {
     assert!(output.stderr.contains("bcs-client token revoke --user ann"), "{output:?}");
     output.ok();
 }
+
+#[tokio::test]
+async fn an_administrator_revokes_all_of_their_own_tokens() {
+    let gateway = Gateway::start().await;
+    let mut tokens = Vec::new();
+    for name in ["a", "b", "c"] {
+        tokens.push(user_with_token(&gateway, name, json!({"user": "me", "groups": ["bcs:admins"]})).await);
+    }
+    let output = bcs_tests::Tool::client(&gateway.api.with_token(&tokens[0].token))
+        .run("token revoke --user me")
+        .await;
+    assert!(output.stderr.contains("the token in use"), "{output:?}");
+    assert_eq!(output.ok(), "token/b revoked\ntoken/c revoked\ntoken/a revoked\n");
+    assert_eq!(codes([&tokens[0], &tokens[1], &tokens[2]]).await, [401; 3]);
+}

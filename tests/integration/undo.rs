@@ -384,3 +384,50 @@ async fn kept_secrets_are_encrypted_follow_a_new_key_and_a_backup_and_can_be_era
     assert_eq!(secret_names(&api).await, "kept");
     assert_eq!(api.get(&secret_at("kept")).await.ok()["data"]["password"], PASSWORD);
 }
+
+#[tokio::test]
+async fn what_was_deleted_on_purpose_after_an_undeletion_stays_deleted() {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    client.feed("apply", json!([widget("stays", 1), widget("leaves", 1)]).to_string()).await.ok();
+    delete_team(&api).await;
+    client.run(UNDO_TEAM).await.ok();
+    api.delete(&at("leaves")).await.ok();
+
+    let again = client.run(UNDO_TEAM).await;
+    assert!(again.stderr.contains("leaves in team was deleted again"), "{again:?}");
+    assert!(!again.ok().contains("created"));
+    api.get(&at("leaves")).await.expect(404);
+}
+
+#[tokio::test]
+async fn a_rollback_of_a_later_edit_names_the_way_to_the_earlier_deletion() {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    client.feed("apply", widget("a", 1).to_string()).await.ok();
+    delete_team(&api).await;
+    api.post("/api/v1/namespaces", &json!({"metadata": {"name": "team"}})).await.ok();
+    api.merge(TEAM, &json!({"metadata": {"labels": {"edited": "yes"}}})).await.ok();
+
+    let advice = client.run(UNDO_TEAM).await.stderr;
+    client.run(&format!("{UNDO_TEAM} {}", advice.split('`').nth(1).unwrap())).await.ok();
+    api.get(&at("a")).await.ok();
+}
+
+#[tokio::test]
+async fn nothing_comes_back_if_one_object_would_be_invalid() {
+    let gateway = Gateway::start().await;
+    let (api, client) = with_widgets(&gateway).await;
+    client.feed("apply", widget("a", 1).to_string()).await.ok();
+    let spec = json!({"type": "NodePort", "ports": [{"port": 53, "nodePort": 30099}]});
+    let service = json!({"metadata": {"name": "dns"}, "spec": spec});
+    api.post(&format!("{TEAM}/services"), &service).await.ok();
+    delete_team(&api).await;
+    api.post("/api/v1/namespaces/default/services", &service).await.ok();
+
+    let refusal = client.run(UNDO_TEAM).await.failed();
+    assert!(refusal.contains("already allocated") && refusal.contains("nothing was changed"), "{refusal}");
+    api.get(TEAM).await.expect(404);
+    client.run(&format!("{UNDO_TEAM} --partial")).await.ok();
+    api.get(&at("a")).await.ok();
+}

@@ -13,15 +13,20 @@ use crate::impact::refuse_loss;
 use crate::manifest::Manifest;
 use crate::{Effect, Error, Identity, Outcome, WriteOptions, kinds};
 
+pub(super) enum Verdict {
+    /// With what the definitions and namespaces will do to other objects, by their positions in the batch.
+    Allowed(HashMap<usize, Effect>),
+    /// The objects at fault have been reported.
+    Refused,
+}
+
 impl Batch<'_> {
-    /// What the definitions and namespaces would do to other objects, by their positions. `None` if the batch must
-    /// not run, after a report on each one at fault.
     pub(super) async fn guard<'m>(
         &self,
         manifests: &'m [Manifest],
         outlines: &[Value],
         report: &mut impl FnMut(Report<'m>),
-    ) -> Option<HashMap<usize, Effect>> {
+    ) -> Verdict {
         let named = HashSet::from_iter(outlines.iter().map(Identity::of));
         let homes = manifests
             .iter()
@@ -55,7 +60,7 @@ impl Batch<'_> {
                 break;
             }
         }
-        if is_refused { None } else { Some(foreseen) }
+        if is_refused { Verdict::Refused } else { Verdict::Allowed(foreseen) }
     }
 
     async fn forecast(
@@ -76,9 +81,10 @@ impl Batch<'_> {
                 let casualties = self.api.impact(&changed, self.options.force).await?;
                 Ok((!casualties.is_empty()).then_some(Effect::Harms(casualties)))
             }
+            Ok(None) => Ok(None),
             // Someone who may not change the definition may still write the other objects.
             Err(error) if error.is(Reason::Forbidden) => Ok(None),
-            unchanged => unchanged.map(|_| None).map_err(Error::naming_unknown_fields),
+            Err(error) => Err(error.naming_unknown_fields()),
         }
     }
 

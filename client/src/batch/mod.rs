@@ -15,6 +15,7 @@ use futures_util::{StreamExt, future, stream};
 use serde_json::{Value, json};
 
 use self::draft::Drafts;
+use self::guard::Verdict;
 use crate::api::MERGE_PATCH;
 use crate::error::found;
 use crate::manifest::Manifest;
@@ -73,6 +74,28 @@ pub struct Report<'a> {
     pub effects: Vec<Effect>,
 }
 
+impl<'a> Report<'a> {
+    /// `foreseen` is what the check before the batch found that this write would do to other objects.
+    fn new(manifest: &'a Manifest, result: Result<Written, Error>, foreseen: Option<Effect>) -> Self {
+        let mut named = manifest.object.clone();
+        match result {
+            Ok(Written { outcome, stored, mut effects }) => {
+                if named.name().is_empty() {
+                    named.set_at(&["metadata", "name"], stored.name());
+                }
+                effects.extend(foreseen);
+                Self { manifest, title: title(&named), result: Ok(outcome), effects }
+            }
+            Err(error) => Self {
+                manifest,
+                title: title(&named),
+                result: Err(error.naming_unknown_fields()),
+                effects: Vec::new(),
+            },
+        }
+    }
+}
+
 /// How far a batch got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -110,30 +133,18 @@ impl Batch<'_> {
         mut report: impl FnMut(Report<'m>),
     ) -> Result<Progress, Error> {
         let outlines = self.outlines(manifests).await?;
-        let Some(mut foreseen) = self.guard(manifests, &outlines, &mut report).await else {
+        let Verdict::Allowed(mut foreseen) = self.guard(manifests, &outlines, &mut report).await else {
             return Ok(Progress::Refused);
         };
         let mut conclude = |position: usize, result: Result<Written, Error>| {
             let Some(manifest) = manifests.get(position) else { return };
-            let mut named = manifest.object.clone();
-            let (result, mut effects) = match result {
-                Ok(Written { outcome, stored, effects }) => {
-                    if named.name().is_empty() {
-                        named.set_at(&["metadata", "name"], stored.name());
-                    }
-                    (Ok(outcome), effects)
-                }
-                Err(error) => (Err(error.naming_unknown_fields()), Vec::new()),
-            };
-            if result.is_ok() {
-                effects.extend(foreseen.remove(&position));
-            }
-            report(Report { manifest, title: title(&named), result, effects });
+            report(Report::new(manifest, result, foreseen.remove(&position)));
         };
 
-        let owners = Owners::survey(self.api, &outlines).await?;
+        let owners = Owners::survey(self.api, &outlines, self.options.force).await?;
         let mut run = Run { batch: self, manifests, owners, drafts: Drafts::default() };
         let stopped = AtomicBool::new(false);
+        // Objects on a cycle of owners are written twice: first without the owners that do not exist yet.
         let mut on_cycles = Vec::new();
         for group in self.groups(manifests, &outlines, &run.owners) {
             let mut standings = HashMap::new();
@@ -265,6 +276,12 @@ impl Run<'_> {
             (Err(Error::UnknownType { .. }), Action::Clean) => Written::new(Outcome::Absent, Value::Null),
             (Err(Error::UnknownType { .. }), Action::Create | Action::Apply)
                 if batch.options.dry_run && self.manifests.iter().any(|other| other.defines(&object)) =>
+            {
+                Written::new(Outcome::Unchecked, Value::Null)
+            }
+            (Err(error), _)
+                if batch.options.dry_run
+                    && self.owners.has_missing_account_of(&object, item.outline.namespace(), &error) =>
             {
                 Written::new(Outcome::Unchecked, Value::Null)
             }

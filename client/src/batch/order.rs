@@ -13,7 +13,8 @@ use crate::portable::{Identity, OWNERS};
 use crate::{Error, kinds, token_secret};
 
 impl Batch<'_> {
-    /// For each manifest, what identifies its object and what that needs. A deletion needs nothing.
+    /// Each manifest's object cut down to its outline: its type, name and namespace, and what names its owners and
+    /// its ServiceAccount. Those play no part in a deletion.
     pub(super) async fn outlines(&self, manifests: &[Manifest]) -> Result<Vec<Value>, Error> {
         let has_references = !self.action.deletes()
             && manifests.iter().any(|manifest| owners::needs(&manifest.object).next().is_some());
@@ -46,6 +47,27 @@ impl Batch<'_> {
             outlines.push(outline);
         }
         Ok(outlines)
+    }
+
+    /// Removes the namespace that a template has stamped on a cluster-scoped object, where another object differs
+    /// from it only by that. The two are then known to be one.
+    pub async fn drop_stamped_namespaces(&self, manifests: &mut [Manifest]) -> Result<(), Error> {
+        let mut namesakes = HashMap::<_, Vec<usize>>::new();
+        for (position, Manifest { object, .. }) in manifests.iter().enumerate() {
+            namesakes
+                .entry(Identity { namespace: String::new(), ..Identity::of(object) })
+                .or_default()
+                .push(position);
+        }
+        for positions in namesakes.into_values().filter(|positions| positions.len() > 1) {
+            let object = &manifests[positions[0]].object;
+            if legacy::is_definition(object) || !self.is_namespaced(object, manifests).await? {
+                for position in positions {
+                    manifests[position].object.remove_at(&["metadata", "namespace"]);
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn is_namespaced(&self, object: &Value, manifests: &[Manifest]) -> Result<bool, Error> {

@@ -97,15 +97,7 @@ fn refuse(errors: &[manifest::Error], console: &Console) -> anyhow::Error {
 pub(super) async fn write(session: &Session, action: Action, files: Files) -> Result<ExitCode> {
     let console = &session.console;
     let mut manifests = files.read(console)?;
-    if !action.deletes() {
-        manifests =
-            manifest::distinct(manifests, session.namespace()).map_err(|errors| refuse(&errors, console))?;
-    }
     let api = session.cluster_or_fleet(files.fleet.as_deref())?;
-    for manifest in &manifests {
-        check_names(manifest, action, session.given_namespace.as_deref())?;
-        check_type(manifest, action, &api, files.type_name.as_deref()).await?;
-    }
     let batch = Batch {
         api: &api,
         action,
@@ -113,6 +105,15 @@ pub(super) async fn write(session: &Session, action: Action, files: Files) -> Re
         options: files.options(),
         purge: files.purge,
     };
+    if !action.deletes() {
+        batch.drop_stamped_namespaces(&mut manifests).await?;
+        manifests =
+            manifest::distinct(manifests, session.namespace()).map_err(|errors| refuse(&errors, console))?;
+    }
+    for manifest in &manifests {
+        check_names(manifest, action, session.given_namespace.as_deref())?;
+        check_type(manifest, action, &api, files.type_name.as_deref()).await?;
+    }
     let Some(fleet) = &files.fleet else { return run(batch, &manifests, console).await };
 
     // An object need not be in every cluster to be deleted from the fleet.

@@ -34,18 +34,20 @@ impl FleetWrite<'_> {
         let mut can_pass_over_failures = true;
         let mut rehearsals = self.in_each(&members, rehearsal, &write);
         while let Some((id, lines)) = rehearsals.next().await {
-            let obstacle = obstacle(&lines);
-            if let (Some(error), true) = (obstacle, self.partial) {
+            let reason = reason_to_pass_over(&lines);
+            if self.partial
+                && let Some(error) = reason
+            {
                 console.warning(&format!("{id} is passed over: {error}"));
                 continue;
             }
-            if lines.has_failed() {
-                can_pass_over_failures &= obstacle.is_some();
+            if lines.has_failed() && reason.is_none() {
+                can_pass_over_failures = false;
             }
-            if lines.has_failed() && !self.options.dry_run {
-                lines.print_errors(console, &format!("{id}: "));
-            } else if self.options.dry_run {
+            if self.options.dry_run {
                 lines.print(console, &format!("{id}: "));
+            } else {
+                lines.print_errors(console, &format!("{id}: "));
             }
             tally.add(id, &lines);
             ready.push(id.clone());
@@ -107,7 +109,7 @@ impl FleetWrite<'_> {
 }
 
 /// Why a member can take no part at all: it is down, or it refuses the caller every object.
-fn obstacle(lines: &Lines) -> Option<&Error> {
+fn reason_to_pass_over(lines: &Lines) -> Option<&Error> {
     let is_down = |error: &&Error| error.is(Reason::ServiceUnavailable) || error.is(Reason::Timeout);
     let is_forbidden =
         !lines.has(Line::is_success) && lines.errors().all(|error| error.is(Reason::Forbidden));

@@ -81,7 +81,7 @@ fn print_changes(versions: &[Version], console: &Console) {
             Operation::Create => "created",
             Operation::Delete => "deleted",
             Operation::Update if begins_deletion => "marked for deletion",
-            Operation::Update if before.is_none() => "updated (earlier versions are no longer kept)",
+            Operation::Update if before.is_none() => "updated (the version before it is not available)",
             Operation::Update if old.as_ref() == Some(&new) => "updated (only what servers set)",
             Operation::Update => "updated",
         };

@@ -170,6 +170,14 @@ pub(super) async fn copy(session: &Session, Copy { between, overwrite, force, dr
     require_namespace(scope, &[&from]).await?;
     let mut source = Inventory::read(&from, scope).await?;
     between.require_whole(&[&source], console)?;
+    let unserved = source.drop_unserved(&from, &to).await?.join(", ");
+    if !unserved.is_empty() {
+        ensure!(
+            between.partial,
+            "{to} does not serve {unserved}; nothing was changed. --partial copies the rest"
+        );
+        console.warning(&format!("passing over {unserved}, which {to} does not serve"));
+    }
     note_left_out(&[&source], console);
     source.drop_local_status();
     for identity in &source.terminating {
@@ -202,6 +210,7 @@ async fn verify(session: &Session, between: &Between, tally: &Tally) -> Result<(
     let (mut source, target) = Inventory::read_both(&from, &to, scope).await?;
     between.require_whole(&[&source, &target], console)?;
     source.drop_local_status();
+    let unserved = if between.partial { source.drop_unserved(&from, &to).await? } else { Vec::new() };
     source.objects.retain(|identity, _| !target.passes_over(identity));
     let total = source.objects.len();
     let mut wrong = 0;
@@ -227,7 +236,7 @@ async fn verify(session: &Session, between: &Between, tally: &Tally) -> Result<(
         wrong == 0,
         "{wrong} of {total} objects failed verification; is something writing to either cluster?"
     );
-    let but = if source.gaps.is_empty() && target.gaps.is_empty() {
+    let but = if source.gaps.is_empty() && target.gaps.is_empty() && unserved.is_empty() {
         ""
     } else {
         ", but not the types that were passed over"

@@ -69,7 +69,9 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             session.console.line(issued.str_at(&["status", "token"]));
         }
         Command::List(view) => list::show(tokens, &view, &session.console).await?,
-        Command::Revoke { name, user } => revoke::run(&api, &session.console, name, user).await?,
+        Command::Revoke { name, user } => {
+            revoke::run(&api, &session.settings.bcs_token, &session.console, name, user).await?
+        }
     }
     Ok(())
 }

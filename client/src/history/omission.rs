@@ -19,7 +19,7 @@ pub enum Omission {
     Withheld(String),
     /// An object of that name exists again, and says something else.
     Differs(Identity),
-    /// The caller may not bring the object back.
+    /// The caller may not bring the object back, or the cluster no longer takes it.
     Refused(Identity, Error),
     /// An owner of the object is refused, and the object would lose its reference by coming back first.
     Ownerless(Identity),
@@ -34,16 +34,18 @@ impl Display for Omission {
             Self::Withheld(kind) => {
                 write!(f, "some {kind} were deleted before your right to read them began")
             }
-            Self::Differs(identity) => write!(f, "{identity} exists again and differs"),
+            Self::Differs(identity) => {
+                write!(f, "{identity} exists again and differs; delete it to get the earlier one back")
+            }
             Self::Refused(identity, error) => write!(f, "{identity}: {error}"),
-            Self::Ownerless(identity) => write!(f, "{identity} needs an owner that you may not bring back"),
+            Self::Ownerless(identity) => write!(f, "{identity} needs an owner that cannot be brought back"),
         }
     }
 }
 
 impl Rollback {
-    /// Tries the plan without writing. What it cannot do is added to `omissions`, and what the caller may not
-    /// write is taken out of it. Any other failure is left for the real run to report, since a dry run lacks
+    /// Tries the plan without writing. What it cannot do is added to `omissions`, and what is forbidden or
+    /// invalid is taken out of it. Any other failure is left for the real run to report, since a dry run lacks
     /// the namespace and the definitions that the real one creates.
     pub async fn rehearse(&mut self, api: &Api) -> Result<(), Error> {
         // A single write is done wholly or not at all.
@@ -70,9 +72,11 @@ impl Rollback {
 
     async fn rehearse_objects(&mut self, api: &Api, options: WriteOptions) -> Result<(), Error> {
         let mut refused = HashSet::new();
+        // The dry run checks objects against the present definition, which the real one replaces first.
+        let keeps_schemas = self.revert.is_none() || !self.identity.is_definition();
         let note = |Restored { identity, result, .. }| match result {
             Ok(Fate::Differs) => self.omissions.push(Omission::Differs(identity)),
-            Err(error) if error.is(Reason::Forbidden) => {
+            Err(error) if error.is(Reason::Forbidden) || (error.is(Reason::Invalid) && keeps_schemas) => {
                 refused.insert(identity.clone());
                 self.omissions.push(Omission::Refused(identity, error));
             }

@@ -42,6 +42,7 @@ impl Collection<'_> {
             return Err(Status::new(Reason::Conflict, format!("{} {why}", Identity::of(held))).into());
         }
         let content = |object: &Value| comparable(object, kept_by_revert(self.kind));
+        let is_by_default = revision.is_none();
         let wanted = match revision {
             Some(revision) => versions.iter().rposition(|version| version.revision == revision),
             None => self.before_last_change(&versions, live),
@@ -67,6 +68,18 @@ impl Collection<'_> {
         if is_secret(object) {
             plan.secrets.push(KeptSecret::of(version));
             return Ok(plan);
+        }
+
+        let last_deletion = versions.iter().rfind(|version| version.operation == Operation::Delete);
+        if let Some(deletion) = last_deletion
+            && is_by_default
+            && plan.identity.is_home()
+            && deletion.revision < plan.revision
+        {
+            self.api.gateway.warn(&format!(
+                "this undoes only the last change; `--to {}` brings back what the earlier deletion of {} took",
+                deletion.revision, plan.identity
+            ));
         }
 
         let mut object = object.clone();

@@ -34,7 +34,7 @@ pub(super) async fn with(api: &Api, object: &Value, versions: &[Version]) -> Res
     let (Some(began), Some(ended)) = (ending.first(), ending.last()) else { return Ok(taken) };
 
     let identity = Identity::of(object);
-    let deletions = if identity.is_definition() {
+    let mut deletions = if identity.is_definition() {
         taken.with_definition(api, object, began.revision).await?
     } else if identity.is_home() {
         taken.with_namespace(api, object, began.revision, ended.revision).await?
@@ -43,6 +43,10 @@ pub(super) async fn with(api: &Api, object: &Value, versions: &[Version]) -> Res
     } else {
         Vec::new()
     };
+
+    if identity.is_home() {
+        leave_out_later_deletions(api, &identity, versions, &mut deletions).await?;
+    }
 
     // An operator may have made a dependent again, only for the collector to take that one too.
     let mut seen = HashSet::new();
@@ -54,6 +58,30 @@ pub(super) async fn with(api: &Api, object: &Value, versions: &[Version]) -> Res
         }
     }
     Ok(taken)
+}
+
+/// What was deleted from a definition or a namespace after it came back was deleted on purpose.
+async fn leave_out_later_deletions(
+    api: &Api,
+    home: &Identity,
+    versions: &[Version],
+    deletions: &mut Vec<Version>,
+) -> Result<(), Error> {
+    let present_life = versions.iter().rev().take_while(|version| version.operation != Operation::Delete);
+    let Some(came_back) = present_life.last() else { return Ok(()) };
+    let mut kinds = api.all_kinds().await?;
+    let used = HashSet::<_>::from_iter(deletions.iter().map(|deletion| deletion.object.str_at(&["kind"])));
+    kinds.retain(|kind| used.contains(kind.names.kind.as_str()));
+    let namespace = if home.is_definition() { None } else { Some(home.name.as_str()) };
+    let later = Taken::default().deleted_after(api, &kinds, namespace, came_back.revision).await?;
+    let later = HashSet::<_>::from_iter(later.iter().map(|deletion| Identity::of(&deletion.object)));
+
+    let is_deleted_again = |deletion: &mut Version| later.contains(&Identity::of(&deletion.object));
+    for deletion in deletions.extract_if(.., is_deleted_again) {
+        let identity = Identity::of(&deletion.object);
+        api.gateway.warn(&format!("{identity} was deleted again after {home} came back, so it is left out"));
+    }
+    Ok(())
 }
 
 impl Taken {
@@ -94,7 +122,7 @@ impl Taken {
         let mut kept = self.deleted_after(api, &[secrets::kind()], namespace, 0).await?;
         let owned =
             extract_dependents(&mut kept, HashSet::from([owner.uid().to_owned()]), |kept| &kept.object);
-        // Then what is withheld belongs to earlier deletions.
+        // The caller sees this owner's Secrets, so any that are withheld went in earlier deletions and are no loss.
         if !owned.is_empty() {
             self.omissions.clear();
         }

@@ -8,15 +8,7 @@ use bcs_model::json::ValueExt;
 use serde_json::Value;
 
 use super::{Error, Manifest};
-
-/// What makes two objects one. An object is the same at every version of its kind.
-#[derive(PartialEq, Eq, Hash)]
-struct Identity {
-    group: String,
-    kind: String,
-    namespace: String,
-    name: String,
-}
+use crate::Identity;
 
 /// Keeps the first of the objects that are given several times with the same content.
 ///
@@ -53,22 +45,15 @@ pub fn distinct(manifests: Vec<Manifest>, default_namespace: &str) -> Result<Vec
 }
 
 fn identity(object: &Value, default_namespace: &str) -> Identity {
-    let group = match object.str_at(&["apiVersion"]).split_once('/') {
-        Some((group, _)) => group,
-        // BCS's `v4` names no group.
-        None if legacy::is_definition(object) => "apiextensions.k8s.io",
-        None => "",
-    };
-    let namespace = match object.namespace() {
-        "" => default_namespace,
-        own => own,
-    };
-    Identity {
-        group: group.into(),
-        kind: object.str_at(&["kind"]).into(),
-        namespace: namespace.into(),
-        name: object.name().into(),
+    let mut identity = Identity::of(object);
+    // BCS's `v4` names no group.
+    if legacy::is_definition(object) {
+        identity.group = "apiextensions.k8s.io".into();
     }
+    if identity.namespace.is_empty() {
+        identity.namespace = default_namespace.into();
+    }
+    identity
 }
 
 /// An object without its namespace, which one copy may state and another leave to the default.

@@ -49,7 +49,7 @@ pub enum Fate {
     Unchanged,
     /// It exists and differs, and was left alone.
     Differs,
-    /// A dry run could not check it, because it did not write its definition.
+    /// A dry run could not check it, because it did not write its definition or its ServiceAccount.
     Unchecked,
 }
 
@@ -61,7 +61,7 @@ impl Display for Fate {
             Self::Completed => "completed",
             Self::Unchanged => "unchanged",
             Self::Differs => "left as it is",
-            Self::Unchecked => "not checked: its definition is not written yet",
+            Self::Unchecked => "not checked: what it needs is not written yet",
         })
     }
 }
@@ -89,7 +89,7 @@ impl Restore<'_> {
     /// Writes stored objects, and reports on each. A refused object holds back only its dependents. A failure
     /// that [`Error::is_general`] ends the run.
     pub async fn run(&self, objects: &[Value], mut report: impl FnMut(Restored)) -> Result<(), Error> {
-        let mut owners = Owners::survey(self.api, objects).await?;
+        let mut owners = Owners::survey(self.api, objects, false).await?;
         let (mut kinds, mut unfinished) = (Kinds::default(), Vec::new());
         let mut conclude = |object: &Value, result: Result<Fate, Error>, owners: &Owners| match result {
             Err(error) if error.is_general() => Err(error),

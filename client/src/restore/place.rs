@@ -31,8 +31,9 @@ pub(super) struct Placed {
 impl Placing<'_> {
     pub(super) async fn place(&self, object: &Value) -> Result<Placed, Error> {
         let dry_run = self.restore.options.dry_run;
+        let unchecked = || Placed { fate: Fate::Unchecked, uid: object.uid().into(), awaits_owners: false };
         if self.kinds.is_rehearsed(object) {
-            return Ok(Placed { fate: Fate::Unchecked, uid: object.uid().into(), awaits_owners: false });
+            return Ok(unchecked());
         }
         let objects = self.collection(object)?;
         let references = self.owners.references(object)?;
@@ -44,6 +45,11 @@ impl Placing<'_> {
                     if (error.is_stale_write() || error.is(Reason::AlreadyExists)) && races_left > 0 =>
                 {
                     races_left -= 1;
+                }
+                Err(error)
+                    if dry_run && self.owners.has_missing_account_of(object, object.namespace(), &error) =>
+                {
+                    return Ok(unchecked());
                 }
                 written => break written?,
             }
@@ -111,8 +117,7 @@ impl Placing<'_> {
         if has_same_body(objects, &live, object, references) {
             return Ok((Fate::Unchanged, live));
         }
-        // What the cluster made for itself, such as a bare account `default`, holds nothing that could be lost.
-        if !self.restore.overwrite && !cluster_made::object(&live) {
+        if !self.restore.overwrite && !cluster_made::is_placeholder(&live) {
             return Ok((Fate::Differs, live));
         }
         Ok((Fate::Replaced, self.replace(objects, &live, draft).await?))
@@ -147,7 +152,7 @@ impl Placing<'_> {
             patch.put_at(MANAGED_FIELDS, object.at(MANAGED_FIELDS));
         }
         if finished::end(object).is_some() {
-            finished::let_go(object, &mut patch);
+            finished::release(object, &mut patch);
         }
         self.collection(object)?.patch(&[object.name()], MERGE_PATCH, &patch, self.options()).await.map(drop)
     }

@@ -3,6 +3,8 @@
 //! A server keeps a manager's applies apart from its other writes, and an apply removes only what earlier applies
 //! set. So the fields are moved from one entry of `managedFields` to the other before the apply.
 
+use std::collections::HashMap;
+
 use bcs_model::json::{Object, ValueExt};
 use serde_json::{Value, json};
 
@@ -65,7 +67,7 @@ impl Adoption {
     pub(super) fn release(&self, merged: &mut Value) {
         let entries = merged.items_at(MANAGED_FIELDS).to_vec();
         let holders = entries.iter().filter(|entry| !is_own_update(entry)).map(|entry| &entry["fieldsV1"]);
-        release(merged, &self.adopted, &Vec::from_iter(holders));
+        remove_unheld(merged, &self.adopted, &Vec::from_iter(holders));
     }
 }
 
@@ -117,36 +119,49 @@ fn unite(fields: &mut Object, more: &Object) {
     }
 }
 
-fn release(value: &mut Value, released: &Object, holders: &[&Value]) {
-    for (step, below) in released {
-        let holders = Vec::from_iter(holders.iter().filter_map(|holder| holder.get(step)));
-        let keep = |part: &mut Value| {
-            if let Value::Object(below) = below {
-                release(part, below, &holders);
-            }
-            // No entry holds an object's name, but its metadata stays.
-            !holders.is_empty() || step == "f:metadata"
-        };
-        match (step.split_once(':'), &mut *value) {
-            (Some(("f", name)), Value::Object(fields)) => {
-                let is_kept = fields.get_mut(name).is_none_or(keep);
-                if !is_kept {
-                    fields.remove(name);
-                }
-            }
-            (Some((_, key)), Value::Array(items)) => {
-                let key = serde_json::from_str(key).unwrap_or_default();
-                items.retain_mut(|item| !has_key(item, &key) || keep(item));
-            }
-            _ => {}
+/// Removes the parts of `value` that are in `released` and in none of `holders`.
+///
+/// Both are in the form of `fieldsV1`, where a step is `f:NAME` for a field, `k:KEY` for an item of a keyed list, or
+/// `v:VALUE` for an item of a set.
+fn remove_unheld(value: &mut Value, released: &Object, holders: &[&Value]) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, field| survives(field, &format!("f:{name}"), released, holders));
         }
+        Value::Array(items) => {
+            let steps = ItemSteps::of(released);
+            items
+                .retain_mut(|item| steps.to(item).is_none_or(|step| survives(item, step, released, holders)));
+        }
+        _ => {}
     }
 }
 
-/// An item of a set is its own key. An item of a keyed list has some of its fields for a key.
-fn has_key(item: &Value, key: &Value) -> bool {
-    match key {
-        Value::Object(fields) => fields.iter().all(|(name, value)| item.get(name) == Some(value)),
-        _ => item == key,
+/// Removes what is unheld below one step, and tells whether the part at that step stays.
+fn survives(part: &mut Value, step: &str, released: &Object, holders: &[&Value]) -> bool {
+    let Some(Value::Object(below)) = released.get(step) else { return true };
+    let holders = Vec::from_iter(holders.iter().filter_map(|holder| holder.get(step)));
+    remove_unheld(part, below, &holders);
+    // No entry holds an object's name, but its metadata stays.
+    !holders.is_empty() || step == "f:metadata"
+}
+
+/// The steps into one list, by the key or the value that they name.
+struct ItemSteps<'a>(HashMap<Value, &'a str>);
+
+impl<'a> ItemSteps<'a> {
+    fn of(fields: &'a Object) -> Self {
+        let parse =
+            |step: &'a String| Some((serde_json::from_str(step.split_once(':')?.1).ok()?, step.as_str()));
+        Self(fields.keys().filter_map(parse).collect())
+    }
+
+    fn to(&self, item: &Value) -> Option<&'a str> {
+        // All keys of a list have the same fields. An item of a set is its own key.
+        let key = match self.0.keys().next()? {
+            Value::Object(sample) => sample.keys().map(|name| (name.clone(), item[name].clone())).collect(),
+            _ => item.clone(),
+        };
+        self.0.get(&key).copied()
     }
 }

@@ -18,6 +18,13 @@ use crate::error::found;
 use crate::portable::{Identity, MANAGED_FIELDS, RESOURCE_VERSION, STATUS, unstamped};
 use crate::{Collection, Error, WriteOptions};
 
+/// The object that a file was saved from. Both fields are empty for a file that was written by hand.
+struct Saved<'a> {
+    uid: &'a str,
+    /// An adoption moves it on, since that changes nothing that the file could have said.
+    version: String,
+}
+
 impl Collection<'_> {
     /// Gives an object the values that `wanted` states, and creates it if it is missing.
     ///
@@ -25,9 +32,10 @@ impl Collection<'_> {
     /// condition, unless its `uid` shows that the file was saved from another object.
     pub async fn apply(&self, wanted: &Value, options: WriteOptions) -> Result<Written, Error> {
         let mut configuration = self.configuration(wanted);
+        let mut saved = Saved { uid: wanted.uid(), version: wanted.str_at(RESOURCE_VERSION).to_owned() };
         let mut races_left = RACES;
         loop {
-            match self.apply_once(wanted, &configuration, options).await {
+            match self.apply_once(&configuration, &mut saved, options).await {
                 Err(error) if error.is_stale_write() && races_left > 0 => races_left -= 1,
                 // Each round drops at least one field, so this ends.
                 Err(error) => unknown::drop_or_refuse(&mut configuration, error, self.api, options)?,
@@ -58,19 +66,18 @@ impl Collection<'_> {
         if self.kind.has_status {
             configuration.remove_at(STATUS);
         }
-        if Identity::of(wanted).is("", "Secret") {
-            encode_string_data(&mut configuration);
-        }
+        // A server records `stringData` under its own name, and so would never remove a key from `data`.
+        encode_string_data(&mut configuration);
         configuration
     }
 
     async fn apply_once(
         &self,
-        wanted: &Value,
         configuration: &Value,
+        saved: &mut Saved<'_>,
         options: WriteOptions,
     ) -> Result<Written, Error> {
-        let Some(live) = found(self.get(wanted.name()).await)? else {
+        let Some(live) = found(self.get(configuration.name()).await)? else {
             let stored = self.add_by(Creation::Apply, configuration, options).await?;
             return Ok(Written::new(Outcome::Created, stored));
         };
@@ -80,40 +87,47 @@ impl Collection<'_> {
             return Err(Status::new(Reason::Conflict, message).into());
         }
 
-        let version = wanted.str_at(RESOURCE_VERSION);
-        let is_same_object = wanted.uid().is_empty() || wanted.uid() == live.uid();
-        let is_conditional = !version.is_empty() && is_same_object && !options.force;
-        if is_conditional && version != live.str_at(RESOURCE_VERSION) {
-            let rehearsal = WriteOptions { dry_run: true, ..options };
-            let written = self.apply_over(&live, configuration.clone(), rehearsal).await?;
-            return changed_since_saved(written);
+        let is_same_object = saved.uid.is_empty() || saved.uid == live.uid();
+        let is_conditional = !saved.version.is_empty() && is_same_object && !options.force;
+        if is_conditional && saved.version != live.str_at(RESOURCE_VERSION) {
+            return changed_since_saved(self.rehearse(&live, configuration, options).await?);
+        }
+        if options.dry_run {
+            return self.rehearse(&live, configuration, options).await;
+        }
+
+        if let Some(adoption) = Adoption::of(&live, configuration) {
+            // An adoption gives the object a new version. A file that is then refused would seem outdated.
+            if is_conditional {
+                self.rehearse(&live, configuration, options).await?;
+            }
+            let mut patch = json!({});
+            patch.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
+            patch.set_at(MANAGED_FIELDS, adoption.managed_fields);
+            let adopted = self.patch(&[live.name()], MERGE_PATCH, &patch, options).await?;
+            if is_conditional {
+                adopted.str_at(RESOURCE_VERSION).clone_into(&mut saved.version);
+            }
         }
         let mut configuration = configuration.clone();
         if is_conditional {
-            configuration.set_at(RESOURCE_VERSION, version);
+            configuration.set_at(RESOURCE_VERSION, saved.version.as_str());
         }
-        self.apply_over(&live, configuration, options).await
+        let (stored, effects) = self.apply_and_win(&configuration, options).await?;
+        Ok(Written { outcome: Outcome::between(&live, &stored), stored, effects })
     }
 
-    async fn apply_over(
+    /// The dry run of an apply over `live`.
+    async fn rehearse(
         &self,
         live: &Value,
-        mut configuration: Value,
+        configuration: &Value,
         options: WriteOptions,
     ) -> Result<Written, Error> {
-        let (stored, effects) = match Adoption::of(live, &configuration) {
-            None => self.apply_and_win(&configuration, options).await?,
-            Some(adoption) if options.dry_run => self.rehearse(&adoption, &configuration, options).await?,
-            Some(adoption) => {
-                let mut patch = json!({});
-                patch.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
-                patch.set_at(MANAGED_FIELDS, adoption.managed_fields);
-                let adopted = self.patch(&[live.name()], MERGE_PATCH, &patch, options).await?;
-                if configuration.at(RESOURCE_VERSION).is_some() {
-                    configuration.put_at(RESOURCE_VERSION, adopted.at(RESOURCE_VERSION));
-                }
-                self.apply_and_win(&configuration, options).await?
-            }
+        let options = WriteOptions { dry_run: true, ..options };
+        let (stored, effects) = match Adoption::of(live, configuration) {
+            Some(adoption) => self.rehearse_after(&adoption, configuration, options).await?,
+            None => self.apply_and_win(configuration, options).await?,
         };
         Ok(Written { outcome: Outcome::between(live, &stored), stored, effects })
     }
@@ -140,7 +154,7 @@ impl Collection<'_> {
     }
 
     /// A dry run cannot store the adoption, so it removes by hand what the server would remove after it.
-    async fn rehearse(
+    async fn rehearse_after(
         &self,
         adoption: &Adoption,
         configuration: &Value,
@@ -160,8 +174,11 @@ impl Collection<'_> {
     }
 }
 
-/// A server stores `stringData` as `data`, but records it under its own name, and so would never remove a key.
-fn encode_string_data(secret: &mut Value) {
+/// Moves a Secret's `stringData` into `data`, as a server stores it. Any other object is left alone.
+pub(super) fn encode_string_data(secret: &mut Value) {
+    if !Identity::of(secret).is("", "Secret") {
+        return;
+    }
     let Some(Value::Object(texts)) = secret.get("stringData").cloned() else { return };
     for (key, text) in texts {
         // Whatever is not text stays, for the server to refuse.

@@ -41,7 +41,7 @@ pub enum Outcome {
     Terminating,
     /// It was not there to be deleted.
     Absent,
-    /// A dry run could not check it, because its definition is only in the same batch, and was refused.
+    /// A dry run could not check it, because it needs a refused definition or a ServiceAccount of the same batch.
     Unchecked,
 }
 
@@ -54,7 +54,7 @@ impl Display for Outcome {
             Self::Deleted => "deleted",
             Self::Terminating => "terminating",
             Self::Absent => "already absent",
-            Self::Unchecked => "not checked: its definition was refused",
+            Self::Unchecked => "not checked: what it needs is not written yet",
         })
     }
 }

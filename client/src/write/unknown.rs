@@ -1,4 +1,5 @@
-//! The fields that a create would drop, and that server-side apply refuses whatever `fieldValidation` says.
+//! Unknown fields and keys without a value. A create drops both, but server-side apply refuses them whatever
+//! `fieldValidation` says.
 
 use bcs_model::status::Reason;
 use serde_json::Value;

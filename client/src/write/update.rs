@@ -1,8 +1,11 @@
 //! Replacing an object with what a file says, as BCS's `update` does.
 
+use std::collections::{HashMap, HashSet, VecDeque};
+
 use bcs_model::json::ValueExt;
 use serde_json::Value;
 
+use super::apply::encode_string_data;
 use super::{Effect, Outcome, RACES, Written, changed_since_saved};
 use crate::portable::{Identity, OWNERS, RESOURCE_VERSION, STATUS, unstamped};
 use crate::{Collection, Error, WriteOptions};
@@ -33,7 +36,7 @@ impl Collection<'_> {
             let is_refused = !version.is_empty() && is_outdated && !options.force;
             let options = WriteOptions { dry_run: options.dry_run || is_refused, ..options };
 
-            let sent = updated(&live, wanted);
+            let mut sent = updated(&live, wanted);
             let stored = match self.replace(&sent, options).await {
                 Err(error) if error.is_stale_write() && races_left > 0 => {
                     races_left -= 1;
@@ -41,6 +44,7 @@ impl Collection<'_> {
                 }
                 stored => stored?,
             };
+            encode_string_data(&mut sent);
             let mut effects = Vec::new();
             note_removals("", &unstamped(&live), &sent, &stored, &mut effects);
             let written = Written { outcome: Outcome::between(&live, &stored), stored, effects };
@@ -79,24 +83,18 @@ fn note_removals(path: &str, old: &Value, sent: &Value, new: &Value, effects: &m
         (Value::Object(fields), Value::Object(_) | Value::Null) if !fields.is_empty() => {
             let dot = if path.is_empty() { "" } else { "." };
             for (key, field) in fields {
-                // A Secret's `stringData` is stored as `data`.
-                let sent =
-                    if key == "data" && sent[key].is_null() { &sent["stringData"] } else { &sent[key] };
-                note_removals(&format!("{path}{dot}{key}"), field, sent, &new[key], effects);
+                note_removals(&format!("{path}{dot}{key}"), field, &sent[key], &new[key], effects);
             }
         }
         (Value::Array(old_items), Value::Array(new_items)) => {
-            for (index, item) in old_items.iter().enumerate().filter(|(_, item)| !new_items.contains(item)) {
-                let name = item.get("name").and_then(Value::as_str);
-                let place = name.map_or_else(|| index.to_string(), |name| format!("name={name:?}"));
-                let path = format!("{path}[{place}]");
-                let twin = |items| twin_of(item, index, old_items, items);
-                match twin(new_items) {
+            for (index, new_index) in changed_items(old_items, new_items) {
+                let path = match old[index]["name"].as_str() {
+                    Some(name) => format!("{path}[name={name:?}]"),
+                    None => format!("{path}[{index}]"),
+                };
+                match new_index {
+                    Some(at) => note_removals(&path, &old[index], &sent[at], &new[at], effects),
                     None => effects.push(Effect::Removed(path)),
-                    Some(new) => {
-                        let sent = twin(sent.items_at(&[])).unwrap_or(&Value::Null);
-                        note_removals(&path, item, sent, new, effects);
-                    }
                 }
             }
         }
@@ -105,10 +103,23 @@ fn note_removals(path: &str, old: &Value, sent: &Value, new: &Value, effects: &m
     }
 }
 
-/// The item of a new list that stands for an old one: the one of its name, or else a new one in its place.
-fn twin_of<'a>(item: &Value, index: usize, old_items: &[Value], items: &'a [Value]) -> Option<&'a Value> {
-    match item.get("name") {
-        Some(name) => items.iter().find(|other| other.get("name") == Some(name)),
-        None => items.get(index).filter(|other| !old_items.contains(other)),
+/// The index of each old item that the new list lacks, with that of the new item which stands for it, if any: one
+/// of the same name, or for an item without a name the one in its place.
+fn changed_items(old: &[Value], new: &[Value]) -> Vec<(usize, Option<usize>)> {
+    let old_set = HashSet::<&Value>::from_iter(old);
+    let new_set = HashSet::<&Value>::from_iter(new);
+    let mut added_by_name = HashMap::<&Value, VecDeque<usize>>::new();
+    for (index, item) in new.iter().enumerate().filter(|(_, item)| !old_set.contains(item)) {
+        added_by_name.entry(&item["name"]).or_default().push_back(index);
     }
+
+    let mut changed = Vec::new();
+    for (index, item) in old.iter().enumerate().filter(|(_, item)| !new_set.contains(item)) {
+        let successor = match item.get("name") {
+            Some(name) => added_by_name.get_mut(name).and_then(VecDeque::pop_front),
+            None => new.get(index).filter(|other| !old_set.contains(other)).map(|_| index),
+        };
+        changed.push((index, successor));
+    }
+    changed
 }

@@ -3,6 +3,8 @@
 
 use bcs_model::request::Target;
 
+/// Those of every kind.
+pub(crate) const OBJECTS: &str = "/";
 pub(crate) const DEFINITIONS: &str = "/apiextensions.k8s.io/customresourcedefinitions/";
 pub(crate) const NAMESPACES: &str = "//namespaces/";
 pub(crate) const EVENTS: &str = "//events/";

@@ -1,6 +1,6 @@
 //! A cluster's objects on both sides of a restore, and the service accounts whose tokens must not survive it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bcs_model::json::ValueExt;
 use bcs_model::rbac::{self, Account, Stored};
@@ -75,7 +75,7 @@ pub async fn end_revived_tokens(
     cluster: Uuid,
     bound: &[Account],
 ) -> Result<BTreeMap<String, Revival>, Error> {
-    let mut saved = list(comparison, Side::Backup, cluster, ACCOUNTS).await?;
+    let saved = list(comparison, Side::Backup, cluster, ACCOUNTS).await?;
     let current = list(comparison, Side::Database, cluster, ACCOUNTS).await?;
     let mut revived = BTreeMap::new();
 
@@ -111,11 +111,42 @@ pub async fn end_revived_tokens(
         }
     }
 
-    for mut account in revived.keys().filter_map(|path| saved.remove(path)) {
-        account.object.set_at(&["metadata", "uid"], Uuid::new_v4().to_string());
-        account.put(comparison)?;
+    let mut new_uids = HashMap::new();
+    for account in revived.keys().filter_map(|path| saved.get(path)) {
+        new_uids.insert(account.object.uid().to_owned(), Uuid::new_v4().to_string());
     }
+    replace_account_uids(comparison, cluster, &new_uids).await?;
     Ok(revived)
+}
+
+/// Changes the uids in the accounts and in their dependents' references, which the collector would otherwise take.
+async fn replace_account_uids(
+    comparison: &mut Comparison<'_>,
+    cluster: Uuid,
+    new_uids: &HashMap<String, String>,
+) -> Result<(), Error> {
+    if new_uids.is_empty() {
+        return Ok(());
+    }
+    let replace_in = |holder: &mut Value| {
+        let Some(new_uid) = new_uids.get(holder.str_at(&["uid"])) else { return false };
+        holder.set_at(&["uid"], new_uid.as_str());
+        true
+    };
+    for row in comparison.range(Side::Backup, cluster, key::OBJECTS).await? {
+        let mut object = decode(&row)?;
+        let Some(metadata) = object.get_mut("metadata") else { continue };
+        let mut has_changed = replace_in(metadata);
+        for reference in
+            metadata.get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            has_changed |= replace_in(reference);
+        }
+        if has_changed {
+            Found { object, row }.put(comparison)?;
+        }
+    }
+    Ok(())
 }
 
 fn path_of(account: &Account) -> String {

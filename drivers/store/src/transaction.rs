@@ -15,7 +15,7 @@ pub const MAX_KEY_BYTES: usize = 2048;
 pub struct Class {
     /// Whether the body is encrypted in the database.
     pub encrypted: bool,
-    /// Whether the version outlives compaction, as history.
+    /// Its place in the history, which decides how long compaction spares it.
     pub keep: Keep,
 }
 

@@ -19,7 +19,7 @@ use self::refusal::{forbidden, may_not_erase, no_grant, no_grant_on_fleet};
 pub(crate) use self::review::Review;
 use self::role::Need;
 pub(crate) use self::role::Role;
-pub(crate) use self::tenure::{Tenure, past_revision, refuse_earlier_revision};
+pub(crate) use self::tenure::{Tenure, past_revision, refusal_of_revision};
 use crate::fleet;
 use crate::registry::{self, Cluster, Records};
 use crate::route::{Call, Dialect, Scope};
@@ -102,7 +102,12 @@ pub(crate) async fn authorise(
         return match (allows_on_gateway(user, api), is_for_metrics(api)) {
             (true, true) => Ok(Destination::Metrics),
             (true, false) => Ok(Destination::Registry),
-            (false, _) => Err(forbidden(user, api, &format!("the gateway: that is for the group {ADMINS}"))),
+            (false, true) => {
+                Err(forbidden(user, api, &format!("the gateway: that is for the group {MONITORS}")))
+            }
+            (false, false) => {
+                Err(forbidden(user, api, &format!("the gateway: that is for the group {ADMINS}")))
+            }
         };
     };
     match records.cluster(id)? {

@@ -4,6 +4,7 @@
 //! that name its group, or a binding with its role. A right began when the last of its objects came to give it,
 //! and of several rights the earliest counts. Wherever the history does not tell, the later time is taken.
 
+use axum::response::{IntoResponse, Response};
 use bcs_model::json::ValueExt;
 use bcs_model::options::{ListOptions, ReadAt};
 use bcs_model::rbac::{self, Account, Action, Rights, Stored};
@@ -12,16 +13,22 @@ use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::user::User;
 use bcs_store::{Freshness, Revision};
+use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::role::{self, Need};
 use super::{Role, administers, forbidden, no_grant};
 use crate::driver::Driver;
 use crate::history::data_of;
+use crate::json::MEDIA_TYPE;
 use crate::registry::kinds::{CLUSTERS, FLEETS, GRANTS, GrantSpec, Object, TOKENS};
 use crate::registry::{Cluster, Records, Registry};
+
+/// When a right began that reaches all of the past, and one that reaches none of it.
+const ALWAYS: Timestamp = Timestamp::MIN;
+const NEVER: Timestamp = Timestamp::MAX;
 
 /// One caller's rights in one Mesos-style cluster, over time.
 pub(crate) struct Tenure<'a> {
@@ -38,7 +45,7 @@ impl Tenure<'_> {
     /// Since when the user has been allowed this request without a break. It is a refusal if they are not.
     pub(crate) async fn began(&self, api: &ApiRequest) -> Result<Timestamp, Status> {
         if administers(self.records, self.user, self.cluster) {
-            return Ok(Timestamp::MIN);
+            return Ok(ALWAYS);
         }
         let id = &self.cluster.id.name;
         match &self.user.account {
@@ -83,8 +90,8 @@ impl Tenure<'_> {
                 earlier.has_parties_of(&grant.spec) && earlier.role >= needed && earlier.covers(namespace)
             })
         };
-        let question = format!("{name} gives {needed} in {namespace:?}");
-        let mut began = self.passes_since(GRANTS, name, question, &gives_it).await?;
+        let cache_key = format!("{name} gives {needed} in {namespace:?}");
+        let mut began = self.passes_since(GRANTS, name, cache_key, &gives_it).await?;
         if let Some(fleet) = grant.spec.fleet() {
             began = began.max(self.in_fleet_since(fleet).await?);
         }
@@ -119,21 +126,21 @@ impl Tenure<'_> {
         }
     }
 
-    /// Asks the registry's history, once for each `question` until the registry changes. An object that does
-    /// not pass the test gives no right to the past.
+    /// Asks the registry's history. The answer is cached until the registry changes, under `cache_key`, which must
+    /// therefore name all that the test depends on. An object that fails the test gives no right to the past.
     async fn passes_since(
         &self,
         kind: Qualified<'_>,
         name: &str,
-        question: String,
+        cache_key: String,
         test: &(dyn Fn(&Value) -> bool + Sync),
     ) -> Result<Timestamp, Status> {
-        if let Some(known) = self.records.recall_time(&question) {
+        if let Some(known) = self.records.recall_time(&cache_key) {
             return Ok(known);
         }
         let since = data_of(&self.registry.driver())?.passes_since(kind, None, name, test).await?;
-        let since = since.unwrap_or(Timestamp::MAX);
-        self.records.remember_time(question, since);
+        let since = since.unwrap_or(NEVER);
+        self.records.remember_time(cache_key, since);
         Ok(since)
     }
 
@@ -186,9 +193,27 @@ impl Tenure<'_> {
     }
 }
 
-/// Refuses a list or a watch that starts at a revision from before the caller's right began. The answer is that
-/// for a compacted revision, so a client lists again.
-pub(crate) async fn refuse_earlier_revision(
+/// The answer to a request that starts at a revision from before the caller's right began, or `None` if it may go
+/// on. It is the answer for a compacted revision, so a client lists again.
+pub(crate) async fn refusal_of_revision(
+    registry: &Registry,
+    cluster: &Cluster,
+    user: &User,
+    api: &ApiRequest,
+    revision: Revision,
+) -> Result<Option<Response>, Status> {
+    match check_revision(registry, cluster, user, api, revision).await {
+        Ok(()) => Ok(None),
+        // Clients take a watch's 410 from the stream, where Kubernetes sends it.
+        Err(status) if status.reason == Reason::Expired && api.verb == Verb::Watch => {
+            let event = json!({"type": "ERROR", "object": status.to_json()});
+            Ok(Some(([(CONTENT_TYPE, MEDIA_TYPE)], format!("{event}\n")).into_response()))
+        }
+        Err(status) => Err(status),
+    }
+}
+
+async fn check_revision(
     registry: &Registry,
     cluster: &Cluster,
     user: &User,
@@ -208,7 +233,7 @@ pub(crate) async fn refuse_earlier_revision(
         }
     }
     // An OIDC token is renewed every few minutes, and its holder's watches must resume across that.
-    let signed_in = Some(Timestamp::MIN);
+    let signed_in = Some(ALWAYS);
     let records = registry.records()?;
     let since = Tenure { registry, records: &records, cluster, data, user, signed_in }.began(api).await?;
     if data.may_serve_since(revision, since).await? {
@@ -220,10 +245,11 @@ pub(crate) async fn refuse_earlier_revision(
     Err(Status::new(Reason::Expired, message))
 }
 
-/// The revision from which a list or a watch would show versions that may have been replaced since.
+/// The revision from which a request would show versions that may have been replaced since. The deletion of a
+/// collection counts, because it answers with a list.
 pub(crate) fn past_revision(api: &ApiRequest) -> Option<Revision> {
     let names_one = ["resourceVersion", "continue"].iter().any(|name| !api.query.text(name).is_empty());
-    if !names_one || !matches!(api.verb, Verb::List | Verb::Watch) {
+    if !names_one || !matches!(api.verb, Verb::List | Verb::Watch | Verb::DeleteCollection) {
         return None;
     }
     // Options that cannot be read are left for the driver to refuse.

@@ -1,6 +1,5 @@
 //! Tells the records of what was done from those that anybody can cause at will.
 
-use bcs_model::request::Verb;
 use serde::Serialize;
 
 use super::record::is_dry_run;
@@ -17,7 +16,7 @@ pub(super) enum Class {
     Action,
     /// A request that was answered and changed nothing, such as a read of history or a dry run.
     Inquiry,
-    /// A request that was refused, failed or was given up before anything was done.
+    /// A request that was refused or failed, or that was given up before anything was done.
     Refusal,
 }
 
@@ -27,7 +26,7 @@ impl Class {
         if !exchange.dispatched {
             return Self::Refusal;
         }
-        if Self::of_code(exchange.code) == Self::Refusal && !may_have_acted_despite_failing(exchange, call) {
+        if Self::of_code(exchange.code) == Self::Refusal && !is_workloads_answer(exchange, call) {
             return Self::Refusal;
         }
         if is_inquiry(exchange, call) { Self::Inquiry } else { Self::Action }
@@ -53,12 +52,9 @@ impl Class {
     }
 }
 
-fn may_have_acted_despite_failing(exchange: &Exchange, call: &Call) -> bool {
-    // The code may be the workload's own.
-    let was_relayed = call.reaches_a_workload() && exchange.driver == "kubernetes";
-    // A webhook or the database may stop it after some objects have gone.
-    let may_be_half_done = call.api.verb == Verb::DeleteCollection && matches!(exchange.code, 403 | 500..);
-    was_relayed || may_be_half_done
+/// A workload may have acted although it answers with a failure's code.
+fn is_workloads_answer(exchange: &Exchange, call: &Call) -> bool {
+    call.reaches_a_workload() && exchange.driver == "kubernetes"
 }
 
 fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {

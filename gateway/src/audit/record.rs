@@ -32,6 +32,8 @@ pub(super) struct Record<'a> {
     cluster: Option<&'a str>,
     #[serde(flatten)]
     action: Option<Action<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    access: &'a [String],
     code: u16,
     micros: u128,
     /// It comes last, where [`Class::of_line`] finds it and no caller's text can stand.
@@ -70,6 +72,7 @@ impl<'a> Record<'a> {
                 Scope::Gateway | Scope::Fleet(_) => None,
             }),
             action: call.and_then(|call| action(call, &exchange.body)),
+            access: &exchange.access_changes.0,
             code: exchange.code,
             micros: exchange.started.elapsed().as_micros(),
             class,

@@ -40,6 +40,7 @@ enum Origin {
     Issued(Reference),
     Recovery,
     /// Stands while its `Delegation` does, and its service account, which only that account's cluster can tell.
+    /// A token that was issued under storage format 1 names no `Delegation`, and must work until it expires.
     Account(Option<Reference>),
     Oidc {
         issued: Option<Timestamp>,
@@ -96,8 +97,8 @@ enum Refusal {
     Expired { until: Timestamp, next_step: String },
     #[error("the token has been revoked with the tokens of the user who asked for it; {next_step}")]
     AskerRevoked { next_step: String },
-    #[error("the token has been revoked")]
-    Revoked,
+    #[error("the token has been revoked; {next_step}")]
+    Revoked { next_step: String },
     #[error("the OIDC issuer cannot be reached")]
     IssuerUnreachable,
 }
@@ -181,7 +182,7 @@ impl Authenticator {
             Origin::Issued(Reference { name, uid })
                 if records.token(name).is_none_or(|token| token.metadata.uid != *uid) =>
             {
-                Refusal::Revoked
+                Refusal::Revoked { next_step: caller.how_to_renew() }
             }
             Origin::Account(Some(Reference { name, uid }))
                 if records.delegation(name).is_none_or(|delegation| delegation.metadata.uid != *uid) =>

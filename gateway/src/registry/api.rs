@@ -14,8 +14,10 @@ use http::{HeaderValue, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::kinds::{CLUSTERS, DELEGATIONS, EVERY_CLUSTER, FLEETS, GROUP, TOKENS, Token};
+use super::describe::summary;
+use super::kinds::{CLUSTERS, DELEGATIONS, EVERY_CLUSTER, FLEETS, GRANTS, GROUP, TOKENS, Token};
 use super::{Registry, is, removal};
+use crate::exchange::AccessChanges;
 use crate::identity::Signer;
 use crate::{access, json};
 
@@ -54,6 +56,12 @@ pub(crate) async fn serve(
         }
         (Verb::Delete, Some(name)) if is(target, TOKENS) => {
             removal::remove(registry, TOKENS, name, deletion, request).await
+        }
+        (Verb::Delete, Some(name)) if is(target, GRANTS) => {
+            removal::remove(registry, GRANTS, name, deletion, request).await
+        }
+        (Verb::Create | Verb::Update | Verb::Patch, _) if is(target, GRANTS) => {
+            write_grant(registry, request).await
         }
         (Verb::Create | Verb::Update | Verb::Patch, _) if is(target, DELEGATIONS) => Err(Status::new(
             Reason::MethodNotAllowed,
@@ -115,6 +123,19 @@ async fn deletion_options(
     Ok(options)
 }
 
+/// Notes for the audit log what the grant gives, which its request's path does not say.
+async fn write_grant(registry: &Registry, mut request: Request) -> Result<Response, Status> {
+    json::accept_plain(&mut request);
+    let mut changes = AccessChanges::default();
+    let mut response = json::rewrite(registry.driver().call(request).await?, |grant| {
+        changes.0.push(summary(grant));
+        Ok(())
+    })
+    .await?;
+    response.extensions_mut().insert(changes);
+    Ok(response)
+}
+
 /// Adds the bearer token to the answer of the write that creates its object.
 async fn write_token(registry: &Registry, signer: &Signer, mut request: Request) -> Result<Response, Status> {
     json::accept_plain(&mut request);
@@ -124,13 +145,17 @@ async fn write_token(registry: &Registry, signer: &Signer, mut request: Request)
     }
     let unsigned =
         |error: anyhow::Error| Status::new(Reason::InternalError, format!("cannot sign the token: {error}"));
-    json::rewrite(response, |object| {
+    let mut changes = AccessChanges::default();
+    let mut response = json::rewrite(response, |object| {
+        changes.0.push(summary(object));
         let token = Token::deserialize(&*object).map_err(|error| unsigned(error.into()))?;
         let text = signer.issue(&token).map_err(unsigned)?;
         object.set_at(&["status"], json!({"token": text, "expirationTimestamp": token.expires()}));
         Ok(())
     })
-    .await
+    .await?;
+    response.extensions_mut().insert(changes);
+    Ok(response)
 }
 
 /// A get or list by someone who is no administrator. It shows the clusters that they may use, without

@@ -1,7 +1,17 @@
-//! A grant, token or delegation in a few words, for the reports of removals and restores.
+//! A grant, token or delegation in a few words, for the audit log and the reports of removals and restores.
 
 use bcs_model::json::ValueExt;
 use serde_json::Value;
+
+/// Such as `grant/viewer-x7k2p`.
+pub(super) fn title(object: &Value) -> String {
+    format!("{}/{}", object.str_at(&["kind"]).to_lowercase(), object.name())
+}
+
+/// The title and the description together.
+pub(super) fn summary(object: &Value) -> String {
+    format!("{}: {}", title(object), describe(object))
+}
 
 pub(super) fn describe(object: &Value) -> String {
     let spec = &object["spec"];
@@ -12,7 +22,8 @@ pub(super) fn describe(object: &Value) -> String {
             let cluster = spec.str_at(&["cluster", "name"]);
             format!("the service-account tokens that user {user:?} asked for in cluster {cluster}")
         }
-        _ => format!("of user {user:?}"),
+        _ if spec.items_at(&["groups"]).is_empty() => format!("of user {user:?}"),
+        _ => format!("of user {user:?} in the groups {}", spec["groups"]),
     }
 }
 

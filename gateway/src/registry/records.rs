@@ -23,7 +23,7 @@ use crate::driver::Drivers;
 
 /// Callers choose the namespaces that are asked about, so the answers need a bound.
 const MAX_REMEMBERED_TIMES: usize = 10_000;
-const MAX_QUESTION_BYTES: usize = 512;
+const MAX_CACHE_KEY_BYTES: usize = 512;
 
 type Remembered<T> = RwLock<HashMap<String, Arc<T>>>;
 
@@ -37,7 +37,7 @@ pub(crate) struct Records {
     policy: OnceLock<Policy>,
     /// The name of the oldest valid token, by user and group.
     oldest_tokens: OnceLock<HashMap<(String, String), String>>,
-    /// Answers from the registry's history, by question.
+    /// Answers from the registry's history, under keys that their askers choose.
     times: RwLock<HashMap<String, Timestamp>>,
 }
 
@@ -50,8 +50,17 @@ struct Policy {
 
 impl Records {
     pub(super) fn new(objects: Objects, drivers: Arc<Drivers>) -> Self {
-        let (clusters, tokens, delegations, members, policy, oldest_tokens, times) = Default::default();
-        Self { objects, drivers, clusters, tokens, delegations, members, policy, oldest_tokens, times }
+        Self {
+            objects,
+            drivers,
+            clusters: Remembered::default(),
+            tokens: Remembered::default(),
+            delegations: Remembered::default(),
+            members: Remembered::default(),
+            policy: OnceLock::new(),
+            oldest_tokens: OnceLock::new(),
+            times: RwLock::default(),
+        }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -146,17 +155,17 @@ impl Records {
         oldest.get(&(user.to_owned(), group.to_owned())).map(String::as_str)
     }
 
-    pub(crate) fn recall_time(&self, question: &str) -> Option<Timestamp> {
-        self.times.read().get(question).copied()
+    pub(crate) fn recall_time(&self, cache_key: &str) -> Option<Timestamp> {
+        self.times.read().get(cache_key).copied()
     }
 
-    pub(crate) fn remember_time(&self, question: String, time: Timestamp) {
+    pub(crate) fn remember_time(&self, cache_key: String, time: Timestamp) {
         let mut times = self.times.write();
         if times.len() >= MAX_REMEMBERED_TIMES {
             times.clear();
         }
-        if question.len() <= MAX_QUESTION_BYTES {
-            times.insert(question, time);
+        if cache_key.len() <= MAX_CACHE_KEY_BYTES {
+            times.insert(cache_key, time);
         }
     }
 

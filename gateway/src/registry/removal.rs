@@ -1,4 +1,4 @@
-//! Deleting a cluster, a fleet or a token. The driver deletes the dependents in the same commit, and the answer
+//! Deleting a cluster, a fleet, a grant or a token. The driver deletes the dependents in the same commit, and the answer
 //! lists them.
 
 use std::sync::Arc;
@@ -11,9 +11,11 @@ use bcs_model::request::ApiRequest;
 use bcs_model::status::{Qualified, Reason, Status};
 use serde_json::{Value, json};
 
-use super::kinds::{CLUSTERS, DELEGATIONS, DelegationSpec, DriverKind, TOKENS, dependents};
+use super::describe::{describe, summary, title};
+use super::kinds::{CLUSTERS, DELEGATIONS, DelegationSpec, DriverKind, GRANTS, TOKENS, dependents};
 use super::{Records, Registry, upkeep};
 use crate::driver::Driver;
+use crate::exchange::AccessChanges;
 use crate::json;
 
 pub(super) async fn remove_cluster(
@@ -56,10 +58,15 @@ pub(super) async fn remove(
     let Some(owner) = owner else { return Ok(response) };
 
     let mut causes = Vec::new();
+    let mut changes = Vec::new();
+    if kind == GRANTS || kind == TOKENS {
+        changes.push(summary(&owner));
+    }
     for dependent in dependents::of(kind) {
         for object in before.objects().list(kind.group, dependent.plural, None) {
             if (dependent.goes_with)(&object, &owner) {
                 causes.push(cause(&object));
+                changes.push(summary(&object));
             }
         }
     }
@@ -70,6 +77,9 @@ pub(super) async fn remove(
         Ok(())
     })
     .await?;
+    if response.status().is_success() {
+        response.extensions_mut().insert(AccessChanges(changes));
+    }
     if kind == TOKENS && !options.dry_run && leaves_kubernetes_tokens(&before, &owner) {
         let warning = format!(
             "the gateway cannot end the tokens that Kubernetes clusters issued to the bearer of {name}: \
@@ -81,8 +91,7 @@ pub(super) async fn remove(
 }
 
 fn cause(dependent: &Value) -> Value {
-    let field = format!("{}/{}", dependent.str_at(&["kind"]).to_lowercase(), dependent.name());
-    json!({"reason": "DependentDeleted", "field": field, "message": super::describe(dependent)})
+    json!({"reason": "DependentDeleted", "field": title(dependent), "message": describe(dependent)})
 }
 
 fn leaves_kubernetes_tokens(records: &Records, token: &Value) -> bool {

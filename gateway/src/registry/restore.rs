@@ -120,7 +120,7 @@ async fn keep_account_tokens_ended(
         let bound = bound.remove(&uid).unwrap_or_default();
         for (account, revival) in objects::end_revived_tokens(comparison, uid, &bound).await? {
             let cause = match revival {
-                Revival::Account => "it had been deleted",
+                Revival::Account => "it had been deleted or replaced",
                 Revival::BoundObject => "an object that a token is bound to had been deleted",
                 Revival::Rights => "its roles and bindings give back rights that it had lost",
             };

@@ -65,6 +65,11 @@ struct Definitions {
 }
 
 impl Strategy for Definitions {
+    /// A schema contains schemas without end, which the schema of a definition cannot describe.
+    fn unknown_below_schema(&self, applied: &Value) -> Vec<String> {
+        wire::decode(&mut applied.clone()).unwrap_or_default()
+    }
+
     fn normalise(&self, definition: &mut Value) -> Result<Vec<String>, String> {
         let unknown = wire::decode(definition)?;
         let kind = definition.str_at(&["spec", "names", "kind"]).to_owned();

@@ -97,12 +97,16 @@ fn check(resource: &Resource, applied: &Value, api_version: &str) -> Result<(), 
     if applied.at(MANAGED_FIELDS).is_some_and(Value::is_array) {
         return Err(Status::bad_request("metadata.managedFields must be nil"));
     }
-    let faults =
-        match intent::misfits(Shape::root(&resource.schema), applied, intent::Repeats::Refused).as_slice() {
-            [] => return Ok(()),
-            [fault] => fault.clone(),
-            faults => format!("errors:\n  {}", faults.join("\n  ")),
-        };
+    let mut faults = intent::misfits(Shape::root(&resource.schema), applied, intent::Repeats::Refused);
+    if faults.is_empty() {
+        let unknown = resource.strategy.unknown_below_schema(applied).into_iter().take(intent::MAX_FAULTS);
+        faults.extend(unknown.map(|path| format!(".{path}: field not declared in schema")));
+    }
+    let faults = match faults.as_slice() {
+        [] => return Ok(()),
+        [fault] => fault.clone(),
+        faults => format!("errors:\n  {}", faults.join("\n  ")),
+    };
     let (namespace, name) = (applied.namespace(), applied.name());
     let message =
         format!("failed to create typed patch object ({namespace}/{name}; {}): {faults}", described());

@@ -61,7 +61,7 @@ pub(super) fn misfits(shape: Shape, value: &Value, repeats: Repeats) -> Vec<Stri
 }
 
 /// Enough to act on, and few enough that the message stays smaller than the request.
-const MAX_FAULTS: usize = 20;
+pub(super) const MAX_FAULTS: usize = 20;
 
 /// What the value should have been, if it is something else. Finer checks are left to validation.
 fn expected(shape: Shape, value: &Value) -> Option<&'static str> {

@@ -72,8 +72,13 @@ async fn tokens_and_grants_stay_revoked(mut rig: Rig) {
     let promoted = gateway.user_with_role("eve", "viewer", "local").await;
     user_with_token(gateway, "expired", json!({"user": "fay", "expirationSeconds": 1})).await;
     let brief = user_with_token(gateway, "clock", json!({"user": "fay", "expirationSeconds": 1})).await;
+    let in_namespaces =
+        |names| json!({"user": "gus", "role": "viewer", "cluster": "local", "namespaces": names});
+    gateway.create("Grant", "split", in_namespaces(json!(["a", "b"]))).await.ok();
     rig.backup().await;
 
+    gateway.api.merge(&format!("{OWN}/grants/split"), &json!({"spec": {"namespaces": ["a"]}})).await.ok();
+    gateway.create("Grant", "split-off", in_namespaces(json!(["b"]))).await.ok();
     admin.run("token revoke --user ann").await.ok();
     admin.run("revoke --user bob --role admin --clusterid local").await.ok();
     let narrower = json!({"spec": {"role": "viewer", "namespaces": ["default"]}});
@@ -169,6 +174,9 @@ async fn accounts_and_bindings_come_back_and_their_old_tokens_gain_nothing() {
     let unbound = robot(&local, "unbound").await;
     let narrowed = robot(&local, "narrowed").await;
     let widened = robot(&local, "widened").await;
+    let uid = async || local.get(&format!("{ACCOUNTS}/unbound")).await.ok().uid().to_owned();
+    let owner = json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": "unbound", "uid": uid().await});
+    local.post(SECRETS, &json!({"metadata": {"name": "owned", "ownerReferences": [owner]}})).await.ok();
     rig.backup().await;
 
     local.delete(&format!("{SECRETS}/leash")).await.ok();
@@ -184,6 +192,8 @@ async fn accounts_and_bindings_come_back_and_their_old_tokens_gain_nothing() {
     assert_eq!(named, ["deleted", "leashed", "narrowed", "unbound"], "{listed}");
     local.get(&format!("{ACCOUNTS}/deleted")).await.ok();
     robot(&local, "unbound").await.get(MAPS).await.ok();
+    let owned = local.get(&format!("{SECRETS}/owned")).await.ok();
+    assert_eq!(owned["metadata"]["ownerReferences"][0]["uid"], uid().await);
 }
 
 #[tokio::test]
@@ -222,4 +232,26 @@ async fn a_database_that_cannot_know_says_so() {
     assert!(
         rig.gateway.operator().run("after-restore").await.stderr.contains("cannot know what was revoked")
     );
+}
+
+#[tokio::test]
+async fn a_way_into_a_kubernetes_cluster_stays_closed() {
+    let mut rig = Rig::on_sqlite().await;
+    let spec = json!({"driver": "kubernetes", "kubernetes": {"server": "https://127.0.0.1:1"}, "credentials": {"token": "old"}});
+    for id in ["removed", "withdrawn", "kept"] {
+        rig.gateway.create("Cluster", id, spec.clone()).await.ok();
+    }
+    rig.backup().await;
+    rig.gateway.api.delete(&format!("{OWN}/clusters/removed")).await.ok();
+    let withdrawal = json!({"spec": {"credentials": {"token": "new"}}});
+    rig.gateway.api.merge(&format!("{OWN}/clusters/withdrawn"), &withdrawal).await.ok();
+
+    let listed = rig.restore("").await;
+    let starts = ["cluster/removed stays removed", "cluster/withdrawn keeps its current server, credentials"];
+    assert_eq!(listed.lines().count(), starts.len(), "{listed}");
+    assert!(listed.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{listed}");
+    rig.gateway.api.get(&format!("{OWN}/clusters/removed")).await.expect(404);
+    rig.gateway.api.get(&format!("{OWN}/clusters/kept")).await.ok();
+    // The database still differs from the backup, so it did keep the new credentials.
+    assert_eq!(rig.restore("").await, listed);
 }

@@ -261,7 +261,7 @@ async fn a_step_of_compaction_reads_its_own_part_of_a_long_log() {
         SELECT n + 1, n / 100 + 1, 0, 0, 1, 0, uid, n % 100, '', '' FROM clusters, generate_series(0, 49999) n;
         UPDATE clusters SET revision = 50000, floor = 50000; ANALYZE";
     database.sql(fill).await;
-    let step = "BEGIN; DO $$ BEGIN PERFORM delete_replaced(uid, 0, 1000, 0) FROM clusters; END $$;
+    let step = "BEGIN; DO $$ BEGIN PERFORM delete_replaced(uid, 0, 1000, 0, 0) FROM clusters; END $$;
         SELECT n_tup_del, seq_tup_read + idx_tup_fetch < 5000 FROM pg_stat_xact_user_tables WHERE relname = 'log'";
     assert_eq!(database.sql(step).await, "900|t");
 }

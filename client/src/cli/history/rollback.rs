@@ -86,8 +86,8 @@ fn report_omissions(omissions: &[Omission], partial: bool, console: &Console) ->
     }
     ensure!(
         partial || omissions.is_empty(),
-        "not everything can be brought back, so nothing was changed; --partial brings back the rest, \
-         and an administrator of the cluster can finish with the same command"
+        "not everything can be brought back, so nothing was changed; --partial brings back the rest. \
+         Where rights are lacking, an administrator of the cluster can finish with the same command"
     );
     Ok(())
 }
@@ -121,6 +121,13 @@ impl Undeletion<'_> {
         for secret in unfinished {
             match self.finish_secret(secret).await {
                 Err(error) if error.is_general() => return Err(error.into()),
+                Err(error) if error.lacks_namespace() => {
+                    let Identity { namespace, .. } = &secret.identity;
+                    bail!(
+                        "{}: {error}; `bcs-client rollback -t ns -n {namespace}` brings back both",
+                        secret.identity
+                    );
+                }
                 Err(error) => {
                     failed += 1;
                     self.console.error(format_args!("{}: {error}", secret.identity));

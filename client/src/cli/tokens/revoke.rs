@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_model::json::ValueExt;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -12,9 +13,10 @@ use crate::error::found;
 use crate::kinds::gateway_kind;
 use crate::{Api, Error, Selection, WriteOptions};
 
-/// Takes either a token's name or jti, or a user.
+/// Takes either a token's name or jti, or a user. `bearer` is the token that the command itself runs with.
 pub(super) async fn run(
     api: &Api,
+    bearer: &str,
     console: &Console,
     name: Option<String>,
     user: Option<String>,
@@ -38,16 +40,31 @@ pub(super) async fn run(
 
     // A valid token takes its delegations with it, so they are read first for the report.
     let mut known = list_delegations().await?;
-    for token in &meant {
+    let revoke = async |token: &Value| {
         found(tokens.delete(token.name(), WriteOptions::default()).await)?;
         console.line(format_args!("token/{} revoked", token.name()));
+        Ok::<_, Error>(())
+    };
+    // The token that this command runs with goes last, because nothing can be done after it.
+    let own_uid = uid_of(bearer);
+    let (own, others): (Vec<_>, Vec<_>) =
+        meant.iter().partition(|token| Some(token.uid()) == own_uid.as_deref());
+    for token in others {
+        revoke(token).await?;
     }
-    // The tokens can ask for nothing more, so this list is complete.
+    // The other tokens can ask for nothing more, so this list is complete.
     let remaining = list_delegations().await?;
     for delegation in remaining.iter().filter(|delegation| is_revocable(delegation)) {
         found(delegations.delete(delegation.name(), WriteOptions::default()).await)?;
     }
     known.extend(remaining.iter().cloned());
+    let still_valid = kubernetes_tokens_left(api, &remaining).await;
+    for token in own {
+        revoke(token).await?;
+        console.note(
+            "that was the token in use; another administrator can make a new one, or `bcs-gateway recovery-token`",
+        );
+    }
 
     let mut ended = BTreeSet::new();
     for delegation in known.iter().filter(|delegation| is_revocable(delegation)) {
@@ -69,7 +86,18 @@ pub(super) async fn run(
         );
     }
     ensure!(!meant.is_empty() || !known.is_empty(), "no such token: see `bcs-client token list`");
-    report_kubernetes_tokens(api, console, &remaining).await
+    report_kubernetes_tokens(console, &still_valid)?;
+    if meant.is_empty() && !known.iter().any(is_revocable) {
+        console.note("none of these tokens works any more");
+    }
+    Ok(())
+}
+
+/// A token's `jti`, which is the uid of its object.
+fn uid_of(bearer: &str) -> Option<String> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(bearer.split('.').nth(1)?).ok()?;
+    let claims: Value = serde_json::from_slice(&claims).ok()?;
+    claims["jti"].as_str().map(str::to_owned)
 }
 
 /// One account's tokens, as a delegation lists them.
@@ -106,8 +134,8 @@ fn valid_tokens(delegation: &Value) -> Vec<Tokens<'_>> {
     all
 }
 
-/// Fails while a Kubernetes cluster still accepts a token that was asked for through the gateway.
-async fn report_kubernetes_tokens(api: &Api, console: &Console, delegations: &[Value]) -> Result<()> {
+/// The accounts whose tokens a Kubernetes cluster still accepts, each with the time until which it does.
+async fn kubernetes_tokens_left(api: &Api, delegations: &[Value]) -> BTreeMap<String, Timestamp> {
     let mut left = BTreeMap::new();
     for delegation in delegations.iter().filter(|delegation| !is_revocable(delegation)) {
         for Tokens { account, until, entry } in valid_tokens(delegation) {
@@ -120,6 +148,10 @@ async fn report_kubernetes_tokens(api: &Api, console: &Console, delegations: &[V
             *latest = until.max(*latest);
         }
     }
+    left
+}
+
+fn report_kubernetes_tokens(console: &Console, left: &BTreeMap<String, Timestamp>) -> Result<()> {
     if left.is_empty() {
         return Ok(());
     }
@@ -128,7 +160,8 @@ async fn report_kubernetes_tokens(api: &Api, console: &Console, delegations: &[V
     }
     bail!(
         "a Kubernetes cluster issues its own tokens, which the gateway cannot end: delete each of these \
-         ServiceAccounts and create it again, and any that it may ask tokens for; then run this again"
+         ServiceAccounts and create it again, and any that it may ask tokens for; then run this again. \
+         For a cluster that the gateway no longer has, delete its Delegations once that is done"
     )
 }
 

@@ -22,6 +22,9 @@ macro_rules! select_versions {
 
 /// The versions of a key that compaction will keep, whether or not it has run. Where it has removed the row that
 /// replaced a version, all that is known is that the version was current when it was written.
+///
+/// `retention` is 0 for no history, 1 for a version, 2 for a minor one and 3 for an encrypted one. `operation` 2 is
+/// a delete. `$3` is how many versions are kept, and `$4` how many minor ones.
 const HISTORY: &str = "SELECT key, l.revision, body, key_id, operation, author, written_at, cascade_id,
         CASE WHEN operation = 2 OR next_version > version + 1 THEN written_at ELSE next_written_at END AS current_until
     FROM (

@@ -25,20 +25,32 @@ pub(super) fn keep_revoked(
     for (name, mut grant) in saved {
         // The name does not matter: a grant may have been revoked and given again.
         let alike = held.get(&parties(&grant.object)).map(Vec::as_slice).unwrap_or_default();
-        let fleet = grant.object.str_at(&["spec", "fleet"]).to_owned();
-        if alike.iter().any(|other| common_spec(&grant.object, other).as_ref() == grant.object.get("spec")) {
-            fleets.insert(fleet);
+        let fleet = grant.object["spec"]["fleet"].as_str().map(str::to_owned);
+        if is_still_given(&grant.object, alike) {
+            fleets.extend(fleet);
         } else if let Some(spec) = alike.iter().find_map(|other| common_spec(&grant.object, other)) {
             grant.object.set_at(&["spec"], spec);
             report.push(format!("grant/{name} stays narrowed: {}", describe(&grant.object)));
             grant.put(comparison)?;
-            fleets.insert(fleet);
+            fleets.extend(fleet);
         } else {
             report.push(format!("grant/{name} stays revoked: {}", describe(&grant.object)));
             grant.delete(comparison);
         }
     }
     Ok(fleets)
+}
+
+/// Whether the current grants, between them, give all that a saved one does.
+fn is_still_given(saved: &Value, current: &[&Value]) -> bool {
+    let Ok(saved) = GrantSpec::deserialize(&saved["spec"]) else { return false };
+    let current = Vec::from_iter(current.iter().flat_map(|grant| GrantSpec::deserialize(&grant["spec"])));
+    let is_given_in =
+        |namespace| current.iter().any(|grant| grant.role >= saved.role && grant.covers(namespace));
+    if saved.covers(None) {
+        return is_given_in(None);
+    }
+    saved.namespaces().iter().all(|namespace| is_given_in(Some(namespace)))
 }
 
 /// To whom a grant is given, and on what.

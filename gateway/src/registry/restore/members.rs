@@ -11,10 +11,11 @@ use super::Sides;
 
 const SELECTOR: &[&str] = &["spec", "selector"];
 const LABELS: &[&str] = &["metadata", "labels"];
-const IMPERSONATE: &[&str] = &["spec", "kubernetes", "impersonate"];
+const SPEC: &[&str] = &["spec"];
+const ENDPOINT: &[&str] = &["spec", "kubernetes"];
 
 /// Where a cluster has left a fleet that grants name, the fleet keeps its current selector and the cluster its
-/// current labels. A cluster that has come to be impersonated stays so, because its RBAC narrows every grant.
+/// current labels.
 pub(super) fn keep_narrowed(
     comparison: &mut Comparison<'_>,
     granted_fleets: &BTreeSet<String>,
@@ -39,16 +40,35 @@ pub(super) fn keep_narrowed(
             break;
         }
     }
+    keep_connections(comparison, &mut clusters, report)
+}
 
-    let mut impersonated = Vec::new();
-    for (id, cluster) in &clusters.current {
-        if clusters.is_on_both(id) && cluster.object.at(IMPERSONATE).is_some_and(|flag| flag == true) {
-            impersonated.push(id.clone());
-        }
-    }
-    for id in impersonated {
-        if keep_current(comparison, &mut clusters, &id, IMPERSONATE)? {
-            report.push(format!("cluster/{id} stays impersonated"));
+/// The gateway's way into a Kubernetes cluster is access too. It stays as it is now, or gone if the cluster is.
+fn keep_connections(
+    comparison: &mut Comparison<'_>,
+    clusters: &mut Sides,
+    report: &mut Vec<String>,
+) -> Result<(), Error> {
+    for (id, saved) in clusters.saved.clone() {
+        let is_kubernetes = saved.object.at(ENDPOINT).is_some();
+        match (is_kubernetes, clusters.current.get(&id)) {
+            (true, Some(current)) if current.object.at(ENDPOINT).is_some() => {
+                if keep_current(comparison, clusters, &id, SPEC)? {
+                    report.push(format!(
+                        "cluster/{id} keeps its current server, credentials and impersonation"
+                    ));
+                }
+            }
+            (true, _) => {
+                saved.delete(comparison);
+                report.push(format!("cluster/{id} stays removed: add it again to use it"));
+            }
+            (false, None) => {
+                report.push(format!(
+                    "cluster/{id} is back with its objects, and the grants on its fleets reach it"
+                ));
+            }
+            (false, Some(_)) => {}
         }
     }
     Ok(())
