@@ -290,7 +290,7 @@ async fn what_people_add_to_a_clusters_own_objects_is_compared_and_not_written_o
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn a_pod_moves_with_its_account_and_a_kind_that_the_target_lacks_needs_partial() {
-    let admission = ["--disable-admission-plugins=", "--enable-admission-plugins=ServiceAccount"];
+    let admission = ["--enable-admission-plugins=ServiceAccount"];
     let (gateway, reference) = tokio::join!(Gateway::start(), Reference::start(&admission));
     let new = gateway.add_kubernetes("new", &reference.api()).await;
     let client = gateway.client();

@@ -423,7 +423,8 @@ async fn nothing_comes_back_if_one_object_would_be_invalid() {
     let service = json!({"metadata": {"name": "dns"}, "spec": spec});
     api.post(&format!("{TEAM}/services"), &service).await.ok();
     delete_team(&api).await;
-    api.post("/api/v1/namespaces/default/services", &service).await.ok();
+    let rival = json!({"metadata": {"name": "rival"}, "spec": spec});
+    api.post("/api/v1/namespaces/default/services", &rival).await.ok();
 
     let refusal = client.run(UNDO_TEAM).await.failed();
     assert!(refusal.contains("already allocated") && refusal.contains("nothing was changed"), "{refusal}");

@@ -70,9 +70,12 @@ impl Reference {
             "--service-account-signing-key-file=server.key",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--disable-admission-plugins=ServiceAccount",
             "--allow-privileged",
         ]);
+        // Without a controller manager there are no `default` accounts, and this plugin would refuse most Pods.
+        if !flags.contains(&"--enable-admission-plugins=ServiceAccount") {
+            server.arg("--disable-admission-plugins=ServiceAccount");
+        }
         let (url, process) = (format!("https://127.0.0.1:{port}"), Process::spawn(server.args(flags)));
         let mut reference =
             Self { authority, server: process, etcd, url, server_command: server, _folder: folder };
