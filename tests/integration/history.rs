@@ -173,7 +173,9 @@ async fn retention_bounds_the_versions_and_their_age(builder: GatewayBuilder) {
 
     eventually("replaced versions to expire", async || (sizes().await == json!([5])).then_some(())).await;
     api.get(&format!("/history{}", at("deleted"))).await.expect(404);
-    assert!(client.run("history -t widget -n a").await.ok().contains("the version before it is not available"));
+    assert!(
+        client.run("history -t widget -n a").await.ok().contains("the version before it is not available")
+    );
     let revision = first.str_at(&["metadata", "resourceVersion"]);
     assert!(
         client
