@@ -1,7 +1,7 @@
 //! Jobs and Pods that have run to their end, and must never run again.
 //!
-//! A create cannot set a status, so for a minterimt a copy would look new. It is therefore created on hold, and released
-//! once its status says that it has finished.
+//! A create cannot set a status, so for a moment a copy would look new. It is therefore created on hold, and
+//! released once its status says that it has finished.
 
 use bcs_model::json::{self, ValueExt};
 use jiff::Timestamp;

@@ -247,6 +247,10 @@ pub(crate) fn namespaces() -> ResourceInfo {
     fixed("", "Namespace")
 }
 
+pub(crate) fn secrets() -> ResourceInfo {
+    ResourceInfo { namespaced: true, ..fixed("", "Secret") }
+}
+
 pub(crate) fn definitions() -> ResourceInfo {
     let mut kind = fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     kind.names.short_names = vec!["crd".into(), "crds".into()];

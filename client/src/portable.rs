@@ -7,10 +7,13 @@ use bcs_model::json::ValueExt;
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use serde_json::Value;
 
+pub(crate) const FINALIZERS: &[&str] = &["metadata", "finalizers"];
 pub(crate) const OWNERS: &[&str] = &["metadata", "ownerReferences"];
 pub(crate) const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 pub(crate) const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 pub(crate) const STATUS: &[&str] = &["status"];
+/// What controllers put on an object, beside what its author says.
+pub(crate) const SET_BY_CONTROLLERS: &[&[&str]] = &[FINALIZERS, OWNERS, STATUS];
 /// On an object that a copy or a rollback has written, and has yet to give its owners or field managers.
 pub(crate) const UNFINISHED: &[&str] = &["metadata", "annotations", "gateway.bcs.io/unfinished"];
 
@@ -80,6 +83,10 @@ impl Identity {
 
     pub(crate) fn is_definition(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.is("", "Secret")
     }
 
     /// Whether its group is one of Kubernetes' own. Some definitions end in `k8s.io` too, so they are listed.

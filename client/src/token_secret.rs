@@ -10,7 +10,7 @@ const ACCOUNT_UID: &[&str] = &["metadata", "annotations", "kubernetes.io/service
 
 /// A reference to the ServiceAccount, if the object is such a Secret.
 pub(crate) fn account(object: &Value) -> Option<Value> {
-    if object["type"] != "kubernetes.io/service-account-token" || !Identity::of(object).is("", "Secret") {
+    if object["type"] != "kubernetes.io/service-account-token" || !Identity::of(object).is_secret() {
         return None;
     }
     Some(json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": object.at(ACCOUNT_NAME)?}))

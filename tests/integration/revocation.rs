@@ -11,6 +11,7 @@ use jsonwebtoken::EncodingKey;
 use serde_json::{Value, json};
 
 use crate::service_accounts::{RBAC, account};
+use crate::widgets::gone;
 
 const OWN: &str = "/apis/gateway.bcs.io/v1";
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -41,11 +42,6 @@ async fn codes<const N: usize>(callers: [&Api; N]) -> [u16; N] {
 async fn user_with_token(gateway: &Gateway, object: &str, spec: Value) -> Api {
     let token = gateway.create("Token", object, spec).await.ok();
     gateway.cluster("local").with_token(token.str_at(&["status", "token"]))
-}
-
-/// A start deletes what has expired.
-async fn gone(api: &Api, path: &str) {
-    eventually(&format!("{path} to go"), async || (api.get(path).await.code == 404).then_some(())).await;
 }
 
 /// The same caller with changed claims, signed with the gateway's key.
@@ -126,6 +122,7 @@ async fn an_account_token_outlasts_the_askers_expiry_and_can_still_be_revoked() 
     let message = refusal.body.str_at(&["message"]);
     assert!(message.contains("has expired") && message.contains("bcs-client token create"), "{message}");
 
+    // A start deletes what has expired.
     gateway.restart().await;
     gone(&gateway.api, &format!("{OWN}/tokens/brief")).await;
     assert_eq!(codes([&operator]).await, [200]);
@@ -252,6 +249,7 @@ async fn the_record_of_an_asker_goes_when_its_tokens_have_expired() {
     let list = gateway.api.get(&format!("{OWN}/delegations")).await.ok();
     let lasting = robot(&gateway.cluster("local"), "robot").await;
 
+    // A start deletes what has expired.
     gateway.restart().await;
     gone(&gateway.api, &format!("{OWN}/delegations/{}", list["items"][0].name())).await;
     assert_eq!(codes([&lasting]).await, [200]);

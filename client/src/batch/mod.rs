@@ -4,7 +4,6 @@ mod draft;
 mod guard;
 mod order;
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bcs_model::definition::legacy;
@@ -77,21 +76,19 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// `foreseen` is what the check before the batch found that this write would do to other objects.
     fn new(manifest: &'a Manifest, result: Result<Written, Error>, foreseen: Option<Effect>) -> Self {
-        let mut named = manifest.object.clone();
+        let mut title = title(&manifest.object);
         match result {
             Ok(Written { outcome, stored, mut effects }) => {
-                if named.name().is_empty() {
-                    named.set_at(&["metadata", "name"], stored.name());
+                // The title ends with the name, which the server makes from a `generateName`.
+                if manifest.object.name().is_empty() {
+                    title.push_str(stored.name());
                 }
                 effects.extend(foreseen);
-                Self { manifest, title: title(&named), result: Ok(outcome), effects }
+                Self { manifest, title, result: Ok(outcome), effects }
             }
-            Err(error) => Self {
-                manifest,
-                title: title(&named),
-                result: Err(error.naming_unknown_fields()),
-                effects: Vec::new(),
-            },
+            Err(error) => {
+                Self { manifest, title, result: Err(error.naming_unknown_fields()), effects: Vec::new() }
+            }
         }
     }
 }
@@ -147,21 +144,23 @@ impl Batch<'_> {
         // Objects on a cycle of owners are written twice: first without the owners that do not exist yet.
         let mut on_cycles = Vec::new();
         for group in self.groups(manifests, &outlines, &run.owners) {
-            let mut standings = HashMap::new();
+            let mut standings = Vec::new();
             let mut results = stream::iter(group)
                 .take_while(|_| future::ready(!stopped.load(Ordering::Relaxed)))
                 .map(async |item| (run.first_write(&item).await, item))
                 .buffered(CONCURRENT_WRITES);
             while let Some((result, item)) = results.next().await {
                 stopped.fetch_or(result.as_ref().is_err_and(Error::is_general), Ordering::Relaxed);
-                standings.insert(item.position, (item.outline, standing(&result, item.position)));
+                standings.push((item.outline, standing(&result, item.position)));
                 match result {
                     Ok(written) if run.awaits_owners(&item) => on_cycles.push((item, written)),
                     result => conclude(item.position, result),
                 }
             }
             drop(results);
-            standings.into_values().for_each(|(outline, standing)| run.owners.settle(outline, standing));
+            for (outline, standing) in standings {
+                run.owners.settle(outline, standing);
+            }
         }
         for (item, first) in on_cycles {
             conclude(item.position, run.second_write(&item, first).await);

@@ -87,7 +87,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             let labels = Object::from_iter(add.labels.into_iter().map(|(key, value)| (key, value.into())));
             let metadata = json!({"name": id, "labels": labels});
             let cluster = json!({"apiVersion": kind.api_version(), "kind": "Cluster", "metadata": metadata, "spec": spec});
-            clusters.create(&cluster, WriteOptions { strict: true, ..WriteOptions::default() }).await?;
+            clusters.create(&cluster, WriteOptions::default()).await?;
             session.console.line(format_args!("cluster/{id} added"));
         }
         Command::List(view) => list::show(clusters, &view, &session.console).await?,

@@ -79,20 +79,20 @@ impl FleetWrite<'_> {
     /// The ids of the clusters, fixed for the length of the command.
     async fn members(&self) -> Result<Vec<String>> {
         let Self { console, gateway, fleet, .. } = self;
-        let ids = gateway.members(fleet).await?;
+        let (ids, refusal) = match gateway.all_members(fleet).await {
+            // A caller who may use no member at all is refused by the second request too.
+            Err(error) if error.is(Reason::Forbidden) => (gateway.members(fleet).await?, Some(error)),
+            all => (all?, None),
+        };
         ensure!(!ids.is_empty(), "the fleet {fleet:?} has no clusters");
-        match gateway.all_members(fleet).await {
-            Err(error) if error.is(Reason::Forbidden) && self.partial => {
-                console.warning(&format!("{error}; they are passed over"));
-                Ok(ids)
-            }
-            Err(error) if error.is(Reason::Forbidden) => {
-                bail!(
-                    "{error}; nothing was changed. Ask for a grant on the fleet, or give --partial to write to the others"
-                )
-            }
-            all => Ok(all?),
+        if let Some(refusal) = refusal {
+            ensure!(
+                self.partial,
+                "{refusal}; nothing was changed. Ask for a grant on the fleet, or give --partial to write to the others"
+            );
+            console.warning(&format!("{refusal}; they are passed over"));
         }
+        Ok(ids)
     }
 
     /// Works in several clusters at once, and gives their results in order.

@@ -153,7 +153,7 @@ fn print_difference(
     match (old, new) {
         (_, None) => console.line(format_args!("only in {from}: {identity}")),
         (None, _) => console.line(format_args!("only in {to}: {identity}")),
-        _ if identity.is("", "Secret") => console.line(format_args!("differs, and is not shown: {identity}")),
+        _ if identity.is_secret() => console.line(format_args!("differs, and is not shown: {identity}")),
         (Some(old), Some(new)) => {
             console.line(format_args!("--- {from}: {identity}"));
             console.line(format_args!("+++ {to}: {identity}"));

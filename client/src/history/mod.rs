@@ -72,16 +72,6 @@ impl Collection<'_> {
         Ok(self.with_warnings(self.read_history(&[], &[]).await?))
     }
 
-    /// The objects that the definition with this uid took with it, as they were before.
-    pub async fn deleted_with(&self, uid: &str) -> Result<Vec<Version>, Error> {
-        Ok(self.with_warnings(self.read_history(&[], &[("deletedWith", uid)]).await?))
-    }
-
-    /// The objects whose deletion began after this revision and has ended, as they were before.
-    pub async fn deleted_after(&self, revision: u64) -> Result<Vec<Version>, Error> {
-        Ok(self.with_warnings(self.read_history(&[], &[("deletedAfter", &revision.to_string())]).await?))
-    }
-
     /// Removes for good all but the present version of this name, and returns how many there were.
     pub async fn erase_history(&self, name: &str, options: WriteOptions) -> Result<u64, Error> {
         #[derive(Deserialize)]

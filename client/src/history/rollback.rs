@@ -6,13 +6,12 @@ use bcs_model::status::{Reason, Status};
 use serde_json::Value;
 
 use super::managers;
-use super::secrets::is_secret;
 use super::{History, KeptSecret, Omission, Operation, Version, taken};
-use crate::portable::{Identity, MANAGED_FIELDS, OWNERS, STATUS, comparable, unstamped};
+use crate::portable::{
+    FINALIZERS, Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, SET_BY_CONTROLLERS, comparable, unstamped,
+};
 use crate::write::RACES;
 use crate::{Collection, Error, WriteOptions};
-
-const FINALIZERS: &[&str] = &["metadata", "finalizers"];
 
 /// What it takes to bring an object back to one of its versions.
 pub struct Rollback {
@@ -65,7 +64,7 @@ impl Collection<'_> {
             secrets: Vec::new(),
             omissions: Vec::new(),
         };
-        if is_secret(object) {
+        if plan.identity.is_secret() {
             plan.secrets.push(KeptSecret::of(version));
             return Ok(plan);
         }
@@ -116,7 +115,7 @@ impl Collection<'_> {
                 version.operation == Operation::Delete || Some(comparable(&version.object, ignored)) != now
             })
         };
-        last_to_differ(&[FINALIZERS, OWNERS, STATUS]).or_else(|| last_to_differ(kept_by_revert(self.kind)))
+        last_to_differ(SET_BY_CONTROLLERS).or_else(|| last_to_differ(kept_by_revert(self.kind)))
     }
 
     /// Makes an existing object say what an earlier version said, under the field managers that it had then.
@@ -136,7 +135,7 @@ impl Collection<'_> {
     async fn revert_once(&self, earlier: &Value, options: WriteOptions) -> Result<Value, Error> {
         let live = self.get(earlier.name()).await?;
         let mut object = unstamped(earlier);
-        for path in kept_by_revert(self.kind).iter().chain([&["metadata", "resourceVersion"].as_slice()]) {
+        for path in kept_by_revert(self.kind).iter().chain([&RESOURCE_VERSION]) {
             object.put_at(path, live.at(path));
         }
         let mut stored = self.replace(&object, options).await?;
@@ -155,7 +154,7 @@ fn lacks_managers_of(earlier: &Value, live: &Value) -> bool {
 
 /// What controllers have put on a live object describes the present, which a rollback does not change.
 fn kept_by_revert(kind: &ResourceInfo) -> &'static [&'static [&'static str]] {
-    if kind.has_status { &[FINALIZERS, OWNERS, STATUS] } else { &[FINALIZERS, OWNERS] }
+    if kind.has_status { SET_BY_CONTROLLERS } else { &[FINALIZERS, OWNERS] }
 }
 
 /// The last of these versions or, if its object was being deleted by then, the last one before that began.

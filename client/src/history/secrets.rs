@@ -2,14 +2,12 @@
 
 use std::fmt::{self, Display};
 
-use bcs_model::json::ValueExt;
-use bcs_model::resource::{Names, ResourceInfo};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Version;
-use crate::{Api, Error, Identity, WriteOptions};
+use crate::{Api, Error, Identity, WriteOptions, kinds};
 
 /// A Secret that [`Api::undelete_secret`] can bring back.
 #[derive(Clone, Debug)]
@@ -85,7 +83,7 @@ impl Api {
         options: WriteOptions,
     ) -> Result<Undeleted, Error> {
         let Identity { namespace, name, .. } = &secret.identity;
-        let kind = kind();
+        let kind = kinds::secrets();
         let secrets = self.objects(&kind, Some(namespace));
         let request = self
             .request(Method::POST, &secrets.history_path(&[name]))?
@@ -94,13 +92,4 @@ impl Api {
             .query(&[("awaitOwners", missing_owners == MissingOwners::Await)]);
         self.call(request).await
     }
-}
-
-pub(super) fn kind() -> ResourceInfo {
-    let names = Names { plural: "secrets".into(), kind: "Secret".into(), ..Names::default() };
-    ResourceInfo { version: "v1".into(), names, namespaced: true, ..ResourceInfo::default() }
-}
-
-pub(super) fn is_secret(object: &Value) -> bool {
-    object.str_at(&["apiVersion"]) == "v1" && object["kind"] == "Secret"
 }

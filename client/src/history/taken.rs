@@ -10,10 +10,9 @@ use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
-use super::secrets::{self, KeptSecret, is_secret};
-use super::{Omission, Operation, Version};
+use super::{KeptSecret, Omission, Operation, Version};
 use crate::portable::{Identity, OWNERS};
-use crate::{Api, Error};
+use crate::{Api, Error, kinds};
 
 const CONCURRENT_KINDS: usize = 8;
 
@@ -51,7 +50,7 @@ pub(super) async fn with(api: &Api, object: &Value, versions: &[Version]) -> Res
     // An operator may have made a dependent again, only for the collector to take that one too.
     let mut seen = HashSet::new();
     for deletion in deletions.into_iter().filter(|deletion| seen.insert(Identity::of(&deletion.object))) {
-        if is_secret(&deletion.object) {
+        if Identity::of(&deletion.object).is_secret() {
             taken.secrets.push(KeptSecret::of(&deletion));
         } else {
             taken.objects.push(deletion.object);
@@ -119,7 +118,7 @@ impl Taken {
     /// An operator that finds its object back without the Secrets makes new ones, so they come back together.
     async fn with_owner(&mut self, api: &Api, owner: &Value) -> Result<Vec<Version>, Error> {
         let namespace = Some(owner.namespace()).filter(|name| !name.is_empty());
-        let mut kept = self.deleted_after(api, &[secrets::kind()], namespace, 0).await?;
+        let mut kept = self.deleted_after(api, &[kinds::secrets()], namespace, 0).await?;
         let owned =
             extract_dependents(&mut kept, HashSet::from([owner.uid().to_owned()]), |kept| &kept.object);
         // The caller sees this owner's Secrets, so any that are withheld went in earlier deletions and are no loss.

@@ -9,13 +9,13 @@ use bcs_model::json::{Object, ValueExt};
 use serde_json::{Value, json};
 
 use crate::api::FIELD_MANAGER;
-use crate::portable::{Identity, MANAGED_FIELDS};
+use crate::portable::{FINALIZERS, Identity, MANAGED_FIELDS, OWNERS, STATUS};
 
 /// What controllers keep up. An apply takes these over from earlier writes only if its file speaks of them.
 const CONTROLLERS_FIELDS: [(&[&str], &[&str]); 3] = [
-    (&["metadata", "finalizers"], &["f:metadata", "f:finalizers"]),
-    (&["metadata", "ownerReferences"], &["f:metadata", "f:ownerReferences"]),
-    (&["status"], &["f:status"]),
+    (FINALIZERS, &["f:metadata", "f:finalizers"]),
+    (OWNERS, &["f:metadata", "f:ownerReferences"]),
+    (STATUS, &["f:status"]),
 ];
 
 /// A change to an object's `managedFields`.

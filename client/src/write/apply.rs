@@ -8,7 +8,6 @@ use bcs_model::ownership::{self, Manager};
 use bcs_model::resource::{Part, Resource};
 use bcs_model::status::{Reason, Status};
 use jiff::Timestamp;
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::adopt::Adoption;
@@ -138,10 +137,7 @@ impl Collection<'_> {
         configuration: &Value,
         options: WriteOptions,
     ) -> Result<(Value, Vec<Effect>), Error> {
-        let request = || {
-            let request = self.api.request(Method::PATCH, &self.path(&[configuration.name()]))?;
-            Ok::<_, Error>(Creation::Apply.fill(request, configuration, options))
-        };
+        let request = || self.request_to(Creation::Apply, configuration, options);
         let error = match self.api.call(request()?).await {
             Ok(stored) => return Ok((stored, Vec::new())),
             Err(error) => error,
@@ -176,7 +172,7 @@ impl Collection<'_> {
 
 /// Moves a Secret's `stringData` into `data`, as a server stores it. Any other object is left alone.
 pub(super) fn encode_string_data(secret: &mut Value) {
-    if !Identity::of(secret).is("", "Secret") {
+    if !Identity::of(secret).is_secret() {
         return;
     }
     let Some(Value::Object(texts)) = secret.get("stringData").cloned() else { return };

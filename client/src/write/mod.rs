@@ -138,6 +138,17 @@ impl Creation {
 }
 
 impl Collection<'_> {
+    /// The request that makes an object here. An apply also changes one that exists.
+    fn request_to(
+        &self,
+        creation: Creation,
+        object: &Value,
+        options: WriteOptions,
+    ) -> Result<RequestBuilder, Error> {
+        let (method, rest) = creation.route(object);
+        Ok(creation.fill(self.api.request(method, &self.path(&rest))?, object, options))
+    }
+
     /// Creates an object, and its namespace if that is missing. Returns the object as stored.
     pub async fn add(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
         // A file saved from `inspect` describes an earlier life of the object.
@@ -153,10 +164,7 @@ impl Collection<'_> {
         object: &Value,
         options: WriteOptions,
     ) -> Result<Value, Error> {
-        let send = async || {
-            let (method, rest) = creation.route(object);
-            self.api.call(creation.fill(self.api.request(method, &self.path(&rest))?, object, options)).await
-        };
+        let send = async || self.api.call(self.request_to(creation, object, options)?).await;
         match (send().await, self.namespace) {
             (Err(error), Some(namespace)) if error.lacks_namespace() => {
                 match self.api.add_namespace(namespace, options).await {
@@ -208,9 +216,7 @@ impl Collection<'_> {
             Creation::Apply if found(elsewhere.get(object.name()).await)?.is_none() => Creation::Apply,
             _ => Creation::Create,
         };
-        let (method, rest) = creation.route(object);
-        let request = self.api.request(method, &elsewhere.path(&rest))?;
-        match self.api.call::<Value>(creation.fill(request, &moved, options)).await {
+        match self.api.call::<Value>(elsewhere.request_to(creation, &moved, options)?).await {
             Err(error) if !error.is(Reason::AlreadyExists) => Err(error),
             _ => Ok(object.clone()),
         }

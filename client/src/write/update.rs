@@ -7,11 +7,9 @@ use serde_json::Value;
 
 use super::apply::encode_string_data;
 use super::{Effect, Outcome, RACES, Written, changed_since_saved};
-use crate::portable::{Identity, OWNERS, RESOURCE_VERSION, STATUS, unstamped};
+use crate::portable::{Identity, RESOURCE_VERSION, SET_BY_CONTROLLERS, unstamped};
 use crate::{Collection, Error, WriteOptions};
 
-/// What controllers put on an object, and an update keeps unless the file speaks of it.
-const KEPT: [&[&str]; 3] = [&["metadata", "finalizers"], OWNERS, STATUS];
 /// What a cluster fills in on some built-in kinds, and then refuses to have removed.
 const FILLED_IN: [(&str, &str, &[&str]); 7] = [
     ("batch", "Job", &["spec", "selector"]),
@@ -58,7 +56,7 @@ pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
     let mut object = wanted.clone();
     object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
     object.remove_at(&["metadata", "uid"]);
-    for path in KEPT.into_iter().filter(|path| wanted.at(path).is_none()) {
+    for path in SET_BY_CONTROLLERS.iter().filter(|path| wanted.at(path).is_none()) {
         object.put_at(path, live.at(path));
     }
     keep_filled_in(live, &mut object);

@@ -102,11 +102,9 @@ pub(crate) async fn authorise(
         return match (allows_on_gateway(user, api), is_for_metrics(api)) {
             (true, true) => Ok(Destination::Metrics),
             (true, false) => Ok(Destination::Registry),
-            (false, true) => {
-                Err(forbidden(user, api, &format!("the gateway: that is for the group {MONITORS}")))
-            }
-            (false, false) => {
-                Err(forbidden(user, api, &format!("the gateway: that is for the group {ADMINS}")))
+            (false, is_for_metrics) => {
+                let group = if is_for_metrics { MONITORS } else { ADMINS };
+                Err(forbidden(user, api, &format!("the gateway: that is for the group {group}")))
             }
         };
     };
