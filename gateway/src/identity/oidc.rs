@@ -1,5 +1,7 @@
 //! ID tokens from an OpenID Connect issuer.
 
+mod client;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,20 +13,18 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
 use parking_lot::RwLock;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use self::client::IssuerClient;
 use super::Refusal;
-use crate::files;
 
 /// Keeps an issuer from naming one of the gateway's own users or groups, or one of Kubernetes'.
 pub(crate) const PREFIX: &str = "oidc:";
 const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
 /// Tokens with made-up key ids cannot make the gateway ask the issuer more often than this.
 const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(5);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct OidcOptions {
@@ -61,7 +61,7 @@ fn asymmetric(name: &str) -> Result<Algorithm> {
 pub(super) struct Oidc {
     options: OidcOptions,
     issuer: String,
-    client: reqwest::Client,
+    client: IssuerClient,
     /// By key id, which is empty where the issuer gives none. `None` until the issuer has answered once.
     keys: RwLock<Option<Vec<(String, DecodingKey)>>>,
     last_fetch: Mutex<Option<Instant>>,
@@ -80,14 +80,9 @@ impl Oidc {
     pub(super) fn start(options: &OidcOptions) -> Result<Option<Arc<Self>>> {
         let Some(issuer) = options.oidc_issuer_url.clone() else { return Ok(None) };
         crate::cli::https_url(&issuer).context("--oidc-issuer-url")?;
-        let mut client = reqwest::Client::builder().https_only(true).timeout(FETCH_TIMEOUT);
-        if let Some(file) = &options.oidc_ca_file {
-            client =
-                client.tls_certs_only(reqwest::Certificate::from_pem_bundle(files::read(file)?.as_bytes())?);
-        }
+        let client = IssuerClient::new(options.oidc_ca_file.as_deref())?;
         let (keys, last_fetch) = Default::default();
-        let oidc =
-            Arc::new(Self { options: options.clone(), issuer, client: client.build()?, keys, last_fetch });
+        let oidc = Arc::new(Self { options: options.clone(), issuer, client, keys, last_fetch });
         let refresher = oidc.clone();
         tokio::spawn(async move {
             loop {
@@ -167,17 +162,20 @@ impl Oidc {
             keys: Vec<Value>,
         }
         let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-        let discovery: Discovery = self.fetch(&url).await?;
+        let discovery: Discovery = self.client.get(&url).await?;
         ensure!(discovery.issuer == self.issuer, "it calls itself {:?}", discovery.issuer);
         // A key of a type that we cannot use must not hide the others.
         let usable = |key| {
             let jwk: Jwk = serde_json::from_value(key).ok()?;
             Some((jwk.common.key_id.clone().unwrap_or_default(), DecodingKey::from_jwk(&jwk).ok()?))
         };
-        Ok(self.fetch::<KeySet>(&discovery.jwks_uri).await?.keys.into_iter().filter_map(usable).collect())
-    }
-
-    async fn fetch<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        Ok(self.client.get(url).send().await?.error_for_status()?.json().await?)
+        Ok(self
+            .client
+            .get::<KeySet>(&discovery.jwks_uri)
+            .await?
+            .keys
+            .into_iter()
+            .filter_map(usable)
+            .collect())
     }
 }
