@@ -6,22 +6,31 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use bcs_model::status::{Reason, Status};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER, WARNING};
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, redirect};
-use url::{Host, Url};
+use bcs_net::{CertificateFault, Proxy, Trust};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WARNING};
+use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, redirect};
+use url::Url;
 
 use crate::{Api, Error, Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the minute after which Kubernetes itself gives up on a request, or bookmarks a quiet watch.
+/// Longer than the minute after which Kubernetes itself gives up on a request that is not a watch.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(150);
+/// A watch may be quiet for ever, so HTTP/2 pings tell whether the gateway is still there. These are kubectl's times.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+const PING_TIMEOUT: Duration = Duration::from_secs(15);
 const THROTTLED_TRIES: u32 = 10;
-const LONGEST_PAUSE_SECONDS: u64 = 10;
+const USUAL_PAUSE: Duration = Duration::from_secs(1);
+/// A 429 that asks for more than this is reported, and not waited out.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const USER_AGENT: &str = concat!("bcs-client/", env!("CARGO_PKG_VERSION"));
 
 /// A gateway, as one caller. Clones share their connections.
 #[derive(Clone)]
 pub struct Gateway {
     http: Client,
+    /// The same client without [`SILENCE_TIMEOUT`].
+    watches: Client,
     root: Url,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -37,22 +46,25 @@ impl Gateway {
         let mut authorization = HeaderValue::try_from(format!("Bearer {}", settings.bcs_token.trim()))
             .context("the token holds characters that no token has")?;
         authorization.set_sensitive(true);
-        let mut http = Client::builder()
-            .user_agent(concat!("bcs-client/", env!("CARGO_PKG_VERSION")))
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, authorization)]))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(SILENCE_TIMEOUT);
-        if !settings.ca_file.is_empty() {
-            let file = &settings.ca_file;
-            http = http.tls_certs_only(
-                certificates(file).with_context(|| format!("cannot use the CA file {file}"))?,
-            );
-        }
-        if is_loopback(&root) {
-            http = http.no_proxy();
-        }
-        Ok(Self { http: http.build()?, root, on_warning: Arc::new(|_| {}) })
+        let trust = match settings.ca_file.as_str() {
+            "" => Trust::System,
+            file => read_trust(file).with_context(|| format!("cannot use the CA file {file}"))?,
+        };
+        let mut tls = trust.client_config(None);
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let proxy = Proxy::from_environment(&root)?;
+        let builder = || {
+            bcs_net::client(tls.clone(), USER_AGENT, proxy.clone())
+                .default_headers(HeaderMap::from_iter([(AUTHORIZATION, authorization.clone())]))
+                .redirect(redirect::Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT)
+        };
+        let http = builder().read_timeout(SILENCE_TIMEOUT).build()?;
+        let watches = builder()
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .http2_keep_alive_timeout(PING_TIMEOUT)
+            .build()?;
+        Ok(Self { http, watches, root, on_warning: Arc::new(|_| {}) })
     }
 
     /// Sets who hears the server's warnings and the library's own.
@@ -103,16 +115,21 @@ impl Gateway {
         self.http.request(method, url)
     }
 
-    /// Sends a request, and again only after a 429, which promises that nothing was done.
-    pub(crate) async fn send(&self, mut request: RequestBuilder) -> Result<Response, Error> {
+    /// Sends a request. A write is sent again only after a 429, which promises that nothing was done.
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let mut request = request.build().map_err(|error| self.failure(error))?;
+        let client = if is_watch(&request) { &self.watches } else { &self.http };
         let mut tries = 1;
         let response = loop {
-            let spare = request.try_clone().filter(|_| tries < THROTTLED_TRIES);
-            let response = request.send().await.map_err(|error| self.failure(error))?;
+            let spare = request.try_clone();
+            let response = bcs_net::send(client, request).await.map_err(|error| self.failure(error))?;
+            let pause = bcs_net::retry_after(response.headers()).unwrap_or(USUAL_PAUSE);
+            let is_throttled = response.status() == StatusCode::TOO_MANY_REQUESTS;
             match spare {
-                Some(spare) if response.status() == StatusCode::TOO_MANY_REQUESTS => {
-                    tokio::time::sleep(pause(&response)).await;
-                    (request, tries) = (spare, tries + 1);
+                Some(spare) if is_throttled && tries < THROTTLED_TRIES && pause <= LONGEST_PAUSE => {
+                    tokio::time::sleep(pause).await;
+                    request = spare;
+                    tries += 1;
                 }
                 _ => break response,
             }
@@ -129,15 +146,12 @@ impl Gateway {
     }
 
     pub(crate) fn failure(&self, error: reqwest::Error) -> Error {
-        let never_sent = error.is_connect();
-        let mut cause = anyhow::Error::new(error).root_cause().to_string();
-        // Every gateway's own authority has the same name, so another gateway's shows as a bad signature.
-        if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
-            cause = "its certificate is signed by an unknown authority; give that authority with --ca-file, or as \
-                     ca_file in the settings. The gateway's own is keys/ca.crt in its data directory"
-                .into();
+        let mut cause = bcs_net::explain(&error);
+        if CertificateFault::behind(&error) == Some(CertificateFault::UnknownAuthority) {
+            cause += "; give that authority with --ca-file, or as ca_file in the settings. The gateway's own is \
+                      keys/ca.crt in its data directory";
         }
-        if never_sent {
+        if error.is_connect() {
             Error::Unreachable { gateway: self.root.to_string(), cause }
         } else {
             Error::Interrupted(cause)
@@ -154,24 +168,12 @@ pub(crate) fn below<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) 
     url
 }
 
-fn certificates(file: &str) -> anyhow::Result<Vec<Certificate>> {
-    let certificates = Certificate::from_pem_bundle(&fs::read(file)?)?;
-    ensure!(!certificates.is_empty(), "it holds no PEM certificate");
-    Ok(certificates)
+fn read_trust(file: &str) -> anyhow::Result<Trust> {
+    Ok(Trust::only(&fs::read(file)?)?)
 }
 
-/// Like kubectl, the client reaches its own machine without `$HTTPS_PROXY`.
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
-fn pause(response: &Response) -> Duration {
-    let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(1).min(LONGEST_PAUSE_SECONDS))
+fn is_watch(request: &Request) -> bool {
+    request.url().query_pairs().any(|(name, value)| name == "watch" && value == "true")
 }
 
 /// The text of a header such as `299 - "old \"v1\" is deprecated"`.

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bcs_model::json::ValueExt;
+use bcs_model::json::{Object, ValueExt};
+use bcs_net::Proxy;
 use serde_json::{Value, json};
 
 use crate::{Gateway, Settings, manifest};
@@ -37,9 +38,20 @@ fn spec(config: &Value, context: Option<&str>, folder: &Path) -> Result<Value> {
         .put_at(&["certificateAuthorityData"], inlined(cluster, "certificate-authority", folder)?.as_ref());
     kubernetes.put_at(&["tlsServerName"], cluster.at(&["tls-server-name"]));
     kubernetes.put_at(&["insecureSkipTLSVerify"], cluster.at(&["insecure-skip-tls-verify"]));
-    ensure!(cluster.at(&["proxy-url"]).is_none(), "the gateway cannot reach a cluster through its proxy-url");
     ensure!(user.at(&["as"]).is_none(), "its user impersonates another, which the gateway would not do");
-    Ok(json!({"driver": "kubernetes", "kubernetes": kubernetes, "credentials": credentials(user, folder)?}))
+    let mut credentials = credentials(user, folder)?;
+
+    // The proxy's password joins the credentials, which the gateway encrypts and never shows.
+    let proxy_url = cluster.str_at(&["proxy-url"]);
+    if !proxy_url.is_empty() {
+        let proxy = Proxy::parse(proxy_url).map_err(|error| anyhow!("its proxy-url {error}"))?;
+        kubernetes["proxyURL"] = proxy.address().into();
+        if let Some((username, password)) = proxy.login() {
+            credentials["proxyUsername"] = username.into();
+            credentials["proxyPassword"] = password.into();
+        }
+    }
+    Ok(json!({"driver": "kubernetes", "kubernetes": kubernetes, "credentials": credentials}))
 }
 
 /// The body of the named entry among the `contexts`, `clusters` or `users`.
@@ -51,20 +63,47 @@ fn entry<'a>(config: &'a Value, what: &str, name: &str) -> Result<&'a Value> {
     })
 }
 
+/// Like kubectl, the gateway sends a client certificate and a token together if the user has both.
 fn credentials(user: &Value, folder: &Path) -> Result<Value> {
-    let certificate = inlined(user, "client-certificate", folder)?;
-    if let (Some(certificate), Some(key)) = (certificate, inlined(user, "client-key", folder)?) {
-        return Ok(json!({"clientCertificateData": certificate, "clientKeyData": key}));
+    let mut credentials = Object::new();
+    if let Some(certificate) = inlined(user, "client-certificate", folder)? {
+        let key =
+            inlined(user, "client-key", folder)?.context("its user has a client certificate, but no key")?;
+        credentials.insert("clientCertificateData".into(), certificate);
+        credentials.insert("clientKeyData".into(), key);
     }
-    let token = match (user.str_at(&["token"]), user.str_at(&["tokenFile"])) {
-        ("", "") => bail!(
+    if let Some(token) = token(user, folder)? {
+        credentials.insert("token".into(), token.into());
+    }
+    if credentials.is_empty() {
+        bail!(
             "its user has neither a token nor a client certificate with its key; the gateway runs no \
              exec or auth-provider plugin, so give it a service account's token"
-        ),
-        ("", file) => String::from_utf8(contents(folder, file)?)?,
-        (token, _) => token.to_owned(),
-    };
-    Ok(json!({"token": token.trim()}))
+        );
+    }
+    Ok(credentials.into())
+}
+
+/// As in kubectl, `tokenFile` wins, and `token` stands in when that file is missing or empty.
+fn token(user: &Value, folder: &Path) -> Result<Option<String>> {
+    let inline = user.str_at(&["token"]).trim();
+    let file = user.str_at(&["tokenFile"]);
+    if !file.is_empty() {
+        match token_in(folder, file) {
+            Ok(token) => return Ok(Some(token)),
+            Err(error) if inline.is_empty() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(if inline.is_empty() { None } else { Some(inline.to_owned()) })
+}
+
+fn token_in(folder: &Path, file: &str) -> Result<String> {
+    let text =
+        String::from_utf8(contents(folder, file)?).with_context(|| format!("{file} is not UTF-8 text"))?;
+    let token = text.trim_start_matches('\u{feff}').trim();
+    ensure!(!token.is_empty(), "its tokenFile {file} is empty");
+    Ok(token.to_owned())
 }
 
 /// The base64 of `KEY-data`, or of the file that `KEY` names.

@@ -1,46 +1,38 @@
 //! Opening connections, and noticing that a server has gone without closing them.
 
-use std::error::Error;
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bcs_net::CertificateFault;
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{BoxError, Service, ServiceExt};
 
+use crate::dial::{Dialer, ProxyFailure};
 use crate::settings::{Credentials, Endpoint, SettingsError};
 
 /// Covers the TLS handshake too: a frozen server's kernel still accepts connections.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-const KEEPALIVE: Duration = Duration::from_secs(15);
 const PULSE_INTERVAL: Duration = Duration::from_secs(2);
 
-type Https = HttpsConnector<HttpConnector>;
+type Https = HttpsConnector<Dialer>;
 
 #[derive(Clone)]
 pub(crate) struct Connector(Https);
 
 impl Connector {
     pub(crate) fn new(endpoint: &Endpoint, credentials: &Credentials) -> Result<Self, SettingsError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        // A quiet watch would otherwise never learn that its server's machine is gone.
-        tcp.set_keepalive(Some(KEEPALIVE));
-        tcp.set_keepalive_interval(Some(KEEPALIVE));
-        tcp.set_keepalive_retries(Some(2));
-
-        let mut https = HttpsConnectorBuilder::new().with_tls_config(endpoint.tls(credentials)?).https_only();
+        let tls = endpoint.tls(credentials)?;
+        let dialer = Dialer::new(endpoint.proxy(credentials)?, &tls)?;
+        let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_only();
         if !endpoint.tls_server_name.is_empty() {
             let name = endpoint.tls_server_name.clone().try_into().map_err(|_| SettingsError::ServerName)?;
             https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
-        Ok(Self(https.enable_http1().wrap_connector(tcp)))
+        Ok(Self(https.enable_http1().wrap_connector(dialer)))
     }
 }
 
@@ -72,12 +64,14 @@ impl Pulse {
         Self { connector, server, last: Mutex::default() }
     }
 
-    /// Ends once the server has fallen silent, or after `patience` at the latest.
-    pub(crate) async fn stopped(&self, patience: Duration) {
-        let deadline = Instant::now() + patience;
+    /// Ends once the server has fallen silent, or after `patience` if there is a limit to it.
+    pub(crate) async fn stopped(&self, patience: Option<Duration>) {
+        let start = Instant::now();
         loop {
             sleep(PULSE_INTERVAL).await;
-            if Instant::now() >= deadline || Box::pin(self.is_silent()).await {
+            if patience.is_some_and(|patience| start.elapsed() >= patience)
+                || Box::pin(self.is_silent()).await
+            {
                 return;
             }
         }
@@ -96,18 +90,20 @@ impl Pulse {
 }
 
 /// Says what went wrong in words fit for a caller, who is not to learn the server's address.
-pub(crate) fn describe(error: &hyper_util::client::legacy::Error) -> &'static str {
-    let mut causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| {
-        // `io::Error::source` skips the error that it wraps.
-        match cause.downcast_ref::<io::Error>() {
-            Some(error) => error.get_ref().map(|inner| inner as _),
-            None => cause.source(),
-        }
-    });
-    match causes.find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
-        Some(rustls::Error::InvalidCertificate(_)) => "its API server's certificate is not trusted",
-        Some(_) => "the TLS handshake with its API server failed",
-        None if error.is_connect() => "its API server cannot be reached",
-        None => "the connection to its API server broke",
+pub(crate) fn describe(error: &hyper_util::client::legacy::Error) -> String {
+    let failed_at_proxy = bcs_net::causes(error).any(|cause| cause.is::<ProxyFailure>());
+    if let Some(fault) = CertificateFault::behind(error) {
+        let peer = if failed_at_proxy { "proxy" } else { "API server" };
+        return format!("its {peer}'s certificate {fault}");
     }
+    let why = if failed_at_proxy {
+        "its proxy cannot be reached, or refuses to connect to its API server; the gateway's log says which"
+    } else if bcs_net::causes(error).any(|cause| cause.is::<rustls::Error>()) {
+        "the TLS handshake with its API server failed"
+    } else if error.is_connect() {
+        "its API server cannot be reached"
+    } else {
+        "the connection to its API server broke"
+    };
+    why.into()
 }

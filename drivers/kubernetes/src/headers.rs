@@ -2,6 +2,8 @@
 
 use bcs_model::status::Status;
 use bcs_model::user::User;
+use bcs_net::GATEWAY_USER_AGENT;
+use http::Uri;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 const HOP_BY_HOP: [&str; 9] = [
@@ -53,6 +55,43 @@ pub(crate) fn impersonate(headers: &mut HeaderMap, user: &User) -> Result<(), St
     Ok(())
 }
 
+/// Names the gateway in a request whose caller gave no `User-Agent`.
+pub(crate) fn ensure_user_agent(headers: &mut HeaderMap, is_write: bool) {
+    if headers.get(header::USER_AGENT).is_some_and(|agent| !agent.is_empty()) {
+        return;
+    }
+    // A server names a write's field manager after the first product here, and `unknown` where there is none.
+    // Leading with that keeps the write's meaning.
+    let agent = if is_write { format!("unknown/0 {GATEWAY_USER_AGENT}") } else { GATEWAY_USER_AGENT.into() };
+    if let Ok(agent) = agent.try_into() {
+        headers.insert(header::USER_AGENT, agent);
+    }
+}
+
+/// Makes a `Location` on the API server lead to the same place behind the gateway, where the cluster is at `prefix`.
+pub(crate) fn relocate(headers: &mut HeaderMap, server: &Uri, prefix: &str) {
+    let location = headers.get(header::LOCATION).and_then(|location| location.to_str().ok());
+    if let Some(path) = location.and_then(|location| path_within(location, server))
+        && let Ok(location) = format!("{prefix}{path}").try_into()
+    {
+        headers.insert(header::LOCATION, location);
+    }
+}
+
+/// The part of a URL below the server's own. `None` for another host, and for a relative path, which needs no change.
+fn path_within(location: &str, server: &Uri) -> Option<String> {
+    if !location.starts_with('/') && url::Url::parse(location).is_err() {
+        return None;
+    }
+    let base = url::Url::parse(&server.to_string()).ok()?;
+    let target = base.join(location).ok().filter(|target| target.origin() == base.origin())?;
+    let path = &target[url::Position::BeforePath..];
+    // A server behind a path of its own, as under Rancher, may or may not know of that path.
+    let below_base =
+        path.strip_prefix(base.path().trim_end_matches('/')).filter(|rest| rest.starts_with('/'));
+    Some(below_base.unwrap_or(path).to_owned())
+}
+
 fn remove_where(headers: &mut HeaderMap, unwanted: impl Fn(&HeaderName) -> bool) {
     let names: Vec<HeaderName> = headers.keys().filter(|name| unwanted(name)).cloned().collect();
     for name in names {
@@ -92,6 +131,27 @@ mod tests {
         assert_eq!(sent, headers(&[("connection", "Upgrade"), ("upgrade", "SPDY/3.1")]));
         remove_hop_by_hop(&mut sent, false);
         assert!(sent.is_empty());
+    }
+
+    #[test]
+    fn only_a_location_on_the_server_gains_the_prefix() {
+        for (server, location, expected) in [
+            ("https://k8s", "/api/v1/x/?a=b#c", "/clusters/far/api/v1/x/?a=b#c"),
+            ("https://k8s", "https://k8s:443/api", "/clusters/far/api"),
+            ("https://k8s", "//k8s/api", "/clusters/far/api"),
+            ("https://k8s", "/../near/api", "/clusters/far/near/api"),
+            ("https://k8s/k8s/c-1", "/k8s/c-1/api", "/clusters/far/api"),
+            ("https://k8s/k8s/c-1", "/api", "/clusters/far/api"),
+            ("https://k8s/api", "/apis", "/clusters/far/apis"),
+            ("https://k8s", "next/", "next/"),
+            ("https://k8s", "next?to=https://k8s/", "next?to=https://k8s/"),
+            ("https://k8s", "//login.example/a", "//login.example/a"),
+            ("https://k8s", "https://k8s:8443/a", "https://k8s:8443/a"),
+        ] {
+            let mut answer = headers(&[("location", location)]);
+            relocate(&mut answer, &server.parse().unwrap(), "/clusters/far");
+            assert_eq!(answer["location"], expected, "{location} from {server}");
+        }
     }
 
     #[test]

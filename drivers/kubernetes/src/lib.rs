@@ -6,7 +6,9 @@
 //! A `101` answer carries the upstream half of the connection in its extensions. Joining it to the
 //! caller's half is left to whoever owns that half.
 
+mod conduct;
 mod connect;
+mod dial;
 mod headers;
 mod settings;
 mod token;
@@ -17,18 +19,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::Body;
-use bcs_model::request::ApiRequest;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::{Request, Response, StatusCode, Uri, Version, header};
-use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+use self::conduct::Conduct;
 use self::connect::{Connector, Pulse};
 pub use self::settings::{Credentials, Endpoint, SettingsError};
 use self::token::Token;
 
-/// A little over the minute after which an API server gives up on a request by itself.
+/// A little over the minute after which an API server gives up on a request that is not long-running.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 /// Under the API server's 90 s, so that we never send on a connection that it is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -42,9 +44,13 @@ pub struct Kubernetes {
 
 struct Upstream {
     id: String,
+    /// Where the gateway serves this cluster.
+    prefix: String,
     server: Uri,
     token: Token,
     client: Client<Connector, Body>,
+    /// Opens a new connection for each request.
+    unpooled: Client<Connector, Body>,
     pulse: Pulse,
 }
 
@@ -57,8 +63,17 @@ impl Kubernetes {
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(connector);
-        let upstream = Upstream { id: id.to_owned(), server, token: Token::new(credentials)?, client, pulse };
+            .build(connector.clone());
+        let unpooled = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        let upstream = Upstream {
+            id: id.to_owned(),
+            prefix: format!("/clusters/{id}"),
+            server,
+            token: Token::new(credentials)?,
+            client,
+            unpooled,
+            pulse,
+        };
         Ok(Self { upstream: Arc::new(upstream), impersonate: endpoint.impersonate })
     }
 
@@ -74,30 +89,29 @@ impl Kubernetes {
 
     async fn forward(self, request: Request<Body>) -> Result<Response<Body>, Status> {
         let upstream = &*self.upstream;
-        let is_read = request.method().is_safe();
-        let reaches_a_workload = request.extensions().get::<Arc<ApiRequest>>().is_some_and(|api| {
-            api.target.as_ref().is_some_and(|target| target.subresource.as_deref() == Some("proxy"))
-        });
+        let conduct = Conduct::of(&request);
         let request = self.outgoing(request).await?;
 
+        let patience = if conduct.is_long_running { None } else { Some(ANSWER_TIMEOUT) };
         let mut response = tokio::select! {
             biased;
-            answer = upstream.client.request(request) => answer.map_err(|error| {
+            answer = upstream.send(request, conduct) => answer.map_err(|error| {
                 tracing::warn!(cluster = upstream.id, ?error, "the API server gave no answer");
-                upstream.no_answer(is_read || error.is_connect(), connect::describe(&error))
+                upstream.no_answer(conduct.is_read || error.is_connect(), &connect::describe(&error))
             })?,
-            () = upstream.pulse.stopped(ANSWER_TIMEOUT) => {
+            () = upstream.pulse.stopped(patience) => {
                 tracing::warn!(cluster = upstream.id, "the API server stopped answering");
-                return Err(upstream.no_answer(is_read, "its API server stopped answering"));
+                return Err(upstream.no_answer(conduct.is_read, "its API server stopped answering"));
             }
         };
         // Passed on, a 401 would tell the caller that their own token is bad.
-        if response.status() == StatusCode::UNAUTHORIZED && !reaches_a_workload {
+        if response.status() == StatusCode::UNAUTHORIZED && !conduct.is_proxied {
             return Err(upstream.unavailable("it refuses the credentials that it was registered with"));
         }
         let switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         headers::remove_hop_by_hop(response.headers_mut(), switching);
-        Ok(response.map(Body::new))
+        headers::relocate(response.headers_mut(), &upstream.server, &upstream.prefix);
+        Ok(response)
     }
 
     async fn outgoing(&self, request: Request<Body>) -> Result<Request<Body>, Status> {
@@ -105,6 +119,7 @@ impl Kubernetes {
         // Ours go in last, so that no `Connection` header of the caller's can name them for removal.
         headers::remove_hop_by_hop(&mut head.headers, true);
         headers::remove_identity(&mut head.headers);
+        headers::ensure_user_agent(&mut head.headers, !head.method.is_safe());
         if self.impersonate {
             let user = head.extensions.get::<Arc<User>>();
             let user = user.ok_or_else(|| Status::new(Reason::InternalError, "the request has no caller"))?;
@@ -123,6 +138,20 @@ impl Kubernetes {
 }
 
 impl Upstream {
+    /// A load balancer may have dropped every idle connection without a word. A read that meets one of those is
+    /// therefore sent again on a new connection. A write is not, because it may have arrived.
+    async fn send(&self, request: Request<Body>, conduct: Conduct) -> Result<Response<Body>, legacy::Error> {
+        let (head, body) = request.into_parts();
+        let spare = conduct.is_read.then(|| head.clone());
+        let answer = match (self.client.request(Request::from_parts(head, body)).await, spare) {
+            (Err(error), Some(head)) if !error.is_connect() => {
+                self.unpooled.request(Request::from_parts(head, Body::empty())).await
+            }
+            (answer, _) => answer,
+        };
+        Ok(answer?.map(Body::new))
+    }
+
     fn url_of(&self, relative: &Uri) -> Result<Uri, http::Error> {
         let mut url = self.server.clone().into_parts();
         url.path_and_query = match (self.server.path().trim_end_matches('/'), relative.path_and_query()) {

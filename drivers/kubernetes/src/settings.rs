@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_net::{ClientCertificate, PemError, Proxy, ProxyError, Trust, decode_base64};
 use http::Uri;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
 /// An API server's address and identity.
@@ -21,6 +19,9 @@ pub struct Endpoint {
     /// Accept any certificate.
     #[serde(rename = "insecureSkipTLSVerify")]
     pub insecure_skip_tls_verify: bool,
+    /// The proxy to go through, without a user or password. When empty, `HTTPS_PROXY` and `NO_PROXY` decide.
+    #[serde(rename = "proxyURL")]
+    pub proxy_url: String,
     /// Act as each caller, so that the cluster's own RBAC and audit apply too.
     pub impersonate: bool,
 }
@@ -35,6 +36,10 @@ pub struct Credentials {
     pub client_certificate_data: String,
     /// PEM in base64.
     pub client_key_data: String,
+    /// The user at [`Endpoint::proxy_url`].
+    pub proxy_username: String,
+    /// That user's password.
+    pub proxy_password: String,
     /// A file that holds a token and is read again as it changes. No request can set it.
     #[serde(skip)]
     pub token_file: Option<PathBuf>,
@@ -47,8 +52,8 @@ pub enum SettingsError {
     #[error("must be an https:// URL without a user, query or fragment")]
     Server,
     /// [`Endpoint::certificate_authority_data`] is malformed.
-    #[error("must be PEM certificates, encoded in base64")]
-    Authority,
+    #[error("must be PEM certificates, encoded in base64: {0}")]
+    Authority(PemError),
     /// [`Endpoint::tls_server_name`] is malformed.
     #[error("must be a DNS name or an IP address")]
     ServerName,
@@ -56,8 +61,19 @@ pub enum SettingsError {
     #[error("must be one line of text")]
     Token,
     /// The client certificate or its key is missing or malformed, or they are no pair.
-    #[error("clientCertificateData and clientKeyData must be a certificate and its key, as PEM in base64")]
-    ClientCertificate,
+    #[error(
+        "clientCertificateData and clientKeyData must be a certificate and its key, as PEM in base64: {0}"
+    )]
+    ClientCertificate(PemError),
+    /// [`Endpoint::proxy_url`] is malformed, or the gateway's `HTTPS_PROXY` is.
+    #[error("{0}")]
+    Proxy(#[from] ProxyError),
+    /// [`Endpoint::proxy_url`] is served to every administrator, and stored in the clear.
+    #[error("must hold no user or password: give them as spec.credentials.proxyUsername and proxyPassword")]
+    LoginInProxyUrl,
+    /// The gateway's own proxy is not the cluster's to log in to.
+    #[error("must be set, since the credentials have a proxyUsername or proxyPassword")]
+    LoginWithoutProxy,
 }
 
 impl Endpoint {
@@ -68,9 +84,13 @@ impl Endpoint {
             certificate_authority_data,
             tls_server_name,
             insecure_skip_tls_verify,
+            proxy_url,
             impersonate: _,
         } = self;
-        format!("{server}\n{tls_server_name}\n{insecure_skip_tls_verify}\n{certificate_authority_data}")
+        let identity =
+            format!("{server}\n{tls_server_name}\n{insecure_skip_tls_verify}\n{certificate_authority_data}");
+        // No server's URL holds a space, so this cannot equal the identity of an endpoint without a proxy.
+        if proxy_url.is_empty() { identity } else { format!("{proxy_url} {identity}") }
     }
 
     pub(crate) fn server_url(&self) -> Result<Uri, SettingsError> {
@@ -79,28 +99,42 @@ impl Endpoint {
         url.filter(|url| is_plain && url.scheme_str() == Some("https")).ok_or(SettingsError::Server)
     }
 
-    fn roots(&self) -> Result<Option<Vec<Vec<u8>>>, SettingsError> {
-        if self.certificate_authority_data.is_empty() {
-            return Ok(None);
-        }
-        let pem = BASE64_STANDARD.decode(&self.certificate_authority_data).unwrap_or_default();
-        let roots: Result<Vec<_>, _> =
-            CertificateDer::pem_slice_iter(&pem).map(|root| root.map(|der| der.to_vec())).collect();
-        roots.ok().filter(|roots| !roots.is_empty()).map(Some).ok_or(SettingsError::Authority)
+    pub(crate) fn tls(&self, credentials: &Credentials) -> Result<rustls::ClientConfig, SettingsError> {
+        let trust = if self.insecure_skip_tls_verify {
+            Trust::Anyone
+        } else {
+            Trust::from_base64(&self.certificate_authority_data).map_err(SettingsError::Authority)?
+        };
+        Ok(trust.client_config(credentials.client_certificate().map_err(SettingsError::ClientCertificate)?))
     }
 
-    pub(crate) fn tls(&self, credentials: &Credentials) -> Result<rustls::ClientConfig, SettingsError> {
-        use kube::client::ConfigExt;
-
-        let mut config = kube::Config::new(self.server_url()?);
-        config.accept_invalid_certs = self.insecure_skip_tls_verify;
-        config.root_cert = if self.insecure_skip_tls_verify { Some(Vec::new()) } else { self.roots()? };
-        let anonymous = config.rustls_client_config().map_err(|_| SettingsError::Authority)?;
-        if credentials.client_certificate_data.is_empty() && credentials.client_key_data.is_empty() {
-            return Ok(anonymous);
+    pub(crate) fn proxy(&self, credentials: &Credentials) -> Result<Option<Proxy>, SettingsError> {
+        let has_login = !credentials.proxy_username.is_empty() || !credentials.proxy_password.is_empty();
+        if self.proxy_url.is_empty() {
+            if has_login {
+                return Err(SettingsError::LoginWithoutProxy);
+            }
+            let server = url::Url::parse(&self.server).map_err(|_| SettingsError::Server)?;
+            return Ok(Proxy::from_environment(&server)?);
         }
-        config.auth_info.client_certificate_data = Some(credentials.client_certificate_data.clone());
-        config.auth_info.client_key_data = Some(credentials.client_key_data.clone().into());
-        config.rustls_client_config().map_err(|_| SettingsError::ClientCertificate)
+        let mut proxy = Proxy::parse(&self.proxy_url)?;
+        if proxy.login().is_some() {
+            return Err(SettingsError::LoginInProxyUrl);
+        }
+        if has_login {
+            proxy = proxy.with_login(&credentials.proxy_username, &credentials.proxy_password)?;
+        }
+        Ok(Some(proxy))
+    }
+}
+
+impl Credentials {
+    fn client_certificate(&self) -> Result<Option<ClientCertificate>, PemError> {
+        if self.client_certificate_data.is_empty() && self.client_key_data.is_empty() {
+            return Ok(None);
+        }
+        let chain = decode_base64(&self.client_certificate_data)?;
+        let key = decode_base64(&self.client_key_data)?;
+        ClientCertificate::new(&chain, &key).map(Some)
     }
 }

@@ -1,19 +1,22 @@
 //! One HTTPS request to a webhook.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bcs_model::webhook::{Backend, ClientConfig};
+use bcs_net::{GATEWAY_USER_AGENT, Proxy, Trust};
 use bcs_store::View;
+use bytes::Bytes;
+use http::StatusCode;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, RequestBuilder, Url, redirect};
+use reqwest::{Client, Response, Url, redirect};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Reach, trust};
+use super::Reach;
 use crate::{MAX_BODY_BYTES, key, stored};
 
 /// Certificates rotate and endpoints move, so the clients start afresh when there are this many.
@@ -21,6 +24,9 @@ const MAX_CLIENTS: usize = 256;
 
 /// Shared by a name's addresses, so that a dead one leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// How often Kubernetes calls again when a webhook answers with `Retry-After`.
+const MAX_RETRIES: u32 = 10;
 
 const OUT_OF_REACH: &str = "the gateway does not allow webhooks at that address";
 
@@ -36,6 +42,7 @@ struct Route {
     ca_bundle: String,
     /// Empty when the URL's own host is the place to connect to.
     backends: Vec<Backend>,
+    is_proxied: bool,
 }
 
 /// Calls webhooks for one cluster, whose Services it knows.
@@ -54,21 +61,17 @@ impl Caller {
         body: String,
         timeout: Duration,
     ) -> Result<Vec<u8>, String> {
-        let route = Route {
-            backends: self.backends(config)?,
-            ca_bundle: config.ca_bundle.clone().unwrap_or_default(),
-        };
+        let backends = self.backends(config)?;
         let mut url = config.url().map_err(|error| format!("its URL cannot be used: {error}"))?;
         url.set_query(Some(&format!("timeout={}s", timeout.as_secs())));
         // An address in the URL never passes through the resolver.
         if literal_address(&url).is_some_and(|address| !self.clients.reach.permits(address)) {
             return Err(OUT_OF_REACH.into());
         }
-        let limit = 4 * body.len() + 2 * MAX_BODY_BYTES;
-        let request = self.clients.get(route)?.post(url).body(body);
-        let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json");
-        let answer = tokio::time::timeout(timeout, exchange(request, limit)).await;
-        answer.unwrap_or_else(|_| Err(format!("no answer within {timeout:?}")))
+        let proxy = if backends.is_empty() { self.clients.proxy_for(&url)? } else { None };
+        let ca_bundle = config.ca_bundle.clone().unwrap_or_default();
+        let client = self.clients.get(Route { ca_bundle, backends, is_proxied: proxy.is_some() }, proxy)?;
+        exchange(&client, url, body.into(), timeout).await
     }
 
     fn backends(&self, config: &ClientConfig) -> Result<Vec<Backend>, String> {
@@ -85,11 +88,36 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
     url.host_str()?.trim_matches(['[', ']']).parse().ok()
 }
 
-async fn exchange(request: RequestBuilder, limit: usize) -> Result<Vec<u8>, String> {
-    let mut response = request.send().await.map_err(root_cause)?;
-    if !response.status().is_success() {
-        return Err(format!("it answered {}", response.status()));
+/// Posts the review, and again after each pause that the webhook asks for, all within the one `timeout`.
+async fn exchange(client: &Client, url: Url, review: Bytes, timeout: Duration) -> Result<Vec<u8>, String> {
+    let deadline = Instant::now() + timeout;
+    let too_late = |_| format!("no answer within {timeout:?}");
+    let mut retries = 0;
+    loop {
+        let request = client.post(url.clone()).body(review.clone());
+        let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json");
+        let response = timeout_at(deadline, request.send()).await.map_err(too_late)?.map_err(root_cause)?;
+        let code = response.status();
+        if code.is_success() {
+            let limit = 4 * review.len() + 2 * MAX_BODY_BYTES;
+            return timeout_at(deadline, read(response, limit)).await.map_err(too_late)?;
+        }
+        let is_passing = code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error();
+        let pause = match bcs_net::retry_after(response.headers()) {
+            Some(pause) if is_passing && retries < MAX_RETRIES => pause,
+            _ => return Err(format!("it answered {code}")),
+        };
+        drop(response);
+        if timeout_at(deadline, sleep(pause)).await.is_err() {
+            return Err(format!(
+                "it answered {code} and asked for {pause:?}, which its {timeout:?} do not leave"
+            ));
+        }
+        retries += 1;
     }
+}
+
+async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
         if body.len() + chunk.len() > limit {
@@ -101,9 +129,7 @@ async fn exchange(request: RequestBuilder, limit: usize) -> Result<Vec<u8>, Stri
 }
 
 fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    bcs_net::explain(&error.without_url())
 }
 
 impl Clients {
@@ -111,19 +137,31 @@ impl Clients {
         Self { reach: reach.into(), by_route: Mutex::default() }
     }
 
-    fn get(&self, route: Route) -> Result<Client, String> {
+    /// A proxy resolves names itself, out of reach of `--webhook-allow` and `--webhook-deny`. Where either is set,
+    /// only a URL with an address, which has been checked, goes through it.
+    fn proxy_for(&self, url: &Url) -> Result<Option<Proxy>, String> {
+        if self.reach.is_limited() && literal_address(url).is_none() {
+            return Ok(None);
+        }
+        Proxy::from_environment(url).map_err(|error| format!("the gateway's {error}"))
+    }
+
+    fn get(&self, route: Route, proxy: Option<Proxy>) -> Result<Client, String> {
         if let Some(client) = self.by_route.lock().get(&route) {
             return Ok(client.clone());
         }
-        // A proxy or a redirect would lead to an address that was never checked.
-        let mut builder = Client::builder().https_only(true).no_proxy().redirect(redirect::Policy::none());
-        if !route.ca_bundle.is_empty() {
-            let tls = trust::only(&route.ca_bundle).ok_or("its caBundle holds no certificate")?;
-            builder = builder.tls_backend_preconfigured(tls);
+        let trust = Trust::from_base64(&route.ca_bundle)
+            .map_err(|error| format!("its caBundle cannot be used: {error}"))?;
+        // A redirect would lead to an address that was never checked.
+        let mut builder = bcs_net::client(trust.client_config(None), GATEWAY_USER_AGENT, proxy)
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        // The only name that a proxied call resolves is the proxy's, which is the operator's own choice.
+        if !route.is_proxied {
+            builder = builder
+                .dns_resolver(Resolver { reach: self.reach.clone(), backends: route.backends.clone() });
         }
-        let resolver = Resolver { reach: self.reach.clone(), backends: route.backends.clone() };
-        let client =
-            builder.dns_resolver(resolver).connect_timeout(CONNECT_TIMEOUT).build().map_err(root_cause)?;
+        let client = builder.build().map_err(root_cause)?;
         let mut all = self.by_route.lock();
         if all.len() >= MAX_CLIENTS {
             all.clear();

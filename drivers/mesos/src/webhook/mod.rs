@@ -2,7 +2,6 @@
 
 mod call;
 mod reach;
-mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -22,6 +22,11 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// Whether the operator has named any range.
+    pub(super) fn is_limited(&self) -> bool {
+        !self.allow.is_empty() || !self.deny.is_empty()
+    }
+
     pub(super) fn permits(&self, address: IpAddr) -> bool {
         let address = destination(address);
         let narrowest = |ranges: &[IpNet]| {

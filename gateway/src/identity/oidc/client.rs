@@ -1,29 +1,44 @@
 //! Fetches an OpenID Connect issuer's documents.
 
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
+use bcs_net::{GATEWAY_USER_AGENT, Proxy, Trust};
+use rustls::ClientConfig;
 use serde::de::DeserializeOwned;
-
-use crate::files;
+use url::Url;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct IssuerClient(reqwest::Client);
+pub(super) struct IssuerClient {
+    tls: ClientConfig,
+}
 
 impl IssuerClient {
     /// Trusts only the authorities in `ca_file`, or the system's if there is no file.
     pub(super) fn new(ca_file: Option<&Path>) -> Result<Self> {
-        let mut client = reqwest::Client::builder().https_only(true).timeout(FETCH_TIMEOUT);
-        if let Some(file) = ca_file {
-            client =
-                client.tls_certs_only(reqwest::Certificate::from_pem_bundle(files::read(file)?.as_bytes())?);
-        }
-        Ok(Self(client.build()?))
+        let trust = match ca_file {
+            Some(file) => {
+                read_trust(file).with_context(|| format!("cannot use --oidc-ca-file {}", file.display()))?
+            }
+            None => Trust::System,
+        };
+        Ok(Self { tls: trust.client_config(None) })
     }
 
+    /// Fetches are minutes apart and may go to different hosts, so each has its own connection and choice of proxy.
     pub(super) async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        Ok(self.0.get(url).send().await?.error_for_status()?.json().await?)
+        let url = Url::parse(url).with_context(|| format!("{url:?} is not a URL"))?;
+        let client = bcs_net::client(self.tls.clone(), GATEWAY_USER_AGENT, Proxy::from_environment(&url)?);
+        let request = client.timeout(FETCH_TIMEOUT).build()?.get(url.clone());
+        let response =
+            request.send().await.map_err(|error| anyhow!("{url}: {}", bcs_net::explain(&error)))?;
+        Ok(response.error_for_status()?.json().await?)
     }
+}
+
+fn read_trust(file: &Path) -> Result<Trust> {
+    Ok(Trust::only(&fs::read(file)?)?)
 }

@@ -47,7 +47,7 @@ pub(super) fn cluster_without_credentials(new: &Value, old: &Value) -> Vec<Field
     match (server(new), server(old)) {
         (Some(new), Some(old)) if new != old => vec![FieldError::required(
             "spec.credentials",
-            "the stored credentials are not sent to another server or under another authority: \
+            "the stored credentials are not sent to another server, by another proxy or under another authority: \
              give credentials in the same write, or `credentials: {}` for none",
         )],
         _ => Vec::new(),
@@ -57,10 +57,13 @@ pub(super) fn cluster_without_credentials(new: &Value, old: &Value) -> Vec<Field
 fn blame(error: SettingsError) -> FieldError {
     let field = match error {
         SettingsError::Server => "spec.kubernetes.server",
-        SettingsError::Authority => "spec.kubernetes.certificateAuthorityData",
+        SettingsError::Authority(_) => "spec.kubernetes.certificateAuthorityData",
         SettingsError::ServerName => "spec.kubernetes.tlsServerName",
         SettingsError::Token => "spec.credentials.token",
-        SettingsError::ClientCertificate => "spec.credentials",
+        SettingsError::ClientCertificate(_) => "spec.credentials",
+        SettingsError::Proxy(_) | SettingsError::LoginInProxyUrl | SettingsError::LoginWithoutProxy => {
+            "spec.kubernetes.proxyURL"
+        }
     };
     FieldError::new(Problem::Invalid, field, error.to_string())
 }

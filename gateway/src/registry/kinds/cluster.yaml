@@ -27,13 +27,18 @@ spec:
         insecureSkipTLSVerify:
           description: Accept any certificate.
           type: boolean
+        proxyURL:
+          description: >-
+            An http, https or socks5 proxy to reach it through, without a user or password. Without it, the gateway's
+            HTTPS_PROXY and NO_PROXY decide.
+          type: string
         impersonate:
           description: Act as each caller, so that the cluster's own RBAC and audit apply too.
           type: boolean
     credentials:
       description: >-
         How the gateway proves itself there. Stored encrypted, never shown, and kept when a write omits it. A write
-        that changes the server or its authority must give it.
+        that changes the server, its authority or its proxy must give it.
       type: object
       properties:
         token:
@@ -44,4 +49,10 @@ spec:
           type: string
         clientKeyData:
           description: That certificate's key, as PEM in base64.
+          type: string
+        proxyUsername:
+          description: The user at the proxyURL.
+          type: string
+        proxyPassword:
+          description: That user's password.
           type: string

@@ -1,0 +1,39 @@
+//! What the driver must know about a request to forward it safely.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use bcs_model::request::{ApiRequest, Verb};
+use http::{Request, header};
+use http_body::Body as _;
+
+/// The traits of one request that decide how it is sent and how long it may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Conduct {
+    /// It changes nothing, so it may be sent twice.
+    pub(crate) is_read: bool,
+    /// Kubernetes gives it no deadline.
+    pub(crate) is_long_running: bool,
+    /// Its answer is a workload's own, whose 401 says nothing about the gateway's credentials.
+    pub(crate) is_proxied: bool,
+}
+
+impl Conduct {
+    pub(crate) fn of(request: &Request<Body>) -> Self {
+        let api = request.extensions().get::<Arc<ApiRequest>>();
+        let subresource = api.and_then(|api| api.target.as_ref()?.subresource.as_deref());
+        // Over a WebSocket these are GETs, and they still run a command or open a port.
+        let opens_a_session = matches!(subresource, Some("exec" | "attach" | "portforward"));
+        Self {
+            is_read: request.method().is_safe()
+                && request.body().is_end_stream()
+                && !request.headers().contains_key(header::UPGRADE)
+                && !opens_a_session,
+            is_long_running: opens_a_session
+                || matches!(subresource, Some("log" | "proxy"))
+                || api.is_some_and(|api| api.verb == Verb::Watch)
+                || request.uri().path().starts_with("/debug/pprof/"),
+            is_proxied: subresource == Some("proxy"),
+        }
+    }
+}
