@@ -1,13 +1,17 @@
 //! `bcs.conf`: where the gateway is, who the caller is, and the default cluster and namespace.
 
+mod exported;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bcs_model::json::Object;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::exported::Exported;
 use crate::manifest::{self, Format};
 
 const SYSTEM_FILE: &str = "/var/bcs/bcs.conf";
@@ -36,6 +40,24 @@ pub struct Settings {
     others: Object,
 }
 
+/// The cluster and the namespace that a command line names.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Defaults<'a> {
+    pub clusterid: Option<&'a str>,
+    pub namespace: Option<&'a str>,
+}
+
+impl Defaults<'_> {
+    fn lay_over(self, clusterid: &mut String, namespace: &mut String) {
+        if let Some(given) = self.clusterid {
+            given.clone_into(clusterid);
+        }
+        if let Some(given) = self.namespace {
+            given.clone_into(namespace);
+        }
+    }
+}
+
 impl Settings {
     /// The user's own file, or the machine's when only that one exists.
     ///
@@ -46,16 +68,71 @@ impl Settings {
             .unwrap_or_else(|| SYSTEM_FILE.into())
     }
 
-    /// Reads a file. A relative `ca_file` starts at the file's folder.
+    /// Reads a file, with the defaults in BCS's `bcsenv.conf` if it is a `bcs.conf` that has one beside it. A
+    /// relative `ca_file` starts at the file's folder.
     pub fn load(file: &Path) -> Result<Self> {
+        Self::load_with(file, Defaults::default())
+    }
+
+    /// Like [`Self::load`], with the `given` defaults in place of the saved ones.
+    pub(crate) fn load_with(file: &Path, given: Defaults<'_>) -> Result<Self> {
         let mut settings = Self::read(file)?;
-        for pasted in [&mut settings.clusterid, &mut settings.namespace] {
-            *pasted = pasted.trim().to_owned();
-        }
+        let exported_file = Exported::file_beside(file);
+        let exported = exported_file.as_deref().map(Exported::read).transpose()?.unwrap_or_default();
+        let choose = |key: &str, given: Option<&str>, own: &str, exported: &str| {
+            if let Some(given) = given {
+                return Ok(given.to_owned());
+            }
+            let own = own.trim();
+            let exported = exported.trim();
+            // Either may be the later one, and a guess could send a deletion to the wrong place.
+            ensure!(
+                own.is_empty() || exported.is_empty() || own.eq_ignore_ascii_case(exported),
+                "the {key} is {own:?} in {}, but {exported:?} in the bcsenv.conf beside it; give --{key}, or \
+                 settle it with `bcs-client export --clusterid ID -ns NAMESPACE`",
+                file.display()
+            );
+            Ok(if exported.is_empty() { own } else { exported }.to_owned())
+        };
+        settings.clusterid = choose("clusterid", given.clusterid, &settings.clusterid, &exported.clusterid)?;
+        settings.namespace = choose("namespace", given.namespace, &settings.namespace, &exported.namespace)?;
         if let Some(folder) = file.parent().filter(|_| !settings.ca_file.is_empty()) {
             settings.ca_file = folder.join(&settings.ca_file).display().to_string();
         }
         Ok(settings)
+    }
+
+    /// Saves defaults. Where BCS's own client shares the settings, they go to `bcsenv.conf`, so that it sees them too.
+    pub(crate) fn export(file: &Path, defaults: Defaults<'_>) -> Result<()> {
+        let exported_file = if file.exists() { Exported::file_beside(file) } else { None };
+        let Some(exported_file) = exported_file else {
+            return Self::edit(file, |settings| {
+                defaults.lay_over(&mut settings.clusterid, &mut settings.namespace)
+            });
+        };
+        // This refuses to save one default while the files disagree about the other.
+        Self::load_with(file, defaults)?;
+        let mut exported = Exported::read(&exported_file)?;
+        defaults.lay_over(&mut exported.clusterid, &mut exported.namespace);
+        exported.write(&exported_file)?;
+
+        // A default that stayed in `bcs.conf` would contradict the new one.
+        let mut settings = Self::read(file)?;
+        let mut has_changed = false;
+        for (saved, new) in
+            [(&mut settings.clusterid, defaults.clusterid), (&mut settings.namespace, defaults.namespace)]
+        {
+            if new.is_some() && !saved.is_empty() {
+                saved.clear();
+                has_changed = true;
+            }
+        }
+        if has_changed {
+            settings
+                .write(file)
+                .with_context(|| format!("cannot remove the earlier default from {}", file.display()))?;
+        }
+        Ok(())
     }
 
     /// Changes a file in one step, creating it if need be. A new file is its owner's alone.
@@ -66,13 +143,8 @@ impl Settings {
     }
 
     fn read(file: &Path) -> Result<Self> {
-        let read = || {
-            let value = manifest::single(&fs::read(file)?, Some(Format::Json))?;
-            let mut fields: Object = serde_json::from_value(value).context("it holds no JSON object")?;
-            fields.retain(|_, value| !value.is_null());
-            Ok(serde_json::from_value(fields.into())?)
-        };
-        Result::<Self>::with_context(read(), || format!("cannot read the settings in {}", file.display()))
+        let read = || parse(&fs::read(file)?);
+        read().with_context(|| format!("cannot read the settings in {}", file.display()))
     }
 
     fn write(&self, file: &Path) -> Result<()> {
@@ -88,4 +160,12 @@ impl Settings {
         draft.persist(&file)?;
         Ok(())
     }
+}
+
+/// A null counts as not set.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let value = manifest::single(bytes, Some(Format::Json))?;
+    let mut fields: Object = serde_json::from_value(value).context("it holds no JSON object")?;
+    fields.retain(|_, value| !value.is_null());
+    Ok(serde_json::from_value(fields.into())?)
 }

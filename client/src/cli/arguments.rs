@@ -9,6 +9,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint};
 
 use super::{clusters, files, fleets, grants, history, list, moving, show, tokens};
 use crate::Settings;
+use crate::settings::Defaults;
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
 #[derive(Parser)]
@@ -99,6 +100,10 @@ pub(super) struct Connection {
 }
 
 impl Connection {
+    pub(super) fn defaults(&self) -> Defaults<'_> {
+        Defaults { clusterid: self.clusterid.as_deref(), namespace: self.namespace.as_deref() }
+    }
+
     pub(super) fn lay_over(&self, settings: &mut Settings) {
         for (setting, flag) in [
             (&mut settings.clusterid, &self.clusterid),

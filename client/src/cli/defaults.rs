@@ -28,10 +28,7 @@ pub(super) async fn export(connection: &Connection, console: &Console) -> Result
     if let Some(id) = clusterid {
         check_cluster(connection, id, console).await?;
     }
-    Settings::edit(&config.clone().unwrap_or_else(Settings::default_file), |settings| {
-        settings.clusterid = clusterid.as_ref().unwrap_or(&settings.clusterid).clone();
-        settings.namespace = namespace.as_ref().unwrap_or(&settings.namespace).clone();
-    })?;
+    Settings::export(&config.clone().unwrap_or_else(Settings::default_file), connection.defaults())?;
     env(&Session::open(connection, console.clone())?);
     Ok(())
 }

@@ -59,6 +59,9 @@ pub(super) struct Delete {
     /// The object's name
     #[arg(short, long, requires = "type_name", conflicts_with = "files", required_unless_present = "files")]
     name: Option<String>,
+    /// Accepted for BCS's scripts. It changes nothing: a deletion does not wait for a workload's pods anyway
+    #[arg(long = "enforce", value_name = "0|1")]
+    _enforce: Option<String>,
     #[command(flatten)]
     from: Files,
 }

@@ -97,7 +97,8 @@ impl Session {
     fn open(connection: &Connection, console: Console) -> Result<Self> {
         let file = connection.config.clone().unwrap_or_else(Settings::default_file);
         let is_needed = connection.config.is_some() || file.exists();
-        let mut settings = if is_needed { Settings::load(&file)? } else { Settings::default() };
+        let mut settings =
+            if is_needed { Settings::load_with(&file, connection.defaults())? } else { Settings::default() };
         connection.lay_over(&mut settings);
         Ok(Self {
             file,
