@@ -2,6 +2,7 @@
 //! namespaces that appear when needed, and bodies that are JSON whatever `curl -d` calls them.
 
 mod definitions;
+mod outlines;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 pub(crate) use definitions::definitions;
 use http::{Method, StatusCode};
+pub(crate) use outlines::Outlines;
 use serde_json::json;
 
 use crate::driver::Driver;

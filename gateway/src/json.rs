@@ -6,6 +6,7 @@ use axum::response::Response;
 use bcs_model::status::{Reason, Status, warning_header};
 use bcs_model::{codec, protobuf};
 use http::{HeaderMap, HeaderValue, header};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) const MEDIA_TYPE: &str = "application/json";
@@ -76,10 +77,19 @@ pub(crate) async fn rewrite(
 
 /// An answer as a value or a failure, whichever way its driver reported that.
 pub(crate) async fn outcome(response: Response) -> Result<Value, Status> {
+    codec::wrapping_json(&successful_body(response).await?).map_err(unreadable)
+}
+
+/// Like [`outcome`], but keeps only the fields that `T` has.
+pub(crate) async fn typed_outcome<T: DeserializeOwned>(response: Response) -> Result<T, Status> {
+    serde_json::from_slice(&successful_body(response).await?).map_err(unreadable)
+}
+
+async fn successful_body(response: Response) -> Result<Bytes, Status> {
     let code = response.status();
     let bytes = collect(response.into_body()).await?;
     if code.is_success() {
-        return codec::wrapping_json(&bytes).map_err(unreadable);
+        return Ok(bytes);
     }
     let status = serde_json::from_slice(&bytes)
         .unwrap_or_else(|_| Status::new(Reason::Unknown, String::from_utf8_lossy(bytes.trim_ascii())));

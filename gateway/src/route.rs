@@ -1,12 +1,14 @@
 //! What a request's URL asks for. It is parsed here, once, so that what is authorised is what is served.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use http::{HeaderMap, Method, Uri, header};
 
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+use crate::bcs::Outlines;
+
+pub(crate) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CLUSTER_HEADER: &str = "bcs-clusterid";
 
 /// A page that needs no token.
@@ -62,6 +64,8 @@ pub(crate) struct Call {
     pub(crate) api: Arc<ApiRequest>,
     /// Whether the caller asks to switch protocols.
     pub(crate) upgrade: bool,
+    /// Set by authorisation if the caller may see only the outlines of the definitions that they list.
+    pub(crate) outlines: OnceLock<Arc<Outlines>>,
 }
 
 impl Call {
@@ -96,7 +100,12 @@ impl Call {
         }
         // No server upgrades a list, and the header must not pass one off as a stream.
         let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
-        Ok(Self { scope, dialect, uri, api, upgrade })
+        Ok(Self { scope, dialect, uri, api, upgrade, outlines: OnceLock::new() })
+    }
+
+    /// Whether this is the list with which BCS's own client looks up a type. It has no selector or other parameter.
+    pub(crate) fn looks_up_types(&self) -> bool {
+        self.dialect == Dialect::BcsDefinitions && self.api.verb == Verb::List && self.uri.query().is_none()
     }
 
     /// Whether the exchange may stay open for as long as the caller likes.

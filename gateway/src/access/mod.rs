@@ -110,6 +110,10 @@ pub(crate) async fn authorise(
     };
     match records.cluster(id)? {
         Some(cluster) if allows(&records, user, &cluster, api).await? => Ok(Destination::Cluster(cluster)),
+        Some(cluster) if call.looks_up_types() && may_use(&records, user, &cluster) => {
+            call.outlines.get_or_init(|| cluster.outlines.clone());
+            Ok(Destination::Cluster(cluster))
+        }
         None if is_admin(user) => Err(Status::not_found(registry::CLUSTERS, id)),
         // To anyone else, a cluster that does not exist looks like one that they may not use.
         cluster => {

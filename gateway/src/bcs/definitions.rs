@@ -18,7 +18,7 @@ use serde_json::Value;
 use tokio::io::AsyncBufReadExt;
 use tokio_util::io::StreamReader;
 
-use super::{is_apply, settle_media_type};
+use super::{Outlines, is_apply, settle_media_type};
 use crate::driver::Driver;
 use crate::json;
 
@@ -29,6 +29,10 @@ pub(crate) async fn definitions(
     api: &ApiRequest,
     mut request: Request,
 ) -> Result<Response, Status> {
+    if let Some(outlines) = request.extensions_mut().remove::<Arc<Outlines>>() {
+        let user = request.extensions_mut().remove().ok_or_else(Status::no_such_path)?;
+        return outlines.list(driver, user).await;
+    }
     settle_media_type(api, &mut request).await?;
     let warnings = match api.verb {
         Verb::Create | Verb::Update | Verb::Patch => upgrade(driver, api, &mut request).await?,
@@ -54,9 +58,11 @@ pub(crate) async fn definitions(
 async fn upgrade(driver: &Driver, api: &ApiRequest, request: &mut Request) -> Result<Vec<String>, Status> {
     let mut body = json::decode(request).await?;
     let warnings = if api.verb == Verb::Create || is_apply(request) {
+        legacy::assume_older_form(&mut body);
         legacy::upgrade(&mut body)?
     } else if api.verb == Verb::Update {
         let stored = read_stored(driver, api, request, &body).await?;
+        legacy::assume_older_form(&mut body);
         legacy::upgrade_over(&mut body, &stored)?
     } else if patches_top_level(&body)? {
         let stored = read_stored(driver, api, request, &body).await?;

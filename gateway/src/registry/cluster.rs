@@ -1,6 +1,7 @@
 //! A registered cluster, ready to be called.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bcs_model::json::ValueExt;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::kinds::{ClusterSpec, Object};
+use crate::bcs::Outlines;
 use crate::driver::{Driver, Drivers};
 
 /// How long a definition is believed to exist. That it does not is never remembered.
@@ -21,6 +23,7 @@ const DEFINITION_MEMORY: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Driver,
+    pub(crate) outlines: Arc<Outlines>,
     labels: BTreeMap<String, String>,
     definitions: Mutex<HashMap<String, (Instant, CustomKind)>>,
 }
@@ -39,6 +42,7 @@ impl Cluster {
         Ok(Self {
             driver: drivers.open(&id, spec)?,
             id,
+            outlines: Arc::default(),
             labels: metadata.labels,
             definitions: Mutex::default(),
         })

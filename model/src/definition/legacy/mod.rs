@@ -4,6 +4,7 @@
 
 mod dropped;
 mod edits;
+mod go_types;
 mod structural;
 #[cfg(test)]
 mod tests;
@@ -61,6 +62,13 @@ fn is_old(definition: &Value) -> bool {
     matches!(definition.str_at(&["apiVersion"]), BCS | "apiextensions.k8s.io/v1beta1")
 }
 
+/// Makes a definition that states no `apiVersion` an older one, as BCS's routes do. Go's types leave the field out.
+pub fn assume_older_form(definition: &mut Value) {
+    if definition.is_object() && definition.get("apiVersion").is_none_or(is_blank) {
+        definition.set_at(&["apiVersion"], BCS);
+    }
+}
+
 /// Converts an older definition to `apiextensions.k8s.io/v1`, and returns warnings for its author.
 ///
 /// A definition in any form is refused, with the right name, unless it is called `<plural>.<group>`.
@@ -70,6 +78,7 @@ pub fn upgrade(definition: &mut Value) -> Result<Vec<String>, Status> {
     let mut warnings = Vec::new();
     if is_old(definition) {
         definition.set_at(&["apiVersion"], CURRENT);
+        warnings = go_types::repair_columns(definition);
         if let Some(spec) = definition.get_mut("spec").and_then(Value::as_object_mut) {
             upgrade_spec(spec, &mut errors, &mut warnings)?;
         }
@@ -85,9 +94,11 @@ pub fn upgrade_over(definition: &mut Value, stored: &Value) -> Result<Vec<String
     if !is_old(definition) {
         return upgrade(definition);
     }
+    // The stored columns have been repaired, so the sent ones must be before they are compared with them.
+    let mut warnings = go_types::repair_columns(definition);
     edits::keep_edited_copies(definition, stored)?;
     let sent = definition.clone();
-    let mut warnings = upgrade(definition)?;
+    warnings.extend(upgrade(definition)?);
     if dropped::is_possible(&sent) {
         warnings.extend(dropped::put_back(definition, &sent, stored)?);
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::KEEP_UNKNOWN;
+use super::{KEEP_UNKNOWN, go_types};
 use crate::field::Path;
 use crate::json::Object;
 
@@ -27,10 +27,8 @@ struct Repairs<'a> {
 impl Repairs<'_> {
     fn node(&mut self, node: &mut Value, path: &Path, place: Place) {
         let Some(node) = node.as_object_mut() else { return };
-        if node.get("type").is_some_and(|ty| ty == "uint") {
-            node.insert("type".into(), "integer".into());
-            self.warnings
-                .push(format!("{path}.type: \"uint\" is not an OpenAPI type and is read as \"integer\""));
+        if let Some(declared) = node.get_mut("type") {
+            self.warnings.extend(go_types::repair(declared, path));
         }
         if !["type", KEEP_UNKNOWN, INT_OR_STRING].iter().any(|key| node.contains_key(*key)) {
             let (key, value) = implied_type(node, place);
