@@ -1,6 +1,5 @@
 //! From flags to a serving gateway, and back down.
 
-use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,8 +10,6 @@ use bcs_mesos::Mesos;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 use url::{Host, Url};
 
 use crate::audit::Audit;
@@ -30,7 +27,7 @@ use crate::{files, registry};
 const ACCEPT_BACKLOG: u32 = 4096;
 
 pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result<()> {
-    start_logging(&options);
+    survive_hangups()?;
     allow_all_open_files();
     let (data_dir, database) = (state.data_dir()?, state.database()?);
     let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
@@ -69,7 +66,10 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     gateway.registry.start_following(&gateway.closing);
     close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
-    welcome.print();
+    match options.log_format {
+        LogFormat::Text => welcome.print(),
+        LogFormat::Json => welcome.log(),
+    }
 
     server::serve(listener, tls, gateway).await;
     store.close().await;
@@ -77,13 +77,18 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     Ok(())
 }
 
-fn start_logging(options: &ServeOptions) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
-    let subscriber = tracing_subscriber::registry().with(options.log.clone());
-    match options.log_format {
-        LogFormat::Text => subscriber.with(lines.with_ansi(std::io::stderr().is_terminal())).init(),
-        LogFormat::Json => subscriber.with(lines.json()).init(),
-    }
+/// logrotate and certificate renewers send SIGHUP to make a server read its files again. By default it would kill us.
+fn survive_hangups() -> Result<()> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            tracing::info!(
+                "SIGHUP changes nothing: renewed certificates and token files and a moved audit log are \
+                 noticed without it"
+            );
+        }
+    });
+    Ok(())
 }
 
 /// Each forwarded watch takes two sockets, and a pod cannot be given more than its runtime's 1,024 from outside.

@@ -70,6 +70,18 @@ impl Welcome<'_> {
         files::replace(&path, &format!("{settings:#}\n"))
     }
 
+    /// Takes the place of [`Self::print`] where a program reads the output.
+    pub(crate) fn log(&self) {
+        let kubeconfig = self.data_dir.join(KUBECONFIG);
+        let client_settings = self.data_dir.join(CLIENT_SETTINGS);
+        tracing::info!(
+            kubeconfig = %kubeconfig.display(),
+            client_settings = %client_settings.display(),
+            "bcs-gateway is ready at {}",
+            self.url
+        );
+    }
+
     pub(crate) fn print(&self) {
         let (url, client) = (self.url, self.client_command());
         let [sample, kubeconfig] = [SAMPLE, KUBECONFIG].map(|name| quoted(&self.data_dir.join(name)));
