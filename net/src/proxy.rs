@@ -161,6 +161,21 @@ mod tests {
     }
 
     #[test]
+    fn names_are_exempt_by_domain() {
+        for (no_proxy, itself, below) in [
+            ("corp.example", true, true),
+            ("CORP.example:443", true, true),
+            (".corp.example", false, true),
+            ("*.corp.example", false, true),
+            ("orp.example,corp.example:80,,", false, false),
+        ] {
+            let exempts = |url: &str| is_exempt(&url.parse().unwrap(), no_proxy);
+            assert_eq!(exempts("https://corp.example"), itself, "{no_proxy}");
+            assert_eq!(exempts("https://k8s.corp.example"), below, "{no_proxy}");
+        }
+    }
+
+    #[test]
     fn a_login_is_kept_apart_and_comes_back_whole() {
         let proxy = Proxy::parse("socks5://proxy.example").unwrap().with_login("a@b", "p%41:/ é").unwrap();
         assert_eq!(proxy.address(), "socks5://proxy.example:1080");

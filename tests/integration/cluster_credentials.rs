@@ -56,6 +56,7 @@ async fn a_new_server_or_authority_needs_credentials_in_the_same_write() {
             ("server", json!(elsewhere.url)),
             ("certificateAuthorityData", json!(BASE64_STANDARD.encode(home.ca.repeat(2)))),
             ("tlsServerName", json!("example.com")),
+            ("proxyURL", json!("http://127.0.0.1:1")),
             ("insecureSkipTLSVerify", json!(true)),
         ] {
             let mut changed = endpoint(&home);

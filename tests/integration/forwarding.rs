@@ -57,6 +57,9 @@ async fn a_cluster_gets_the_request_with_the_gateways_credential_alone() {
     wire.begin("GET", "/api/v1/p%6fds?labelSelector=a%3Db", &sent).await;
     let mut seen: Value = serde_json::from_str(&wire.answer().await.1).unwrap();
     assert_ne!(seen.remove_at(&["headers", "audit-id"]).unwrap(), "mine");
+    assert!(
+        seen.remove_at(&["headers", "user-agent"]).unwrap().as_str().unwrap().starts_with("bcs-gateway/")
+    );
     let headers = json!({"accept": "a/b", "authorization": "Bearer cluster-token", "host": format!("127.0.0.1:{}", server.port)});
     assert_eq!(seen, json!({"url": "/k8s/c-1/api/v1/p%6fds?labelSelector=a%3Db", "headers": headers}));
 

@@ -120,14 +120,14 @@ async fn only_the_bundles_certificates_are_trusted() {
     for (name, last_year, why) in [
         ("127.0.0.1", 3000, DENIED),
         ("127.0.0.1", 2001, "expired"),
-        ("other.example", 3000, "not valid for name"),
+        ("other.example", 3000, "not valid for the name"),
     ] {
         let identity = Identity::self_signed(name, last_year);
         let server = HttpsServer::presenting(webhook::routes(), &identity, &identity.certificate).await;
         let mut address = at(&server, "/deny");
         is_refused(&api, &address, why).await;
         address["caBundle"] = BASE64_STANDARD.encode(Authority::default().pem()).into();
-        is_refused(&api, &address, "invalid peer certificate").await;
+        is_refused(&api, &address, "its certificate").await;
     }
 }
 

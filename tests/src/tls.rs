@@ -8,6 +8,7 @@ use hyper_util::service::TowerToHyperService;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -36,6 +37,19 @@ impl Identity {
             certificate: params.self_signed(&key).expect("sign a certificate").pem(),
             key: key.serialize_pem(),
         }
+    }
+
+    /// Presents the whole chain as it is, even one that rustls would refuse to.
+    pub(crate) fn acceptor(&self) -> TlsAcceptor {
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).expect("PEM");
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let key = provider.key_provider.load_private_key(key).expect("a usable key");
+        let own = SingleCertAndKey::from(CertifiedKey::new(chain.expect("PEM"), key));
+        let config =
+            rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let config = config.expect("a provider with TLS").with_no_client_auth();
+        TlsAcceptor::from(Arc::new(config.with_cert_resolver(Arc::new(own))))
     }
 }
 
@@ -98,14 +112,7 @@ impl HttpsServer {
 
     /// Starts with this certificate, which `ca` vouches for.
     pub async fn presenting(routes: axum::Router, identity: &Identity, ca: &str) -> Self {
-        let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).expect("PEM");
-        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).expect("PEM");
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let config =
-            rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = config.expect("a provider with TLS").with_no_client_auth();
-        let config = config.with_single_cert(vec![certificate], key).expect("a matching key");
-        let acceptor = TlsAcceptor::from(Arc::new(config));
+        let acceptor = identity.acceptor();
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen on loopback");
         let port = listener.local_addr().expect("a bound address").port();
         let mut task = JoinSet::new();
