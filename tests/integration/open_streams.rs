@@ -1,0 +1,1 @@
+//! What ends an open stream.

@@ -1,0 +1,1 @@
+//! Postgres services as they really come.
