@@ -1,7 +1,7 @@
 image:
   # Required: where you pushed the image of deploy/Dockerfile.
   repository: ""
-  # The chart's appVersion if empty.
+  # The chart's appVersion if empty. Quote a tag that looks like a number, such as "1.10".
   tag: ""
   pullSecrets: []
 
@@ -16,9 +16,13 @@ databaseSecret: bcs-database
 tlsSecret: ""
 # Names for that generated certificate, besides the Service's.
 tlsNames: []
+# The cluster's DNS domain, which ends the Service's full name.
+clusterDomain: cluster.local
 
-# Any other flags, without their dashes: {keep-history: 30d, oidc-audience: bcs}
+# Any other flags, without their dashes: {keep-history: 30d, webhook-allow: [10.0.0.0/8, 192.168.0.0/16]}
 flags: {}
+# Other variables, as in a Pod: [{name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}]
+extraEnv: []
 
 service:
   type: ClusterIP

@@ -1,16 +1,21 @@
 //! What `deploy/` holds. No container is run here: the chart's pods are played by plain processes.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_model::codec;
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Database, Process, Reference, Scratch, Tool, eventually, free_port, repository};
+use bcs_tests::{
+    Api, Database, Output, Process, Reference, Scratch, Tool, eventually, free_port, installed, repository,
+};
 use serde_json::{Value, json};
 
 const GATEWAY: &str = env!("CARGO_BIN_EXE_gateway-under-test");
 const CLIENT: &str = env!("CARGO_BIN_EXE_client-under-test");
 const NAMESPACE: &str = "chart";
+const CURL_BAD_CERTIFICATE: i32 = 60;
 
 #[tokio::test]
 async fn the_archive_works_outside_the_checkout() {
@@ -54,6 +59,84 @@ async fn the_deployment_files_name_real_flags_and_this_version() {
 }
 
 #[tokio::test]
+async fn the_values_schema_lists_every_flag() {
+    let help = Tool::new(GATEWAY.into()).run("--help").await.ok();
+    let declaration = regex::Regex::new("(?m)^ +--([a-z-]+)").unwrap();
+    let mut flags = BTreeSet::from_iter(declaration.captures_iter(&help).map(|found| found[1].to_owned()));
+    assert!(flags.remove("database-url"));
+    let schema = fs::read(repository().join("deploy/chart/values.schema.json")).unwrap();
+    let schema: Value = serde_json::from_slice(&schema).unwrap();
+    let listed = schema["properties"]["flags"]["properties"].as_object().unwrap();
+    assert_eq!(BTreeSet::from_iter(listed.keys().cloned()), flags);
+}
+
+/// Renders the Deployment from a file of values and further arguments.
+async fn render(values: &str, arguments: &str) -> Output {
+    let helm = Tool::new(installed("helm"));
+    helm.folder.write("values.yaml", values);
+    let chart = format!("bcs '{}/deploy/chart' -n team --set image.repository=bcs", repository().display());
+    helm.run(&format!("template {chart} --show-only templates/deployment.yaml -f values.yaml {arguments}"))
+        .await
+}
+
+#[tokio::test]
+#[ignore = "needs Helm"]
+async fn the_chart_passes_values_on_as_they_were_written() {
+    let container = async |values, arguments| {
+        let mut deployment = codec::yaml(render(values, arguments).await.ok().as_bytes()).unwrap().value;
+        deployment["spec"]["template"]["spec"]["containers"][0].take()
+    };
+    for (values, arguments, tag) in [
+        ("image: {tag: null}", "", env!("CARGO_PKG_VERSION")),
+        ("image: {tag: 20260301}", "", "20260301"),
+        ("image: {tag: '1.10'}", "", "1.10"),
+        ("", "--set image.tag=0", "0"),
+    ] {
+        assert_eq!(container(values, arguments).await["image"], format!("bcs:{tag}"));
+    }
+
+    let values =
+        "{clusterDomain: corp, tlsNames: [a.example], extraEnv: [{name: NO_PROXY, value: .corp}], flags: {
+        webhook-allow: [10.0.0.0/8, 192.168.0.0/16], webhook-deny: [], tls-name: [b.example], audit-log: null,
+        log-format: text, max-watches-per-user: 2000000}}";
+    let container = container(values, "--set flags.oidc-audience=123456789012345678").await;
+    for (name, expected) in [
+        ("BCS_WEBHOOK_ALLOW", Some("10.0.0.0/8,192.168.0.0/16")),
+        ("BCS_WEBHOOK_DENY", None),
+        ("BCS_TLS_NAME", Some("bcs,bcs.team,bcs.team.svc,bcs.team.svc.corp,a.example,b.example")),
+        ("BCS_AUDIT_LOG", Some("-")),
+        ("BCS_LOG_FORMAT", Some("text")),
+        ("BCS_MAX_WATCHES_PER_USER", Some("2000000")),
+        ("BCS_OIDC_AUDIENCE", Some("123456789012345678")),
+        ("NO_PROXY", Some(".corp")),
+    ] {
+        let variable = container.items_at(&["env"]).iter().find(|variable| variable["name"] == name);
+        assert_eq!(variable.map(|variable| variable.str_at(&["value"])), expected, "{name}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Helm"]
+async fn the_chart_refuses_values_that_it_would_ignore_or_change() {
+    for (values, named) in [
+        ("replica: 2", "replica"),
+        ("image: {tags: v1}", "tags"),
+        ("flags: {keep-histroy: 30d}", "keep-histroy"),
+        ("flags: {database-url: 'postgres://db'}", "database-url"),
+        ("flags: {keep-history: 30}", "keep-history"),
+        ("flags: {keep-versions: 1.5}", "keep-versions"),
+        ("flags: {audit-level: everything}", "audit-level"),
+        ("flags: {oidc-audience: [a, b]}", "oidc-audience"),
+        ("flags: {oidc-audience: 123456789012345678}", "put it in quotes"),
+        ("image: {tag: 1.10}", "image/tag"),
+        ("image: {tag: 2.0}", "put it in quotes"),
+    ] {
+        let refusal = render(values, "").await.failed();
+        assert!(refusal.contains(named), "{values}: {refusal}");
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs Postgres, kube-apiserver, kubectl and Helm"]
 async fn the_chart_installs_and_its_settings_start_replicas_that_share_their_data() {
     let (api, database) = (Reference::shared().await.api(), Database::fresh().await);
@@ -71,7 +154,7 @@ async fn the_chart_installs_and_its_settings_start_replicas_that_share_their_dat
     assert!(helm.run(&format!("install {chart}")).await.failed().contains("set image.repository"));
     let values = helm
         .folder
-        .write("values.yaml", "image: {repository: bcs-gateway}\nflags: {max-watches-per-user: 2000000}");
+        .write("values.yaml", "image: {repository: bcs-gateway}\nflags: {max-watches-per-user: 2000000, webhook-allow: [10.0.0.0/8, 127.0.0.1]}");
     helm.run(&format!("install {chart} -f {values}")).await.ok();
 
     let core = api.under(&format!("/api/v1/namespaces/{NAMESPACE}"));
@@ -151,6 +234,23 @@ impl Pod {
         for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
             let (kubelet, path) = (api.with_token(""), container.str_at(&[probe, "httpGet", "path"]));
             eventually(probe, async || (kubelet.get(path).await.code == 200).then_some(())).await;
+        }
+        // Callers in the cluster may use any of the Service's names.
+        let curl = Tool::curl(&api);
+        for (domain, is_valid) in
+            [("", true), (".svc", true), (".svc.cluster.local", true), (".svc.other", false)]
+        {
+            let url = format!("https://bcs.{NAMESPACE}{domain}/livez");
+            let output = curl.run(&format!("--connect-to ::{address} {url}")).await;
+            assert_eq!(
+                output.code,
+                Some(if is_valid { 0 } else { CURL_BAD_CERTIFICATE }),
+                "{url}: {}",
+                output.stderr
+            );
+        }
+        for line in process.log().lines() {
+            assert!(serde_json::from_str::<Value>(line).is_ok(), "{line}");
         }
         Self { api, _process: process, _root: root }
     }

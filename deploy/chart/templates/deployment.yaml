@@ -38,15 +38,17 @@ spec:
               {{- include "bcs.selector" . | nindent 14 }}
       containers:
         - name: gateway
-          {{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository }}
-          image: {{ print $repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "bcs.image" . | quote }}
           env:
             - name: BCS_DATABASE_URL
               valueFrom:
                 secretKeyRef: {name: {{ .Values.databaseSecret | quote }}, key: url}
             {{- range $flag, $value := include "bcs.flags" . | fromJson }}
             - name: BCS_{{ $flag | upper | replace "-" "_" }}
-              value: {{ kindIs "float64" $value | ternary (int64 $value) $value | quote }}
+              value: {{ quote $value }}
+            {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
             {{- end }}
           ports:
             - {name: https, containerPort: 8443}
