@@ -1,5 +1,5 @@
-//! The three ways in which the BCS routes differ from the Kubernetes ones: older forms of definitions,
-//! namespaces that appear when needed, and bodies that are JSON whatever `curl -d` calls them.
+//! How the BCS routes differ from the Kubernetes ones: older forms of definitions, their outlines for callers with
+//! only a namespace, namespaces that appear when needed, and bodies that are JSON whatever `curl -d` calls them.
 
 mod definitions;
 mod outlines;
