@@ -13,4 +13,4 @@ mod verify;
 pub use self::call::{GATEWAY_USER_AGENT, client, retry_after, send};
 pub use self::fault::{CertificateFault, causes, explain};
 pub use self::proxy::{Proxy, ProxyError};
-pub use self::tls::{ClientCertificate, PemError, Trust, decode_base64};
+pub use self::tls::{ClientCertificate, PemError, Trust};

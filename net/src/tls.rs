@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_model::codec;
 use rustls::ClientConfig;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
@@ -33,9 +33,8 @@ pub enum PemError {
     OtherKey,
 }
 
-/// Decodes a field that holds PEM. `base64` wraps its output over lines by default, which Go accepts.
-pub fn decode_base64(text: &str) -> Result<Vec<u8>, PemError> {
-    BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| PemError::Base64)
+fn decode(text: &str) -> Result<Vec<u8>, PemError> {
+    codec::base64(text).ok_or(PemError::Base64)
 }
 
 /// Some editors start a file with a byte order mark, which would hide the first block.
@@ -75,7 +74,7 @@ impl Trust {
         if text.is_empty() {
             return Ok(Self::System);
         }
-        Self::only(&decode_base64(text)?)
+        Self::only(&decode(text)?)
     }
 
     /// `None` if any certificate is accepted.
@@ -108,12 +107,12 @@ impl Trust {
 pub struct ClientCertificate(CertifiedKey);
 
 impl ClientCertificate {
-    /// Reads a chain and the key of its first certificate.
+    /// Reads a chain and the key of its first certificate, each as PEM in base64.
     ///
     /// rustls would match the two itself, but refuses X.509 version 1, in which MicroK8s issues its users'.
-    pub fn new(chain: &[u8], key: &[u8]) -> Result<Self, PemError> {
-        let chain = certificates(chain)?;
-        let key = PrivateKeyDer::from_pem_slice(without_mark(key)).map_err(|_| PemError::NoKey)?;
+    pub fn from_base64(chain: &str, key: &str) -> Result<Self, PemError> {
+        let chain = certificates(&decode(chain)?)?;
+        let key = PrivateKeyDer::from_pem_slice(without_mark(&decode(key)?)).map_err(|_| PemError::NoKey)?;
         let key = aws_lc_rs::sign::any_supported_type(&key).map_err(|_| PemError::NoKey)?;
         let first =
             chain.first().and_then(|der| Certificate::parse(der).ok()).ok_or(PemError::NoCertificate)?;

@@ -100,6 +100,14 @@ cases:
     - {post: $widgets, body: {metadata: {annotations: {answer: '{"patch": {"op": "add"}}'}}}}
     - {post: $widgets, body: {metadata: {annotations: {answer: '{"patch": "!"}'}}}}
     - {post: $widgets, body: {metadata: {annotations: {answer: '{"patch": []}'}}}, quiet: true}
+  a patch's base64 may be wrapped over lines:
+    - *mutate
+    - *obeys
+    - post: $widgets
+      body:
+        metadata:
+          annotations:
+            answer: '{"patch": "W3sib3AiOiAiYWRkIiwgInBhdGgiOiAiL21ldGFkYXRhL2xhYmVscyIsICJ2YWx1ZSI6IHsicGF0\nY2hlZC1ieSI6ICJhLXNoZWxsLXNjcmlwdCJ9fV0=\n"}'
   a validating webhook may not patch:
     - *validate
     - *obeys

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bcs_net::{ClientCertificate, PemError, Proxy, ProxyError, Trust, decode_base64};
+use bcs_net::{ClientCertificate, PemError, Proxy, ProxyError, Trust};
 use http::Uri;
 use serde::Deserialize;
 
@@ -133,8 +133,6 @@ impl Credentials {
         if self.client_certificate_data.is_empty() && self.client_key_data.is_empty() {
             return Ok(None);
         }
-        let chain = decode_base64(&self.client_certificate_data)?;
-        let key = decode_base64(&self.client_key_data)?;
-        ClientCertificate::new(&chain, &key).map(Some)
+        ClientCertificate::from_base64(&self.client_certificate_data, &self.client_key_data).map(Some)
     }
 }

@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -13,11 +12,6 @@ use crate::json::{self, Object, ValueExt};
 
 /// The most structs in one object. Defaults make three bytes of input a kilobyte of memory.
 pub(crate) const MAX_STRUCTS: usize = 100_000;
-
-const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-);
 
 /// Go's zero time, 0001-01-01, which JSON shows as null.
 const ZERO_TIME: i64 = -62_135_596_800;
@@ -168,7 +162,7 @@ fn scalar(ty: &Type, value: &mut Value) -> Result<(), &'static str> {
             if STANDARD.decode(text).is_ok() {
                 return Ok(());
             }
-            let bytes = LENIENT_BASE64.decode(text.replace(['\r', '\n'], "")).map_err(|_| "base64")?;
+            let bytes = crate::codec::base64(text).ok_or("base64")?;
             STANDARD.encode(bytes).into()
         }
         (Type::Time, Value::String(text)) => time(parse_time(text).ok_or("an RFC 3339 time")?),

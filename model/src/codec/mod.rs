@@ -12,6 +12,7 @@ mod yaml;
 
 use std::collections::HashSet;
 
+use base64::engine::{Engine, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Number, Value};
 
 use crate::field::{MAX_ERRORS, Path};
@@ -91,6 +92,15 @@ pub fn yaml(body: &[u8]) -> Result<Decoded, Error> {
         return Ok(decoded);
     }
     yaml::body(text)
+}
+
+/// Decodes base64 as Go does, which skips line breaks and ignores the spare bits at the end.
+pub fn base64(text: &str) -> Option<Vec<u8>> {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    LENIENT.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
 /// Reads JSON values that follow one another. A key repeated with another value is an error.

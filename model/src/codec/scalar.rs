@@ -1,6 +1,5 @@
 //! What a YAML scalar means to Kubernetes, whose YAML library follows version 1.1.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::number;
@@ -24,8 +23,7 @@ pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
         "int" => Value::is_i64,
         "float" => Value::is_number,
         "binary" => {
-            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
-            let bytes = bytes.map_err(|_| "a !!binary value is not base64")?;
+            let bytes = super::base64(text).ok_or("a !!binary value is not base64")?;
             return Ok(String::from_utf8_lossy(&bytes).into());
         }
         "timestamp" => return Err("JSON has no !!timestamp; remove the tag".into()),

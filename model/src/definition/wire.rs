@@ -209,9 +209,9 @@ impl Shape {
             (Flag, Value::Null) => *value = false.into(),
             (Int32, Value::Number(number)) if number.as_i64().is_some_and(|n| i32::try_from(n).is_ok()) => {}
             (Int64, Value::Number(number)) if number.is_i64() => {}
-            (Bytes, Value::String(text)) => match BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")) {
-                Ok(bytes) => *text = BASE64_STANDARD.encode(bytes),
-                Err(_) => return mistyped("base64"),
+            (Bytes, Value::String(text)) => match crate::codec::base64(text) {
+                Some(bytes) => *text = BASE64_STANDARD.encode(bytes),
+                None => return mistyped("base64"),
             },
             (Time, Value::String(text)) => match text.parse() {
                 Ok(time) => *text = json::time(time),

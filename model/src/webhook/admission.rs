@@ -1,6 +1,5 @@
 //! Asking one admission webhook about one write.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -86,7 +85,7 @@ impl<'a> Review<'a> {
 }
 
 fn operations(encoded: &str) -> Option<Vec<Value>> {
-    match codec::json(&BASE64_STANDARD.decode(encoded).ok()?).ok()?.value {
+    match codec::json(&codec::base64(encoded)?).ok()?.value {
         Value::Null => Some(Vec::new()),
         Value::Array(operations) => operations.iter().all(Value::is_object).then_some(operations),
         _ => None,
