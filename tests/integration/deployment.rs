@@ -98,7 +98,7 @@ async fn the_chart_passes_values_on_as_they_were_written() {
     let values =
         "{clusterDomain: corp, tlsNames: [a.example], extraEnv: [{name: NO_PROXY, value: .corp}], flags: {
         webhook-allow: [10.0.0.0/8, 192.168.0.0/16], webhook-deny: [], tls-name: [b.example], audit-log: null,
-        log-format: text, max-watches-per-user: 2000000}}";
+        log-format: text, max-watches-per-user: 2000000, oidc-required-claim: ['hd=a,b', tid=c]}}";
     let container = container(values, "--set flags.oidc-audience=123456789012345678").await;
     for (name, expected) in [
         ("BCS_WEBHOOK_ALLOW", Some("10.0.0.0/8,192.168.0.0/16")),
@@ -108,6 +108,7 @@ async fn the_chart_passes_values_on_as_they_were_written() {
         ("BCS_LOG_FORMAT", Some("text")),
         ("BCS_MAX_WATCHES_PER_USER", Some("2000000")),
         ("BCS_OIDC_AUDIENCE", Some("123456789012345678")),
+        ("BCS_OIDC_REQUIRED_CLAIM", Some("hd=a,b\ntid=c")),
         ("NO_PROXY", Some(".corp")),
     ] {
         let variable = container.items_at(&["env"]).iter().find(|variable| variable["name"] == name);

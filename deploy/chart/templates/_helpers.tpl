@@ -15,7 +15,8 @@ labels:
 {{- define "bcs.text" -}}
 {{- if kindIs "invalid" .value }}
 {{- else if kindIs "slice" .value }}
-{{- join "," .value }}
+{{- /* A claim's value may hold commas, so the gateway takes one claim on each line. */}}
+{{- join (eq .name "flags.oidc-required-claim" | ternary "\n" ",") .value }}
 {{- else if not (kindIs "float64" .value) }}
 {{- .value }}
 {{- else if lt .value 9007199254740992.0 }}
@@ -43,7 +44,7 @@ labels:
 {{- $flags = merge $flags (dict "tls-cert-file" "/etc/bcs/tls/tls.crt" "tls-key-file" "/etc/bcs/tls/tls.key") }}
 {{- end }}
 {{- range $flag, $value := .Values.flags }}
-{{- with include "bcs.text" (dict "name" (print "flags." $flag) "value" $value) }}
+{{- with include "bcs.text" (dict "name" (print "flags." $flag) "value" $value) | trimSuffix "\n" }}
 {{- $_ := set $flags $flag . }}
 {{- end }}
 {{- end }}
