@@ -47,6 +47,14 @@ pub(crate) enum Command {
     },
     /// Make every client list again, after the database was put back by other means than `restore`
     AfterRestore,
+    /// Create or upgrade the database's tables, for a gateway whose own Postgres role may not. Needs no keys
+    Migrate,
+    /// Make room by dropping old history now, and shrink a SQLite file. On SQLite, stop the gateway first
+    Compact {
+        /// Keep the versions that were replaced or deleted within this time; 0s keeps none. Live objects always stay
+        #[arg(long, value_parser = duration, value_name = "TIME")]
+        keep_history: Duration,
+    },
 }
 
 #[derive(Subcommand)]
@@ -96,14 +104,7 @@ impl StateOptions {
 
     /// For reports, which show a forgotten `--database-url` for what it is. It holds no password.
     pub(crate) fn database_name(&self) -> Result<String> {
-        Ok(match self.database()? {
-            Location::Sqlite(file) => file.display().to_string(),
-            Location::Postgres(url) => {
-                let place = url::Url::parse(&url)
-                    .map(|url| url[url::Position::BeforeHost..url::Position::AfterPath].to_owned());
-                format!("postgres://{}", place.unwrap_or_default())
-            }
-        })
+        Ok(self.database()?.describe()?)
     }
 
     pub(crate) fn keys_dir(&self) -> Result<PathBuf> {
@@ -217,7 +218,7 @@ pub(crate) fn https_url(text: &str) -> Result<url::Url> {
     text.parse().ok().filter(|url: &url::Url| url.scheme() == "https").context("expected an https:// URL")
 }
 
-fn lifetime(text: &str) -> Result<Duration> {
+pub(crate) fn lifetime(text: &str) -> Result<Duration> {
     Some(duration(text)?).filter(|time| time.as_secs() > 0).context("must be at least 1s")
 }
 

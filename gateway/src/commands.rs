@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use bcs_store::{Comparison, Copied, Error, IfUsed, Location, Options, Store};
+use bcs_store::{Comparison, Copied, Error, IfUsed, Location, Options, Retention, Store, WriteObstacle};
 
 use crate::cli::{Command, KeysCommand, StateOptions};
 use crate::identity::Signer;
@@ -34,7 +34,7 @@ pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
             restore(&file, if_used, with_access, state).await?
         }
         Command::AfterRestore => {
-            let store = open_store(&Keys::existing(&state.keys_dir()?)?, state).await?;
+            let store = open_store(&Keys::existing(&state.keys_dir()?)?, state, Retention::default()).await?;
             store.raise_revisions().await?;
             store.close().await;
             format!(
@@ -43,6 +43,16 @@ pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
                 state.database_name()?
             )
         }
+        Command::Migrate => {
+            let database = state.database()?;
+            ensure!(
+                matches!(database, Location::Postgres(_)),
+                "pass --database-url: SQLite is migrated at each start"
+            );
+            bcs_store::migrate(&database).await?;
+            format!("The tables in {} are in this release's format.", state.database_name()?)
+        }
+        Command::Compact { keep_history } => compact(keep_history, state).await?,
     };
     eprintln!("{report}");
     Ok(())
@@ -72,7 +82,7 @@ async fn change_keys(command: KeysCommand, state: &StateOptions) -> Result<Strin
 }
 
 async fn retire_encryption(keys: &Keys, state: &StateOptions) -> Result<String> {
-    let store = open_store(keys, state).await?;
+    let store = open_store(keys, state, Retention::default()).await?;
     let rewritten = store.reencrypt().await?;
     let stragglers = store.reencrypt().await?;
     store.close().await;
@@ -86,6 +96,26 @@ async fn retire_encryption(keys: &Keys, state: &StateOptions) -> Result<String> 
             file.display()
         ),
     })
+}
+
+async fn compact(keep_history: Duration, state: &StateOptions) -> Result<String> {
+    // Only age decides here. The replicas may be set to keep more versions than the defaults do.
+    let defaults = Retention::default();
+    let changes = defaults.changes.min(keep_history);
+    let retention = Retention { changes, history: keep_history, versions: u32::MAX, ..defaults };
+    let store = open_store(&Keys::existing(&state.keys_dir()?)?, state, retention).await?;
+    let outcome = async {
+        store.compact().await?;
+        store.shrink().await
+    };
+    let outcome = outcome.await;
+    store.close().await;
+    if let Err(error @ Error::Unwritable(WriteObstacle::Full, _)) = outcome {
+        let advice = "compacting needs free space itself; move a SQLite file to a disk that has some, and compact it there";
+        return Err(anyhow::Error::new(error).context(advice));
+    }
+    outcome?;
+    Ok(format!("Compacted {}. A lower --keep-history on the gateway keeps it small.", state.database_name()?))
 }
 
 /// Lists what stays revoked on standard output, and returns the report.
@@ -135,12 +165,13 @@ async fn restore(file: &Path, if_used: IfUsed, with_access: bool, state: &StateO
 }
 
 /// Refuses a database that no gateway has used, where a command would succeed and leave the real one as it was.
-async fn open_store(keys: &Keys, state: &StateOptions) -> Result<Store> {
+async fn open_store(keys: &Keys, state: &StateOptions, retention: Retention) -> Result<Store> {
     const UNUSED: &str = "no gateway has used this database: check --database-url and --data-dir";
     let database = state.database()?;
     ensure!(!matches!(&database, Location::Sqlite(file) if !file.exists()), UNUSED);
     // The replicas may be set to keep more than the defaults do.
-    let options = Options { compaction_interval: NEVER, ..Options::new(database, keys.encryption.ring()?) };
+    let options =
+        Options { retention, compaction_interval: NEVER, ..Options::new(database, keys.encryption.ring()?) };
     let store = keys.open_store(options).await?;
     ensure!(!store.clusters().await?.is_empty(), UNUSED);
     Ok(store)

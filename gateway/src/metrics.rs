@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
 use bcs_model::status::{Reason, Status};
-use bcs_store::{Statistics, Store};
+use bcs_store::{Statistics, Store, WriteObstacle};
 use futures_util::future::join_all;
 use http::{Method, header};
 use prometheus_client::encoding::{EncodeLabelSet, text};
@@ -42,6 +42,11 @@ struct ClusterLabel {
     cluster: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct CauseLabel {
+    cause: &'static str,
+}
+
 pub(crate) struct Metrics {
     store: Store,
     requests: Family<Outcome, Counter<u64, AtomicU64>>,
@@ -62,7 +67,8 @@ impl Metrics {
     }
 
     pub(crate) async fn report(&self, gateway: &Gateway) -> Result<Response, Status> {
-        let health = cluster_health(&*gateway.registry.records()?).await;
+        let records = gateway.registry.records()?;
+        let (health, unwritable) = tokio::join!(cluster_health(&records), write_obstacles(&self.store));
         let database_up = ConstGauge::new(i64::from(gateway.registry.is_reachable()));
         let mut all = Registry::with_prefix("bcs");
         all.register("requests", "Requests answered", self.requests.clone());
@@ -79,6 +85,7 @@ impl Metrics {
             gateway.audit.dropped.clone(),
         );
         all.register("database_up", "Whether the database answered when last asked", database_up);
+        all.register("database_unwritable", "Whether the database refuses writes for this cause", unwritable);
         all.register("cluster_up", "Whether a Kubernetes cluster answers the gateway", health);
         register_store(all.sub_registry_with_prefix("store"), self.store.statistics());
 
@@ -113,6 +120,23 @@ fn register_store(registry: &mut Registry, store: Statistics) {
     ] {
         registry.register(name, help, ConstGauge::new(level as f64));
     }
+}
+
+/// A database that does not answer has no known obstacle. It shows in `database_up`.
+async fn write_obstacles(store: &Store) -> Family<CauseLabel, Gauge> {
+    let found = match timeout(HEALTH_TIMEOUT, store.write_obstacle()).await {
+        Ok(Ok(found)) => found,
+        _ => None,
+    };
+    let levels = Family::<CauseLabel, Gauge>::default();
+    for (cause, obstacle) in [
+        ("full", WriteObstacle::Full),
+        ("read_only", WriteObstacle::ReadOnly),
+        ("denied", WriteObstacle::Denied),
+    ] {
+        levels.get_or_create(&CauseLabel { cause }).set((found == Some(obstacle)).into());
+    }
+    levels
 }
 
 /// A Mesos-style cluster is as healthy as the database, so only the others get a series.

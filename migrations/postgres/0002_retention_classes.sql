@@ -53,3 +53,61 @@ BEGIN
         AND latest <= (SELECT floor FROM clusters WHERE uid = cluster_uid)
     RETURNING revision;
 END $$;
+
+-- The rest of this file lets the store run where the WAL functions are refused, as on Aurora.
+
+-- Names the server and the table. A failover, a point-in-time recovery and a restored dump each change the name.
+-- A server is known by its system identifier and timeline. Where those cannot be read, it is known by the time that
+-- it started, which a failover changes too, and so does a mere restart.
+CREATE OR REPLACE FUNCTION current_lineage() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    -- Reading the control file would double a barrier's cost, and a primary's backend never outlives the answer.
+    server text := nullif(current_setting('bcs.server', true), '');
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE 'this server is a standby' USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+    IF server IS NULL THEN
+        server := 'started ' || (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint;
+        -- Once one session has had to use that name, all do, or sessions with other rights would take turns for ever.
+        IF NOT EXISTS (SELECT FROM meta WHERE lineage ^@ (server || '/')) THEN
+            BEGIN
+                server := (pg_control_system()).system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8);
+            EXCEPTION WHEN OTHERS THEN
+                -- Services refuse these functions with various codes. The start time is always a safe answer.
+                NULL;
+            END;
+        END IF;
+        PERFORM set_config('bcs.server', server, false);
+    END IF;
+    RETURN server || '/' || to_regclass('clusters')::oid;
+END $$;
+
+-- After a change of lineage, moves every cluster past any revision that a client may have seen.
+-- The clock keeps two restores of one backup apart.
+CREATE OR REPLACE FUNCTION check_lineage() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    found_lineage text := current_lineage();
+    clock bigint;
+    fresh_token bigint;
+BEGIN
+    IF found_lineage = (SELECT lineage FROM meta) THEN
+        RETURN;
+    END IF;
+    -- This session may remember the server under the name that another has since had to give up.
+    PERFORM set_config('bcs.server', '', false);
+    found_lineage := current_lineage();
+    clock := now_micros();
+    fresh_token := (random() * 9e18)::bigint;
+    UPDATE meta SET lineage = found_lineage, first_revision = greatest(first_revision + 4294967296, clock)
+    WHERE lineage <> found_lineage;
+    IF FOUND THEN
+        UPDATE clusters SET
+            revision = greatest(revision + 4294967296, clock), token = fresh_token,
+            floor = greatest(revision + 4294967296, clock), floor_token = fresh_token
+        WHERE NOT removed;
+    END IF;
+END $$;
+
+-- In a new database the gateway runs the first migration without its call of current_lineage().
+UPDATE meta SET lineage = current_lineage() WHERE lineage = '';

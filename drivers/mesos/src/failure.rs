@@ -21,7 +21,7 @@ pub(crate) fn from_store(error: Error) -> Status {
             status.because("ResourceVersionTooLarge", "", "Too large resource version").retry_after(1)
         }
         Error::Removed => status(Reason::NotFound),
-        Error::Unavailable(_) | Error::Closed => status(Reason::ServiceUnavailable),
+        Error::Unavailable(_) | Error::Unwritable(..) | Error::Closed => status(Reason::ServiceUnavailable),
         // No `Retry-After`: clients would replay a write that may have landed.
         Error::OutcomeUnknown(_) => status(Reason::Timeout),
         Error::Unstorable(_) => status(Reason::BadRequest),

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sqlx::sqlite::SqliteError;
+
 use crate::Revision;
 
 /// What the database or the system said. It is for logs and operators: it may hold SQL or an address.
@@ -37,6 +39,10 @@ pub enum Error {
     /// Nothing was written. Safe to retry.
     #[error("the database is unavailable")]
     Unavailable(#[source] Cause),
+    /// The database answers, but refuses to write. Nothing was written, and a retry helps only once an operator
+    /// has removed the obstacle.
+    #[error("{0}")]
+    Unwritable(WriteObstacle, #[source] Cause),
     /// The commit was sent and no answer came. It may still land, so it must not be replayed.
     #[error("the database did not confirm the write, which may or may not have been stored")]
     OutcomeUnknown(#[source] Cause),
@@ -84,6 +90,41 @@ pub enum Error {
     Unsuitable(String),
 }
 
+/// Why a database that answers takes no writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WriteObstacle {
+    /// Its disk or quota is used up.
+    #[error("the database is full: an operator must make room for it")]
+    Full,
+    /// It is set to be read-only, as some services do when its disk is nearly full.
+    #[error("the database is read-only: an operator must make it writable, and should check its free space")]
+    ReadOnly,
+    /// The gateway's role lacks a right.
+    #[error("the database denies the gateway a right that it needs: an operator must grant it")]
+    Denied,
+}
+
+impl WriteObstacle {
+    pub(crate) fn behind(error: &sqlx::Error) -> Option<Self> {
+        let reported = error.as_database_error()?;
+        let code = reported.code()?;
+        if reported.try_downcast_ref::<SqliteError>().is_some() {
+            // The low byte is the primary result code: SQLITE_FULL or SQLITE_READONLY.
+            return match code.parse::<u32>().ok()? & 0xff {
+                13 => Some(Self::Full),
+                8 => Some(Self::ReadOnly),
+                _ => None,
+            };
+        }
+        match &*code {
+            "53100" => Some(Self::Full),
+            "25006" => Some(Self::ReadOnly),
+            "42501" => Some(Self::Denied),
+            _ => None,
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn unavailable(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Unavailable(Arc::new(cause))
@@ -92,9 +133,9 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(cause: sqlx::Error) -> Self {
-        match cause {
-            sqlx::Error::PoolClosed => Self::Closed,
-            cause => Self::unavailable(cause),
+        match WriteObstacle::behind(&cause) {
+            Some(obstacle) => Self::Unwritable(obstacle, Arc::new(cause)),
+            None => Self::unavailable(cause),
         }
     }
 }

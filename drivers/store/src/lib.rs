@@ -22,8 +22,8 @@ mod store;
 mod transaction;
 mod view;
 
-pub use database::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
-pub use error::{Cause, Error};
+pub use database::{Comparison, Copied, IfUsed, LiveRow, Side, backup, migrate, restore, restore_amended};
+pub use error::{Cause, Error, WriteObstacle};
 pub use history::{Operation, Version};
 pub use keyring::Keyring;
 pub use options::{Location, Options, Retention};

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::Keyring;
+use crate::{Error, Keyring, database};
 
 /// Where the data is. Not `Debug`, because the URL may hold a password.
 #[derive(Clone)]
@@ -10,6 +10,16 @@ pub enum Location {
     Sqlite(PathBuf),
     /// A `postgres://` URL, for any number of replicas.
     Postgres(String),
+}
+
+impl Location {
+    /// Names the database for a message. It holds no password.
+    pub fn describe(&self) -> Result<String, Error> {
+        match self {
+            Self::Sqlite(file) => Ok(file.display().to_string()),
+            Self::Postgres(url) => database::describe_url(url),
+        }
+    }
 }
 
 /// How to open a store. [`Options::new`] has the defaults.

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::barrier::{self, Barrier};
 use crate::database::Database;
 use crate::view::WeakView;
-use crate::{Error, Options, Statistics, View, compaction};
+use crate::{Error, Options, Statistics, View, WriteObstacle, compaction};
 
 /// Names a cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,6 +110,18 @@ impl Store {
     /// Whether the database answers and is no standby.
     pub async fn ping(&self) -> Result<(), Error> {
         self.core.database.ping().await
+    }
+
+    /// What keeps the database from taking writes, if anything. It is asked whether it is read-only. That it is
+    /// full shows only in a commit, and is reported from then until one succeeds.
+    pub async fn write_obstacle(&self) -> Result<Option<WriteObstacle>, Error> {
+        self.core.database.write_obstacle().await
+    }
+
+    /// Gives the space that compaction has freed in a SQLite file back to the file system, for which it needs room
+    /// for a copy of what remains. On Postgres that is left to autovacuum.
+    pub async fn shrink(&self) -> Result<(), Error> {
+        self.core.database.shrink().await
     }
 
     /// Runs a round of compaction now.

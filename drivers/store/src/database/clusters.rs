@@ -27,10 +27,20 @@ pub(super) const RAISE_FIRST_REVISION: &str = "UPDATE meta SET first_revision = 
 
 impl Database {
     pub(crate) async fn bind_keys(&self, fingerprint: &str) -> Result<(), Error> {
-        execute!(self, "UPDATE meta SET keys_fingerprint = $1 WHERE keys_fingerprint IS NULL", fingerprint);
-        let bound: Vec<()> =
-            fetch!(self, write, "SELECT 1 FROM meta WHERE keys_fingerprint = $1", fingerprint);
-        if bound.is_empty() { Err(Error::ForeignKeys) } else { Ok(()) }
+        loop {
+            // It reads first, so that a gateway can start on a database that is full or read-only.
+            let bound: Vec<(Option<String>,)> = fetch!(self, write, "SELECT keys_fingerprint FROM meta");
+            match bound.first() {
+                Some((None,)) => {}
+                Some((Some(bound),)) if bound == fingerprint => return Ok(()),
+                _ => return Err(Error::ForeignKeys),
+            }
+            execute!(
+                self,
+                "UPDATE meta SET keys_fingerprint = $1 WHERE keys_fingerprint IS NULL",
+                fingerprint
+            );
+        }
     }
 
     /// Creates a cluster's row, unless it has one.

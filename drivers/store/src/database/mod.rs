@@ -5,7 +5,8 @@ macro_rules! fetch {
     ($database:expr, $pool:ident, $sql:expr $(, $argument:expr)* $(,)?) => {
         match &$database.backend {
             $crate::database::Backend::Postgres(backend) => {
-                backend.pools.$pool.acquire().await?.fetch(sqlx::query_as($sql)$(.bind($argument))*).await?
+                let query = || sqlx::query_as($sql)$(.bind($argument))*;
+                $crate::database::postgres::fetch(&backend.pools.$pool, query).await?
             }
             $crate::database::Backend::Sqlite(backend) => {
                 backend.pools.$pool.acquire().await?.fetch(sqlx::query_as($sql)$(.bind($argument))*).await?
@@ -44,21 +45,27 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 pub(crate) use self::compaction::{Cursor, Due};
 pub(crate) use self::history::timestamp;
-use self::postgres::Postgres;
+use self::postgres::{Connector, Postgres};
 use self::sqlite::Sqlite;
 pub use self::transfer::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
-use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction};
+use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction, WriteObstacle};
+
+/// How long Postgres may stay silent toward a command, for which no request waits.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Database {
     backend: Backend,
     keys: Keyring,
     /// Keeps a crowd of lagging watchers from taking the connections that views catch up on.
     replays: Semaphore,
+    /// What has stopped a commit since the last one that succeeded.
+    last_obstacle: Mutex<Option<WriteObstacle>>,
 }
 
 enum Backend {
@@ -134,15 +141,40 @@ struct NewRow<'a> {
     cascade_id: Option<&'a [u8]>,
 }
 
+/// Creates or upgrades the tables, as opening a store does. It is for a role with more rights than the gateway's.
+pub async fn migrate(location: &Location) -> Result<(), Error> {
+    Backend::open(location, COMMAND_PATIENCE).await?.close().await;
+    Ok(())
+}
+
+pub(crate) fn describe_url(url: &str) -> Result<String, Error> {
+    Ok(Connector::new(url, COMMAND_PATIENCE)?.describe())
+}
+
+impl Backend {
+    async fn open(location: &Location, patience: Duration) -> Result<Self, Error> {
+        Ok(match location {
+            Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, patience).await?)),
+            Location::Sqlite(path) => Self::Sqlite(Box::new(Sqlite::open(path).await?)),
+        })
+    }
+
+    async fn close(&self) {
+        match self {
+            Self::Postgres(postgres) => postgres.pools.close().await,
+            Self::Sqlite(sqlite) => sqlite.close().await,
+        }
+    }
+}
+
 impl Database {
     pub(crate) async fn open(options: &Options) -> Result<Self, Error> {
-        let backend = match &options.location {
-            Location::Postgres(url) => {
-                Backend::Postgres(Box::new(Postgres::open(url, options.patience).await?))
-            }
-            Location::Sqlite(path) => Backend::Sqlite(Box::new(Sqlite::open(path).await?)),
-        };
-        Ok(Self { backend, keys: options.keys.clone(), replays: Semaphore::new(2) })
+        Ok(Self {
+            backend: Backend::open(&options.location, options.patience).await?,
+            keys: options.keys.clone(),
+            replays: Semaphore::new(2),
+            last_obstacle: Mutex::default(),
+        })
     }
 
     /// Whether other processes may write too.
@@ -187,9 +219,36 @@ impl Database {
                 });
             }
         }
-        match &self.backend {
+        let outcome = match &self.backend {
             Backend::Postgres(postgres) => postgres.commit(probe, batch, &rows).await,
             Backend::Sqlite(sqlite) => sqlite.commit(probe, &rows).await,
+        };
+        match &outcome {
+            Ok(Some(_)) => *self.last_obstacle.lock() = None,
+            Err(Error::Unwritable(obstacle, _)) => *self.last_obstacle.lock() = Some(*obstacle),
+            _ => {}
+        }
+        outcome
+    }
+
+    pub(crate) async fn write_obstacle(&self) -> Result<Option<WriteObstacle>, Error> {
+        match self.write_nothing().await {
+            Err(Error::Unwritable(obstacle, _)) => Ok(Some(obstacle)),
+            Err(error) => Err(error),
+            // That shows that it is no longer read-only, but not that it has room.
+            Ok(()) => Ok(self.last_obstacle.lock().filter(|obstacle| *obstacle != WriteObstacle::ReadOnly)),
+        }
+    }
+
+    async fn write_nothing(&self) -> Result<(), Error> {
+        execute!(self, "UPDATE meta SET first_revision = first_revision WHERE false");
+        Ok(())
+    }
+
+    pub(crate) async fn shrink(&self) -> Result<(), Error> {
+        match &self.backend {
+            Backend::Postgres(_) => Ok(()),
+            Backend::Sqlite(sqlite) => sqlite.shrink().await,
         }
     }
 
@@ -209,10 +268,7 @@ impl Database {
     }
 
     pub(crate) async fn close(&self) {
-        match &self.backend {
-            Backend::Postgres(postgres) => postgres.pools.close().await,
-            Backend::Sqlite(sqlite) => sqlite.close().await,
-        }
+        self.backend.close().await;
     }
 
     fn entry(

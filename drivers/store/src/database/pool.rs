@@ -2,19 +2,33 @@
 //! round trip per commit and, when the peer has vanished, keeps the connection's slot until TCP notices.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use sqlx::query::QueryAs;
-use sqlx::{ConnectOptions, Connection, Database, Executor, FromRow, IntoArguments};
+use sqlx::{Connection, Database, Executor, FromRow, IntoArguments};
 use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::Error;
 
 /// A connection idle for longer is tested first, so that a commit is not sent down a dead one.
 const TRUSTED_FOR: Duration = Duration::from_millis(250);
 
+/// Opens a pool's connections.
+pub(super) trait Connect<DB: Database>: Send + Sync {
+    fn connect(&self) -> BoxFuture<'_, Result<DB::Connection, Error>>;
+
+    /// How long connecting may take, if the user has allowed it more than a statement.
+    fn longest_wait(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
 pub(super) struct Pool<DB: Database> {
-    options: <DB::Connection as Connection>::Options,
+    source: Arc<dyn Connect<DB>>,
     idle: Mutex<Vec<(DB::Connection, Instant)>>,
     slots: Semaphore,
     size: u32,
@@ -29,24 +43,22 @@ pub(super) struct Lease<'p, DB: Database> {
 }
 
 impl<DB: Database> Pool<DB> {
-    pub(super) fn new(
-        options: <DB::Connection as Connection>::Options,
-        size: u32,
-        patience: Duration,
-    ) -> Self {
-        Self { options, idle: Mutex::default(), slots: Semaphore::new(size as usize), size, patience }
+    pub(super) fn new(source: Arc<dyn Connect<DB>>, size: u32, patience: Duration) -> Self {
+        Self { source, idle: Mutex::default(), slots: Semaphore::new(size as usize), size, patience }
     }
 
-    pub(super) async fn acquire(&self) -> sqlx::Result<Lease<'_, DB>> {
-        within(self.patience, async {
-            let slot = self.slots.acquire().await.map_err(|_| sqlx::Error::PoolClosed)?;
+    pub(super) async fn acquire(&self) -> Result<Lease<'_, DB>, Error> {
+        let lease = async {
+            let slot = self.slots.acquire().await.map_err(|_| Error::Closed)?;
             let connection = match self.reuse().await {
                 Some(connection) => connection,
-                None => self.options.connect().await?,
+                None => self.source.connect().await?,
             };
             Ok(Lease { connection, pool: self, _slot: slot })
-        })
-        .await
+        };
+        // The margin lets the source give up first, and say which hosts it has tried.
+        let limit = self.patience.max(self.source.longest_wait() + Duration::from_millis(50));
+        tokio::time::timeout(limit, lease).await.map_err(|_| Error::unavailable(silence(limit)))?
     }
 
     async fn reuse(&self) -> Option<DB::Connection> {
@@ -101,8 +113,11 @@ pub(super) async fn within<T>(
     patience: Duration,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {
-    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {patience:?}"));
-    tokio::time::timeout(patience, work).await.map_err(silent)?
+    tokio::time::timeout(patience, work).await.map_err(|_| silence(patience))?
+}
+
+fn silence(length: Duration) -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {length:.1?}"))
 }
 
 /// Separate pools, so that neither commits nor long reads can keep a barrier waiting.

@@ -1,16 +1,28 @@
+//! The statements that only Postgres runs. The modules below get as far as a session on migrated tables.
+
+mod certificate;
+mod connector;
+mod parameters;
+mod schema;
+mod tls;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgDatabaseError, PgSeverity};
-use sqlx::{Connection, PgConnection};
+use sqlx::postgres::{PgArguments, PgDatabaseError, PgRow, PgSeverity};
+use sqlx::query::QueryAs;
+use sqlx::{FromRow, PgConnection};
 
+pub(super) use self::connector::Connector;
+pub(super) use self::schema::locate;
 use super::pool::{Pool, Pools, within};
-use super::{Appended, Head, NewRow, Probe, bytes, migration_error, new_token, signed};
+use super::{Appended, Head, NewRow, Probe, bytes, new_token, signed};
 use crate::{Error, Transaction};
 
-/// "bcsstore" in ASCII: the advisory lock that replicas migrate under.
-const MIGRATION_LOCK: i64 = 0x6263_7373_746f_7265;
+/// Postgres's code for a statement that it rolled back because of its isolation level.
+const SERIALIZATION_FAILURE: &str = "40001";
+const ATTEMPTS: usize = 32;
 const MIGRATION_PATIENCE: Duration = Duration::from_mins(1);
 
 pub(super) struct Postgres {
@@ -27,8 +39,8 @@ struct PlacedHead {
 
 impl Postgres {
     pub(super) async fn open(url: &str, patience: Duration) -> Result<Self, Error> {
-        let options = connect_options(url)?;
-        let pool = |size| Pool::new(options.clone(), size, patience);
+        let connector = Arc::new(Connector::new(url, patience)?.primary_only());
+        let pool = |size| Pool::new(connector.clone(), size, patience);
         let pools = Pools { write: pool(8), read: pool(4), heads: pool(3) };
 
         let (mut first, mut second) = tokio::try_join!(pools.write.acquire(), pools.heads.acquire())?;
@@ -36,7 +48,9 @@ impl Postgres {
         if let Some(objection) = within(patience, objection(one, other)).await? {
             return Err(Error::Unsuitable(objection.to_owned()));
         }
-        tokio::time::timeout(MIGRATION_PATIENCE, migrate(one)).await.map_err(Error::unavailable)??;
+        tokio::time::timeout(MIGRATION_PATIENCE, schema::prepare(one))
+            .await
+            .map_err(Error::unavailable)??;
         first.release();
         second.release();
         Ok(Self { pools })
@@ -48,27 +62,31 @@ impl Postgres {
         {
             return Ok(Vec::new());
         }
-        let query = sqlx::query_as("SELECT * FROM heads($1, $2, $3, $4)")
-            .bind(column(probes, |probe| bytes(&probe.uid)))
-            .bind(column(probes, |probe| signed(probe.position.revision)))
-            .bind(column(probes, |probe| probe.position.token))
-            .bind(column(probes, |probe| signed(probe.floor)));
-        let rows: Vec<PlacedHead> = self.pools.heads.acquire().await?.fetch(query).await?;
+        let query = || {
+            sqlx::query_as("SELECT * FROM heads($1, $2, $3, $4)")
+                .bind(column(probes, |probe| bytes(&probe.uid)))
+                .bind(column(probes, |probe| signed(probe.position.revision)))
+                .bind(column(probes, |probe| probe.position.token))
+                .bind(column(probes, |probe| signed(probe.floor)))
+        };
+        let rows: Vec<PlacedHead> = fetch(&self.pools.heads, query).await?;
         Ok(rows.into_iter().map(|row| (row.place - 1, row.head)).collect())
     }
 
     /// The usual barrier is for one view that is up to date. This confirms that at half the cost of `heads`.
     /// Pinning its plan would take much of that back, and a scan of `clusters` lasts only until it is next analysed.
     async fn is_unchanged(&self, probe: &Probe) -> Result<bool, Error> {
-        let query = sqlx::query_as(
-            "SELECT FROM clusters, meta WHERE uid = $1 AND revision = $2 AND token = $3 AND floor = $4
+        let query = || {
+            sqlx::query_as(
+                "SELECT FROM clusters, meta WHERE uid = $1 AND revision = $2 AND token = $3 AND floor = $4
                 AND NOT removed AND lineage = current_lineage()",
-        )
-        .bind(bytes(&probe.uid))
-        .bind(signed(probe.position.revision))
-        .bind(probe.position.token)
-        .bind(signed(probe.floor));
-        let rows: Vec<()> = self.pools.heads.acquire().await?.fetch(query).await?;
+            )
+            .bind(bytes(&probe.uid))
+            .bind(signed(probe.position.revision))
+            .bind(probe.position.token)
+            .bind(signed(probe.floor))
+        };
+        let rows: Vec<()> = fetch(&self.pools.heads, query).await?;
         Ok(!rows.is_empty())
     }
 
@@ -82,52 +100,76 @@ impl Postgres {
         let prefixes: HashSet<&str> =
             batch.iter().flat_map(|tx| &tx.read_prefixes).map(|key| &**key).collect();
         let token = new_token();
-        let query = sqlx::query_as(
-            "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-        )
-        .bind(bytes(&probe.uid))
-        .bind(signed(probe.position.revision))
-        .bind(probe.position.token)
-        .bind(token)
-        .bind(Vec::from_iter(read_keys))
-        .bind(Vec::from_iter(prefixes))
-        .bind(column(rows, |row| row.key))
-        .bind(column(rows, |row| row.operation as i16))
-        .bind(column(rows, |row| &*row.body))
-        .bind(column(rows, |row| row.author))
-        .bind(column(rows, |row| row.key_id))
-        .bind(column(rows, |row| row.retention))
-        .bind(column(rows, |row| row.cascade_id));
-        let answer: Vec<(Option<i64>, bool)> =
-            self.pools.write.acquire().await?.fetch(query).await.map_err(commit_error)?;
+        let query = || {
+            sqlx::query_as(
+                "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+            )
+            .bind(bytes(&probe.uid))
+            .bind(signed(probe.position.revision))
+            .bind(probe.position.token)
+            .bind(token)
+            .bind(Vec::from_iter(read_keys.iter().copied()))
+            .bind(Vec::from_iter(prefixes.iter().copied()))
+            .bind(column(rows, |row| row.key))
+            .bind(column(rows, |row| row.operation as i16))
+            .bind(column(rows, |row| &*row.body))
+            .bind(column(rows, |row| row.author))
+            .bind(column(rows, |row| row.key_id))
+            .bind(column(rows, |row| row.retention))
+            .bind(column(rows, |row| row.cascade_id))
+        };
+        let answer: Vec<(Option<i64>, bool)> = fetch_with(&self.pools.write, query, commit_error).await?;
         Ok(answer
             .first()
             .and_then(|&(after, give_way)| Some(Appended { after: after?.cast_unsigned(), token, give_way })))
     }
 
     pub(super) async fn now(&self) -> Result<i64, Error> {
-        let rows: Vec<(i64,)> =
-            self.pools.read.acquire().await?.fetch(sqlx::query_as("SELECT now_micros()")).await?;
+        let rows: Vec<(i64,)> = fetch(&self.pools.read, || sqlx::query_as("SELECT now_micros()")).await?;
         Ok(rows.first().map_or(0, |&(now,)| now))
     }
 
     pub(super) async fn oldest_snapshot_age(&self) -> Result<Duration, Error> {
-        let query = sqlx::query_as(
+        let query = || {
+            sqlx::query_as(
             "SELECT coalesce(extract(epoch FROM max(now() - xact_start)) * 1000, 0)::bigint FROM pg_stat_activity
             WHERE datname = current_database() AND backend_type = 'client backend'
                 AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)",
-        );
-        let rows: Vec<(i64,)> = self.pools.read.acquire().await?.fetch(query).await?;
+        )
+        };
+        let rows: Vec<(i64,)> = fetch(&self.pools.read, query).await?;
         Ok(Duration::from_millis(rows.first().map_or(0, |&(age,)| age.try_into().unwrap_or(0))))
     }
 }
 
-pub(super) fn connect_options(url: &str) -> Result<PgConnectOptions, Error> {
-    let options: PgConnectOptions =
-        url.parse().map_err(|error| Error::Unsuitable(format!("its URL is invalid: {error}")))?;
-    let name = options.get_application_name().unwrap_or("bcs-gateway").to_owned();
-    // PgBouncer refuses `extra_float_digits`, and mixes up unnamed statements, so the cache must stay on.
-    Ok(options.application_name(&name).extra_float_digits(None).statement_cache_capacity(100))
+/// Runs one statement as a transaction of its own, and collects its rows.
+pub(super) async fn fetch<'q, T>(
+    pool: &Pool<sqlx::Postgres>,
+    query: impl Fn() -> QueryAs<'q, sqlx::Postgres, T, PgArguments>,
+) -> Result<Vec<T>, Error>
+where
+    T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
+{
+    fetch_with(pool, query, Error::from).await
+}
+
+/// A pooler may run the statement in a session that we have not set up, where a stricter isolation level rolls it
+/// back. It is then sent again. The failure has closed the connection, so the next one sets up a session first.
+async fn fetch_with<'q, T>(
+    pool: &Pool<sqlx::Postgres>,
+    query: impl Fn() -> QueryAs<'q, sqlx::Postgres, T, PgArguments>,
+    classify: fn(sqlx::Error) -> Error,
+) -> Result<Vec<T>, Error>
+where
+    T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
+{
+    for _ in 1..ATTEMPTS {
+        match pool.acquire().await?.fetch(query()).await {
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(SERIALIZATION_FAILURE) => {}
+            outcome => return outcome.map_err(classify),
+        }
+    }
+    pool.acquire().await?.fetch(query()).await.map_err(classify)
 }
 
 fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
@@ -142,7 +184,7 @@ fn commit_error(error: sqlx::Error) -> Error {
         error.severity() == PgSeverity::Error
             && !["08", "57P", "XX"].iter().any(|class| error.code().starts_with(class))
     });
-    if rolled_back { Error::unavailable(error) } else { Error::OutcomeUnknown(Arc::new(error)) }
+    if rolled_back { error.into() } else { Error::OutcomeUnknown(Arc::new(error)) }
 }
 
 /// Why the store would not be safe on this server, if it would not.
@@ -164,26 +206,7 @@ async fn objection(one: &mut PgConnection, other: &mut PgConnection) -> sqlx::Re
             }
         }
     }
-    let (standby, utf8): (bool, bool) = sqlx::query_as(
-        "SELECT pg_is_in_recovery(), current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')",
-    )
-    .fetch_one(one)
-    .await?;
-    Ok(match (standby, utf8) {
-        (true, _) => Some("it is a standby, whose answers may be stale; connect to the primary"),
-        (_, false) => Some("its encoding is not UTF8"),
-        _ => None,
-    })
-}
-
-/// Under a transaction's lock: sqlx would take a session's, which a pooler leaves on the wrong connection.
-async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
-    let mut transaction = connection.begin().await?;
-    // A replica that freezes here must not keep the others from starting.
-    sqlx::query("SET LOCAL idle_in_transaction_session_timeout = '10s'").execute(&mut *transaction).await?;
-    sqlx::query("SET LOCAL client_min_messages = warning").execute(&mut *transaction).await?;
-    sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(MIGRATION_LOCK).execute(&mut *transaction).await?;
-    let mut migrator = sqlx::migrate!("../../migrations/postgres");
-    migrator.set_locking(false).run_direct(None, &mut *transaction, false).await.map_err(migration_error)?;
-    Ok(transaction.commit().await?)
+    let sql = "SELECT current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII')";
+    let is_utf8: bool = sqlx::query_scalar(sql).fetch_one(one).await?;
+    Ok(if is_utf8 { None } else { Some("its encoding is not UTF8") })
 }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{Connection, QueryBuilder, SqliteConnection};
+use sqlx::{ConnectOptions, Connection, QueryBuilder, SqliteConnection};
 
-use super::pool::{Pool, Pools};
+use super::pool::{Connect, Pool, Pools};
 use super::{Appended, Head, NewRow, Probe, bytes, migration_error, new_token, now_micros, signed};
-use crate::{Error, Operation};
+use crate::{Error, Operation, WriteObstacle};
 
 /// A local file is slow rather than gone, and a statement that is given up on still runs.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -19,6 +20,12 @@ const ROWS_PER_INSERT: usize = 32;
 pub(super) struct Sqlite {
     pub(super) pools: Pools<sqlx::Sqlite>,
     lock: File,
+}
+
+impl Connect<sqlx::Sqlite> for SqliteConnectOptions {
+    fn connect(&self) -> BoxFuture<'_, Result<SqliteConnection, Error>> {
+        Box::pin(async { Ok(ConnectOptions::connect(self).await?) })
+    }
 }
 
 impl Sqlite {
@@ -37,11 +44,14 @@ impl Sqlite {
             .pragma("fullfsync", "ON")
             .pragma("journal_size_limit", "67108864");
         let pools = Pools {
-            write: Pool::new(writer, 1, PATIENCE),
-            read: Pool::new(options.clone(), 4, PATIENCE),
-            heads: Pool::new(options, 1, PATIENCE),
+            write: Pool::new(Arc::new(writer), 1, PATIENCE),
+            read: Pool::new(Arc::new(options.clone()), 4, PATIENCE),
+            heads: Pool::new(Arc::new(options), 1, PATIENCE),
         };
-        let mut lease = pools.write.acquire().await.map_err(|error| file_error(path, error))?;
+        let mut lease = pools.write.acquire().await.map_err(|error| match error {
+            Error::Unavailable(cause) => file_error(path, cause),
+            error => error,
+        })?;
         migrate(&mut lease.connection).await?;
         lease.release();
         Ok(Self { pools, lock })
@@ -81,14 +91,30 @@ impl Sqlite {
         if accepted {
             append(&mut transaction, cluster, after, token, rows).await?;
         }
-        transaction.commit().await.map_err(|error| Error::OutcomeUnknown(Arc::new(error)))?;
+        transaction.commit().await.map_err(commit_error)?;
         lease.release();
         Ok(accepted.then_some(Appended { after: probe.position.revision, token, give_way: false }))
+    }
+
+    pub(super) async fn shrink(&self) -> Result<(), Error> {
+        let mut lease = self.pools.write.acquire().await?;
+        sqlx::raw_sql("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut lease.connection).await?;
+        lease.release();
+        Ok(())
     }
 
     pub(super) async fn close(&self) {
         self.pools.close().await;
         let _ = self.lock.unlock();
+    }
+}
+
+/// A commit's last frame in the write-ahead log is what makes it count, so one that found no room has not happened.
+/// After any other failure, that frame may be on the disk.
+fn commit_error(error: sqlx::Error) -> Error {
+    match WriteObstacle::behind(&error) {
+        Some(_) => error.into(),
+        None => Error::OutcomeUnknown(Arc::new(error)),
     }
 }
 

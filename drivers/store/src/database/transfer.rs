@@ -1,26 +1,29 @@
 //! Backup and restore. Both copy every table from one snapshot in one transaction, and a backup is a SQLite
 //! file whatever it was taken from, so the same code moves a store between the two databases.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection, QueryBuilder, SqliteConnection};
 
 pub use self::comparison::{Comparison, LiveRow, Side};
+use self::draft::Draft;
 use super::clusters::{LEAP, RAISE_CLUSTERS, RAISE_FIRST_REVISION};
-use super::pool::within;
-use super::postgres::{self, Postgres};
+use super::postgres::{self, Connector, Postgres};
 use super::sqlite::{self, Sqlite, file_error};
-use super::{new_token, now_micros};
+use super::{COMMAND_PATIENCE, new_token, now_micros};
 use crate::{Error, Keyring, Location};
 
 /// The latest migration. The tables that are copied here are the same in every format up to it.
 const FORMAT: i64 = 2;
 const ROWS_PER_INSERT: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(10);
+/// A copy takes as long as its data needs, whatever limits the server sets by default. Like a commit, a restore is
+/// flushed even on a server that does not flush by default.
+const COPY_SETTINGS: &str =
+    "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// What a backup or restore carried over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +69,7 @@ macro_rules! on {
 
 // It comes after `on!`, which it uses.
 mod comparison;
+mod draft;
 
 macro_rules! copy_table {
     ($from:expr, $to:expr, $table:literal { $($column:ident: $type:ty),* }) => {{
@@ -92,16 +96,10 @@ pub async fn backup(source: &Location, file: &Path) -> Result<Copied, Error> {
     if file.exists() {
         return Err(file_error(file, "it already exists"));
     }
-    // Named for good only once it is complete.
-    let partial = file.with_added_extension(format!("{:08x}.partial", fastrand::u32(..)));
-    sqlite::create_private(&partial)?;
-    let outcome = write_backup(source, &partial).await.and_then(|copied| {
-        let folder = std::path::absolute(file).map(|file| file.with_file_name("."));
-        let named = fs::rename(&partial, file).and_then(|()| File::open(folder?)?.sync_all());
-        named.map(|()| copied).map_err(|error| file_error(file, error))
-    });
-    let _ = fs::remove_file(&partial);
-    outcome
+    let draft = Draft::begin(file)?;
+    let copied = write_backup(source, &draft.file()).await?;
+    draft.publish(file).map_err(|error| file_error(file, error))?;
+    Ok(copied)
 }
 
 async fn write_backup(source: &Location, file: &Path) -> Result<Copied, Error> {
@@ -111,8 +109,11 @@ async fn write_backup(source: &Location, file: &Path) -> Result<Copied, Error> {
     let to = Link::Sqlite(&mut transaction);
     let copied = match source {
         Location::Postgres(url) => {
-            let mut source = within(PATIENCE, postgres::connect_options(url)?.connect()).await?;
+            let mut source = super::pool::Connect::connect(&Connector::new(url, COMMAND_PATIENCE)?).await?;
             let mut snapshot = source.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+            sqlx::raw_sql(COPY_SETTINGS).execute(&mut *snapshot).await?;
+            // This refuses a database in which the tables that we see may not be the ones with the data.
+            postgres::locate(&mut snapshot).await?;
             copy(Link::Postgres(&mut snapshot), to).await?
         }
         Location::Sqlite(path) => copy(Link::Sqlite(&mut *read(path).await?.begin().await?), to).await?,
@@ -162,9 +163,10 @@ pub async fn restore_amended(
     }
     match target {
         Location::Postgres(url) => {
-            let postgres = Postgres::open(url, PATIENCE).await?;
+            let postgres = Postgres::open(url, COMMAND_PATIENCE).await?;
             let mut lease = postgres.pools.write.acquire().await?;
-            let mut transaction = lease.connection.begin().await?;
+            let mut transaction = lease.connection.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+            sqlx::raw_sql(COPY_SETTINGS).execute(&mut *transaction).await?;
             sqlx::query("LOCK TABLE clusters").execute(&mut *transaction).await?;
             let copied = replace(from, Link::Postgres(&mut transaction), keys, if_used, amend).await?;
             sqlx::query("ANALYZE clusters, log, live").execute(&mut *transaction).await?;
