@@ -1,11 +1,11 @@
 //! The procedures of docs/operations.md, by the commands that it gives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Duration;
 
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Database, Gateway, Scratch, Tool, eventually, installed};
+use bcs_tests::{Api, Database, Gateway, Relay, Scratch, Tool, Toward, eventually, installed};
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -267,6 +267,36 @@ async fn a_command_given_the_wrong_place_says_so_and_changes_nothing() {
     assert_eq!(elsewhere.path().read_dir().unwrap().count(), 2);
     gateway.restart().await;
     gateway.cluster("local").get(SECRETS).await.ok();
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_backup_removes_what_a_killed_one_left_and_spares_a_running_one() {
+    let database = Database::fresh().await;
+    let gateway = Gateway::builder().database(&database).start().await;
+    create(&gateway, &SAVED).await;
+    let operator = gateway.operator();
+    operator.folder.write("upload.0123abcd.partial", "another program's");
+    let files = || {
+        let entries = operator.folder.path().read_dir().unwrap();
+        BTreeSet::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()))
+    };
+    let stall = async |name: &str| {
+        let relay = Relay::start(&database).await;
+        relay.hold(Toward::Server, "FROM live");
+        let backup = operator.spawn(&format!("backup {name} --database-url {}", relay.database.url));
+        relay.holds().await;
+        (backup, relay)
+    };
+    let (mut running, relay) = stall("slow.db").await;
+    stall("monday.db").await.0.kill();
+    assert!(files().iter().any(|name| name.starts_with("monday.db.")), "{:?}", files());
+
+    operator.run(&format!("backup tuesday.db --database-url {}", database.url)).await.ok();
+    relay.release();
+    assert!(running.wait().await.success());
+    assert_eq!(Vec::from_iter(files()), ["slow.db", "tuesday.db", "upload.0123abcd.partial"]);
+    operator.run(&format!("restore --replace slow.db --database-url {}", database.url)).await.ok();
 }
 
 #[tokio::test]

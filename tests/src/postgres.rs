@@ -1,19 +1,29 @@
 //! A real PostgreSQL server.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use tokio::sync::OnceCell;
 
-use crate::process::{Process, Scratch, free_port, installed, signal};
+use crate::process::{Process, Scratch, free_port, installed, setting, signal};
 use crate::tool::Tool;
 use crate::wait::eventually;
 
 /// Postgres refuses to run as root.
 const NOBODY: u32 = 65534;
+
+/// One of the server's programs: Debian's, or with `POSTGRES=newest` that of the newest release.
+fn server_program(name: &str) -> PathBuf {
+    match setting("POSTGRES", "debian".to_owned()).as_str() {
+        "debian" => installed(name),
+        "newest" => installed(&format!("newest/{name}")),
+        other => panic!("POSTGRES={other} is neither debian nor newest"),
+    }
+}
 
 /// A server on loopback that trusts the user `postgres`.
 #[derive(Debug)]
@@ -48,6 +58,15 @@ impl Postgres {
         Self::start_from("pg_basebackup", &["-d", &source, "-R", "-c", "fast"], &["primary_conninfo="]).await
     }
 
+    /// A standby that every commit here waits for. It follows this server through `way`, such as a relay.
+    pub async fn synchronous_standby(&self, way: &Database) -> Self {
+        let standby = Self::start_from("pg_basebackup", &["-d", &way.url, "-R", "-c", "fast"], &[]).await;
+        way.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()").await;
+        let is_synchronous = async || way.sql("SELECT sync_state FROM pg_stat_replication").await == "sync";
+        eventually("the standby to be synchronous", async || is_synchronous().await.then_some(())).await;
+        standby
+    }
+
     /// Starts on the data that `program` lays out.
     async fn start_from(program: &str, arguments: &[&str], settings: &[&str]) -> Self {
         let folder = Scratch::default();
@@ -77,6 +96,20 @@ impl Postgres {
         self.launcher.port
     }
 
+    /// Where its Unix socket is.
+    pub fn socket_folder(&self) -> &Path {
+        self.launcher.folder.path()
+    }
+
+    /// Puts a private file, such as `pg_hba.conf` or `server.key`, in its data folder for the next start.
+    pub fn write(&self, name: &str, contents: &str) {
+        let file = self.launcher.folder.write(&format!("data/{name}"), contents);
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).expect("make the file private");
+        if self.launcher.as_nobody {
+            chown(file, Some(NOBODY), Some(NOBODY)).expect("give the file away");
+        }
+    }
+
     /// `kill -9` of the server and all its backends at once.
     pub fn crash(&mut self) {
         // Stopped, it can start no backend after the list is read.
@@ -102,7 +135,7 @@ impl Postgres {
 
 impl Launcher {
     fn command(&self, program: &str) -> Command {
-        let mut command = self.folder.command(installed(program));
+        let mut command = self.folder.command(server_program(program));
         if self.as_nobody {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -112,7 +145,8 @@ impl Launcher {
     async fn launch(&self) -> Process {
         eventually("the backends of a crashed Postgres to be gone", async || {
             let mut command = self.command("postgres");
-            command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()]);
+            command.args(["-D", "data", "-h", "127.0.0.1", "-p", &self.port.to_string()]);
+            command.arg("-k").arg(self.folder.path());
             // QUIT is as prompt as KILL, and gives shared memory back.
             let mut process = Process::spawn_ending_with(command.args(&self.settings), "QUIT");
             let probe = Tool::new(installed("pg_isready"));

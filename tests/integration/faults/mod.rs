@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use self::checker::Violation;
 use self::clients::Clients;
 use self::history::{Call, Change, History, Reply, Request, Seen};
-use self::rig::{Fault, REPLICAS, Rig};
+use self::rig::{Fault, Layout, REPLICAS, Rig};
 
 const WRITERS: usize = 2 * REPLICAS;
 const WATCHERS: usize = 3;
@@ -22,18 +22,28 @@ const WATCHERS: usize = 3;
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn faults_lose_nothing() {
-    run(Rig::start(false).await, setting("SEED", 1)).await;
+    run(Layout::Direct, setting("SEED", 1)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres and PgBouncer"]
 async fn faults_lose_nothing_behind_pgbouncer() {
-    run(Rig::start(true).await, setting("SEED", 2)).await;
+    run(Layout::Pooled, setting("SEED", 2)).await;
 }
 
-async fn run(mut rig: Rig, seed: u64) {
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_failover_to_a_synchronous_standby_loses_nothing() {
+    run(Layout::WithStandby, setting("SEED", 3)).await;
+}
+
+async fn run(layout: Layout, seed: u64) {
+    let mut rig = Rig::start(layout).await;
     let mut random = Rng::with_seed(seed);
-    let faults = schedule(setting("FAULTS", Fault::ALL.len()), &mut random);
+    let faults = match layout {
+        Layout::WithStandby => [vec![Fault::FailOver], schedule(setting("FAULTS", 2), &mut random)].concat(),
+        _ => schedule(setting("FAULTS", Fault::ALL.len()), &mut random),
+    };
     let clients = Clients::new(rig.apis(), WATCHERS).await;
     let watchers = join_all((0..WATCHERS).map(|watcher| clients.watch_forever(watcher, random.fork())));
     let writers = join_all((0..WRITERS).map(|n| clients.write_forever(n % REPLICAS, random.fork())));
@@ -44,7 +54,9 @@ async fn run(mut rig: Rig, seed: u64) {
         while !rest.is_empty() {
             until_every_replica_writes(&clients).await;
             let together;
-            (together, rest) = rest.split_at(random.usize(1..=2).min(rest.len()));
+            // A failover comes alone, since a fault on the server needs one that is running.
+            let count = if rest[0] == Fault::FailOver { 1 } else { random.usize(1..=2) };
+            (together, rest) = rest.split_at(count.min(rest.len()));
             rig.suffer(together, &mut random).await;
         }
         until_every_replica_writes(&clients).await;

@@ -21,6 +21,16 @@ const WITNESS: &str = "CREATE TABLE witness AS SELECT revision, operation, body 
     END $$;
     CREATE TRIGGER witness AFTER INSERT ON log FOR EACH ROW EXECUTE FUNCTION witness()";
 
+/// How the replicas reach Postgres.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    Direct,
+    /// Through PgBouncer.
+    Pooled,
+    /// By a URL that names a primary and its synchronous standby.
+    WithStandby,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fault {
     // These two come first because they are healed first: no replica starts without its database.
@@ -37,9 +47,12 @@ pub(super) enum Fault {
     LoseAnswers,
     /// Its statements arrive after it has lost their connections.
     DelayStatements,
+    /// The primary loses touch with its standby and then dies, and the standby is promoted. It can happen once.
+    FailOver,
 }
 
 impl Fault {
+    /// Those that need no standby.
     pub(super) const ALL: [Self; 9] = [
         Self::CrashPostgres,
         Self::RestartPostgres,
@@ -67,24 +80,38 @@ pub(super) struct Rig {
     _pooler: Option<PgBouncer>,
     database: Database,
     postgres: Postgres,
+    /// With the relay that it follows the primary through.
+    standby: Option<(Postgres, Relay)>,
 }
 
 impl Rig {
-    pub(super) async fn start(pooled: bool) -> Self {
-        let postgres = Postgres::start(&[]).await;
+    pub(super) async fn start(layout: Layout) -> Self {
+        // Left at this default, the server would wait neither for its disk nor for a standby.
+        let postgres = Postgres::start(&["synchronous_commit=off"]).await;
         let database = postgres.database().await;
-        let pooler = if pooled { Some(PgBouncer::start(&database, "").await) } else { None };
+        let pooler =
+            if layout == Layout::Pooled { Some(PgBouncer::start(&database, "").await) } else { None };
+        let mut standby = None;
+        if layout == Layout::WithStandby {
+            let replication = Relay::start(&database).await;
+            standby = Some((postgres.synchronous_standby(&replication.database).await, replication));
+        }
         let mut replicas: Vec<(Gateway, Relay)> = Vec::new();
         for _ in 0..REPLICAS {
             let relay = Relay::start(pooler.as_ref().map_or(&database, |pooler| &pooler.database)).await;
-            let mut builder = Gateway::builder().database(&relay.database).flags(&RETENTION);
+            let mut url = relay.database.url.clone();
+            if let Some((standby, _)) = &standby {
+                url = url.replace('@', &format!("@127.0.0.1:{},", standby.port()))
+                    + "?target_session_attrs=read-write";
+            }
+            let mut builder = Gateway::builder().flags(&["--database-url", &url]).flags(&RETENTION);
             if let Some((first, _)) = replicas.first() {
                 builder = builder.env("BCS_KEYS_DIR", first.data_dir().join("keys").to_str().unwrap());
             }
             replicas.push((builder.start().await, relay));
         }
-        database.sql(WITNESS).await;
-        Self { replicas, _pooler: pooler, database, postgres }
+        database.sql(&format!("SET synchronous_commit = on; {WITNESS}")).await;
+        Self { replicas, _pooler: pooler, database, postgres, standby }
     }
 
     pub(super) fn apis(&self) -> Vec<Api> {
@@ -118,6 +145,8 @@ impl Rig {
             Fault::Vanish => relay.vanish(),
             Fault::LoseAnswers => relay.hold(Toward::Client, ""),
             Fault::DelayStatements => relay.hold(Toward::Server, ""),
+            // A write that is acknowledged from now on would be lost.
+            Fault::FailOver => self.standby.as_ref().unwrap().1.hold(Toward::Client, ""),
         }
     }
 
@@ -135,6 +164,15 @@ impl Rig {
                 // Time for the replica to report the loss and for others to write, before the stragglers land.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 relay.release();
+            }
+            Fault::FailOver => {
+                let (standby, replication) = self.standby.take().unwrap();
+                replication.holds().await;
+                self.postgres.crash();
+                drop(replication);
+                self.database = self.database.at_port(standby.port());
+                self.postgres = standby;
+                assert_eq!(self.database.sql("SELECT pg_promote()").await, "t");
             }
             Fault::RestartPostgres | Fault::HangUp | Fault::Vanish => {}
         }

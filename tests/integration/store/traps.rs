@@ -103,8 +103,11 @@ async fn a_standby_is_refused_and_its_promotion_raises_revisions() {
     let lost = put(&site.open().await.1, "lost", "").await;
 
     let copy = database.at_port(standby.port());
-    let refusal = Store::open(Site::on(&copy).options()).await.err().unwrap().to_string();
-    assert!(refusal.contains("standby"), "{refusal}");
+    let refusal = Store::open(Site::on(&copy).options()).await.err().unwrap();
+    assert!(
+        matches!(&refusal, Error::Unavailable(cause) if cause.to_string().contains("standby")),
+        "{refusal:?}"
+    );
     relay.redirect(standby.port());
     relay.hang_up();
     for _ in 0..3 {
