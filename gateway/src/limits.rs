@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::timeout;
 
-use crate::cli::duration;
+use crate::cli::{duration, lifetime};
 use crate::route::{Call, Scope};
 
 /// The same as kube-apiserver's.
@@ -38,6 +38,10 @@ pub(crate) struct LimitOptions {
     #[arg(long, env = "BCS_FLEET_MEMBER_TIMEOUT", default_value = "10s", value_parser = duration)]
     #[arg(value_name = "TIME")]
     fleet_member_timeout: Duration,
+    /// How long a fleet's watch may hear nothing from one of its clusters before it asks whether it missed anything
+    #[arg(long, env = "BCS_FLEET_MEMBER_SILENCE", default_value = "90s", value_parser = lifetime)]
+    #[arg(value_name = "TIME")]
+    fleet_member_silence: Duration,
 }
 
 /// Something of which a user has only so much.
@@ -80,6 +84,10 @@ impl Limits {
 
     pub(crate) fn fleet_member_timeout(&self) -> Duration {
         self.options.fleet_member_timeout
+    }
+
+    pub(crate) fn fleet_member_silence(&self) -> Duration {
+        self.options.fleet_member_silence
     }
 
     pub(crate) fn admit(&self, user: &User, call: &Call) -> Result<Permit, Status> {

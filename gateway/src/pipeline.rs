@@ -10,6 +10,7 @@ use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_model::rbac::TokenRequest;
+use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
 use http::{HeaderName, HeaderValue, StatusCode, header};
@@ -24,7 +25,7 @@ use crate::limits::Limits;
 use crate::metrics::Metrics;
 use crate::registry::{self, Registry};
 use crate::route::{Call, Dialect, Page};
-use crate::stream::Lease;
+use crate::stream::{Lease, Withdrawal};
 use crate::{bcs, fleet, history, json, pages};
 
 /// Kubernetes' own name for a request's id: a cluster's audit log then shows the same id as ours.
@@ -78,19 +79,23 @@ impl Gateway {
         exchange.call = call.as_ref().ok().cloned();
 
         // Authenticate.
-        let caller = self.authenticator.identify(request.headers()).await?;
+        let fanned_out = request.extensions_mut().remove::<fleet::FannedOut>();
+        let is_fanned_out = fanned_out.is_some();
+        let caller = match fanned_out {
+            Some(fleet::FannedOut(caller)) => caller,
+            None => self.authenticator.identify(request.headers()).await?,
+        };
         exchange.user = Some(caller.user.clone());
-        self.registry.decide(|records| ready(self.authenticator.confirm(&caller, &records))).await?;
+        self.confirm(&caller, is_fanned_out).await?;
         let call = call?;
 
         // Limit. This comes first because authorising may have to ask the cluster.
-        let counts = request.extensions().get::<fleet::FannedOut>().is_none();
-        let permit = counts.then(|| self.limits.admit(&caller.user, &call)).transpose()?;
+        let permit = if is_fanned_out { None } else { Some(self.limits.admit(&caller.user, &call)?) };
 
         // Authorise.
         access::refuse_impersonation(request.headers())?;
-        let destination =
-            self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await?;
+        let decision = self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await;
+        let destination = decision.map_err(|refusal| with_warning(refusal, &caller))?;
         exchange.driver = destination.driver_name();
 
         // The body is read only now, so that nobody who is refused makes us hold one.
@@ -114,16 +119,33 @@ impl Gateway {
         *request.uri_mut() = call.uri.clone();
         request.extensions_mut().insert(call.api.clone());
         request.extensions_mut().insert(caller.user.clone());
-        let response = self.dispatch(&destination, &caller, &call, request, exchange.peer).await?;
+        let mut response = self.dispatch(&destination, &caller, &call, request, exchange.peer).await?;
+        if !is_fanned_out && let Some(warning) = caller.warning() {
+            json::add_warnings(response.headers_mut(), &[warning.into()]);
+        }
+        let is_watch = call.api.verb == Verb::Watch;
         let withdrawn = call.is_stream().then(|| self.clone().until_withdrawn(caller, call).boxed());
-        Ok(Lease { permit: permit.map(Arc::new), withdrawn }.govern(response, upgrade))
+        Ok(Lease { permit: permit.map(Arc::new), withdrawn, is_watch }.govern(response, upgrade))
+    }
+
+    /// A fleet's watch asks its members again and again, also after the token that opened it has expired.
+    async fn confirm(&self, caller: &Caller, is_fanned_out: bool) -> Result<(), Status> {
+        let authenticator = &self.authenticator;
+        if is_fanned_out {
+            return self
+                .registry
+                .decide(|records| ready(authenticator.confirm_not_revoked(caller, &records)))
+                .await;
+        }
+        let outcome = self.registry.decide(|records| ready(authenticator.confirm(caller, &records))).await;
+        outcome.inspect_err(|refusal| authenticator.log_refusal(caller, refusal))
     }
 
     /// The rare branches are boxed, so that the future of an ordinary request stays small.
     async fn dispatch(
         self: &Arc<Self>,
         destination: &Destination,
-        caller: &Caller,
+        caller: &Arc<Caller>,
         call: &Call,
         request: Request,
         peer: SocketAddr,
@@ -159,7 +181,7 @@ impl Gateway {
                 Box::pin(bcs::objects(&cluster.driver, &call.api, request)).await
             }
             (Destination::Fleet(name), _) => {
-                fleet::serve(self.clone(), name, caller.user.clone(), call, request, peer).await
+                fleet::serve(self.clone(), name, caller.clone(), call, request, peer).await
             }
             (Destination::Metrics, _) => Box::pin(self.metrics.report(self)).await,
             (Destination::Registry, _) => {
@@ -169,18 +191,37 @@ impl Gateway {
         }
     }
 
-    /// Ends when the gateway closes, or when the call would no longer be let in.
-    async fn until_withdrawn(self: Arc<Self>, caller: Arc<Caller>, call: Arc<Call>) {
+    /// Ends when the gateway closes, or when the caller loses the right to the call. A token's expiry is no such loss.
+    async fn until_withdrawn(self: Arc<Self>, caller: Arc<Caller>, call: Arc<Call>) -> Withdrawal {
         let closing = self.closing.child_token();
+        // The token may have less than one interval left.
+        if let Ok(records) = self.registry.records() {
+            caller.keep_record(&self.registry, &records);
+        }
         while closing.run_until_cancelled(tokio::time::sleep(STREAM_RECHECK_INTERVAL)).await.is_some() {
-            let Ok(records) = self.registry.records() else { return };
-            if self.authenticator.confirm(&caller, &records).is_err()
-                || access::authorise(records, &caller.user, &call).await.is_err()
-            {
-                return;
+            match self.recheck(&caller, &call).await {
+                Ok(()) => {}
+                Err(failure) if failure.code >= 500 => break,
+                Err(refusal) => return Withdrawal::Refused(refusal),
             }
         }
+        Withdrawal::Unavailable
     }
+
+    async fn recheck(&self, caller: &Caller, call: &Call) -> Result<(), Status> {
+        let records = self.registry.records()?;
+        self.authenticator.confirm_not_revoked(caller, &records)?;
+        caller.keep_record(&self.registry, &records);
+        access::authorise(records, &caller.user, call).await?;
+        Ok(())
+    }
+}
+
+fn with_warning(mut refusal: Status, caller: &Caller) -> Status {
+    if let Some(warning) = caller.warning() {
+        refusal.message = format!("{}; {warning}", refusal.message);
+    }
+    refusal
 }
 
 /// Reports an exchange when it is dropped, which also happens when the caller hangs up.

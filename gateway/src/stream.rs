@@ -1,22 +1,43 @@
 //! What outlives a response's headers: its body, or an upgraded connection.
 
+mod framing;
+
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
+use bcs_model::status::Status;
 use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use http_body::{Frame, SizeHint};
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+use tokio_util::io::InspectWriter;
 use tower::BoxError;
 
+use self::framing::Framing;
+pub(crate) use self::framing::error_event;
 use crate::limits::Permit;
 
 /// A larger piece of a body may wait in memory for long, if its reader is slow.
 const SMALL_PIECE_BYTES: usize = 16 << 10;
+/// How long a stream that must end may take to finish its last message.
+const ENDING_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// Why the gateway ends a stream.
+pub(crate) enum Withdrawal {
+    /// The caller has lost the right to it.
+    Refused(Status),
+    /// This replica is closing, or cannot tell who has which rights. A watch can resume on another.
+    Unavailable,
+}
 
 /// The terms on which a response may go on.
 pub(crate) struct Lease {
@@ -24,7 +45,9 @@ pub(crate) struct Lease {
     /// all those that it makes.
     pub(crate) permit: Option<Arc<Permit>>,
     /// Ends when a stream must.
-    pub(crate) withdrawn: Option<BoxFuture<'static, ()>>,
+    pub(crate) withdrawn: Option<BoxFuture<'static, Withdrawal>>,
+    /// Whether the body is a stream of events.
+    pub(crate) is_watch: bool,
 }
 
 impl Lease {
@@ -33,24 +56,79 @@ impl Lease {
     /// requests that nobody has authorised.
     pub(crate) fn govern(self, mut response: Response, caller: Option<OnUpgrade>) -> Response {
         let Some(caller) = caller.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) else {
-            return response.map(|body| Body::new(Leased { body, lease: self }));
+            let has_events = self.is_watch && response.status().is_success();
+            let framing = if has_events { Framing::of_watch(response.headers()) } else { None };
+            return response.map(|body| Body::new(Leased { body, lease: self, framing }));
         };
         let cluster = hyper::upgrade::on(&mut response);
+        let framing = Framing::of_upgrade(response.headers());
         tokio::spawn(async move {
-            let Self { permit: _permit, withdrawn } = self;
-            tokio::select! {
-                outcome = splice(caller, cluster) => tracing::debug!(?outcome, "an upgraded connection ended"),
-                () = withdrawn.unwrap_or_else(|| Box::pin(std::future::pending())) => {}
-            }
+            let Self { permit: _permit, withdrawn, .. } = self;
+            let mut withdrawn = withdrawn.unwrap_or_else(|| Box::pin(std::future::pending()));
+            let upgraded = tokio::select! {
+                upgraded = async { tokio::try_join!(caller, cluster) } => upgraded,
+                _ = &mut withdrawn => return,
+            };
+            let outcome = match upgraded {
+                Ok((caller, cluster)) => splice(caller, cluster, framing, withdrawn).await,
+                Err(error) => Err(error.into()),
+            };
+            tracing::debug!(?outcome, "an upgraded connection ended");
         });
         response
     }
 }
 
-async fn splice(caller: OnUpgrade, cluster: OnUpgrade) -> Result<(), BoxError> {
-    let (mut caller, mut cluster) = (TokioIo::new(caller.await?), TokioIo::new(cluster.await?));
-    tokio::io::copy_bidirectional(&mut caller, &mut cluster).await?;
+async fn splice(
+    caller: Upgraded,
+    cluster: Upgraded,
+    mut framing: Option<Framing>,
+    withdrawn: BoxFuture<'static, Withdrawal>,
+) -> Result<(), BoxError> {
+    let mut cluster = TokioIo::new(cluster);
+    let mut caller = InspectWriter::new(TokioIo::new(caller), |sent| {
+        if let Some(framing) = &mut framing {
+            framing.pass(sent);
+        }
+    });
+    let withdrawal = tokio::select! {
+        copied = tokio::io::copy_bidirectional(&mut caller, &mut cluster) => return Ok(copied.map(drop)?),
+        withdrawal = withdrawn => withdrawal,
+    };
+    drop(cluster);
+    let mut caller = caller.into_inner();
+    // In the middle of a frame, the reason would be taken for the rest of that frame.
+    if let (Withdrawal::Refused(refusal), Some(framing)) = (withdrawal, framing)
+        && framing.is_between_messages()
+    {
+        let say_why = async {
+            caller.write_all(&framing.last_message(&refusal)).await?;
+            caller.shutdown().await
+        };
+        timeout(ENDING_TIMEOUT, say_why).await??;
+    }
     Ok(())
+}
+
+/// The end of a body that the gateway cuts short. A watch finishes the event that it is in, and then says why it was
+/// refused. Any other body fails, because a log that merely ended would pass for the whole log.
+async fn ending(body: Body, framing: Option<Framing>, withdrawal: Withdrawal) -> Result<Vec<u8>, BoxError> {
+    let mut framing = framing.ok_or("the gateway ended the stream")?;
+    let mut last = timeout(ENDING_TIMEOUT, rest_of_event(body, &mut framing)).await??;
+    if let Withdrawal::Refused(refusal) = withdrawal {
+        last.extend(framing.last_message(&refusal));
+    }
+    Ok(last)
+}
+
+async fn rest_of_event(body: Body, framing: &mut Framing) -> Result<Vec<u8>, BoxError> {
+    let mut chunks = body.into_data_stream();
+    let mut rest = Vec::new();
+    while !framing.is_between_messages() {
+        let chunk = chunks.next().await.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))??;
+        rest.extend(&chunk[..framing.pass_one(&chunk)]);
+    }
+    Ok(rest)
 }
 
 /// hyper drops a body once it has queued the last piece, so the permit travels with the bytes themselves.
@@ -68,6 +146,8 @@ impl AsRef<[u8]> for Unsent {
 struct Leased {
     body: Body,
     lease: Lease,
+    /// For a watch in a format that the gateway knows.
+    framing: Option<Framing>,
 }
 
 impl HttpBody for Leased {
@@ -78,10 +158,19 @@ impl HttpBody for Leased {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        if self.lease.withdrawn.as_mut().is_some_and(|end| end.as_mut().poll(context).is_ready()) {
-            (self.body, self.lease.withdrawn) = (Body::empty(), None);
+        if let Some(withdrawn) = &mut self.lease.withdrawn
+            && let Poll::Ready(withdrawal) = withdrawn.as_mut().poll(context)
+        {
+            self.lease.withdrawn = None;
+            let ending = ending(std::mem::take(&mut self.body), self.framing.take(), withdrawal);
+            self.body = Body::from_stream(stream::once(ending));
         }
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        if let (Some(framing), Some(Ok(frame))) = (&mut self.framing, &frame)
+            && let Some(data) = frame.data_ref()
+        {
+            framing.pass(data);
+        }
         let count = |data: Bytes| match data.len() {
             ..=SMALL_PIECE_BYTES => data,
             _ => Bytes::from_owner(Unsent { data, _permit: self.lease.permit.clone() }),

@@ -10,6 +10,7 @@ use bcs_tests::{Api, Gateway, HttpsServer, Reference, Tool, eventually};
 use jsonwebtoken::EncodingKey;
 use serde_json::{Value, json};
 
+use crate::open_streams::assert_refused;
 use crate::service_accounts::{RBAC, account};
 use crate::widgets::gone;
 
@@ -18,7 +19,7 @@ const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const ACCOUNTS: &str = "/api/v1/namespaces/default/serviceaccounts";
 
 /// Gives an account of the namespace `default` a ClusterRole there, by a binding of the account's name.
-async fn bind(cluster: &Api, name: &str, role: &str) {
+pub(crate) async fn bind(cluster: &Api, name: &str, role: &str) {
     let binding = json!({
         "metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": role},
         "subjects": [{"kind": "ServiceAccount", "name": name}],
@@ -39,13 +40,13 @@ async fn codes<const N: usize>(callers: [&Api; N]) -> [u16; N] {
     codes
 }
 
-async fn user_with_token(gateway: &Gateway, object: &str, spec: Value) -> Api {
+pub(crate) async fn user_with_token(gateway: &Gateway, object: &str, spec: Value) -> Api {
     let token = gateway.create("Token", object, spec).await.ok();
     gateway.cluster("local").with_token(token.str_at(&["status", "token"]))
 }
 
 /// The same caller with changed claims, signed with the gateway's key.
-fn signed_again(gateway: &Gateway, caller: &Api, changes: Value) -> Api {
+pub(crate) fn signed_again(gateway: &Gateway, caller: &Api, changes: Value) -> Api {
     let payload = BASE64_URL_SAFE_NO_PAD.decode(caller.token.split('.').nth(1).unwrap()).unwrap();
     let mut claims: Value = serde_json::from_slice(&payload).unwrap();
     json_patch::merge(&mut claims, &changes);
@@ -68,11 +69,11 @@ async fn account_tokens_end_with_the_user_who_asked(told: &Gateway, used: &Gatew
     let others = robot(&local, "first").await;
     let [first, second, third, others] =
         [first, second, third, others].map(|caller| used.cluster("local").with_token(&caller.token));
-    let mut watch = third.watch(MAPS).await;
+    let watch = third.watch(MAPS).await;
 
     let said = told.client().run("token revoke --user ann").await.ok();
     assert!(said.contains("serviceaccount/default/third in cluster local"), "{said}");
-    assert_eq!(watch.next().await, None);
+    assert_refused(watch, 401, "the user who asked for it").await;
     assert_eq!(codes([&first, &second, &third, &others]).await, [401, 401, 401, 200]);
 
     let returned = user_with_token(told, "ann", json!({"user": "ann"})).await;

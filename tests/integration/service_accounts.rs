@@ -4,6 +4,7 @@ use bcs_model::json::ValueExt;
 use bcs_tests::{Answer, Api, Gateway, Reference, Tool, eventually};
 use serde_json::{Value, json};
 
+use crate::open_streams::assert_refused;
 use crate::site::{Site, example, on_both_drivers};
 
 pub(crate) const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
@@ -74,11 +75,11 @@ async fn rights_end_with_their_objects(admin: Api, used: Api) {
         (json!({}), format!("{RBAC}/namespaces/default/rolebindings/view"), 403),
     ] {
         let caller = used.with_token(&account(&admin, "default", "robot", spec).await.token);
-        let mut watch = caller.watch(MAPS).await;
+        let watch = caller.watch(MAPS).await;
         admin.delete(&ended_by).await.ok();
         // A new account of the same name revives nothing.
         account(&admin, "default", "robot", json!({})).await;
-        assert_eq!(watch.next().await, None);
+        assert_refused(watch, code, if code == 401 { "deleted" } else { "no role binding" }).await;
         caller.get(MAPS).await.expect(code);
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::api::Api;
+use crate::api::{Answer, Api};
 use crate::process::{Process, Scratch, free_port, installed};
 use crate::tls::Authority;
 use crate::tool::Tool;
@@ -23,6 +23,7 @@ pub struct Reference {
     /// Its store.
     pub etcd: Process,
     url: String,
+    etcd_url: String,
     server_command: Command,
     _folder: Scratch,
 }
@@ -77,8 +78,15 @@ impl Reference {
             server.arg("--disable-admission-plugins=ServiceAccount");
         }
         let (url, process) = (format!("https://127.0.0.1:{port}"), Process::spawn(server.args(flags)));
-        let mut reference =
-            Self { authority, server: process, etcd, url, server_command: server, _folder: folder };
+        let mut reference = Self {
+            authority,
+            server: process,
+            etcd,
+            url,
+            etcd_url: clients,
+            server_command: server,
+            _folder: folder,
+        };
         reference.wait_until_usable().await;
         reference
     }
@@ -88,6 +96,13 @@ impl Reference {
         self.server.kill();
         self.server = Process::spawn(&mut self.server_command);
         self.wait_until_usable().await;
+    }
+
+    /// Makes etcd forget all that came before a revision, as kube-apiserver has it do every five minutes.
+    pub async fn compact(&self, revision: &str) {
+        let client = reqwest::Client::builder().no_proxy().build().expect("build an HTTP client");
+        let request = client.post(format!("{}/v3/kv/compaction", self.etcd_url));
+        Answer::to(request.json(&json!({"revision": revision}))).await.ok();
     }
 
     async fn wait_until_usable(&mut self) {

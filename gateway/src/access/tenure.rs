@@ -16,7 +16,7 @@ use bcs_store::{Freshness, Revision};
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::role::{self, Need};
 use super::{Role, administers, forbidden, no_grant};
@@ -25,6 +25,7 @@ use crate::history::data_of;
 use crate::json::MEDIA_TYPE;
 use crate::registry::kinds::{CLUSTERS, FLEETS, GRANTS, GrantSpec, Object, TOKENS};
 use crate::registry::{Cluster, Records, Registry};
+use crate::stream::error_event;
 
 /// When a right began that reaches all of the past, and one that reaches none of it.
 const ALWAYS: Timestamp = Timestamp::MIN;
@@ -206,8 +207,7 @@ pub(crate) async fn refusal_of_revision(
         Ok(()) => Ok(None),
         // Clients take a watch's 410 from the stream, where Kubernetes sends it.
         Err(status) if status.reason == Reason::Expired && api.verb == Verb::Watch => {
-            let event = json!({"type": "ERROR", "object": status.to_json()});
-            Ok(Some(([(CONTENT_TYPE, MEDIA_TYPE)], format!("{event}\n")).into_response()))
+            Ok(Some(([(CONTENT_TYPE, MEDIA_TYPE)], error_event(&status)).into_response()))
         }
         Err(status) => Err(status),
     }

@@ -12,18 +12,16 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, Lines};
 use tokio::sync::mpsc::Sender;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::io::StreamReader;
 
-use super::expired;
 use super::page::{Column, Form, Item, Page, unreadable};
 use super::source::{Range, Source};
 use super::version::{Key, Position};
+use super::{expired, retry_after};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// Members send a bookmark each minute, so a stream this quiet has lost its other end.
-const LONGEST_SILENCE: Duration = Duration::from_secs(150);
 
 type Events = Lines<StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>>;
 
@@ -108,11 +106,24 @@ pub(super) struct Follower {
     /// A stream sends them with its first event only.
     columns: Arc<[Column]>,
     pause: Duration,
+    /// When the last event or check showed that nothing had been missed. A new connection does not show that.
+    heard: Instant,
+}
+
+/// What a check finds behind a silent stream.
+enum Silence {
+    /// Nothing has changed up to this revision.
+    Quiet(u64),
+    /// The stream has not delivered a change.
+    Stalled,
+    /// The member is there, but does not say what has changed.
+    Unexplained,
+    Down(Status),
 }
 
 impl Follower {
     pub(super) fn new(source: Source, form: Form, reports: Sender<(Key, Report)>) -> Self {
-        Self { source, form, reports, columns: Arc::default(), pause: SHORTEST_PAUSE }
+        Self { source, form, reports, columns: Arc::default(), pause: SHORTEST_PAUSE, heard: Instant::now() }
     }
 
     /// Runs until the source is lost, or the watch drops the task.
@@ -121,7 +132,8 @@ impl Follower {
         loop {
             let is_failing = match state {
                 State::Lost(status) => return self.report(Report::Lost(status)).await,
-                State::Waiting { cause: Some(ref cause), .. } => cause.code != 404,
+                // Neither a missing kind nor the caller's revoked token is the member's failure.
+                State::Waiting { cause: Some(ref cause), .. } => !matches!(cause.code, 401 | 404),
                 State::Following { .. } => false,
                 _ => was_failing,
             };
@@ -148,6 +160,7 @@ impl Follower {
                         .await;
                 }
                 self.report(Report::Reached(to)).await;
+                self.heard = Instant::now();
                 State::Connecting { at: to }
             }
             State::Connecting { at } => match self.source.watch(self.form, at).await {
@@ -157,19 +170,57 @@ impl Follower {
                 }
                 Err(cause) => self.failed(Some(at), cause),
             },
-            State::Following { at, mut events } => match timeout(LONGEST_SILENCE, events.next_line()).await {
-                Ok(Ok(Some(line))) => match self.pass_on(&line).await {
-                    Ok(at) => State::Following { at, events },
-                    Err(cause) => self.failed(Some(at), cause),
-                },
-                _ => State::Waiting { at: Some(at), cause: None },
-            },
-            State::Waiting { at, .. } => {
-                sleep(self.pause).await;
+            State::Following { at, events } => self.follow(at, events).await,
+            State::Waiting { at, cause } => {
+                sleep(self.pause.max(cause.as_ref().and_then(retry_after).unwrap_or_default())).await;
                 self.pause = LONGEST_PAUSE.min(2 * self.pause);
                 at.map_or(State::Joining, |at| State::Connecting { at })
             }
             lost @ State::Lost(_) => lost,
+        }
+    }
+
+    /// Waits for one event. The stream stays open during a check, so a check loses none.
+    async fn follow(&mut self, at: u64, mut events: Box<Events>) -> State {
+        let silence = tokio::select! {
+            biased;
+            line = events.next_line() => {
+                let Ok(Some(line)) = line else { return State::Waiting { at: Some(at), cause: None } };
+                return match self.pass_on(&line).await {
+                    Ok(at) => State::Following { at, events },
+                    Err(cause) => self.failed(Some(at), cause),
+                };
+            }
+            silence = self.check_when_silent(at) => silence,
+        };
+        self.heard = Instant::now();
+        match silence {
+            Silence::Quiet(newest) => {
+                self.report(Report::Reached(newest)).await;
+                State::Following { at: newest, events }
+            }
+            Silence::Unexplained => State::Following { at, events },
+            Silence::Stalled => State::Connecting { at },
+            Silence::Down(cause) => State::Waiting { at: Some(at), cause: Some(cause) },
+        }
+    }
+
+    /// Kubernetes sends no bookmarks on a kind that it does not cache, such as Events, so silence proves nothing.
+    /// Comparing lists tells quiet from dead. It also does a bookmark's job, which is to move the revision on before
+    /// the member compacts it.
+    async fn check_when_silent(&mut self, at: u64) -> Silence {
+        sleep_until(self.heard + self.source.fleet.gateway.limits.fleet_member_silence()).await;
+        match self.compare(Some(at), None).await {
+            Ok(State::Sending { changes, to }) if changes.is_empty() => Silence::Quiet(to),
+            Ok(_) => Silence::Stalled,
+            Err(refusal) => {
+                sleep(retry_after(&refusal).unwrap_or_default()).await;
+                // A long list may time out on a healthy member, whose stream must then be kept.
+                match self.source.check_alive().await {
+                    Ok(()) => Silence::Unexplained,
+                    Err(outage) => Silence::Down(outage),
+                }
+            }
         }
     }
 
@@ -201,6 +252,7 @@ impl Follower {
         };
         self.report(report).await;
         self.pause = SHORTEST_PAUSE;
+        self.heard = Instant::now();
         Ok(at)
     }
 

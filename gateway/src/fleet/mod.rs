@@ -1,6 +1,6 @@
 //! A fleet's URL: a read-only Kubernetes API over every cluster that a selector matches.
 //!
-//! Nothing here touches a driver. Each question to a member enters the pipeline with the caller's token, so
+//! Nothing here touches a driver. Each question to a member enters the pipeline as the caller, so
 //! it is authorised, audited, counted and revoked like any other request. Nothing is remembered between
 //! requests either: versions and continue tokens hold all that is needed, so any replica can go on.
 
@@ -16,6 +16,7 @@ mod watch;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
@@ -24,7 +25,6 @@ use axum::response::{IntoResponse, Response};
 use bcs_model::options::ListOptions;
 use bcs_model::request::{ApiRequest, Query, Verb};
 use bcs_model::status::{Reason, Status};
-use bcs_model::user::User;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, header};
@@ -35,6 +35,7 @@ use url::form_urlencoded::Serializer;
 use self::page::Form;
 pub(crate) use self::reach::known_members;
 pub(crate) use self::source::FannedOut;
+use crate::identity::Caller;
 use crate::json;
 use crate::pipeline::Gateway;
 use crate::registry::Records;
@@ -45,7 +46,7 @@ use crate::route::Call;
 struct Fleet {
     gateway: Arc<Gateway>,
     name: String,
-    user: Arc<User>,
+    caller: Arc<Caller>,
     api: Arc<ApiRequest>,
     headers: HeaderMap,
     peer: SocketAddr,
@@ -57,13 +58,14 @@ struct Fleet {
 pub(crate) fn serve(
     gateway: Arc<Gateway>,
     name: &str,
-    user: Arc<User>,
+    caller: Arc<Caller>,
     call: &Call,
     request: Request,
     peer: SocketAddr,
 ) -> BoxFuture<'static, Result<Response, Status>> {
     let (api, headers) = (call.api.clone(), request.into_parts().0.headers);
-    let fleet = Fleet { gateway, name: name.to_owned(), user, api, headers, peer, relayed: Mutex::default() };
+    let fleet =
+        Fleet { gateway, name: name.to_owned(), caller, api, headers, peer, relayed: Mutex::default() };
     Arc::new(fleet).answer().boxed()
 }
 
@@ -95,7 +97,7 @@ impl Fleet {
     /// but not which or how many. The fleet `all` stands for whatever the caller may use, so it misses none.
     fn members(&self, records: &Records) -> Result<Response, Status> {
         let name = &self.name;
-        let known: Vec<_> = known_members(records, &self.user, name).collect();
+        let known: Vec<_> = known_members(records, &self.caller.user, name).collect();
         let has_others = records.members(name).is_some_and(|members| members.len() > known.len());
         if has_others && name != EVERY_CLUSTER && self.api.query.text("complete") == "true" {
             let message = format!("the fleet {name:?} has clusters on which you hold no grant");
@@ -150,6 +152,12 @@ fn asks_for(entry: &str, form: &str, version: &str) -> bool {
     let media_type = entry.split(';').next().unwrap_or_default().trim();
     matches!(media_type, json::MEDIA_TYPE | "application/*" | "*/*")
         && (parameter("as="), parameter("v=")) == (form, version)
+}
+
+/// How long a member has asked to be left alone.
+fn retry_after(refusal: &Status) -> Option<Duration> {
+    let seconds = refusal.details.as_ref()?.retry_after_seconds?;
+    Some(Duration::from_secs(seconds.into()))
 }
 
 /// Tells the caller to list again.

@@ -42,7 +42,7 @@ impl Fleet {
         let (mut sources, mut tally) = (Vec::new(), Tally::default());
         let namespace = self.api.target.as_ref().and_then(|target| target.namespace.as_deref());
         let may_narrow = namespace.is_none() && self.api.verb != Verb::Get;
-        for id in Vec::from_iter(known_members(records, &self.user, &self.name)) {
+        for id in Vec::from_iter(known_members(records, &self.caller.user, &self.name)) {
             let cluster = match records.cluster(&id) {
                 Ok(Some(cluster)) => cluster,
                 Ok(None) => continue,
@@ -57,7 +57,7 @@ impl Fleet {
                 continue;
             };
             let granted: BTreeSet<&String> = records
-                .grants(&self.user, &cluster)
+                .grants(&self.caller.user, &cluster)
                 .filter(|_| may_narrow)
                 .flat_map(|grant| grant.namespaces())
                 .collect();
@@ -80,6 +80,6 @@ impl Fleet {
     /// Only a forecast: the pipeline decides again when the source is asked.
     async fn authorise(&self, records: &Arc<Records>, source: &Source) -> Result<(), Status> {
         let call = Call::parse(&Method::GET, &source.uri(&source.path(), &[])?, &HeaderMap::new())?;
-        access::authorise(records.clone(), &self.user, &call).await.map(drop)
+        access::authorise(records.clone(), &self.caller.user, &call).await.map(drop)
     }
 }

@@ -11,24 +11,27 @@ use bcs_model::status::{Reason, Status};
 use futures_util::stream::{self, BoxStream, StreamExt};
 use http::{HeaderValue, StatusCode, Uri, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use url::form_urlencoded::Serializer;
 
-use super::Fleet;
 use super::page::{Form, Page};
 use super::version::Key;
+use super::{Fleet, retry_after};
+use crate::identity::Caller;
 use crate::json;
 use crate::registry::Cluster;
 
 const AT_ONCE: usize = 256;
-const THROTTLED_PAUSE: Duration = Duration::from_millis(250);
+/// Also the pause after a 429 without `Retry-After`.
+const SHORTEST_THROTTLED_PAUSE: Duration = Duration::from_secs(1);
 const MOST_RELAYED_WARNINGS: usize = 8;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-/// Marks a request that is part of a fleet's, which already holds a place within the caller's limits.
-#[derive(Clone, Copy)]
-pub(crate) struct FannedOut;
+/// Marks a request that is part of this caller's request to a fleet. That one has been authenticated, and holds a
+/// place within the caller's limits.
+#[derive(Clone)]
+pub(crate) struct FannedOut(pub(crate) Arc<Caller>);
 
 /// One member's share of a request: the whole of it, or one namespace that the caller may read.
 #[derive(Clone)]
@@ -146,6 +149,14 @@ impl Source {
         Ok(self.in_time(self.send(uri, form.media_type())).await?.into_body())
     }
 
+    /// Fails if the member does not answer even a request that costs it nothing. Any refusal is an answer.
+    pub(super) async fn check_alive(&self) -> Result<(), Status> {
+        match self.read(self.uri(&self.group_path(), &[])?, json::MEDIA_TYPE).await {
+            Err(outage) if outage.code >= 500 => Err(outage),
+            _ => Ok(()),
+        }
+    }
+
     /// A whole successful answer.
     pub(super) async fn read(&self, uri: Uri, accept: &str) -> Result<Response<Bytes>, Status> {
         self.in_time(async {
@@ -164,24 +175,28 @@ impl Source {
         timeout(deadline, call).await.map_err(late)?
     }
 
+    /// Asks again after a 429, which Kubernetes also says while it fills its cache of a kind. If the pause that the
+    /// member asks for would outlast the member timeout, the refusal is the answer.
     async fn send(&self, uri: Uri, accept: &str) -> Result<Response, Status> {
         let fleet = &self.fleet;
+        let began = Instant::now();
         loop {
             let mut request = Request::new(Body::empty());
             *request.uri_mut() = uri.clone();
-            request.extensions_mut().insert(FannedOut);
-            let token = fleet.headers.get(header::AUTHORIZATION).cloned();
-            request.headers_mut().extend(token.map(|token| (header::AUTHORIZATION, token)));
+            request.extensions_mut().insert(FannedOut(fleet.caller.clone()));
             request.headers_mut().extend(HeaderValue::from_str(accept).ok().map(|it| (header::ACCEPT, it)));
 
             let response = fleet.gateway.clone().handle(request, fleet.peer).await;
-            match response.status() {
-                // Kubernetes says this while it fills its cache of a kind.
-                StatusCode::TOO_MANY_REQUESTS => drop(response),
-                code if code.is_success() => return Ok(self.relaying_warnings(response)),
-                _ => return Err(json::outcome(response).await.err().unwrap_or_default()),
+            if response.status().is_success() {
+                return Ok(self.relaying_warnings(response));
             }
-            sleep(THROTTLED_PAUSE).await;
+            let refusal = refusal_in(response).await;
+            let pause = retry_after(&refusal).unwrap_or_default().max(SHORTEST_THROTTLED_PAUSE);
+            let is_throttled = refusal.code == StatusCode::TOO_MANY_REQUESTS;
+            if !is_throttled || began.elapsed() + pause >= fleet.gateway.limits.fleet_member_timeout() {
+                return Err(refusal);
+            }
+            sleep(pause).await;
         }
     }
 
@@ -193,5 +208,15 @@ impl Source {
             }
         }
         response
+    }
+}
+
+/// Kubernetes throttles with plain text, so the pause may be in the header alone.
+async fn refusal_in(response: Response) -> Status {
+    let pause = bcs_net::retry_after(response.headers());
+    let refusal = json::outcome(response).await.err().unwrap_or_default();
+    match pause {
+        Some(pause) => refusal.retry_after(pause.as_secs().try_into().unwrap_or(u32::MAX)),
+        None => refusal,
     }
 }

@@ -50,7 +50,7 @@ impl Tally {
 
     /// Whether a member that failed might answer later.
     pub(super) fn has_outages(&self) -> bool {
-        self.failures.values().any(|status| status.code >= 500)
+        self.failures.values().any(|status| status.code >= 500 || status.code == 429)
     }
 
     /// The warnings of an answer, or the refusal to give in its place when no member had one.
@@ -61,7 +61,14 @@ impl Tally {
         }
         if self.has_outages() {
             let message = "no cluster of the fleet could answer: ".to_owned() + &warnings.join("; ");
-            return Err(Status { warnings, ..Status::new(Reason::ServiceUnavailable, message) });
+            let outage = Status { warnings, ..Status::new(Reason::ServiceUnavailable, message) };
+            // Asking the fleet again asks every member again, so the longest of their pauses counts.
+            let pauses =
+                self.failures.values().filter_map(|status| status.details.as_ref()?.retry_after_seconds);
+            return Err(match pauses.max() {
+                Some(seconds) => outage.retry_after(seconds),
+                None => outage,
+            });
         }
         let refusal = self.failures.into_values().next().or(self.narrowed).or(self.absent);
         Err(refusal.unwrap_or_else(|| Status::new(Reason::NotFound, "the fleet has no clusters")))

@@ -24,6 +24,7 @@ use super::version::{Key, Position, Version};
 use super::{Fleet, expired};
 use crate::json;
 use crate::registry::Records;
+use crate::stream::error_event;
 
 /// On a bookmark: the ids of the clusters that cannot be followed at present, separated by commas.
 const UNAVAILABLE: &str = "gateway.bcs.io/unavailable";
@@ -232,8 +233,4 @@ impl Watch {
         }
         *out += &format!("{}\n", json!({"type": Change::Bookmark.as_str(), "object": object}));
     }
-}
-
-fn error_event(status: &Status) -> String {
-    format!("{}\n", json!({"type": Change::Error.as_str(), "object": status.to_json()}))
 }

@@ -1,9 +1,10 @@
 //! Who is calling.
 //!
-//! A token's signature is checked once and remembered. Whether it still stands, which expiry,
-//! revocation and a retired key can change, is asked on every request and while a stream is open.
+//! A token's signature is checked once and remembered. Whether it has been revoked, or its key retired, is asked on
+//! every request and while a stream is open. Its expiry is asked only when a request begins, as in Kubernetes.
 
 mod oidc;
+mod refusals;
 mod signer;
 
 use std::collections::HashMap;
@@ -16,23 +17,32 @@ use http::{HeaderMap, header};
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
-use self::oidc::{Oidc, Verified};
+use self::oidc::{Identity, Oidc, PublicKey};
 pub(crate) use self::oidc::{OidcOptions, PREFIX as OIDC_PREFIX};
+use self::refusals::RefusalLog;
 pub(crate) use self::signer::Signer;
 use crate::keys::SecretFile;
 use crate::registry::kinds::Reference;
-use crate::registry::{Asker, Records};
+use crate::registry::{Asker, Records, Registry};
 use crate::{access, reload};
 
 const MAX_REMEMBERED_TOKENS: usize = 10_000;
+const GROUPS_LEFT_OUT: &str = "the OIDC issuer left the groups out of the token (_claim_names), as issuers do when \
+    there are too many, so no grant to a group applies: have it send fewer groups, or get a grant in your own name";
 
 /// The bearer of a token whose signature is good.
 pub(crate) struct Caller {
     pub(crate) user: Arc<User>,
     /// In Unix seconds.
     expires: i64,
-    key_id: String,
+    key: SigningKey,
     origin: Origin,
+}
+
+enum SigningKey {
+    /// One of the gateway's, by its id.
+    Own(String),
+    Issuers(PublicKey),
 }
 
 enum Origin {
@@ -44,6 +54,7 @@ enum Origin {
     Account(Option<Reference>),
     Oidc {
         issued: Option<Timestamp>,
+        lacks_groups: bool,
     },
 }
 
@@ -51,8 +62,30 @@ impl Caller {
     /// When an OIDC issuer vouched for the caller's groups.
     pub(crate) fn signed_in(&self) -> Option<Timestamp> {
         match self.origin {
-            Origin::Oidc { issued } => issued,
+            Origin::Oidc { issued, .. } => issued,
             _ => None,
+        }
+    }
+
+    /// What the caller must be told with every answer, because they may have fewer rights than they expect.
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        matches!(self.origin, Origin::Oidc { lacks_groups: true, .. }).then_some(GROUPS_LEFT_OUT)
+    }
+
+    /// Keeps the token revocable past its expiry. Call it again and again while a stream is open.
+    pub(crate) fn keep_record(&self, registry: &Arc<Registry>, records: &Records) {
+        match &self.origin {
+            Origin::Issued(reference) => {
+                if let Some(token) = records.token(&reference.name) {
+                    registry.keep_token(records, &token);
+                }
+            }
+            Origin::Account(Some(reference)) => {
+                if let Some(delegation) = records.delegation(&reference.name) {
+                    registry.keep_delegation(records, &delegation);
+                }
+            }
+            Origin::Account(None) | Origin::Recovery | Origin::Oidc { .. } => {}
         }
     }
 
@@ -85,14 +118,19 @@ impl Caller {
     }
 }
 
+/// The message is for the caller. A `cause` is only for the log: whoever sent such a token may be anybody.
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
     #[error("the request has no bearer token")]
     Missing,
     #[error("the token is not valid")]
-    Invalid,
+    Invalid { cause: String },
     #[error("the token is signed by a key that is unknown or retired")]
-    UnknownKey,
+    UnknownKey { cause: String },
+    #[error("the token is signed by a key that has been retired; {next_step}")]
+    RetiredKey { next_step: String },
+    #[error("the OIDC issuer's token is not valid here: {0}")]
+    Claims(String),
     #[error("the token has expired: it was valid until {until}; {next_step}")]
     Expired { until: Timestamp, next_step: String },
     #[error("the token has been revoked with the tokens of the user who asked for it; {next_step}")]
@@ -103,9 +141,9 @@ enum Refusal {
     IssuerUnreachable,
 }
 
-impl From<jsonwebtoken::errors::Error> for Refusal {
-    fn from(_: jsonwebtoken::errors::Error) -> Self {
-        Self::Invalid
+impl Refusal {
+    fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid { cause: cause.to_string() }
     }
 }
 
@@ -120,14 +158,23 @@ impl From<Refusal> for Status {
 
 pub(crate) struct Authenticator {
     signer: Arc<ArcSwap<Signer>>,
-    oidc: Option<Arc<Oidc>>,
+    oidc: Option<Oidc>,
     verified: RwLock<HashMap<Box<str>, Arc<Caller>>>,
+    /// Two logs, so that tokens which anybody can make up do not crowd out those with a good signature.
+    unsigned_refusals: RefusalLog,
+    signed_refusals: RefusalLog,
 }
 
 impl Authenticator {
     pub(crate) fn start(signing: SecretFile, oidc: &OidcOptions) -> anyhow::Result<Self> {
         let signer = reload::follow("the signing keys", move || signing.read(), |keys| Signer::new(keys))?;
-        Ok(Self { signer, oidc: Oidc::start(oidc)?, verified: RwLock::default() })
+        Ok(Self {
+            signer,
+            oidc: Oidc::start(oidc)?,
+            verified: RwLock::default(),
+            unsigned_refusals: RefusalLog::default(),
+            signed_refusals: RefusalLog::default(),
+        })
     }
 
     pub(crate) fn signer(&self) -> Arc<Signer> {
@@ -141,7 +188,7 @@ impl Authenticator {
             return Ok(caller.clone());
         }
         // Boxed, so that every request's future need not have room for a call to the issuer.
-        let caller = Arc::new(Box::pin(self.verify(token)).await?);
+        let caller = Arc::new(Box::pin(self.verify(token)).await.inspect_err(|refusal| self.log(refusal))?);
         let mut verified = self.verified.write();
         if verified.len() >= MAX_REMEMBERED_TOKENS {
             verified.clear();
@@ -150,14 +197,36 @@ impl Authenticator {
         Ok(caller)
     }
 
-    async fn verify(&self, token: &str) -> Result<Caller, Refusal> {
-        let header = jsonwebtoken::decode_header(token)?;
-        let key_id = header.kid.clone().unwrap_or_default();
-        if header.alg != signer::ALGORITHM {
-            let oidc = self.oidc.as_ref().ok_or(Refusal::Invalid)?;
-            let Verified { user, issued, expires } = oidc.verify(&header, token).await?;
-            return Ok(Caller { user: Arc::new(user), expires, key_id, origin: Origin::Oidc { issued } });
+    fn log(&self, refusal: &Refusal) {
+        match refusal {
+            Refusal::Invalid { cause } | Refusal::UnknownKey { cause } => self.unsigned_refusals.write(cause),
+            Refusal::Claims(cause) => self.signed_refusals.write(cause),
+            other => self.unsigned_refusals.write(&other.to_string()),
         }
+    }
+
+    /// Logs a refusal of [`Self::confirm`] that has become final.
+    pub(crate) fn log_refusal(&self, caller: &Caller, refusal: &Status) {
+        if refusal.reason == Reason::Unauthorized {
+            self.signed_refusals.write(&format!("user {:?}: {}", caller.user.name, refusal.message));
+        }
+    }
+
+    async fn verify(&self, token: &str) -> Result<Caller, Refusal> {
+        if let Ok(header) = jsonwebtoken::decode_header(token)
+            && header.alg == signer::ALGORITHM
+        {
+            return self.verify_own(header.kid.unwrap_or_default(), token);
+        }
+        let Some(oidc) = &self.oidc else {
+            return Err(Refusal::invalid("the gateway did not issue it, and has no --oidc-issuer-url"));
+        };
+        let (Identity { user, issued, expires, lacks_groups }, key) = oidc.verify(token).await?;
+        let origin = Origin::Oidc { issued, lacks_groups };
+        Ok(Caller { user: Arc::new(user), expires, key: SigningKey::Issuers(key), origin })
+    }
+
+    fn verify_own(&self, key_id: String, token: &str) -> Result<Caller, Refusal> {
         let claims = self.signer.load().verify(&key_id, token)?;
         let named = User { name: claims.sub, groups: claims.groups, account: None };
         let (user, origin) = match (claims.account, claims.token) {
@@ -165,20 +234,26 @@ impl Authenticator {
             (None, Some(name)) => (named, Origin::Issued(Reference { name, uid: claims.jti })),
             (None, None) => (named, Origin::Recovery),
         };
-        Ok(Caller { user: Arc::new(user), expires: claims.exp, key_id, origin })
+        Ok(Caller { user: Arc::new(user), expires: claims.exp, key: SigningKey::Own(key_id), origin })
     }
 
+    /// Whether the token may begin a request.
     pub(crate) fn confirm(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
-        let key_stands = match caller.origin {
-            Origin::Oidc { .. } => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(&caller.key_id)),
-            _ => self.signer.load().has_key(&caller.key_id),
+        if Timestamp::now().as_second() >= caller.expires {
+            let until = Timestamp::from_second(caller.expires).unwrap_or_default();
+            return Err(Refusal::Expired { until, next_step: caller.how_to_renew() }.into());
+        }
+        self.confirm_not_revoked(caller, records)
+    }
+
+    /// Whether a request that the token has begun may go on.
+    pub(crate) fn confirm_not_revoked(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
+        let key_stands = match &caller.key {
+            SigningKey::Own(id) => self.signer.load().has_key(id),
+            SigningKey::Issuers(key) => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(key)),
         };
         let refusal = match &caller.origin {
-            _ if !key_stands => Refusal::UnknownKey,
-            _ if Timestamp::now().as_second() >= caller.expires => Refusal::Expired {
-                until: Timestamp::from_second(caller.expires).unwrap_or_default(),
-                next_step: caller.how_to_renew(),
-            },
+            _ if !key_stands => Refusal::RetiredKey { next_step: caller.how_to_renew() },
             Origin::Issued(Reference { name, uid })
                 if records.token(name).is_none_or(|token| token.metadata.uid != *uid) =>
             {

@@ -1,30 +1,26 @@
 //! ID tokens from an OpenID Connect issuer.
 
+mod claims;
 mod client;
+mod key_set;
+mod keys;
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use bcs_model::user::User;
-use jiff::Timestamp;
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header, Validation};
-use parking_lot::RwLock;
-use serde::Deserialize;
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use bcs_model::json::ValueExt;
 use serde_json::Value;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 
+pub(super) use self::claims::Identity;
 use self::client::IssuerClient;
+use self::key_set::KeySet;
+use self::keys::Algorithm;
+pub(super) use self::keys::PublicKey;
 use super::Refusal;
 
 /// Keeps an issuer from naming one of the gateway's own users or groups, or one of Kubernetes'.
 pub(crate) const PREFIX: &str = "oidc:";
-const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
-/// Tokens with made-up key ids cannot make the gateway ask the issuer more often than this.
-const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct OidcOptions {
@@ -36,7 +32,7 @@ pub(crate) struct OidcOptions {
     oidc_audience: Option<String>,
     /// The algorithms that may sign them
     #[arg(long, env = "BCS_OIDC_ALGORITHMS", default_value = "RS256,ES256", value_delimiter = ',')]
-    #[arg(value_parser = asymmetric, value_name = "NAMES")]
+    #[arg(value_parser = Algorithm::named, value_name = "NAMES")]
     oidc_algorithms: Vec<Algorithm>,
     /// The claim that names the user
     #[arg(long, env = "BCS_OIDC_USERNAME_CLAIM", default_value = "sub", value_name = "CLAIM")]
@@ -44,138 +40,121 @@ pub(crate) struct OidcOptions {
     /// The claim that lists the user's groups
     #[arg(long, env = "BCS_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
     oidc_groups_claim: String,
+    /// A claim that they must have, with this string as its value. Repeat the flag, or give one on each line
+    #[arg(long, env = "BCS_OIDC_REQUIRED_CLAIM", requires = "oidc_issuer_url", value_delimiter = '\n')]
+    #[arg(value_parser = required_claim, value_name = "KEY=VALUE")]
+    oidc_required_claim: Vec<(String, String)>,
     /// The authority of the issuer's certificate [default: the system's]
     #[arg(long, env = "BCS_OIDC_CA_FILE", requires = "oidc_issuer_url", value_name = "FILE")]
     oidc_ca_file: Option<PathBuf>,
 }
 
-fn asymmetric(name: &str) -> Result<Algorithm> {
-    let algorithm: Algorithm = name.parse()?;
-    ensure!(
-        algorithm.family() != AlgorithmFamily::Hmac,
-        "an issuer's keys are public, so HMAC proves nothing"
-    );
-    Ok(algorithm)
+fn required_claim(text: &str) -> Result<(String, String)> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.trim().into())),
+        _ => bail!("expected a claim and its value, such as hd=example.com"),
+    }
 }
 
 pub(super) struct Oidc {
     options: OidcOptions,
     issuer: String,
-    client: IssuerClient,
-    /// By key id, which is empty where the issuer gives none. `None` until the issuer has answered once.
-    keys: RwLock<Option<Vec<(String, DecodingKey)>>>,
-    last_fetch: Mutex<Option<Instant>>,
+    keys: KeySet,
 }
 
-/// What a token with a good signature says.
-pub(super) struct Verified {
-    pub(super) user: User,
-    pub(super) issued: Option<Timestamp>,
-    /// In Unix seconds.
-    pub(super) expires: i64,
+/// A JWT taken apart. Nothing in it has been checked.
+struct Unverified<'a> {
+    header: Value,
+    claims: Value,
+    /// The text that the signature covers.
+    message: &'a str,
+    signature: Vec<u8>,
 }
 
-impl Oidc {
-    /// Fetches the issuer's keys in the background: an issuer that is down does not stop the gateway.
-    pub(super) fn start(options: &OidcOptions) -> Result<Option<Arc<Self>>> {
-        let Some(issuer) = options.oidc_issuer_url.clone() else { return Ok(None) };
-        crate::cli::https_url(&issuer).context("--oidc-issuer-url")?;
-        let client = IssuerClient::new(options.oidc_ca_file.as_deref())?;
-        let (keys, last_fetch) = Default::default();
-        let oidc = Arc::new(Self { options: options.clone(), issuer, client, keys, last_fetch });
-        let refresher = oidc.clone();
-        tokio::spawn(async move {
-            loop {
-                refresher.refresh().await;
-                tokio::time::sleep(REFRESH_INTERVAL).await;
-            }
-        });
-        Ok(Some(oidc))
-    }
-
-    pub(super) fn has_key(&self, id: &str) -> bool {
-        self.keys.read().iter().flatten().any(|(known, _)| known == id)
-    }
-
-    pub(super) async fn verify(&self, header: &Header, token: &str) -> Result<Verified, Refusal> {
-        if !self.options.oidc_algorithms.contains(&header.alg) {
-            return Err(Refusal::Invalid);
-        }
-        let key_id = header.kid.as_deref().unwrap_or_default();
-        if !self.has_key(key_id) {
-            self.refresh().await;
-        }
-        let mut validation = Validation::new(header.alg);
-        validation.set_required_spec_claims(&["exp", "iss", "aud"]);
-        validation.set_issuer(&[&self.issuer]);
-        validation.set_audience(self.options.oidc_audience.as_slice());
-        validation.validate_nbf = true;
-        // `Authenticator::confirm` checks the expiry on every request.
-        validation.validate_exp = false;
-
-        let keys = self.keys.read();
-        let mut keys = keys.as_ref().ok_or(Refusal::IssuerUnreachable)?.iter();
-        let (_, key) = keys.find(|(id, _)| id == key_id).ok_or(Refusal::UnknownKey)?;
-        let claims: Value = jsonwebtoken::decode(token, key, &validation)?.claims;
-        let seconds = |claim| claims.get(claim).and_then(Value::as_f64).map(|seconds| seconds as i64);
-        Ok(Verified {
-            user: self.user_in(&claims).ok_or(Refusal::Invalid)?,
-            issued: seconds("iat").and_then(|seconds| Timestamp::from_second(seconds).ok()),
-            expires: seconds("exp").ok_or(Refusal::Invalid)?,
+impl<'a> Unverified<'a> {
+    fn parse(token: &'a str) -> Option<Self> {
+        let decode = |part| BASE64_URL_SAFE_NO_PAD.decode(part).ok();
+        let (message, signature) = token.rsplit_once('.')?;
+        let (header, claims) = message.split_once('.')?;
+        Some(Self {
+            header: serde_json::from_slice(&decode(header)?).ok()?,
+            claims: serde_json::from_slice(&decode(claims)?).ok()?,
+            message,
+            signature: decode(signature)?,
         })
     }
 
-    fn user_in(&self, claims: &Value) -> Option<User> {
-        let prefixed =
-            |name: &Value| name.as_str().filter(|name| !name.is_empty()).map(|name| [PREFIX, name].concat());
-        let claim = &self.options.oidc_username_claim;
-        if claim == "email" && claims.get("email_verified").is_some_and(|verified| verified != true) {
-            return None;
+    fn key_id(&self) -> &str {
+        self.header.str_at(&["kid"])
+    }
+}
+
+impl Oidc {
+    pub(super) fn start(options: &OidcOptions) -> Result<Option<Self>> {
+        let Some(issuer) = options.oidc_issuer_url.clone() else { return Ok(None) };
+        crate::cli::https_url(&issuer).context("--oidc-issuer-url")?;
+        for (name, value) in &options.oidc_required_claim {
+            ensure!(
+                options.oidc_required_claim.iter().all(|other| other.0 != *name || other.1 == *value),
+                "--oidc-required-claim gives {name:?} two values, and no token has both: keep one"
+            );
         }
-        let groups = match claims.get(&self.options.oidc_groups_claim) {
-            Some(Value::Array(groups)) => groups.iter().filter_map(prefixed).collect(),
-            one => one.and_then(prefixed).into_iter().collect(),
-        };
-        Some(User { name: prefixed(claims.get(claim)?)?, groups, account: None })
+        let keys = KeySet::follow(issuer.clone(), IssuerClient::new(options.oidc_ca_file.as_deref())?);
+        Ok(Some(Self { options: options.clone(), issuer, keys }))
     }
 
-    async fn refresh(&self) {
-        let mut last_fetch = self.last_fetch.lock().await;
-        if last_fetch.is_some_and(|at| at.elapsed() < MIN_FETCH_INTERVAL) {
-            return;
-        }
-        match self.fetch_keys().await {
-            Ok(keys) => *self.keys.write() = Some(keys),
-            Err(error) => tracing::error!("cannot fetch the OIDC issuer's keys: {error:#}"),
-        }
-        *last_fetch = Some(Instant::now());
+    /// Whether the issuer still publishes this key, under any id.
+    pub(super) fn has_key(&self, key: &PublicKey) -> bool {
+        self.keys.current().is_some_and(|keys| keys.iter().any(|published| published.key == *key))
     }
 
-    async fn fetch_keys(&self) -> Result<Vec<(String, DecodingKey)>> {
-        #[derive(Deserialize)]
-        struct Discovery {
-            issuer: String,
-            jwks_uri: String,
-        }
-        #[derive(Deserialize)]
-        struct KeySet {
-            keys: Vec<Value>,
-        }
-        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-        let discovery: Discovery = self.client.get(&url).await?;
-        ensure!(discovery.issuer == self.issuer, "it calls itself {:?}", discovery.issuer);
-        // A key of a type that we cannot use must not hide the others.
-        let usable = |key| {
-            let jwk: Jwk = serde_json::from_value(key).ok()?;
-            Some((jwk.common.key_id.clone().unwrap_or_default(), DecodingKey::from_jwk(&jwk).ok()?))
+    /// Returns whom the token names, and the key that signed it.
+    pub(super) async fn verify(&self, token: &str) -> Result<(Identity, PublicKey), Refusal> {
+        let token = Unverified::parse(token).ok_or_else(|| Refusal::invalid("it is not a signed JWT"))?;
+        let algorithm = self.check_origin(&token).map_err(Refusal::invalid)?;
+        let key = match self.find_signer(&token, algorithm) {
+            Ok(key) => key,
+            // The issuer may have a new key, and may have given it an old key's id.
+            Err(_) => {
+                self.keys.refresh().await;
+                self.find_signer(&token, algorithm)?
+            }
         };
-        Ok(self
-            .client
-            .get::<KeySet>(&discovery.jwks_uri)
-            .await?
-            .keys
-            .into_iter()
-            .filter_map(usable)
-            .collect())
+        let identity = claims::identity(&token.claims, &self.options);
+        Ok((identity.map_err(|cause| Refusal::Claims(cause.to_string()))?, key))
+    }
+
+    /// Refuses what no key of the issuer's could make good, so that it causes no call to the issuer.
+    fn check_origin(&self, token: &Unverified) -> Result<Algorithm> {
+        ensure!(
+            claims::is_from(&token.claims, &self.issuer),
+            "its issuer is {:?}, and --oidc-issuer-url is {:?}",
+            token.claims.str_at(&["iss"]),
+            self.issuer
+        );
+        ensure!(token.header["crit"].is_null(), "its header names extensions in \"crit\"");
+        let name = token.header.str_at(&["alg"]);
+        let allowed = self.options.oidc_algorithms.iter().find(|algorithm| algorithm.name == name);
+        allowed.copied().with_context(|| format!("its algorithm is {name:?}, which --oidc-algorithms lacks"))
+    }
+
+    /// Tries each key that has the token's key id, or every key if the token names none.
+    fn find_signer(&self, token: &Unverified, algorithm: Algorithm) -> Result<PublicKey, Refusal> {
+        let keys = self.keys.current().ok_or(Refusal::IssuerUnreachable)?;
+        let id = token.key_id();
+        let candidates = Vec::from_iter(keys.iter().filter(|published| id.is_empty() || published.id == id));
+        if candidates.is_empty() {
+            return Err(Refusal::UnknownKey {
+                cause: format!("the OIDC issuer has no usable key with the id {id:?}"),
+            });
+        }
+        for published in candidates {
+            if published.key.has_signed(token.message.as_bytes(), &token.signature, algorithm) {
+                return Ok(published.key.clone());
+            }
+        }
+        Err(Refusal::invalid(format!(
+            "no key of the OIDC issuer's fits its signature (its key id is {id:?})"
+        )))
     }
 }

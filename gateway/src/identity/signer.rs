@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use bcs_model::rbac::{Account, TokenRequest};
 use jiff::{SignedDuration, Timestamp};
+use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -118,11 +119,23 @@ impl Signer {
     }
 
     pub(super) fn verify(&self, key_id: &str, token: &str) -> Result<Claims, Refusal> {
-        let key = self.0.iter().find(|key| key.id == key_id).ok_or(Refusal::UnknownKey)?;
+        let key = self.0.iter().find(|key| key.id == key_id).ok_or_else(|| Refusal::UnknownKey {
+            cause: format!(
+                "it is signed with HS256, and the gateway has no signing key with the id {key_id:?}"
+            ),
+        })?;
         let mut validation = Validation::new(ALGORITHM);
         validation.set_audience(&[AUDIENCE]);
         // `Authenticator::confirm` checks the expiry on every request.
         validation.validate_exp = false;
-        Ok(jsonwebtoken::decode(token, &key.decoding, &validation)?.claims)
+        match jsonwebtoken::decode(token, &key.decoding, &validation) {
+            Ok(decoded) => Ok(decoded.claims),
+            Err(error) if *error.kind() == ErrorKind::InvalidAudience => {
+                Err(Refusal::invalid("the gateway issued it for another audience"))
+            }
+            Err(_) => {
+                Err(Refusal::invalid("it names a signing key of the gateway's, but is not as it was issued"))
+            }
+        }
     }
 }

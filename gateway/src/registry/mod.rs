@@ -8,6 +8,7 @@ mod api;
 mod cluster;
 mod delegations;
 mod describe;
+mod in_use;
 pub(crate) mod kinds;
 mod records;
 mod removal;
@@ -51,6 +52,7 @@ pub(crate) struct Registry {
     /// Makes updates of `current` take turns, so that it never steps back.
     updating: tokio::sync::Mutex<()>,
     delegating: tokio::sync::Mutex<()>,
+    in_use: in_use::Attempts,
     opened: Instant,
     /// When the database last confirmed `current`, in milliseconds after `opened`.
     confirmed: AtomicU64,
@@ -88,6 +90,7 @@ impl Registry {
             current: ArcSwap::from_pointee(records),
             updating: Default::default(),
             delegating: Default::default(),
+            in_use: Default::default(),
             opened: Instant::now(),
             confirmed: AtomicU64::new(0),
             reachable: AtomicBool::new(true),

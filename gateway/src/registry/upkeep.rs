@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::in_use::needed_until;
 use super::kinds::{
     CLUSTERS, DELEGATIONS, DelegationSpec, EVERY_CLUSTER, FLEETS, GROUP, Metadata, TOKENS, Token, TokenSpec,
 };
@@ -49,7 +50,8 @@ pub(super) async fn run(registry: Arc<Registry>) {
     }
 }
 
-/// Drops expired tokens and delegations, and finishes any removal of a cluster that a crash cut short.
+/// Drops expired tokens and delegations that no open stream uses, and finishes any removal of a cluster that a
+/// crash cut short.
 async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     // In this order: a cluster has no data before it is registered, so none can be taken for a leftover.
     let stored = registry.store.clusters().await?;
@@ -63,13 +65,13 @@ async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     }
     registry.drivers.retain(|id| records.get::<IgnoredAny>(CLUSTERS, id).is_some());
 
-    let expired: Vec<_> =
-        records.list::<TokenSpec>(TOKENS).filter(|token| token.expires() < Timestamp::now()).collect();
-    for token in expired {
-        delete(registry, TOKENS, &token.metadata).await?;
+    for token in Vec::from_iter(records.list::<TokenSpec>(TOKENS)) {
+        if needed_until(&token.metadata, token.expires()) < Timestamp::now() {
+            delete(registry, TOKENS, &token.metadata).await?;
+        }
     }
     for delegation in Vec::from_iter(records.list::<DelegationSpec>(DELEGATIONS)) {
-        if delegation.spec.until < Timestamp::now() {
+        if needed_until(&delegation.metadata, delegation.spec.until) < Timestamp::now() {
             delete(registry, DELEGATIONS, &delegation.metadata).await?;
         }
     }

@@ -1,10 +1,11 @@
 //! Reads the protobuf bodies that kubectl, Helm and controllers send for built-in kinds.
 //!
-//! There is no encoder, because every client accepts JSON in reply. Go sends unset fields as zeros, so
-//! the table of built-in types decides which of those are values and which are absences.
+//! There is no encoder for objects, because every client accepts JSON in reply. Go sends unset fields as zeros,
+//! so the table of built-in types decides which of those are values and which are absences.
 
 #[cfg(test)]
 mod tests;
+mod watch;
 mod wire;
 
 use base64::Engine;
@@ -12,6 +13,7 @@ use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::watch::error_event;
 use self::wire::Wire;
 use crate::builtin::coerce::{self, MAX_STRUCTS};
 use crate::builtin::facts::{Field, Message, Type};
@@ -20,6 +22,7 @@ use crate::json::{Object, ValueExt};
 
 /// The media type of these bodies.
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
+const PREFIX: &[u8] = b"k8s\0";
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -47,7 +50,7 @@ pub fn decode(body: &[u8]) -> Result<Value, String> {
 }
 
 fn decode_envelope(body: &[u8]) -> Result<Value, Error> {
-    let envelope = Wire::Bytes(body.strip_prefix(b"k8s\0").ok_or(Error::NoPrefix)?);
+    let envelope = Wire::Bytes(body.strip_prefix(PREFIX).ok_or(Error::NoPrefix)?);
     let type_meta = envelope.delimited(1)?;
     let (api_version, kind) = (type_meta.delimited(1)?.text()?, type_meta.delimited(2)?.text()?);
     let message = match api_version.split_once('/').unwrap_or(("", &api_version)) {

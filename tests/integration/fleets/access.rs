@@ -1,6 +1,7 @@
 //! Grants and limits.
 
 use super::*;
+use crate::open_streams::assert_refused;
 
 async fn grant(gateway: &Gateway, name: &str, cluster: &str, namespaces: Option<&[&str]>) {
     let mut spec = json!({"user": "ann", "role": "viewer", "cluster": cluster});
@@ -53,7 +54,7 @@ async fn a_caller_sees_what_their_grants_allow_until_one_is_revoked() {
     let mut watch = all.watch(ALL_SHIPS).await;
     assert_eq!(summary(&watch.event().await), "ADDED east/argo");
     gateway.api.delete("/apis/gateway.bcs.io/v1/tokens/ann").await.ok();
-    assert_eq!(watch.next().await, None);
+    assert_refused(watch, 401, "revoked").await;
 }
 
 #[tokio::test]

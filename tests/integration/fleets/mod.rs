@@ -3,6 +3,8 @@
 mod access;
 mod kubectl;
 mod lists;
+mod silence;
+mod throttling;
 mod watches;
 
 use bcs_model::json::ValueExt;

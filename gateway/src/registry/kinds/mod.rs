@@ -99,6 +99,8 @@ pub(crate) struct Metadata {
     pub(crate) creation_timestamp: Timestamp,
     #[serde(default)]
     pub(crate) labels: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(super) annotations: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
