@@ -86,7 +86,8 @@ struct NoHost(Vec<String>);
 impl Connector {
     /// Unless the URL has a `connect_timeout`, its hosts share `patience`.
     pub(in crate::database) fn new(url: &str, patience: Duration) -> Result<Self, Error> {
-        let parameters = Parameters::read(url, |name| env::var(name).ok())?;
+        let parameters =
+            Parameters::read(url, |name| Some(env::var_os(name)?.to_string_lossy().into_owned()))?;
         let hosts = hosts(&parameters)?;
         let seconds = parameters.get("connect_timeout").unwrap_or("0").trim().parse::<i32>();
         let time_per_host = match seconds.map_err(|_| invalid("connect_timeout must be whole seconds"))? {
