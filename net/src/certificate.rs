@@ -2,9 +2,10 @@
 
 use rustls::CertificateError;
 use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
-use x509_parser::prelude::{FromDer, X509Certificate, X509Version};
+use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate, X509Version};
 
 /// A parsed X.509 certificate of any version.
+#[derive(Clone)]
 pub(crate) struct Certificate<'a>(X509Certificate<'a>);
 
 impl<'a> Certificate<'a> {
@@ -44,6 +45,10 @@ impl<'a> Certificate<'a> {
         purposes.is_none_or(|purposes| purposes.value.any || purposes.value.server_auth)
     }
 
+    pub(crate) fn is_version_1(&self) -> bool {
+        self.0.version() == X509Version::V1
+    }
+
     /// Whether it says `CA:TRUE`.
     pub(crate) fn is_marked_as_authority(&self) -> bool {
         self.0.is_ca()
@@ -52,7 +57,7 @@ impl<'a> Certificate<'a> {
     /// Whether it may vouch for a server. A version 1 certificate has no way to say so, and may.
     pub(crate) fn may_sign_for_servers(&self) -> bool {
         let Ok(usage) = self.0.key_usage() else { return false };
-        let is_authority = self.0.version() == X509Version::V1 || self.is_marked_as_authority();
+        let is_authority = self.is_version_1() || self.is_marked_as_authority();
         is_authority && usage.is_none_or(|usage| usage.value.key_cert_sign()) && self.is_for_servers()
     }
 
@@ -61,26 +66,55 @@ impl<'a> Certificate<'a> {
         !matches!(self.0.name_constraints(), Ok(None))
     }
 
-    pub(crate) fn has_alternative_names(&self) -> bool {
-        matches!(self.0.subject_alternative_name(), Ok(Some(_)))
+    /// Whether its path length, if it has one, allows this many authorities between it and a server.
+    pub(crate) fn allows_intermediates(&self, count: u32) -> bool {
+        let Ok(constraints) = self.0.basic_constraints() else { return false };
+        constraints
+            .and_then(|constraints| constraints.value.path_len_constraint)
+            .is_none_or(|most| count <= most)
+    }
+
+    /// Whether it has name constraints, or an extension that is malformed, or critical and not understood here.
+    pub(crate) fn has_unchecked_limits(&self) -> bool {
+        self.0.extensions().iter().any(|extension| match extension.parsed_extension() {
+            ParsedExtension::NameConstraints(_) | ParsedExtension::ParseError { .. } => true,
+            ParsedExtension::BasicConstraints(_)
+            | ParsedExtension::KeyUsage(_)
+            | ParsedExtension::ExtendedKeyUsage(_)
+            | ParsedExtension::SubjectAlternativeName(_) => false,
+            _ => extension.critical,
+        })
+    }
+
+    pub(crate) fn alternative_names(&self) -> Result<&[GeneralName<'a>], CertificateError> {
+        let extension = self.0.subject_alternative_name().map_err(|_| CertificateError::BadEncoding)?;
+        Ok(extension.map_or(&[], |extension| &extension.value.general_names))
+    }
+
+    pub(crate) fn common_name(&self) -> Option<&str> {
+        self.0.subject().iter_common_name().next()?.as_str().ok()
     }
 
     pub(crate) fn names_as_issuer(&self, issuer: &Certificate<'_>) -> bool {
         self.0.issuer().as_raw() == issuer.0.subject().as_raw()
     }
 
-    /// Whether `issuer`'s key signed this certificate, by one of the `algorithms`.
     pub(crate) fn is_signed_by(
         &self,
         issuer: &Certificate<'_>,
         algorithms: &[&dyn SignatureVerificationAlgorithm],
     ) -> bool {
-        if !self.names_as_issuer(issuer) {
-            return false;
-        }
-        let key = &issuer.0.public_key().subject_public_key.data;
-        let signed = self.0.tbs_certificate.as_ref();
-        let signature = &self.0.signature_value.data;
-        algorithms.iter().any(|algorithm| algorithm.verify_signature(key, signed, signature).is_ok())
+        issuer.has_signed(self.0.tbs_certificate.as_ref(), &self.0.signature_value.data, algorithms)
+    }
+
+    /// Whether its key made this signature, by one of the `algorithms`.
+    pub(crate) fn has_signed(
+        &self,
+        message: &[u8],
+        signature: &[u8],
+        algorithms: &[&dyn SignatureVerificationAlgorithm],
+    ) -> bool {
+        let key = &self.0.public_key().subject_public_key.data;
+        algorithms.iter().any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
     }
 }

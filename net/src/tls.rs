@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use crate::certificate::Certificate;
-use crate::verify::Verifier;
+use crate::go::Verifier;
 
 /// Read once, on first use. `SSL_CERT_FILE` and `SSL_CERT_DIR` replace the usual places.
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =

@@ -36,6 +36,11 @@ issue middle ca 9 $authority
 issue server ca 9 $here
 issue deep middle 9 $here
 issue marked ca 9 $here $authority
+issue marked-deep middle 9 $here $authority
+issue short-ca itself 9 $authority,pathlen:0
+issue short-middle short-ca 9 $authority
+issue marked-too-deep short-middle 9 $here $authority
+issue marked-of-server server 9 $here $authority
 issue expired ca -1 $here
 issue elsewhere ca 9 subjectAltName=DNS:other.example
 issue for-clients ca 9 $here extendedKeyUsage=clientAuth
@@ -47,7 +52,7 @@ issue marked-of-narrow-ca narrow-ca 9 $here $authority
 "#;
 
 /// The chain that a server presents, the bundle that callers are given, and how we refuse if Go does.
-const CASES: [(&str, &str, Option<&str>); 21] = [
+const CASES: [(&str, &str, Option<&str>); 24] = [
     ("plain", "plain", None),
     ("server", "ca", None),
     ("server", "server", None),
@@ -55,6 +60,9 @@ const CASES: [(&str, &str, Option<&str>); 21] = [
     ("deep middle", "ca", None),
     ("deep", "middle", None),
     ("marked", "ca", None),
+    ("marked-deep middle", "ca", None),
+    ("marked-too-deep short-middle", "short-ca", Some("unknown authority")),
+    ("marked-of-server server", "ca", Some("unknown authority")),
     ("plain", "plain-again", Some("unknown authority")),
     ("server", "ca-again", Some("unknown authority")),
     ("marked", "ca-again", Some("unknown authority")),

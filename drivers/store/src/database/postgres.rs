@@ -1,6 +1,5 @@
 //! The statements that only Postgres runs. The modules below get as far as a session on migrated tables.
 
-mod certificate;
 mod connector;
 mod parameters;
 mod schema;

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, io};
 
+use bcs_net::LibpqVerifier;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -26,7 +27,6 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::certificate::Verifier;
 use super::connector::HostError;
 use super::parameters::{Parameters, invalid};
 use crate::Error;
@@ -96,7 +96,7 @@ impl Tls {
 
     fn client_config(&self, host: &str) -> Result<ClientConfig, String> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let verifier = Verifier {
+        let verifier = LibpqVerifier {
             authorities: self.authorities()?,
             host: (self.mode == Mode::VerifyFull).then(|| host.to_owned()),
             algorithms: provider.signature_verification_algorithms,
