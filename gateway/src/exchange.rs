@@ -77,9 +77,6 @@ impl Exchange {
             let creation = self.namespace_creation.insert(NamespaceCreation::default());
             request.extensions_mut().insert(creation.clone());
         }
-        if let Some(outlines) = call.outlines.get() {
-            request.extensions_mut().insert(outlines.clone());
-        }
     }
 
     pub(crate) fn id_as_header(&self) -> HeaderValue {

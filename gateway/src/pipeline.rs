@@ -180,6 +180,9 @@ impl Gateway {
             (Destination::Cluster(cluster), Dialect::BcsObjects) => {
                 Box::pin(bcs::objects(&cluster.driver, &call.api, request)).await
             }
+            (Destination::Outlines(cluster), _) => {
+                Box::pin(cluster.outlines.list(&cluster.driver, caller.user.clone())).await
+            }
             (Destination::Fleet(name), _) => {
                 fleet::serve(self.clone(), name, caller.clone(), call, request, peer).await
             }

@@ -1,12 +1,10 @@
 //! What a request's URL asks for. It is parsed here, once, so that what is authorised is what is served.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use http::{HeaderMap, Method, Uri, header};
-
-use crate::bcs::Outlines;
 
 pub(crate) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CLUSTER_HEADER: &str = "bcs-clusterid";
@@ -64,8 +62,6 @@ pub(crate) struct Call {
     pub(crate) api: Arc<ApiRequest>,
     /// Whether the caller asks to switch protocols.
     pub(crate) upgrade: bool,
-    /// Set by authorisation if the caller may see only the outlines of the definitions that they list.
-    pub(crate) outlines: OnceLock<Arc<Outlines>>,
 }
 
 impl Call {
@@ -100,7 +96,7 @@ impl Call {
         }
         // No server upgrades a list, and the header must not pass one off as a stream.
         let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
-        Ok(Self { scope, dialect, uri, api, upgrade, outlines: OnceLock::new() })
+        Ok(Self { scope, dialect, uri, api, upgrade })
     }
 
     /// Whether this is the list with which BCS's own client looks up a type. It has no selector or other parameter.

@@ -32,6 +32,8 @@ const MONITORS: &str = "bcs:monitors";
 /// Where an authorised call goes.
 pub(crate) enum Destination {
     Cluster(Arc<Cluster>),
+    /// The definitions of a cluster, of which the caller may see only the outlines.
+    Outlines(Arc<Cluster>),
     Fleet(String),
     Registry,
     Metrics,
@@ -44,7 +46,7 @@ impl Destination {
 
     pub(crate) fn driver_name(&self) -> &'static str {
         match self {
-            Self::Cluster(cluster) => cluster.driver.name(),
+            Self::Cluster(cluster) | Self::Outlines(cluster) => cluster.driver.name(),
             Self::Fleet(_) => "fleet",
             Self::Registry | Self::Metrics => "gateway",
         }
@@ -111,8 +113,7 @@ pub(crate) async fn authorise(
     match records.cluster(id)? {
         Some(cluster) if allows(&records, user, &cluster, api).await? => Ok(Destination::Cluster(cluster)),
         Some(cluster) if call.looks_up_types() && may_use(&records, user, &cluster) => {
-            call.outlines.get_or_init(|| cluster.outlines.clone());
-            Ok(Destination::Cluster(cluster))
+            Ok(Destination::Outlines(cluster))
         }
         None if is_admin(user) => Err(Status::not_found(registry::CLUSTERS, id)),
         // To anyone else, a cluster that does not exist looks like one that they may not use.

@@ -51,7 +51,7 @@ impl Review {
         let mut review = json::decode(&mut request).await?;
         let records = registry.latest().await?;
         let cluster = match destination {
-            Destination::Cluster(cluster) => Some(&**cluster),
+            Destination::Cluster(cluster) | Destination::Outlines(cluster) => Some(&**cluster),
             Destination::Fleet(_) | Destination::Registry | Destination::Metrics => None,
         };
         let asker = Asker { records: &records, user, cluster };

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tokio::io::AsyncBufReadExt;
 use tokio_util::io::StreamReader;
 
-use super::{Outlines, is_apply, settle_media_type};
+use super::{is_apply, settle_media_type};
 use crate::driver::Driver;
 use crate::json;
 
@@ -29,10 +29,6 @@ pub(crate) async fn definitions(
     api: &ApiRequest,
     mut request: Request,
 ) -> Result<Response, Status> {
-    if let Some(outlines) = request.extensions_mut().remove::<Arc<Outlines>>() {
-        let user = request.extensions_mut().remove().ok_or_else(Status::no_such_path)?;
-        return outlines.list(driver, user).await;
-    }
     settle_media_type(api, &mut request).await?;
     let warnings = match api.verb {
         Verb::Create | Verb::Update | Verb::Patch => upgrade(driver, api, &mut request).await?,

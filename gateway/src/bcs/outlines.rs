@@ -40,7 +40,7 @@ struct Reading {
 }
 
 impl Outlines {
-    pub(super) async fn list(&self, driver: &Driver, user: Arc<User>) -> Result<Response, Status> {
+    pub(crate) async fn list(&self, driver: &Driver, user: Arc<User>) -> Result<Response, Status> {
         let arrived = Instant::now();
         let is_impersonated = matches!(driver, Driver::Kubernetes(cluster) if cluster.impersonates());
         let only_for = is_impersonated.then(|| user.clone());

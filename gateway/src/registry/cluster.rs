@@ -1,7 +1,6 @@
 //! A registered cluster, ready to be called.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bcs_model::json::ValueExt;
@@ -23,7 +22,7 @@ const DEFINITION_MEMORY: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Driver,
-    pub(crate) outlines: Arc<Outlines>,
+    pub(crate) outlines: Outlines,
     labels: BTreeMap<String, String>,
     definitions: Mutex<HashMap<String, (Instant, CustomKind)>>,
 }
@@ -42,7 +41,7 @@ impl Cluster {
         Ok(Self {
             driver: drivers.open(&id, spec)?,
             id,
-            outlines: Arc::default(),
+            outlines: Outlines::default(),
             labels: metadata.labels,
             definitions: Mutex::default(),
         })

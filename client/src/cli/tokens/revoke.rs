@@ -82,7 +82,8 @@ pub(super) async fn run(
     );
     if user.starts_with("oidc:") {
         console.warning(
-            "the issuer's ID token works until it expires and can ask for more: revoke the user's grants too",
+            "the issuer's ID token works until it expires, can ask for more, and keeps what it has opened: \
+             revoke the user's grants too",
         );
     }
     ensure!(!meant.is_empty() || !known.is_empty(), "no such token: see `bcs-client token list`");
