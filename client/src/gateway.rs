@@ -1,6 +1,5 @@
 //! The connection to a gateway.
 
-use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use bcs_model::status::{Reason, Status};
 use bcs_net::{CertificateFault, Proxy, Trust};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WARNING};
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, redirect};
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use crate::{Api, Error, Settings};
@@ -29,7 +29,7 @@ const USER_AGENT: &str = concat!("bcs-client/", env!("CARGO_PKG_VERSION"));
 #[derive(Clone)]
 pub struct Gateway {
     http: Client,
-    /// The same client without [`SILENCE_TIMEOUT`].
+    /// The same client, but a body may be silent for longer than [`SILENCE_TIMEOUT`].
     watches: Client,
     root: Url,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
@@ -48,7 +48,9 @@ impl Gateway {
         authorization.set_sensitive(true);
         let trust = match settings.ca_file.as_str() {
             "" => Trust::System,
-            file => read_trust(file).with_context(|| format!("cannot use the CA file {file}"))?,
+            file => {
+                Trust::from_file(file.as_ref()).with_context(|| format!("cannot use the CA file {file}"))?
+            }
         };
         let mut tls = trust.client_config(None);
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
@@ -122,12 +124,15 @@ impl Gateway {
         let mut tries = 1;
         let response = loop {
             let spare = request.try_clone();
-            let response = bcs_net::send(client, request).await.map_err(|error| self.failure(error))?;
+            let response = timeout(SILENCE_TIMEOUT, bcs_net::send(client, request)).await;
+            let response =
+                response.map_err(|_| Error::Interrupted(format!("none came within {SILENCE_TIMEOUT:?}")))?;
+            let response = response.map_err(|error| self.failure(error))?;
             let pause = bcs_net::retry_after(response.headers()).unwrap_or(USUAL_PAUSE);
             let is_throttled = response.status() == StatusCode::TOO_MANY_REQUESTS;
             match spare {
                 Some(spare) if is_throttled && tries < THROTTLED_TRIES && pause <= LONGEST_PAUSE => {
-                    tokio::time::sleep(pause).await;
+                    sleep(pause).await;
                     request = spare;
                     tries += 1;
                 }
@@ -166,10 +171,6 @@ pub(crate) fn below<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) 
         path.pop_if_empty().extend(segments);
     }
     url
-}
-
-fn read_trust(file: &str) -> anyhow::Result<Trust> {
-    Ok(Trust::only(&fs::read(file)?)?)
 }
 
 fn is_watch(request: &Request) -> bool {

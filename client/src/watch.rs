@@ -31,7 +31,8 @@ pub struct Event {
     pub object: Value,
 }
 
-/// The changes to a collection, in order, with none missing and none repeated.
+/// The changes to a collection, in order, with none repeated. None is missing, unless an object came and went
+/// while a stream had stalled unnoticed.
 pub struct Watch<'a> {
     collection: Collection<'a>,
     selection: &'a Selection,
@@ -223,8 +224,8 @@ fn version_of(item: &Value, shape: Shape) -> (String, String) {
 }
 
 fn retry_after(error: &Error) -> Duration {
-    let Error::Refused(Status { details: Some(details), .. }) = error else { return Duration::ZERO };
-    Duration::from_secs(details.retry_after_seconds.unwrap_or(0).into())
+    let Error::Refused(status) = error else { return Duration::ZERO };
+    status.pause().unwrap_or_default()
 }
 
 fn is_passing(error: &Error) -> bool {

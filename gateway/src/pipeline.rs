@@ -13,6 +13,7 @@ use bcs_model::rbac::TokenRequest;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use http::{HeaderName, HeaderValue, StatusCode, header};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -119,12 +120,20 @@ impl Gateway {
         *request.uri_mut() = call.uri.clone();
         request.extensions_mut().insert(call.api.clone());
         request.extensions_mut().insert(caller.user.clone());
-        let mut response = self.dispatch(&destination, &caller, &call, request, exchange.peer).await?;
+        let dispatched = self.dispatch(&destination, &caller, &call, request, exchange.peer);
+        let may_last = call.is_stream() || call.api.is_long_running();
+        let mut withdrawn =
+            may_last.then(|| self.clone().until_withdrawn(caller.clone(), call.clone()).boxed());
+        // Even the headers of such an answer have no deadline, so a revocation must reach it from the start.
+        let mut response = tokio::select! {
+            biased;
+            response = dispatched => response?,
+            Some(withdrawal) = OptionFuture::from(withdrawn.as_mut()) => return Err(withdrawal.into()),
+        };
         if !is_fanned_out && let Some(warning) = caller.warning() {
             json::add_warnings(response.headers_mut(), &[warning.into()]);
         }
         let is_watch = call.api.verb == Verb::Watch;
-        let withdrawn = call.is_stream().then(|| self.clone().until_withdrawn(caller, call).boxed());
         Ok(Lease { permit: permit.map(Arc::new), withdrawn, is_watch }.govern(response, upgrade))
     }
 
@@ -181,7 +190,7 @@ impl Gateway {
                 Box::pin(bcs::objects(&cluster.driver, &call.api, request)).await
             }
             (Destination::Outlines(cluster), _) => {
-                Box::pin(cluster.outlines.list(&cluster.driver, caller.user.clone())).await
+                Box::pin(cluster.queues.outlines.list(&cluster.driver, caller.user.clone())).await
             }
             (Destination::Fleet(name), _) => {
                 fleet::serve(self.clone(), name, caller.clone(), call, request, peer).await

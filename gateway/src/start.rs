@@ -29,6 +29,8 @@ const ACCEPT_BACKLOG: u32 = 4096;
 pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result<()> {
     survive_hangups()?;
     allow_all_open_files();
+    // A mistake here would otherwise show only when a cluster or a webhook is called.
+    bcs_net::Proxy::in_https_proxy()?;
     let (data_dir, database) = (state.data_dir()?, state.database()?);
     let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
     let address = listener.local_addr()?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
-use bcs_model::status::Status;
+use bcs_model::status::{Reason, Status};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
@@ -37,6 +37,19 @@ pub(crate) enum Withdrawal {
     Refused(Status),
     /// This replica is closing, or cannot tell who has which rights. A watch can resume on another.
     Unavailable,
+}
+
+/// The answer to a request that is withdrawn before it has one.
+impl From<Withdrawal> for Status {
+    fn from(withdrawal: Withdrawal) -> Self {
+        match withdrawal {
+            Withdrawal::Refused(refusal) => refusal,
+            Withdrawal::Unavailable => Status::new(
+                Reason::ServiceUnavailable,
+                "the gateway is stopping or has lost its database, and gave up waiting for the cluster's answer",
+            ),
+        }
+    }
 }
 
 /// The terms on which a response may go on.

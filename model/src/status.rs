@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -215,6 +216,11 @@ impl Status {
     pub fn retry_after(mut self, seconds: u32) -> Self {
         self.details.get_or_insert_default().retry_after_seconds = Some(seconds);
         self
+    }
+
+    /// How long the caller is asked to wait before it sends the request again.
+    pub fn pause(&self) -> Option<Duration> {
+        Some(Duration::from_secs(self.details.as_ref()?.retry_after_seconds?.into()))
     }
 
     /// The wire form.

@@ -34,7 +34,7 @@ impl Chain<'_> {
     /// Checks that it leads to one of these. The caller has checked their dates, and checks the server's name.
     pub(crate) fn check_leads_to(&self, authorities: &[Certificate<'_>]) -> Result<(), Error> {
         if self.own.is_version_1() || self.own.is_marked_as_authority() {
-            if self.own.has_unchecked_limits() || !self.has_plain_path_to(authorities) {
+            if self.own.has_unchecked_limits() || !self.signatures_lead_to(authorities) {
                 return Err(CertificateError::UnknownIssuer.into());
             }
             return Ok(());
@@ -47,7 +47,7 @@ impl Chain<'_> {
     }
 
     /// An issuer with limits that are not checked here, such as name constraints, counts as no issuer.
-    fn has_plain_path_to(&self, authorities: &[Certificate<'_>]) -> bool {
+    fn signatures_lead_to(&self, authorities: &[Certificate<'_>]) -> bool {
         let mut checks = 0;
         let mut has_issued = |issuer: &Certificate<'_>, subject: &Certificate<'_>, depth: u32| {
             let is_entitled = subject.names_as_issuer(issuer)

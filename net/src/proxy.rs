@@ -36,8 +36,13 @@ impl Proxy {
 
     /// The proxy that `HTTPS_PROXY` and `NO_PROXY` choose for a server. This machine is always called directly.
     pub fn from_environment(server: &Url) -> Result<Option<Self>, ProxyError> {
+        if is_exempt(server, &variable("NO_PROXY")) { Ok(None) } else { Self::in_https_proxy() }
+    }
+
+    /// The proxy in `HTTPS_PROXY`, whatever `NO_PROXY` says.
+    pub fn in_https_proxy() -> Result<Option<Self>, ProxyError> {
         let proxy = variable("HTTPS_PROXY");
-        if proxy.is_empty() || is_exempt(server, &variable("NO_PROXY")) {
+        if proxy.is_empty() {
             return Ok(None);
         }
         let url = if proxy.contains("://") { proxy } else { format!("http://{proxy}") };

@@ -1,6 +1,8 @@
 //! Whom a call trusts and who it says it is, read from PEM.
 
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
+use std::{fs, io};
 
 use bcs_model::codec;
 use rustls::ClientConfig;
@@ -64,9 +66,9 @@ pub enum Trust {
 }
 
 impl Trust {
-    /// Trusts the certificates in this PEM, and no others.
-    pub fn only(pem: &[u8]) -> Result<Self, PemError> {
-        certificates(pem).map(Self::Only)
+    /// Trusts the certificates in a PEM file, and no others.
+    pub fn from_file(file: &Path) -> io::Result<Self> {
+        certificates(&fs::read(file)?).map(Self::Only).map_err(io::Error::other)
     }
 
     /// Reads a `caBundle` or a `certificateAuthorityData`. An empty one stands for the system's authorities.
@@ -74,7 +76,7 @@ impl Trust {
         if text.is_empty() {
             return Ok(Self::System);
         }
-        Self::only(&decode(text)?)
+        certificates(&decode(text)?).map(Self::Only)
     }
 
     /// `None` if any certificate is accepted.

@@ -22,6 +22,8 @@ use crate::certificates::{Kubeconfig, refusal_by_webhook};
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 /// A name that only the tests' proxy resolves.
 const HIDDEN: &str = "hidden.invalid";
+/// An address that is reserved for documentation, to which only that proxy has a route.
+const HIDDEN_ADDRESS: &str = "192.0.2.1";
 
 /// A server that is a webhook, answers `{}` to all else, and notes what reaches it.
 struct Witness {
@@ -54,7 +56,7 @@ impl Witness {
             }
         });
         let routes = webhook::routes().fallback(async || Json(json!({}))).layer(watch);
-        Self { server: HttpsServer::start(routes, &[HIDDEN, "0.0.0.0"]).await, seen, mishaps }
+        Self { server: HttpsServer::start(routes, &[HIDDEN, HIDDEN_ADDRESS, "0.0.0.0"]).await, seen, mishaps }
     }
 
     fn api(&self) -> Api {
@@ -95,7 +97,7 @@ impl Mishap {
 #[tokio::test]
 async fn every_call_names_its_caller_and_goes_through_the_environments_proxy() {
     let (witness, proxy) = tokio::join!(Witness::start(), ForwardProxy::start(None));
-    let url = witness.url_at(HIDDEN);
+    let url = witness.url_at(HIDDEN_ADDRESS);
     let folder = Scratch::default();
     let ca_file = folder.write("ca.crt", &witness.server.ca);
     let came_from = async |program: &str| {
@@ -124,15 +126,20 @@ async fn every_call_names_its_caller_and_goes_through_the_environments_proxy() {
     assert!(refusal.contains("not today"), "{refusal}");
     came_from("bcs-gateway/").await;
 
+    let named = Api::new(&witness.url_at(HIDDEN), "any", &witness.server.ca);
     for scheme in ["http", "socks5"] {
-        let client = Tool::client(&hidden).env("HTTPS_PROXY", &format!("{scheme}://{proxy_url}"));
+        let client = Tool::client(&named).env("HTTPS_PROXY", &format!("{scheme}://{proxy_url}"));
         client.run("cluster list").await.ok();
         assert_eq!(proxy.tunnels()[0].login, "ann:p@ss");
         assert!(witness.seen()[0].1["user-agent"].as_bytes().starts_with(b"bcs-client/"));
     }
-    let mistaken =
-        Tool::client(&hidden).env("HTTPS_PROXY", "ftp://ann:secret@proxy").run("cluster list").await.failed();
-    assert!(mistaken.contains("HTTPS_PROXY must be") && !mistaken.contains("secret"), "{mistaken}");
+    let mistake = "ftp://ann:secret@proxy";
+    for refusal in [
+        Tool::client(&hidden).env("HTTPS_PROXY", mistake).run("cluster list").await.failed(),
+        Gateway::builder().env("HTTPS_PROXY", mistake).try_start().await.unwrap_err(),
+    ] {
+        assert!(refusal.contains("HTTPS_PROXY must be") && !refusal.contains("secret"), "{refusal}");
+    }
 }
 
 #[tokio::test]
@@ -141,7 +148,7 @@ async fn a_proxy_is_no_way_round_the_limits_on_webhooks() {
     let builder = Gateway::builder().env("HTTPS_PROXY", &proxy.address);
     let gateway = builder.flags(&["--webhook-deny", "192.0.2.0/24"]).start().await;
     // This name is too long to be looked up, so the direct call fails without leaving the machine.
-    for (host, why) in [("192.0.2.1".to_owned(), "does not allow"), ("x".repeat(70), "failed calling")] {
+    for (host, why) in [(HIDDEN_ADDRESS.to_owned(), "does not allow"), ("x".repeat(70), "failed calling")] {
         let refusal = refusal_by_webhook(&gateway.cluster("local"), "a", &witness.url_at(&host), "").await;
         assert!(refusal.contains(why), "{refusal}");
     }

@@ -122,6 +122,21 @@ async fn a_stranger_floods_neither_the_log_nor_the_issuer() {
 }
 
 #[tokio::test]
+async fn a_known_token_works_again_as_soon_as_its_key_is_published_again() {
+    let key = Key::new("EdDSA", "one");
+    let issuer = Issuer::start(&[&key]).await;
+    let gateway = issuer.gateway().flags(&["--oidc-algorithms", "EdDSA"]).start().await;
+    let signed_by = |key: &Key| gateway.api.with_token(&key.sign(&issuer.claims(json!({}))));
+    let caller = signed_by(&key);
+    caller.get("/apis").await.ok();
+    issuer.publish(&[]);
+    signed_by(&Key::new("EdDSA", "one")).get("/apis").await.expect(401);
+    caller.get("/apis").await.expect(401);
+    issuer.publish(&[&key]);
+    caller.get("/apis").await.ok();
+}
+
+#[tokio::test]
 async fn tokens_get_503_until_the_issuer_has_answered_once() {
     let key = Key::new("ES256", "one");
     let mut short = Key::new("ES256", "short");

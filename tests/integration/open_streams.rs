@@ -37,6 +37,27 @@ async fn wait_for_expiry(caller: &Api) {
     eventually("the token to expire", async || has_expired().await.then_some(())).await;
 }
 
+#[tokio::test]
+async fn a_revocation_ends_a_long_running_request_that_has_no_answer_yet() {
+    let arrived = Arc::new(Notify::new());
+    let arrival = arrived.clone();
+    let silent = Router::new().fallback(async move || {
+        arrival.notify_one();
+        std::future::pending::<()>().await
+    });
+    let (gateway, server) = tokio::join!(Gateway::start(), HttpsServer::start(silent, &[]));
+    gateway.add_kubernetes("far", &Api::new(&server.url, "any", &server.ca)).await;
+    for (user, path) in [("ann", "proxy/report"), ("bob", "log")] {
+        let caller = gateway.user_with_role(user, "admin", "far").await;
+        let path = format!("/api/v1/namespaces/default/pods/a/{path}");
+        let revoke = async {
+            arrived.notified().await;
+            gateway.api.delete(&format!("{OWN}/grants/{user}")).await.ok();
+        };
+        tokio::join!(caller.get(&path), revoke).0.expect(403);
+    }
+}
+
 /// Waits until the gateway has looked at every open stream again, which it has once it ends a newer one.
 async fn wait_for_recheck(gateway: &Gateway) {
     let name = format!("sentinel-{}", fastrand::u32(..));

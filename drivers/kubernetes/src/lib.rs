@@ -6,10 +6,10 @@
 //! A `101` answer carries the upstream half of the connection in its extensions. Joining it to the
 //! caller's half is left to whoever owns that half.
 
-mod conduct;
 mod connect;
 mod dial;
 mod headers;
+mod request_kind;
 mod settings;
 mod token;
 
@@ -25,8 +25,8 @@ use http::{Request, Response, StatusCode, Uri, Version, header};
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use self::conduct::Conduct;
 use self::connect::{Connector, Pulse};
+use self::request_kind::RequestKind;
 pub use self::settings::{Credentials, Endpoint, SettingsError};
 use self::token::Token;
 
@@ -89,23 +89,23 @@ impl Kubernetes {
 
     async fn forward(self, request: Request<Body>) -> Result<Response<Body>, Status> {
         let upstream = &*self.upstream;
-        let conduct = Conduct::of(&request);
+        let kind = RequestKind::of(&request);
         let request = self.outgoing(request).await?;
 
-        let patience = if conduct.is_long_running { None } else { Some(ANSWER_TIMEOUT) };
+        let patience = if kind.is_long_running { None } else { Some(ANSWER_TIMEOUT) };
         let mut response = tokio::select! {
             biased;
-            answer = upstream.send(request, conduct) => answer.map_err(|error| {
+            answer = upstream.send(request, kind) => answer.map_err(|error| {
                 tracing::warn!(cluster = upstream.id, ?error, "the API server gave no answer");
-                upstream.no_answer(conduct.is_read || error.is_connect(), &connect::describe(&error))
+                upstream.no_answer(kind.is_read || error.is_connect(), &connect::describe(&error))
             })?,
             () = upstream.pulse.stopped(patience) => {
                 tracing::warn!(cluster = upstream.id, "the API server stopped answering");
-                return Err(upstream.no_answer(conduct.is_read, "its API server stopped answering"));
+                return Err(upstream.no_answer(kind.is_read, "its API server stopped answering"));
             }
         };
         // Passed on, a 401 would tell the caller that their own token is bad.
-        if response.status() == StatusCode::UNAUTHORIZED && !conduct.is_proxied {
+        if response.status() == StatusCode::UNAUTHORIZED && !kind.is_proxied {
             return Err(upstream.unavailable("it refuses the credentials that it was registered with"));
         }
         let switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;
@@ -140,9 +140,9 @@ impl Kubernetes {
 impl Upstream {
     /// A load balancer may have dropped every idle connection without a word. A read that meets one of those is
     /// therefore sent again on a new connection. A write is not, because it may have arrived.
-    async fn send(&self, request: Request<Body>, conduct: Conduct) -> Result<Response<Body>, legacy::Error> {
+    async fn send(&self, request: Request<Body>, kind: RequestKind) -> Result<Response<Body>, legacy::Error> {
         let (head, body) = request.into_parts();
-        let spare = conduct.is_read.then(|| head.clone());
+        let spare = kind.is_read.then(|| head.clone());
         let answer = match (self.client.request(Request::from_parts(head, body)).await, spare) {
             (Err(error), Some(head)) if !error.is_connect() => {
                 self.unpooled.request(Request::from_parts(head, Body::empty())).await

@@ -1,6 +1,7 @@
 //! One source of an open watch, through outages and restarts.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +16,10 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::io::StreamReader;
 
+use super::expired;
 use super::page::{Column, Form, Item, Page, unreadable};
 use super::source::{Range, Source};
 use super::version::{Key, Position};
-use super::{expired, retry_after};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -108,6 +109,15 @@ pub(super) struct Follower {
     pause: Duration,
     /// When the last event or check showed that nothing had been missed. A new connection does not show that.
     heard: Instant,
+    /// What the last check found. While no event follows, the next needs no list of the past, which may be compacted.
+    checked: Option<Contents>,
+}
+
+/// The watched objects at one revision, in a form that only tells whether they have changed.
+#[derive(Clone, Copy)]
+struct Contents {
+    revision: u64,
+    digest: u64,
 }
 
 /// What a check finds behind a silent stream.
@@ -123,7 +133,15 @@ enum Silence {
 
 impl Follower {
     pub(super) fn new(source: Source, form: Form, reports: Sender<(Key, Report)>) -> Self {
-        Self { source, form, reports, columns: Arc::default(), pause: SHORTEST_PAUSE, heard: Instant::now() }
+        Self {
+            source,
+            form,
+            reports,
+            columns: Arc::default(),
+            pause: SHORTEST_PAUSE,
+            heard: Instant::now(),
+            checked: None,
+        }
     }
 
     /// Runs until the source is lost, or the watch drops the task.
@@ -172,7 +190,7 @@ impl Follower {
             },
             State::Following { at, events } => self.follow(at, events).await,
             State::Waiting { at, cause } => {
-                sleep(self.pause.max(cause.as_ref().and_then(retry_after).unwrap_or_default())).await;
+                sleep(self.pause.max(cause.as_ref().and_then(Status::pause).unwrap_or_default())).await;
                 self.pause = LONGEST_PAUSE.min(2 * self.pause);
                 at.map_or(State::Joining, |at| State::Connecting { at })
             }
@@ -210,11 +228,12 @@ impl Follower {
     /// the member compacts it.
     async fn check_when_silent(&mut self, at: u64) -> Silence {
         sleep_until(self.heard + self.source.fleet.gateway.limits.fleet_member_silence()).await;
-        match self.compare(Some(at), None).await {
-            Ok(State::Sending { changes, to }) if changes.is_empty() => Silence::Quiet(to),
-            Ok(_) => Silence::Stalled,
+        match self.revision_if_unchanged(at).await {
+            Ok(Some(newest)) => Silence::Quiet(newest),
+            // Without the state at `at`, no later check could tell either. A new connection settles it.
+            Ok(None) | Err(Status { code: 410, .. }) => Silence::Stalled,
             Err(refusal) => {
-                sleep(retry_after(&refusal).unwrap_or_default()).await;
+                sleep(refusal.pause().unwrap_or_default()).await;
                 // A long list may time out on a healthy member, whose stream must then be kept.
                 match self.source.check_alive().await {
                     Ok(()) => Silence::Unexplained,
@@ -222,6 +241,37 @@ impl Follower {
                 }
             }
         }
+    }
+
+    /// The member's newest revision, if the watched objects are the same there as at `at`.
+    async fn revision_if_unchanged(&mut self, at: u64) -> Result<Option<u64>, Status> {
+        let queues = self.source.cluster.queues.clone();
+        let _turn = queues.silence_checks.acquire().await;
+        let before = match self.checked {
+            Some(checked) if checked.revision == at => checked,
+            _ => self.contents(Some(at)).await?,
+        };
+        self.checked = Some(before);
+        let newest = self.contents(None).await?;
+        if newest.digest != before.digest {
+            return Ok(None);
+        }
+        self.checked = Some(newest);
+        Ok(Some(newest.revision))
+    }
+
+    async fn contents(&mut self, revision: Option<u64>) -> Result<Contents, Status> {
+        let page = self.list(revision).await?;
+        let mut versions = Vec::from_iter(page.items.iter().map(|item| (&item.uid, &item.version)));
+        versions.sort_unstable();
+        let mut hasher = DefaultHasher::new();
+        versions.hash(&mut hasher);
+        Ok(Contents { revision: self.accept(&page)?, digest: hasher.finish() })
+    }
+
+    /// The watched objects at a revision, or at the newest.
+    fn list(&self, revision: Option<u64>) -> impl Future<Output = Result<Page, Status>> + use<> {
+        super::list::read(self.source.clone(), self.form, Range { revision, ..Range::default() })
     }
 
     fn failed(&self, at: Option<u64>, cause: Status) -> State {
@@ -258,11 +308,8 @@ impl Follower {
 
     /// The changes that lead from one state, or from nothing, to another.
     async fn compare(&mut self, from: Option<u64>, to: Option<u64>) -> Result<State, Status> {
-        let list = |revision| {
-            super::list::read(self.source.clone(), self.form, Range { revision, ..Range::default() })
-        };
-        let old = if from.is_some() { list(from).await?.items } else { Vec::new() };
-        let new = list(to).await?;
+        let old = if from.is_some() { self.list(from).await?.items } else { Vec::new() };
+        let new = self.list(to).await?;
         let to = self.accept(&new)?;
 
         let mut old: HashMap<String, Item> = old.into_iter().map(|item| (item.uid.clone(), item)).collect();

@@ -16,7 +16,6 @@ mod watch;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
@@ -152,12 +151,6 @@ fn asks_for(entry: &str, form: &str, version: &str) -> bool {
     let media_type = entry.split(';').next().unwrap_or_default().trim();
     matches!(media_type, json::MEDIA_TYPE | "application/*" | "*/*")
         && (parameter("as="), parameter("v=")) == (form, version)
-}
-
-/// How long a member has asked to be left alone.
-fn retry_after(refusal: &Status) -> Option<Duration> {
-    let seconds = refusal.details.as_ref()?.retry_after_seconds?;
-    Some(Duration::from_secs(seconds.into()))
 }
 
 /// Tells the caller to list again.

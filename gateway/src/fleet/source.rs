@@ -15,9 +15,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use url::form_urlencoded::Serializer;
 
+use super::Fleet;
 use super::page::{Form, Page};
 use super::version::Key;
-use super::{Fleet, retry_after};
 use crate::identity::Caller;
 use crate::json;
 use crate::registry::Cluster;
@@ -191,7 +191,7 @@ impl Source {
                 return Ok(self.relaying_warnings(response));
             }
             let refusal = refusal_in(response).await;
-            let pause = retry_after(&refusal).unwrap_or_default().max(SHORTEST_THROTTLED_PAUSE);
+            let pause = refusal.pause().unwrap_or_default().max(SHORTEST_THROTTLED_PAUSE);
             let is_throttled = refusal.code == StatusCode::TOO_MANY_REQUESTS;
             if !is_throttled || began.elapsed() + pause >= fleet.gateway.limits.fleet_member_timeout() {
                 return Err(refusal);

@@ -184,8 +184,15 @@ impl Authenticator {
     /// Who signed for the request. [`Self::confirm`] says whether that still counts.
     pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Caller>, Status> {
         let token = bearer(headers).ok_or(Refusal::Missing)?;
-        if let Some(caller) = self.verified.read().get(token) {
-            return Ok(caller.clone());
+        let known = self.verified.read().get(token).cloned();
+        if let Some(caller) = known {
+            if let (SigningKey::Issuers(key), Some(oidc)) = (&caller.key, &self.oidc)
+                && !oidc.has_key(key)
+            {
+                // The last answer may have come from a replica of the issuer that lags behind.
+                Box::pin(oidc.refresh_keys()).await;
+            }
+            return Ok(caller);
         }
         // Boxed, so that every request's future need not have room for a call to the issuer.
         let caller = Arc::new(Box::pin(self.verify(token)).await.inspect_err(|refusal| self.log(refusal))?);

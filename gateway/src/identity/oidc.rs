@@ -108,6 +108,11 @@ impl Oidc {
         self.keys.current().is_some_and(|keys| keys.iter().any(|published| published.key == *key))
     }
 
+    /// Waits until the issuer has been asked for its keys again.
+    pub(super) async fn refresh_keys(&self) {
+        self.keys.refresh().await;
+    }
+
     /// Returns whom the token names, and the key that signed it.
     pub(super) async fn verify(&self, token: &str) -> Result<(Identity, PublicKey), Refusal> {
         let token = Unverified::parse(token).ok_or_else(|| Refusal::invalid("it is not a signed JWT"))?;

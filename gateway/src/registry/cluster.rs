@@ -1,6 +1,7 @@
 //! A registered cluster, ready to be called.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bcs_model::json::ValueExt;
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::kinds::{ClusterSpec, Object};
-use crate::bcs::Outlines;
+use super::queues::{Queues, QueuesByCluster};
 use crate::driver::{Driver, Drivers};
 
 /// How long a definition is believed to exist. That it does not is never remembered.
@@ -22,7 +23,7 @@ const DEFINITION_MEMORY: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Driver,
-    pub(crate) outlines: Outlines,
+    pub(crate) queues: Arc<Queues>,
     labels: BTreeMap<String, String>,
     definitions: Mutex<HashMap<String, (Instant, CustomKind)>>,
 }
@@ -36,12 +37,13 @@ impl Cluster {
     pub(super) fn new(
         Object { metadata, spec }: Object<ClusterSpec>,
         drivers: &Drivers,
+        queues: &QueuesByCluster,
     ) -> Result<Self, Status> {
         let id = ClusterId { uid: metadata.uid, name: metadata.name };
         Ok(Self {
             driver: drivers.open(&id, spec)?,
+            queues: queues.get(id.uid),
             id,
-            outlines: Outlines::default(),
             labels: metadata.labels,
             definitions: Mutex::default(),
         })

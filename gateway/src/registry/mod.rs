@@ -10,6 +10,7 @@ mod delegations;
 mod describe;
 mod in_use;
 pub(crate) mod kinds;
+mod queues;
 mod records;
 mod removal;
 mod restore;
@@ -153,7 +154,7 @@ impl Registry {
         let _turn = self.updating.lock().await;
         let objects = self.reserved.objects(Freshness::Cached).await?;
         if objects.revision() != self.current.load().revision() {
-            let records = Records::new(objects, self.drivers.clone());
+            let records = self.current.load().followed_by(objects);
             self.drivers.token_files.tie(&records).await?;
             self.current.store(Arc::new(records));
         }

@@ -19,6 +19,7 @@ use super::kinds::{
     CLUSTERS, DELEGATIONS, Delegation, FLEETS, FleetSpec, GRANTS, GrantSpec, Object, Reach, Subject, TOKENS,
     Token, TokenSpec,
 };
+use super::queues::QueuesByCluster;
 use crate::driver::Drivers;
 
 /// Callers choose the namespaces that are asked about, so the answers need a bound.
@@ -30,6 +31,7 @@ type Remembered<T> = RwLock<HashMap<String, Arc<T>>>;
 pub(crate) struct Records {
     objects: Objects,
     drivers: Arc<Drivers>,
+    queues: Arc<QueuesByCluster>,
     clusters: Remembered<Cluster>,
     tokens: Remembered<Token>,
     delegations: Remembered<Delegation>,
@@ -53,6 +55,7 @@ impl Records {
         Self {
             objects,
             drivers,
+            queues: Arc::default(),
             clusters: Remembered::default(),
             tokens: Remembered::default(),
             delegations: Remembered::default(),
@@ -61,6 +64,11 @@ impl Records {
             oldest_tokens: OnceLock::new(),
             times: RwLock::default(),
         }
+    }
+
+    /// The records of a later state of the registry.
+    pub(super) fn followed_by(&self, objects: Objects) -> Self {
+        Self { queues: self.queues.clone(), ..Self::new(objects, self.drivers.clone()) }
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -72,7 +80,7 @@ impl Records {
             return Ok(Some(cluster.clone()));
         }
         let Some(object) = self.get(CLUSTERS, id) else { return Ok(None) };
-        Ok(Some(remember(&self.clusters, id, Cluster::new(object, &self.drivers)?)))
+        Ok(Some(remember(&self.clusters, id, Cluster::new(object, &self.drivers, &self.queues)?)))
     }
 
     pub(crate) fn kubernetes_cluster_ids(&self) -> Vec<String> {

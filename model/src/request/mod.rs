@@ -114,6 +114,14 @@ impl ApiRequest {
         };
         Ok(Self { verb, segments, target, query })
     }
+
+    /// Whether Kubernetes gives the request no deadline.
+    pub fn is_long_running(&self) -> bool {
+        let subresource = self.target.as_ref().and_then(|target| target.subresource.as_deref());
+        self.verb == Verb::Watch
+            || matches!(subresource, Some("attach" | "exec" | "log" | "portforward" | "proxy"))
+            || matches!(&self.segments[..], [debug, pprof, ..] if debug == "debug" && pprof == "pprof")
+    }
 }
 
 /// Splits and decodes a path, refusing the forms that two servers might read differently.

@@ -122,6 +122,8 @@ enum Newest {
 struct Member {
     newest: std::sync::Mutex<Newest>,
     lists: AtomicUsize,
+    /// Lists of revision 1, of which it serves only this many before that revision is compacted.
+    past_lists_left: AtomicUsize,
     watches: AtomicUsize,
 }
 
@@ -143,7 +145,10 @@ async fn serve_ships(State(member): State<Arc<Member>>, RawQuery(query): RawQuer
         )
     };
     if query.contains("Exact") {
-        return list("1", &[]).into_response();
+        let left = member
+            .past_lists_left
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+        return if left.is_ok() { list("1", &[]).into_response() } else { StatusCode::GONE.into_response() };
     }
     member.lists.fetch_add(1, Ordering::Relaxed);
     match *member.newest.lock().unwrap() {
@@ -155,7 +160,12 @@ async fn serve_ships(State(member): State<Arc<Member>>, RawQuery(query): RawQuer
 
 impl Member {
     async fn start(gateway: &Gateway) -> (Arc<Self>, HttpsServer) {
-        let member = Arc::new(Self { newest: Newest::Unchanged.into(), lists: 0.into(), watches: 0.into() });
+        let member = Arc::new(Self {
+            newest: Newest::Unchanged.into(),
+            lists: 0.into(),
+            past_lists_left: 1.into(),
+            watches: 0.into(),
+        });
         let routes = Router::new().route(SHIPS, get(serve_ships)).with_state(member.clone());
         let server = HttpsServer::start(routes, &[]).await;
         gateway.add_kubernetes("far", &Api::new(&server.url, "token", &server.ca)).await;
@@ -180,6 +190,15 @@ async fn a_fleet_keeps_a_silent_stream_until_it_has_missed_a_change() {
     member.keeps_its_watch(Newest::Unchanged).await;
     member.keeps_its_watch(Newest::Refused(StatusCode::GATEWAY_TIMEOUT)).await;
     *member.newest.lock().unwrap() = Newest::HasShip;
+    assert_eq!(summary(&watch.event().await), "ADDED far/argo");
+}
+
+#[tokio::test]
+async fn a_fleet_connects_again_when_it_can_no_longer_check_a_silent_stream() {
+    let gateway = Gateway::builder().flags(&SILENCE).start().await;
+    let (member, _server) = Member::start(&gateway).await;
+    member.past_lists_left.store(0, Ordering::Relaxed);
+    let mut watch = fleet_of(&gateway, "far").await.watch(SHIPS).await;
     assert_eq!(summary(&watch.event().await), "ADDED far/argo");
 }
 

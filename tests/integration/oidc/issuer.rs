@@ -38,11 +38,14 @@ impl Key {
             "ES256" => (&rcgen::PKCS_ECDSA_P256_SHA256, "P-256"),
             "ES384" => (&rcgen::PKCS_ECDSA_P384_SHA384, "P-384"),
             "ES512" => (&rcgen::PKCS_ECDSA_P521_SHA512, "P-521"),
+            "EdDSA" => (&rcgen::PKCS_ED25519, "Ed25519"),
             _ => (&rcgen::PKCS_RSA_SHA256, ""),
         };
         let pair = KeyPair::generate_for(scheme).unwrap();
         let mut jwk = if curve.is_empty() {
             json!(Jwk::from_encoding_key(&rsa(&pair), Algorithm::RS256).unwrap())
+        } else if algorithm == "EdDSA" {
+            json!({"kty": "OKP", "crv": curve, "x": encode(pair.public_key_raw())})
         } else {
             let point = &pair.public_key_raw()[1..];
             let (x, y) = point.split_at(point.len() / 2);
@@ -66,6 +69,8 @@ impl Key {
         let signature = if self.jwk["kty"] == "RSA" {
             let algorithm = header["alg"].as_str().unwrap().parse().unwrap();
             jsonwebtoken::crypto::sign(message.as_bytes(), &rsa(&self.pair), algorithm).unwrap()
+        } else if self.jwk["kty"] == "OKP" {
+            encode(self.pair.sign(message.as_bytes()).unwrap())
         } else {
             let width = self.pair.public_key_raw().len() / 2;
             encode(fixed_width(&self.pair.sign(message.as_bytes()).unwrap(), width))

@@ -100,11 +100,12 @@ async fn the_released_migration_keeps_its_checksum_and_its_revisions() {
     let [released, new] = [Database::fresh().await, Database::fresh().await];
     let mut connection = sqlx::PgConnection::connect(&released.url).await.unwrap();
     sqlx::migrate!("../migrations/postgres").run_to(1, &mut connection).await.unwrap();
-    let checksum = "SELECT checksum FROM _sqlx_migrations WHERE version = 1";
-    let as_released = released.sql(checksum).await;
+    let checksum = "SELECT encode(checksum, 'hex') FROM _sqlx_migrations WHERE version = 1";
+    let as_released =
+        "22249fad79c2f07670062d9303ee6b16e600ab56d9f9033e50d8ec06ce8fb1a4d29dca23d08c13ef097698602348f161";
     for database in [&released, &new] {
         operator(database).run("migrate").await.ok();
-        assert_eq!(database.sql(checksum).await, as_released);
+        assert_eq!(database.sql(checksum).await.trim(), as_released);
         assert_eq!(database.sql("SELECT check_lineage(); SELECT first_revision FROM meta").await.trim(), "1");
     }
 }

@@ -42,7 +42,8 @@ struct Route {
     ca_bundle: String,
     /// Empty when the URL's own host is the place to connect to.
     backends: Vec<Backend>,
-    is_proxied: bool,
+    /// The host that a proxy is asked for, if the call goes through one.
+    proxied_host: Option<String>,
 }
 
 /// Calls webhooks for one cluster, whose Services it knows.
@@ -70,7 +71,8 @@ impl Caller {
         }
         let proxy = if backends.is_empty() { self.clients.proxy_for(&url)? } else { None };
         let ca_bundle = config.ca_bundle.clone().unwrap_or_default();
-        let client = self.clients.get(Route { ca_bundle, backends, is_proxied: proxy.is_some() }, proxy)?;
+        let proxied_host = if proxy.is_some() { url.host_str().map(str::to_owned) } else { None };
+        let client = self.clients.get(Route { ca_bundle, backends, proxied_host }, proxy).await?;
         exchange(&client, url, body.into(), timeout).await
     }
 
@@ -146,9 +148,14 @@ impl Clients {
         Proxy::from_environment(url).map_err(|error| format!("the gateway's {error}"))
     }
 
-    fn get(&self, route: Route, proxy: Option<Proxy>) -> Result<Client, String> {
+    async fn get(&self, route: Route, proxy: Option<Proxy>) -> Result<Client, String> {
         if let Some(client) = self.by_route.lock().get(&route) {
             return Ok(client.clone());
+        }
+        if let Some(host) = &route.proxied_host
+            && !self.reach.permits_name(host).await
+        {
+            return Err(OUT_OF_REACH.into());
         }
         let trust = Trust::from_base64(&route.ca_bundle)
             .map_err(|error| format!("its caBundle cannot be used: {error}"))?;
@@ -157,7 +164,7 @@ impl Clients {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         // The only name that a proxied call resolves is the proxy's, which is the operator's own choice.
-        if !route.is_proxied {
+        if route.proxied_host.is_none() {
             builder = builder
                 .dns_resolver(Resolver { reach: self.reach.clone(), backends: route.backends.clone() });
         }

@@ -1,8 +1,14 @@
 //! Which addresses webhooks may be at. Whoever registers a webhook makes the gateway connect for them.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
 use ipnet::IpNet;
+use tokio::net::lookup_host;
+use tokio::time::timeout;
+
+/// Behind a proxy, questions about outside names often get no answer at all.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Where cloud machines serve their credentials: link-local addresses, and one that is not.
 const GUARDED: [IpNet; 3] = [
@@ -25,6 +31,14 @@ impl Reach {
     /// Whether the operator has named any range.
     pub(super) fn is_limited(&self) -> bool {
         !self.allow.is_empty() || !self.deny.is_empty()
+    }
+
+    /// For a name that a proxy will resolve. One that is unknown here is left to the proxy's own rules.
+    pub(super) async fn permits_name(&self, name: &str) -> bool {
+        match timeout(LOOKUP_TIMEOUT, lookup_host((name, 0))).await {
+            Ok(Ok(mut found)) => found.all(|address| self.permits(address.ip())),
+            _ => true,
+        }
     }
 
     pub(super) fn permits(&self, address: IpAddr) -> bool {
@@ -78,6 +92,15 @@ mod tests {
     #[test]
     fn link_local_can_be_allowed_by_name() {
         check("169.254.7.0/24 fe80::/10", "", "169.254.7.1 fe80::1", "169.254.8.1");
+    }
+
+    #[tokio::test]
+    async fn a_name_for_a_proxy_is_judged_by_what_it_means_here() {
+        let guarded = Reach { deny: vec!["127.0.0.0/8".parse().unwrap()], ..Reach::default() };
+        assert!(!guarded.permits_name("localhost").await);
+        assert!(Reach::default().permits_name("localhost").await);
+        // This name is too long to be looked up.
+        assert!(guarded.permits_name(&"x".repeat(70)).await);
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod connector;
 mod parameters;
 mod schema;
 mod tls;
+mod tls_relay;
 
 use std::collections::HashSet;
 use std::sync::Arc;

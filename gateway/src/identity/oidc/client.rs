@@ -1,6 +1,5 @@
 //! Fetches an OpenID Connect issuer's documents.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -20,9 +19,8 @@ impl IssuerClient {
     /// Trusts only the authorities in `ca_file`, or the system's if there is no file.
     pub(super) fn new(ca_file: Option<&Path>) -> Result<Self> {
         let trust = match ca_file {
-            Some(file) => {
-                read_trust(file).with_context(|| format!("cannot use --oidc-ca-file {}", file.display()))?
-            }
+            Some(file) => Trust::from_file(file)
+                .with_context(|| format!("cannot use --oidc-ca-file {}", file.display()))?,
             None => Trust::System,
         };
         Ok(Self { tls: trust.client_config(None) })
@@ -37,8 +35,4 @@ impl IssuerClient {
             request.send().await.map_err(|error| anyhow!("{url}: {}", bcs_net::explain(&error)))?;
         Ok(response.error_for_status()?.json().await?)
     }
-}
-
-fn read_trust(file: &Path) -> Result<Trust> {
-    Ok(Trust::only(&fs::read(file)?)?)
 }

@@ -10,9 +10,11 @@ use futures_util::future::BoxFuture;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, PgConnection, Row};
+use tokio::time::{Instant, timeout};
 
 use super::parameters::{Parameters, invalid};
-use super::tls::{self, Mode, Tls};
+use super::tls::{Mode, Tls};
+use super::tls_relay;
 use crate::database::pool::Connect;
 use crate::{Error, WriteObstacle};
 
@@ -124,7 +126,7 @@ impl Connector {
         let mut problems = Vec::new();
         let mut found_read_only = false;
         for (index, host) in self.hosts.iter().enumerate().cycle().skip(first).take(self.hosts.len()) {
-            let attempt = tokio::time::timeout(self.time_per_host, self.connect_to_host(host)).await;
+            let attempt = timeout(self.time_per_host, self.connect_to_host(host)).await;
             match attempt.unwrap_or(Err(HostError::Silent(self.time_per_host))) {
                 Ok(connection) => {
                     self.last_good.store(index, Ordering::Relaxed);
@@ -152,8 +154,14 @@ impl Connector {
             None => tokio::net::lookup_host((host.name.as_str(), host.port)).await?.collect(),
         };
         let mut problem = None;
-        for address in addresses {
-            match async { self.set_up(self.log_in(host, address).await?).await }.await {
+        let started = Instant::now();
+        for (tried, &address) in addresses.iter().enumerate() {
+            // The addresses share the host's time, so that a silent one leaves some for the rest.
+            let share =
+                self.time_per_host.saturating_sub(started.elapsed()) / (addresses.len() - tried) as u32;
+            let attempt =
+                timeout(share, async { self.set_up(self.log_in(host, address).await?).await }).await;
+            match attempt.unwrap_or(Err(HostError::Silent(share))) {
                 Ok(connection) => return Ok(connection),
                 // What a server said at one address tells more than that none listens at another.
                 Err(error) if problem.is_some() && error.is_io() => {}
@@ -167,7 +175,7 @@ impl Connector {
     /// that fails its check is no reason to send the password in the clear.
     async fn log_in(&self, host: &Host, address: SocketAddr) -> Result<PgConnection, HostError> {
         let plain = async || Ok(host.options.clone().host(&address.ip().to_string()).connect().await?);
-        let encrypted = async || tls::connect(&self.tls, address, &host.name, &host.options).await;
+        let encrypted = async || tls_relay::connect(&self.tls, address, &host.name, &host.options).await;
         match self.tls.mode {
             Mode::Disable => plain().await,
             Mode::Allow => match plain().await {

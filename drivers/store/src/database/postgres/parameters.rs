@@ -72,7 +72,7 @@ pub(super) struct Parameters(HashMap<String, String>);
 
 impl Parameters {
     pub(super) fn read(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        let mut values = parse(url)?;
+        let mut values = parse(url, variable("PGSSLMODE"))?;
         if let Some(name) = values.keys().filter(|name| !KNOWN.iter().any(|known| known.0 == *name)).min() {
             return Err(unknown(name));
         }
@@ -134,7 +134,7 @@ pub(super) fn invalid(problem: &str) -> Error {
 
 /// Splits `postgres://[user[:password]@][host[:port][,…]][/dbname][?name=value[&…]]`. That is no URL to the `url`
 /// crate once it has several hosts.
-fn parse(url: &str) -> Result<HashMap<String, String>, Error> {
+fn parse(url: &str, inherited_mode: Option<String>) -> Result<HashMap<String, String>, Error> {
     let Some(("postgres" | "postgresql", rest)) = url.split_once("://") else {
         return Err(invalid("it must start with postgres://"));
     };
@@ -171,10 +171,12 @@ fn parse(url: &str) -> Result<HashMap<String, String>, Error> {
         let name = decode(name)?;
         let value = decode(value)?;
         if name == "ssl" && value == "true" {
-            // This is JDBC's way to ask for TLS. It must not undo a stricter mode before it.
-            if !values.get("sslmode").is_some_and(|mode| mode.starts_with("verify-")) {
-                values.insert("sslmode".to_owned(), "require".to_owned());
-            }
+            // This is JDBC's way to ask for TLS. It must not undo a stricter mode before it, or in `PGSSLMODE`.
+            let mode = match values.get("sslmode").or(inherited_mode.as_ref()) {
+                Some(stricter) if stricter.starts_with("verify-") => stricter.clone(),
+                _ => "require".to_owned(),
+            };
+            values.insert("sslmode".to_owned(), mode);
         } else {
             values.insert(name, value);
         }
@@ -220,6 +222,19 @@ mod tests {
         let values = ["user", "password", "dbname", "options"].map(|name| given.get(name).unwrap());
         assert_eq!(values, ["ann", "p@s+s?", "d b", "-c x=a+b"]);
         assert_eq!(read("postgresql://").unwrap().get("user"), Some("from-variable"));
+    }
+
+    #[test]
+    fn ssl_true_never_weakens_a_mode() {
+        for (query, inherited, expected) in [
+            ("ssl=true", "disable", "require"),
+            ("ssl=true", "verify-full", "verify-full"),
+            ("sslmode=verify-ca&ssl=true", "prefer", "verify-ca"),
+        ] {
+            let variable = |name: &str| (name == "PGSSLMODE").then(|| inherited.to_owned());
+            let given = Parameters::read(&format!("postgres://host/db?{query}"), variable).unwrap();
+            assert_eq!(given.get("sslmode"), Some(expected), "{query} with {inherited}");
+        }
     }
 
     #[test]

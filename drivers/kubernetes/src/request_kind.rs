@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::request::ApiRequest;
 use http::{Request, header};
 use http_body::Body as _;
 
 /// The traits of one request that decide how it is sent and how long it may take.
 #[derive(Clone, Copy)]
-pub(crate) struct Conduct {
+pub(crate) struct RequestKind {
     /// It changes nothing, so it may be sent twice.
     pub(crate) is_read: bool,
     /// Kubernetes gives it no deadline.
@@ -18,7 +18,7 @@ pub(crate) struct Conduct {
     pub(crate) is_proxied: bool,
 }
 
-impl Conduct {
+impl RequestKind {
     pub(crate) fn of(request: &Request<Body>) -> Self {
         let api = request.extensions().get::<Arc<ApiRequest>>();
         let subresource = api.and_then(|api| api.target.as_ref()?.subresource.as_deref());
@@ -29,10 +29,7 @@ impl Conduct {
                 && request.body().is_end_stream()
                 && !request.headers().contains_key(header::UPGRADE)
                 && !opens_a_session,
-            is_long_running: opens_a_session
-                || matches!(subresource, Some("log" | "proxy"))
-                || api.is_some_and(|api| api.verb == Verb::Watch)
-                || request.uri().path().starts_with("/debug/pprof/"),
+            is_long_running: api.is_some_and(|api| api.is_long_running()),
             is_proxied: subresource == Some("proxy"),
         }
     }
