@@ -32,6 +32,8 @@ pub struct Gateway {
     /// The same client, but a body may be silent for longer than [`SILENCE_TIMEOUT`].
     watches: Client,
     root: Url,
+    /// For messages. It holds no password.
+    proxy_address: Option<String>,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -66,7 +68,8 @@ impl Gateway {
             .http2_keep_alive_interval(PING_INTERVAL)
             .http2_keep_alive_timeout(PING_TIMEOUT)
             .build()?;
-        Ok(Self { http, watches, root, on_warning: Arc::new(|_| {}) })
+        let proxy_address = proxy.as_ref().map(Proxy::address);
+        Ok(Self { http, watches, root, proxy_address, on_warning: Arc::new(|_| {}) })
     }
 
     /// Sets who hears the server's warnings and the library's own.
@@ -157,6 +160,9 @@ impl Gateway {
                       keys/ca.crt in its data directory";
         }
         if error.is_connect() {
+            if let Some(proxy) = &self.proxy_address {
+                cause += &format!(" (through the proxy {proxy}, from HTTPS_PROXY)");
+            }
             Error::Unreachable { gateway: self.root.to_string(), cause }
         } else {
             Error::Interrupted(cause)

@@ -78,8 +78,13 @@ pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a 
 
 /// Why a call got no answer, in a few words that can follow a colon.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
-    match CertificateFault::behind(error) {
-        Some(fault) => format!("its certificate {fault}"),
-        None => causes(error).last().unwrap_or(error).to_string(),
+    if let Some(fault) = CertificateFault::behind(error) {
+        return format!("its certificate {fault}");
     }
+    let cause = causes(error).last().unwrap_or(error).to_string();
+    // hyper exports no type for this, and keeps the proxy's status code to itself.
+    if cause == "tunnel error: unsuccessful" {
+        return "the proxy refused to connect there; check its login, its rules and its log".into();
+    }
+    cause
 }

@@ -7,6 +7,8 @@ use ipnet::IpNet;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::{Host, Url};
 
+const REMEDY: &str = "must be a URL like http://USER:PASSWORD@HOST:PORT, or the same with https or socks5; check the \
+                      port, and write a # in the password as %23, a / as %2F and a ? as %3F";
 const SOCKS_PORT: u16 = 1080;
 
 /// An HTTP, HTTPS or SOCKS5 proxy. It has no `Debug`, so that its password cannot reach a log.
@@ -17,10 +19,10 @@ pub struct Proxy(Url);
 #[derive(Debug, thiserror::Error)]
 pub enum ProxyError {
     /// It was given as a setting.
-    #[error("must be an http://, https:// or socks5:// URL")]
+    #[error("{REMEDY}")]
     Url,
     /// It came from the environment.
-    #[error("HTTPS_PROXY must be an http://, https:// or socks5:// URL")]
+    #[error("HTTPS_PROXY {REMEDY}")]
     Variable,
 }
 

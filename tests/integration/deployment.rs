@@ -94,6 +94,9 @@ async fn the_chart_passes_values_on_as_they_were_written() {
     ] {
         assert_eq!(container(values, arguments).await["image"], format!("bcs:{tag}"));
     }
+    for (values, port) in [("", 8443), ("flags: {listen: '[::]:9443'}", 9443)] {
+        assert_eq!(container(values, "").await["ports"][0]["containerPort"], port);
+    }
 
     let values =
         "{clusterDomain: corp, tlsNames: [a.example], extraEnv: [{name: NO_PROXY, value: .corp}], flags: {

@@ -133,6 +133,16 @@ async fn every_call_names_its_caller_and_goes_through_the_environments_proxy() {
         assert_eq!(proxy.tunnels()[0].login, "ann:p@ss");
         assert!(witness.seen()[0].1["user-agent"].as_bytes().starts_with(b"bcs-client/"));
     }
+    let closed = format!("127.0.0.1:{}", free_port());
+    let refusal = Tool::client(&hidden)
+        .env("HTTPS_PROXY", &format!("ann:secret@{closed}"))
+        .run("cluster list")
+        .await
+        .failed();
+    assert!(
+        refusal.contains(&format!("through the proxy http://{closed}")) && !refusal.contains("secret"),
+        "{refusal}"
+    );
     let mistake = "ftp://ann:secret@proxy";
     for refusal in [
         Tool::client(&hidden).env("HTTPS_PROXY", mistake).run("cluster list").await.failed(),

@@ -51,7 +51,7 @@ spec:
             - {{ toJson . }}
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
+            - {name: https, containerPort: {{ (include "bcs.flags" . | fromJson).listen | splitList ":" | last | int }}}
           startupProbe:
             httpGet: {path: /livez, port: https, scheme: HTTPS}
             periodSeconds: 2

@@ -90,7 +90,7 @@ impl Pulse {
 }
 
 /// Says what went wrong in words fit for a caller, who is not to learn the server's address.
-pub(crate) fn describe(error: &hyper_util::client::legacy::Error) -> String {
+pub(crate) fn describe(error: &hyper_util::client::legacy::Error, is_proxied: bool) -> String {
     let failed_at_proxy = bcs_net::causes(error).any(|cause| cause.is::<ProxyFailure>());
     if let Some(fault) = CertificateFault::behind(error) {
         let peer = if failed_at_proxy { "proxy" } else { "API server" };
@@ -100,6 +100,8 @@ pub(crate) fn describe(error: &hyper_util::client::legacy::Error) -> String {
         "its proxy cannot be reached, or refuses to connect to its API server; the gateway's log says which"
     } else if bcs_net::causes(error).any(|cause| cause.is::<rustls::Error>()) {
         "the TLS handshake with its API server failed"
+    } else if error.is_connect() && is_proxied {
+        "its API server cannot be reached through its proxy"
     } else if error.is_connect() {
         "its API server cannot be reached"
     } else {

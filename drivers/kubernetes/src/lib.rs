@@ -21,6 +21,7 @@ use std::time::Duration;
 use axum::body::Body;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
+use bcs_net::Proxy;
 use http::{Request, Response, StatusCode, Uri, Version, header};
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -47,6 +48,8 @@ struct Upstream {
     /// Where the gateway serves this cluster.
     prefix: String,
     server: Uri,
+    /// For the log. It holds no password.
+    proxy_address: Option<String>,
     token: Token,
     client: Client<Connector, Body>,
     /// Opens a new connection for each request.
@@ -69,6 +72,7 @@ impl Kubernetes {
             id: id.to_owned(),
             prefix: format!("/clusters/{id}"),
             server,
+            proxy_address: endpoint.proxy(credentials)?.as_ref().map(Proxy::address),
             token: Token::new(credentials)?,
             client,
             unpooled,
@@ -96,8 +100,10 @@ impl Kubernetes {
         let mut response = tokio::select! {
             biased;
             answer = upstream.send(request, kind) => answer.map_err(|error| {
-                tracing::warn!(cluster = upstream.id, ?error, "the API server gave no answer");
-                upstream.no_answer(kind.is_read || error.is_connect(), &connect::describe(&error))
+                let proxy = upstream.proxy_address.as_deref();
+                let cause = bcs_net::explain(&error);
+                tracing::warn!(cluster = upstream.id, proxy, cause, "the API server gave no answer");
+                upstream.no_answer(kind.is_read || error.is_connect(), &connect::describe(&error, proxy.is_some()))
             })?,
             () = upstream.pulse.stopped(patience) => {
                 tracing::warn!(cluster = upstream.id, "the API server stopped answering");

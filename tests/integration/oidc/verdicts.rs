@@ -11,8 +11,9 @@ use crate::identity::with;
 /// The user's name followed by their groups, or `None` for a 401.
 async fn verdict(server: &Api, token: &str) -> Option<Vec<Value>> {
     let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-    let answer =
-        server.with_token(token).post("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await;
+    // kube-apiserver closes an HTTP/2 connection after a 401, which would fail the other cases on it.
+    let caller = Api::new(&server.url, token, &server.ca);
+    let answer = caller.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await;
     if answer.code == 401 {
         return None;
     }
@@ -184,6 +185,7 @@ async fn required_claims_and_emails_get_kube_apiservers_verdict() {
         ("a part of the value", saying(json!({"unit": "ou=a"}))),
         ("the value in a list", saying(json!({"hd": ["example.com"]}))),
         ("the value as a boolean", saying(json!({"mfa": true}))),
+        ("a number as the subject", saying(json!({"sub": 5}))),
         ("no email", saying(json!({"email": null}))),
         ("an unverified email", saying(json!({"email_verified": false}))),
         ("an email verified in words", saying(json!({"email_verified": "true"}))),

@@ -33,6 +33,7 @@ pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity
         options.oidc_audience.as_deref().is_some_and(|ours| audiences.contains(&ours)),
         "its audience is {audiences:?}, which does not include the gateway's --oidc-audience"
     );
+    ensure!(claims["sub"].is_string() || claims["sub"].is_null(), "its \"sub\" claim is not a string");
     let expires = seconds(claims, "exp")?.context("it has no \"exp\" claim")?;
     if let Some(start) = seconds(claims, "nbf")?
         && start > Timestamp::now().as_second() + NOT_BEFORE_LEEWAY_SECONDS

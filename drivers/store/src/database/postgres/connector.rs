@@ -77,8 +77,16 @@ pub(super) enum HostError {
     Tls(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    #[error(transparent)]
+    #[error("{}", servers_words(.0))]
     Session(#[from] sqlx::Error),
+}
+
+/// sqlx would add a line number of Postgres's own source, which reads like one in the user's file.
+fn servers_words(error: &sqlx::Error) -> String {
+    match error.as_database_error() {
+        Some(reported) => reported.message().to_owned(),
+        None => error.to_string(),
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

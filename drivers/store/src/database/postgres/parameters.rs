@@ -88,7 +88,7 @@ impl Parameters {
             if let Only(allowed) = allowed
                 && !allowed.contains(&value.as_str())
             {
-                return Err(unsupported(&origin, allowed));
+                return Err(unsupported(name, &origin, allowed));
             }
             values.insert((*name).to_owned(), value);
         }
@@ -119,13 +119,17 @@ fn unknown(name: &str) -> Error {
     ))
 }
 
-fn unsupported(origin: &str, allowed: &[&str]) -> Error {
+fn unsupported(name: &str, origin: &str, allowed: &[&str]) -> Error {
     let choices: Vec<&str> = allowed.iter().copied().filter(|value| !value.is_empty()).collect();
-    Error::Unsuitable(if choices.is_empty() {
-        format!("the gateway cannot honour {origin}: remove it")
-    } else {
-        format!("the gateway cannot honour the value of {origin}: use one of {}", choices.join(", "))
-    })
+    let advice = match name {
+        // Offering the weaker values alone would drop the protection that the user asked for.
+        "channel_binding" => {
+            "replace it with sslmode=verify-full, which also keeps out an impostor".to_owned()
+        }
+        _ if choices.is_empty() => "remove it".to_owned(),
+        _ => format!("remove it, or use {}", choices.join(" or ")),
+    };
+    Error::Unsuitable(format!("the gateway cannot honour the value of {origin}: {advice}"))
 }
 
 pub(super) fn invalid(problem: &str) -> Error {

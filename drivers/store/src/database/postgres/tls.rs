@@ -157,6 +157,6 @@ fn certificates(parameter: &str, file: &Path) -> Result<Vec<CertificateDer<'stat
     match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(found) if found.is_empty() => Err(format!("{parameter} holds no certificate in PEM")),
         Ok(found) => Ok(found),
-        Err(error) => Err(format!("cannot read {parameter}: {error}")),
+        Err(error) => Err(format!("cannot read {parameter} at {}: {error}", file.display())),
     }
 }
