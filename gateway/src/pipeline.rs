@@ -100,7 +100,9 @@ impl Gateway {
         exchange.driver = destination.driver_name();
 
         // The body is read only now, so that nobody who is refused makes us hold one.
-        if !(call.reaches_a_workload() && call.dialect == Dialect::Kubernetes && destination.is_kubernetes())
+        if !(call.api.reaches_a_workload()
+            && call.dialect == Dialect::Kubernetes
+            && destination.is_kubernetes())
         {
             let body = &mut std::mem::take(request.body_mut());
             if call.api.verb.is_read() {

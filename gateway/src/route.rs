@@ -108,17 +108,8 @@ impl Call {
     pub(crate) fn is_stream(&self) -> bool {
         self.api.verb == Verb::Watch
             || (self.upgrade && self.api.verb.is_read())
-            || self.reaches_a_workload()
-            || (self.subresource() == Some("log") && self.api.query.flag("follow"))
-    }
-
-    /// Whether the API server only relays the call, so that its body is no API object.
-    pub(crate) fn reaches_a_workload(&self) -> bool {
-        matches!(self.subresource(), Some("exec" | "attach" | "portforward" | "proxy"))
-    }
-
-    fn subresource(&self) -> Option<&str> {
-        self.api.target.as_ref()?.subresource.as_deref()
+            || self.api.reaches_a_workload()
+            || (self.api.subresource() == Some("log") && self.api.query.flag("follow"))
     }
 }
 

@@ -4,15 +4,16 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bcs_net::CertificateFault;
+use bcs_net::{CertificateFault, Proxy};
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use rustls::ClientConfig;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{BoxError, Service, ServiceExt};
 
 use crate::dial::{Dialer, ProxyFailure};
-use crate::settings::{Credentials, Endpoint, SettingsError};
+use crate::settings::{Endpoint, SettingsError};
 
 /// Covers the TLS handshake too: a frozen server's kernel still accepts connections.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -24,9 +25,12 @@ type Https = HttpsConnector<Dialer>;
 pub(crate) struct Connector(Https);
 
 impl Connector {
-    pub(crate) fn new(endpoint: &Endpoint, credentials: &Credentials) -> Result<Self, SettingsError> {
-        let tls = endpoint.tls(credentials)?;
-        let dialer = Dialer::new(endpoint.proxy(credentials)?, &tls)?;
+    pub(crate) fn new(
+        endpoint: &Endpoint,
+        tls: ClientConfig,
+        proxy: Option<Proxy>,
+    ) -> Result<Self, SettingsError> {
+        let dialer = Dialer::new(proxy, &tls)?;
         let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_only();
         if !endpoint.tls_server_name.is_empty() {
             let name = endpoint.tls_server_name.clone().try_into().map_err(|_| SettingsError::ServerName)?;

@@ -61,7 +61,10 @@ impl Kubernetes {
     /// Prepares to reach the cluster that errors will call `id`. Nothing is sent yet.
     pub fn new(id: &str, endpoint: &Endpoint, credentials: &Credentials) -> Result<Self, SettingsError> {
         let server = endpoint.server_url()?;
-        let connector = Connector::new(endpoint, credentials)?;
+        let tls = endpoint.tls(credentials)?;
+        let proxy = endpoint.proxy(credentials)?;
+        let proxy_address = proxy.as_ref().map(Proxy::address);
+        let connector = Connector::new(endpoint, tls, proxy)?;
         let pulse = Pulse::new(connector.clone(), server.clone());
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
@@ -72,7 +75,7 @@ impl Kubernetes {
             id: id.to_owned(),
             prefix: format!("/clusters/{id}"),
             server,
-            proxy_address: endpoint.proxy(credentials)?.as_ref().map(Proxy::address),
+            proxy_address,
             token: Token::new(credentials)?,
             client,
             unpooled,
@@ -111,7 +114,7 @@ impl Kubernetes {
             }
         };
         // Passed on, a 401 would tell the caller that their own token is bad.
-        if response.status() == StatusCode::UNAUTHORIZED && !kind.is_proxied {
+        if response.status() == StatusCode::UNAUTHORIZED && !kind.is_for_a_workloads_server {
             return Err(upstream.unavailable("it refuses the credentials that it was registered with"));
         }
         let switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;

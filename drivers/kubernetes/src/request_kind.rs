@@ -15,22 +15,22 @@ pub(crate) struct RequestKind {
     /// Kubernetes gives it no deadline.
     pub(crate) is_long_running: bool,
     /// Its answer is a workload's own, whose 401 says nothing about the gateway's credentials.
-    pub(crate) is_proxied: bool,
+    pub(crate) is_for_a_workloads_server: bool,
 }
 
 impl RequestKind {
     pub(crate) fn of(request: &Request<Body>) -> Self {
         let api = request.extensions().get::<Arc<ApiRequest>>();
-        let subresource = api.and_then(|api| api.target.as_ref()?.subresource.as_deref());
-        // Over a WebSocket these are GETs, and they still run a command or open a port.
-        let opens_a_session = matches!(subresource, Some("exec" | "attach" | "portforward"));
+        let is_for_a_workloads_server = api.is_some_and(|api| api.subresource() == Some("proxy"));
+        // Over a WebSocket, `exec`, `attach` and `portforward` are GETs, and they still run a command or open a port.
+        let opens_a_session = api.is_some_and(|api| api.reaches_a_workload()) && !is_for_a_workloads_server;
         Self {
             is_read: request.method().is_safe()
                 && request.body().is_end_stream()
                 && !request.headers().contains_key(header::UPGRADE)
                 && !opens_a_session,
             is_long_running: api.is_some_and(|api| api.is_long_running()),
-            is_proxied: subresource == Some("proxy"),
+            is_for_a_workloads_server,
         }
     }
 }

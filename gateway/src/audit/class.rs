@@ -54,7 +54,7 @@ impl Class {
 
 /// A workload may have acted although it answers with a failure's code.
 fn is_workloads_answer(exchange: &Exchange, call: &Call) -> bool {
-    call.reaches_a_workload() && exchange.driver == "kubernetes"
+    call.api.reaches_a_workload() && exchange.driver == "kubernetes"
 }
 
 fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {

@@ -115,11 +115,21 @@ impl ApiRequest {
         Ok(Self { verb, segments, target, query })
     }
 
+    /// The subresource that the path names, such as `status`.
+    pub fn subresource(&self) -> Option<&str> {
+        self.target.as_ref()?.subresource.as_deref()
+    }
+
+    /// Whether the API server only relays the request, so that its body is no API object.
+    pub fn reaches_a_workload(&self) -> bool {
+        matches!(self.subresource(), Some("exec" | "attach" | "portforward" | "proxy"))
+    }
+
     /// Whether Kubernetes gives the request no deadline.
     pub fn is_long_running(&self) -> bool {
-        let subresource = self.target.as_ref().and_then(|target| target.subresource.as_deref());
         self.verb == Verb::Watch
-            || matches!(subresource, Some("attach" | "exec" | "log" | "portforward" | "proxy"))
+            || self.reaches_a_workload()
+            || self.subresource() == Some("log")
             || matches!(&self.segments[..], [debug, pprof, ..] if debug == "debug" && pprof == "pprof")
     }
 }
