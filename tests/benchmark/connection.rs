@@ -55,6 +55,11 @@ impl Connection {
         self.send("GET", path, JSON, "").await.expect("an answer");
     }
 
+    /// Asks for this media type in all later requests.
+    pub(crate) fn accept(&mut self, media_type: &str) {
+        self.headers += &format!("Accept: {media_type}\r\n");
+    }
+
     /// Appends the next piece of the body, or returns false at its end.
     pub(crate) async fn read_more(&mut self, body: &mut Vec<u8>) -> io::Result<bool> {
         while self.unread == 0 && self.more_chunks {
@@ -86,6 +91,10 @@ impl Connection {
 
     pub(crate) async fn put(&mut self, path: &str, body: String) -> Vec<u8> {
         self.call("PUT", path, JSON, &body).await
+    }
+
+    pub(crate) async fn delete(&mut self, path: &str) -> Vec<u8> {
+        self.call("DELETE", path, JSON, "").await
     }
 
     pub(crate) async fn merge(&mut self, path: &str, patch: String) -> Vec<u8> {

@@ -1,11 +1,11 @@
-//! Fairness between replicas, and steady updates over minutes.
+//! Replicas that write to one cluster, and steady updates over minutes.
 
 use std::time::Duration;
 
 use bcs_tests::{Database, Gateway};
 
 use crate::connection::Connection;
-use crate::load::{self, CONNECTIONS, Call, Until};
+use crate::load::{self, CONNECTIONS, Call, UNTIL_STEADY, Until};
 use crate::objects;
 
 pub(crate) async fn replicas() {
@@ -21,6 +21,22 @@ pub(crate) async fn replicas() {
     };
     let rates = load::all(replicas.iter().enumerate().map(write)).await;
     println!("Three replicas writing to one cluster: {rates:.0?} creates a second.");
+    println!(
+        "Three replicas patching one object: {:.0} patches a second in all.",
+        hot_object_rate(&replicas).await
+    );
+}
+
+async fn hot_object_rate(replicas: &[Gateway]) -> f64 {
+    objects::create_widgets(&replicas[0].cluster("local"), 0..1).await;
+    let write = async |(index, replica): (usize, &Gateway)| {
+        let patch = async |connection: &mut Connection, call: Call| {
+            // No counter repeats on any replica, so every patch is a change.
+            objects::patch_widget(connection, 0, 1 + call.number * replicas.len() + index).await;
+        };
+        load::rate_over(CONNECTIONS / replicas.len(), &replica.cluster("local"), UNTIL_STEADY, patch).await
+    };
+    load::all(replicas.iter().enumerate().map(write)).await.iter().sum()
 }
 
 pub(crate) async fn steady(minutes: u64) {

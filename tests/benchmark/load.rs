@@ -32,7 +32,17 @@ pub(crate) struct Call {
 
 /// Requests a second over [`CONNECTIONS`] connections, each of which waits for its answer.
 pub(crate) async fn rate(api: &Api, until: Until, request: impl AsyncFn(&mut Connection, Call)) -> f64 {
-    let connections = all((0..CONNECTIONS).map(|_| Connection::open(api))).await;
+    rate_over(CONNECTIONS, api, until, request).await
+}
+
+/// Like [`rate`], over another number of connections.
+pub(crate) async fn rate_over(
+    connections: usize,
+    api: &Api,
+    until: Until,
+    request: impl AsyncFn(&mut Connection, Call),
+) -> f64 {
+    let connections = all((0..connections).map(|_| Connection::open(api))).await;
     let made = Cell::new(0);
     let start = Instant::now();
     let goes_on = || match until {
@@ -64,6 +74,19 @@ pub(crate) async fn latencies(
     sorted(times)
 }
 
+/// The median milliseconds of a request. A quick one is noisier, and is repeated more often.
+pub(crate) async fn median_time(mut request: impl AsyncFnMut(usize)) -> f64 {
+    const FEWEST: usize = 7;
+    const MOST: usize = 201;
+    const ENOUGH: Duration = Duration::from_secs(1);
+    let start = Instant::now();
+    let mut times = Vec::new();
+    while times.len() < FEWEST || (times.len() < MOST && start.elapsed() < ENOUGH) {
+        times.push(milliseconds(request(times.len())).await);
+    }
+    median(&sorted(times))
+}
+
 pub(crate) async fn milliseconds(work: impl Future<Output = ()>) -> f64 {
     let start = Instant::now();
     work.await;
@@ -80,6 +103,10 @@ pub(crate) fn median(sorted: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
+pub(crate) fn percentile_99(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() * 99 / 100]
+}
+
 /// Runs futures together, waking only those that can go on.
 pub(crate) async fn all<T>(futures: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
     futures.collect::<FuturesUnordered<_>>().collect().await
@@ -87,8 +114,11 @@ pub(crate) async fn all<T>(futures: impl Iterator<Item = impl Future<Output = T>
 
 /// Resident memory, in MiB.
 pub(crate) fn memory(process: &Process) -> f64 {
-    let status =
-        std::fs::read_to_string(format!("/proc/{}/status", process.id())).expect("the process's status");
+    memory_by_id(process.id())
+}
+
+pub(crate) fn memory_by_id(process: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).expect("the process's status");
     let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("its resident size");
     let kib: f64 = resident.trim_end_matches("kB").trim().parse().expect("a number");
     kib / 1024.0

@@ -4,14 +4,21 @@
 
 #![expect(clippy::expect_used, reason = "a wrong answer ends the benchmark")]
 
+mod caller;
 mod chart;
 mod connection;
 mod endurance;
 mod fleet;
 mod forwarding;
+mod informer;
+mod lists;
 mod load;
+mod marks;
+mod million;
+mod neighbours;
 mod objects;
 mod report;
+mod resume;
 mod scale;
 mod side_by_side;
 mod watchers;
@@ -39,6 +46,12 @@ struct Arguments {
     /// How long the steady updates last
     #[arg(long, default_value_t = 10)]
     minutes: u64,
+    /// Only these loads run in `neighbours`
+    #[arg(long, value_delimiter = ',')]
+    loads: Vec<neighbours::Load>,
+    /// How many objects `million` stores
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = million::parse_objects)]
+    objects: usize,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -52,6 +65,8 @@ enum Part {
     Fleet,
     Definitions,
     Growth,
+    Million,
+    Neighbours,
     Replicas,
     Steady,
 }
@@ -69,6 +84,8 @@ async fn main() {
             Part::Fleet => fleet::run().await,
             Part::Definitions => scale::definitions().await,
             Part::Growth => scale::growth().await,
+            Part::Million => million::run(arguments.objects).await,
+            Part::Neighbours => neighbours::run(&arguments.loads).await,
             Part::Replicas => endurance::replicas().await,
             Part::Steady => endurance::steady(arguments.minutes).await,
         }

@@ -11,10 +11,15 @@ use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::load::{self, Until};
+use crate::marks::{self, Marks};
 
 pub(crate) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 pub(crate) const WIDGETS: &str = "/apis/bench.example.com/v1/namespaces/default/widgets";
+pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
 pub(crate) const ROUTES: &str = "/apis/gateway.networking.k8s.io/v1/namespaces/default/httproutes";
+
+/// What kubectl accepts when it prints a list.
+pub(crate) const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 /// A kind whose schema has the usual checks: types, bounds, a pattern, an enum, a default and a keyed list.
 pub(crate) fn definition(kind: &str) -> Value {
@@ -25,10 +30,17 @@ pub(crate) fn definition(kind: &str) -> Value {
         "protocol": {"type": "string", "enum": ["TCP", "UDP"], "default": "TCP"},
     }});
     let spec = json!({"type": "object", "required": ["image"], "properties": {
-        "image": text, "note": text, "counter": {"type": "integer", "minimum": 0},
+        "image": text, "note": text, "node": text, "counter": {"type": "integer", "minimum": 0},
         "env": {"type": "object", "additionalProperties": text},
         "ports": {"type": "array", "items": port, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
     }});
+    let mut definition = definition_with(kind, spec);
+    definition["spec"]["versions"][0]["selectableFields"] = json!([{"jsonPath": ".spec.node"}]);
+    definition
+}
+
+/// A kind whose `spec` has this schema.
+pub(crate) fn definition_with(kind: &str, spec: Value) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
@@ -40,12 +52,13 @@ pub(crate) fn definition(kind: &str) -> Value {
     })
 }
 
-/// A widget of about 1.2 KB as served. Its `shard` label has one of 100 values. Only an update gives a `version`.
+/// A widget of about 1.2 KB as served. Its `shard` label and its `node` field each have one of 100 values. Only an
+/// update gives a `version`.
 pub(crate) fn widget(name: &str, counter: usize, version: Option<u64>) -> String {
     static SPEC: LazyLock<String> = LazyLock::new(|| {
         let spec = json!({
             "image": "example.com/shop/checkout:2.41.7",
-            "note": "Takes orders from the storefront and hands them to the warehouse, with retries and a dead-letter queue.",
+            "note": "Takes orders from the storefront and hands them to the warehouse, with retries.",
             "env": {"LOG_LEVEL": "info", "QUEUE": "amqp://orders.shop.svc:5672/checkout", "REGION": "ap-guangzhou"},
             "ports": [{"name": "http", "port": 8080}, {"name": "metrics", "port": 9090}],
         });
@@ -59,7 +72,7 @@ pub(crate) fn widget(name: &str, counter: usize, version: Option<u64>) -> String
     let spec = &*SPEC;
     let shard = counter % 100;
     format!(
-        r#"{{"apiVersion":"bench.example.com/v1","kind":"Widget","metadata":{{"name":"{name}",{version}"labels":{{"app":"checkout","shard":"s{shard}"}}}},"spec":{{"counter":{counter},{spec}}}"#
+        r#"{{"apiVersion":"bench.example.com/v1","kind":"Widget","metadata":{{"name":"{name}",{version}"labels":{{"app":"checkout","shard":"s{shard}"}}}},"spec":{{"counter":{counter},"node":"n{shard}",{spec}}}"#
     )
 }
 
@@ -91,7 +104,7 @@ pub(crate) async fn define_routes(api: &Api, file: &Path) {
     define(api, &codec::yaml(&text).expect("a definition in YAML").value, ROUTES).await;
 }
 
-async fn define(api: &Api, definition: &Value, collection: &str) {
+pub(crate) async fn define(api: &Api, definition: &Value, collection: &str) {
     api.post(DEFINITIONS, definition).await.ok();
     eventually(definition.name(), async || (api.get(collection).await.code == 200).then_some(())).await;
 }
@@ -121,23 +134,43 @@ pub(crate) async fn patch_widget(connection: &mut Connection, number: usize, cou
     check_counter(&connection.merge(&format!("{WIDGETS}/w{number}"), patch).await, counter);
 }
 
-/// Reads a list as it arrives, and checks that it has this many objects.
-pub(crate) async fn list_widgets(connection: &mut Connection, query: &str, expected: usize) {
-    const MARK: &[u8] = br#""counter":"#;
-    let finder = memmem::Finder::new(MARK);
-    connection.stream(&format!("{WIDGETS}{query}")).await;
-    let mut found = 0;
-    let mut unread = Vec::new();
-    while connection.read_more(&mut unread).await.expect("the rest of the list") {
-        found += finder.find_iter(&unread).count();
-        // Keep the last few bytes, since a mark may straddle two pieces. They are too few to be counted twice.
-        unread.drain(..unread.len().saturating_sub(MARK.len() - 1));
-    }
-    assert_eq!(found, expected, "objects in the list {query}");
+/// Deletes the widgets `{prefix}0`, `{prefix}1` and so on.
+pub(crate) async fn delete_widgets(api: &Api, prefix: &str, count: usize) {
+    let delete = async |connection: &mut Connection, load::Call { number, .. }| {
+        let name = format!("{prefix}{number}");
+        check_name(&connection.delete(&format!("{WIDGETS}/{name}")).await, &name);
+    };
+    load::rate(api, Until::Count(count), delete).await;
 }
 
-pub(crate) fn check_counter(object: &[u8], counter: usize) {
-    assert_eq!(number_after(object, br#""counter":"#), Some(counter as u64), "{}", object.escape_ascii());
+/// Reads a list as it arrives, and checks that it has this many objects.
+pub(crate) async fn list_widgets(connection: &mut Connection, query: &str, expected: usize) {
+    list_marked(connection, query, marks::OBJECT, expected).await;
+}
+
+/// Like [`list_widgets`], for a list in which each object shows as `mark`.
+pub(crate) async fn list_marked(connection: &mut Connection, query: &str, mark: &str, expected: usize) {
+    connection.stream(&format!("{WIDGETS}{query}")).await;
+    let mut marks = Marks::new(mark);
+    while connection.read_more(&mut marks.unread).await.expect("the rest of the list") {
+        marks.count();
+    }
+    assert_eq!(marks.found, expected, "{mark} in the list {query}");
+}
+
+pub(crate) fn check_name(object: &[u8], name: &str) {
+    let field = format!(r#""name":"{name}""#);
+    assert!(memmem::find(object, field.as_bytes()).is_some(), "{name}: {}", object.escape_ascii());
+}
+
+pub(crate) fn counter(object: &[u8]) -> Option<usize> {
+    number_after(object, marks::OBJECT.as_bytes())?.try_into().ok()
+}
+
+pub(crate) fn check_counter(object: &[u8], expected: usize) {
+    // A large object would flood the terminal.
+    let start = &object[..object.len().min(4096)];
+    assert_eq!(counter(object), Some(expected), "{}", start.escape_ascii());
 }
 
 pub(crate) fn resource_version(object: &[u8]) -> u64 {

@@ -97,5 +97,5 @@ async fn create_latency(api: &Api, prefix: &str) -> f64 {
 
 /// The median and the 99th percentile of sorted times.
 fn spread(sorted: &[f64]) -> String {
-    format!("{:.1} ms (99th percentile {:.1} ms)", median(sorted), sorted[sorted.len() * 99 / 100])
+    format!("{:.1} ms (99th percentile {:.1} ms)", median(sorted), load::percentile_99(sorted))
 }

@@ -10,9 +10,10 @@ use crate::connection::Connection;
 use crate::load::{self, CONNECTIONS, Call, UNTIL_STEADY, Until, latencies, median};
 use crate::objects::{self, ROUTES, WIDGETS};
 use crate::report::{Figure, Results, Unit};
-use crate::{Arguments, chart, watchers};
+use crate::{Arguments, chart, informer, lists, watchers};
 
 const OBJECTS: usize = 10_000;
+const SINGLE_CREATES: usize = 501;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Server {
@@ -44,7 +45,7 @@ async fn start_and_measure(server: Server, arguments: &Arguments) -> Vec<Figure>
     if server == Server::KubeApiserver {
         let start = Instant::now();
         let reference = Reference::start_with_etcd(&[], &[]).await;
-        return measure(&reference.api(), &reference.server, start.elapsed(), arguments).await;
+        return measure(server, &reference.api(), &reference.server, start.elapsed(), arguments).await;
     }
     let postgres = if server == Server::Postgres { Some(Postgres::start(&[]).await) } else { None };
     let builder = match &postgres {
@@ -55,10 +56,16 @@ async fn start_and_measure(server: Server, arguments: &Arguments) -> Vec<Figure>
     let gateway = builder.start().await;
     let api = gateway.cluster("local");
     api.get("/api/v1/namespaces/default").await.ok();
-    measure(&api, &gateway.process, start.elapsed(), arguments).await
+    measure(server, &api, &gateway.process, start.elapsed(), arguments).await
 }
 
-async fn measure(api: &Api, process: &Process, start_up: Duration, arguments: &Arguments) -> Vec<Figure> {
+async fn measure(
+    server: Server,
+    api: &Api,
+    process: &Process,
+    start_up: Duration,
+    arguments: &Arguments,
+) -> Vec<Figure> {
     let mut figures = Vec::new();
     let mut note = |name, unit, value| {
         eprintln!("  {name}: {value:.2}");
@@ -81,17 +88,20 @@ async fn measure(api: &Api, process: &Process, start_up: Duration, arguments: &A
         objects::get_widget(connection, call.number % OBJECTS).await
     };
     note("Gets, 64 connections", Unit::PerSecond, load::rate(api, UNTIL_STEADY, get).await);
-    let lists =
-        latencies(api, 7, async |connection, _| objects::list_widgets(connection, "", OBJECTS).await).await;
-    note("List of 10,000", Unit::Milliseconds, median(&lists));
-    let select = async |connection: &mut Connection, shard| {
-        objects::list_widgets(connection, &format!("?labelSelector=shard%3Ds{shard}"), OBJECTS / 100).await;
-    };
-    note("Label selector, 100 of 10,000", Unit::Milliseconds, median(&latencies(api, 51, select).await));
+    note("List of 10,000", Unit::Milliseconds, lists::whole(api, OBJECTS).await);
+    let by_label = lists::selected(api, "labelSelector=shard%3Ds", OBJECTS / 100).await;
+    note("Label selector, 100 of 10,000", Unit::Milliseconds, by_label);
     note("Memory with 10,000 objects", Unit::Mebibytes, load::memory(process));
 
+    // Read them in the other ways that real clients do.
+    let by_field = lists::selected(api, "fieldSelector=spec.node%3Dn", OBJECTS / 100).await;
+    note("Field selector, 100 of 10,000", Unit::Milliseconds, by_field);
+    note("List of 10,000 as a Table", Unit::Milliseconds, lists::as_table(api, OBJECTS).await);
+    note("List of 10,000, metadata only", Unit::Milliseconds, lists::as_metadata(api, OBJECTS).await);
+    note("Page of 500 from 10,000", Unit::Milliseconds, lists::first_page(api).await);
+
     // Measure the other writes, and then watches.
-    let creates = latencies(api, 501, async |connection, number| {
+    let creates = latencies(api, SINGLE_CREATES, async |connection, number| {
         objects::create_widget(connection, "one", number).await
     });
     note("One client's create, median", Unit::Milliseconds, median(&creates.await));
@@ -115,6 +125,21 @@ async fn measure(api: &Api, process: &Process, start_up: Duration, arguments: &A
         );
     }
     note("Events delivered to 200 watchers", Unit::PerSecond, watchers::delivery_rate(api).await);
+
+    // The remaining rows need exactly the first 10,000 objects again.
+    objects::delete_widgets(api, "one", SINGLE_CREATES).await;
+    objects::delete_widgets(api, "applied", CONNECTIONS).await;
+    note("Informer: 10,000, then 1,000 updates", Unit::Milliseconds, informer::time(api, OBJECTS).await);
+
+    // Changes to the definition come last, because they could slow any row after them.
+    let annotated = lists::after_annotation(api, OBJECTS).await;
+    note("List after annotating the CRD", Unit::Milliseconds, annotated);
+    lists::add_default(api).await;
+    if server == Server::KubeApiserver {
+        // It is still busy with replacing the kind's cache.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+    }
+    note("List after a change of schema", Unit::Milliseconds, lists::with_new_default(api, OBJECTS).await);
     figures
 }
 
