@@ -7,9 +7,8 @@
 
 use std::sync::Arc;
 
-use regex::Regex;
-
 use super::error::EvalError;
+use crate::schema::pattern::Matcher;
 
 /// The most that one run of one expression may cost.
 const COST_LIMIT: u64 = 1_000_000;
@@ -22,7 +21,7 @@ pub(super) struct Meter {
     pub cost: u64,
     effort: u64,
     /// The pattern last paid for, by its source, so that checking a list against one pattern pays once.
-    pub compiled: Option<(String, Arc<Regex>)>,
+    pub compiled: Option<(String, Arc<Matcher>)>,
 }
 
 impl Meter {

@@ -1,18 +1,17 @@
-//! Regular expressions with the meaning that Go gives them.
+//! Rewrites a regular expression from Go's syntax into Rust's.
 //!
 //! Go's syntax (RE2) and Rust's overlap without agreeing. `\d`, `\w`, `\s` and `\b` are ASCII in Go,
 //! `[a&&b]` and `a{,3}` are plain characters there, and each side refuses patterns that the other takes.
 //! So a pattern is parsed by Go's rules and written out again in a form that Rust can read only one way.
 
 use std::fmt::Write;
-use std::sync::OnceLock;
 
-use regex::{Regex, RegexBuilder};
+use super::TOO_LARGE;
 
 const MOST_REPEATS: u32 = 1000;
-const MOST_NESTING: usize = 45;
-pub(crate) const MOST_COMPILED_BYTES: usize = 64 << 20;
-/// The limit above applies only after parsing, which takes kilobytes for each `\pL`. These two bound the parsing.
+pub(super) const MOST_NESTING: usize = 45;
+/// The limit on compiled size applies only after parsing, which takes kilobytes for each `\pL`.
+/// These two bound the parsing.
 const MOST_SOURCE_BYTES: usize = 256 << 10;
 const MOST_UNICODE_CLASSES: usize = 500;
 const NOTHING: &str = r"[^\x{0}-\x{10FFFF}]";
@@ -22,49 +21,10 @@ const POSIX_CLASSES: &str =
 /// Any other script name of four letters is an abbreviation, which Go does not know.
 const SHORT_SCRIPTS: &str = "ahom cham kawi lisu miao modi newa thai toto";
 
-/// Compiles a Go regular expression, or says what is wrong with it.
-pub fn compile(go_regex: &str) -> Result<Regex, String> {
-    compile_within(go_regex, MOST_COMPILED_BYTES)
-}
-
-/// Compiles a Go regular expression into a program of at most `bytes` bytes.
-pub(crate) fn compile_within(go_regex: &str, bytes: usize) -> Result<Regex, String> {
-    RegexBuilder::new(&translate(go_regex)?)
-        .size_limit(bytes)
-        .build()
-        .map_err(|_| "error parsing regexp: expression too large".into())
-}
-
-/// Checks a Go regular expression's syntax without compiling it.
-pub fn check(go_regex: &str) -> Result<(), String> {
-    translate(go_regex).map(drop)
-}
-
-/// A schema's `pattern`. Large definitions hold hundreds that no object reaches, so it compiles on first use.
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    source: String,
-    compiled: OnceLock<Result<Regex, String>>,
-}
-
-impl Pattern {
-    pub(super) fn new(source: &str) -> Self {
-        Self { source: source.into(), compiled: OnceLock::new() }
-    }
-
-    /// Why `text` does not match, if it does not.
-    pub(super) fn mismatch(&self, text: &str) -> Option<String> {
-        match self.compiled.get_or_init(|| compile(&self.source)) {
-            Ok(regex) if regex.is_match(text) => None,
-            Ok(_) => Some(format!("should match '{}'", self.source)),
-            Err(why) => Some(format!("should match '{}', but the pattern is invalid: {why}", self.source)),
-        }
-    }
-}
-
-fn translate(source: &str) -> Result<String, String> {
+/// The same expression in Rust's syntax, or what Go would find wrong with it.
+pub(super) fn translate(source: &str) -> Result<String, String> {
     if source.len() > MOST_SOURCE_BYTES {
-        return Err("error parsing regexp: expression too large".into());
+        return Err(TOO_LARGE.into());
     }
     let mut parser = Parser { rest: source, out: String::new(), unicode_classes: 0 };
     let why = match parser.sequence(0) {
@@ -379,58 +339,5 @@ impl<'a> Parser<'a> {
             std::cmp::Ordering::Equal => write!(self.out, r"\x{{{low:X}}}"),
             std::cmp::Ordering::Greater => write!(self.out, "{NOTHING}"),
         };
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn means_what_go_means() {
-        for (pattern, matching, other) in [
-            (r"^\d+$", "123", "١٢٣"),
-            (r"^\w+$", "a_1", "é"),
-            (r"^\s$", "\t", "\u{b}"),
-            (r"^[^\W\d]\S$", "a界", "1界"),
-            (r"^.\b", "a界", "界界"),
-            (r"^.\B", "ab", "a界"),
-            (r"^[a&&b]$", "&", "c"),
-            (r"^[[a]$", "[", "b"),
-            (r"^[]a]$", "]", "b"),
-            (r"^[\w-.]$", "-", ","),
-            (r"^a{,3}$", "a{,3}", "aa"),
-            (r"^\Qa.\E+$", "a..", "ab"),
-            (r"^\<\101\>$", "<A>", "A"),
-            (r"^\p{^Han}\pL$", "a界", "界界"),
-            (r"(?ii)^a(?-i:b)$", "Ab", "AB"),
-            (r"^[\x{D800}-\x{E000}]$", "\u{e000}", "a"),
-        ] {
-            let regex = compile(pattern).unwrap();
-            assert!(regex.is_match(matching) && !regex.is_match(other), "{pattern}");
-        }
-    }
-
-    #[test]
-    fn refuses_what_go_refuses() {
-        let patterns = r"a** a{2}{3} * (?=a) (?x)a \1 \u0041 \Z a{1001} (a{100}){11} a{2,1} [b-a] [a ( ) \ \p{Grek} [[:no:]]";
-        for pattern in patterns.split(' ') {
-            assert!(check(pattern).is_err(), "{pattern}");
-        }
-    }
-
-    #[test]
-    fn whatever_passes_the_check_compiles() {
-        let pieces: Vec<_> =
-            r"a é . ^ $ ( ) (?i) (?: [ [^ ] - * + ? {2} { } | \ \d \B \Q \E [:word:] & ~ \x{D800}"
-                .split(' ')
-                .collect();
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let pattern: String = (0..random.usize(1..7)).map(|_| *random.choice(&pieces).unwrap()).collect();
-            assert_eq!(check(&pattern).is_ok(), compile(&pattern).is_ok(), "{pattern}");
-        }
-        let deepest = format!("{}[\\d]{}", "(a|b".repeat(MOST_NESTING), ")".repeat(MOST_NESTING));
-        assert!(compile(&deepest).is_ok());
     }
 }
