@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
+use super::Dialect;
 use super::schemas::{KIND, SCALE, group_version_kind, list_kind, name};
-use super::{Described, Dialect};
 use crate::builtin;
 use crate::json::{Object, ValueExt};
 use crate::request::Verb;
@@ -103,22 +103,18 @@ fn subresource_action(verb: &Verb) -> Option<&'static Action> {
     }
 }
 
-pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
+/// The URLs of one resource, each with its operations.
+pub(super) fn of(info: &ResourceInfo, dialect: Dialect) -> Object {
     let mut paths = Object::new();
-    for (info, _) in resources {
-        for Route { path, part, actions } in routes(info) {
-            let mut item: Value = actions
-                .iter()
-                .map(|action| (action.method, operation(info, action, part, dialect)))
-                .collect();
-            let variables =
-                path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-            let variables = variables.map(|name| parameter("path", (name, "string"), dialect));
-            item.set_at(&["parameters"], variables.collect::<Value>());
-            paths.insert(path, item);
-        }
+    for Route { path, part, actions } in routes(info) {
+        let mut item: Value =
+            actions.iter().map(|action| (action.method, operation(info, action, part, dialect))).collect();
+        let variables = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let variables = variables.map(|name| parameter("path", (name, "string"), dialect));
+        item.set_at(&["parameters"], variables.collect::<Value>());
+        paths.insert(path, item);
     }
-    paths.into()
+    paths
 }
 
 fn parameter(place: &str, (name, ty): (&str, &str), dialect: Dialect) -> Value {

@@ -1,20 +1,41 @@
 //! A version 2 document in the messages of gnostic's `OpenAPIv2.proto`, whose field numbers these are.
 
+use std::iter::once;
+
 use prost::encoding::{self, WireType, encode_key, encode_varint};
 use serde_json::Value;
 
 use crate::json::ValueExt;
 
-pub(super) fn encode(document: &Value) -> Vec<u8> {
+/// One entry of the document's paths.
+pub(super) fn path_entry(path: &str, item: &Value) -> Vec<u8> {
     let mut out = Message::default();
-    out.scalar(1, &document["swagger"]);
-    out.message(2, |info| {
-        info.scalar(1, &document["info"]["title"]);
-        info.scalar(2, &document["info"]["version"]);
-    });
-    out.message(8, |paths| paths.named(2, fields(&document["paths"]), path_item));
-    out.message(9, |definitions| definitions.named(1, fields(&document["definitions"]), schema));
+    out.named(2, once((path, item)), path_item);
     out.0
+}
+
+/// One entry of the document's definitions.
+pub(super) fn schema_entry(name: &str, node: &Value) -> Vec<u8> {
+    let mut out = Message::default();
+    out.named(1, once((name, node)), schema);
+    out.0
+}
+
+/// The pieces of the document that holds these entries.
+pub(super) fn document(paths: Vec<Vec<u8>>, schemas: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let info = super::info();
+    let mut head = Message::default();
+    head.bytes(1, b"2.0");
+    head.message(2, |out| out.scalars(&info, &[(1, "title"), (2, "version")]));
+
+    let mut pieces = vec![head.0];
+    for (number, entries) in [(8, paths), (9, schemas)] {
+        let mut opening = Message::default();
+        opening.open(number, entries.iter().map(Vec::len).sum());
+        pieces.push(opening.0);
+        pieces.extend(entries);
+    }
+    pieces
 }
 
 fn path_item(out: &mut Message, item: &Value) {
@@ -99,8 +120,8 @@ fn any(out: &mut Message, value: &Value) {
     out.bytes(2, text.as_bytes());
 }
 
-fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten()
+fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
 }
 
 type Writer = fn(&mut Message, &Value);
@@ -110,9 +131,14 @@ type Writer = fn(&mut Message, &Value);
 struct Message(Vec<u8>);
 
 impl Message {
-    fn bytes(&mut self, number: u32, bytes: &[u8]) {
+    /// Writes the start of a field whose `length` bytes must follow.
+    fn open(&mut self, number: u32, length: usize) {
         encode_key(number, WireType::LengthDelimited, &mut self.0);
-        encode_varint(bytes.len() as u64, &mut self.0);
+        encode_varint(length as u64, &mut self.0);
+    }
+
+    fn bytes(&mut self, number: u32, bytes: &[u8]) {
+        self.open(number, bytes.len());
         self.0.extend_from_slice(bytes);
     }
 
@@ -150,12 +176,7 @@ impl Message {
     }
 
     /// Writes a map, which gnostic holds as a list of names and values.
-    fn named<'a>(
-        &mut self,
-        number: u32,
-        entries: impl Iterator<Item = (&'a String, &'a Value)>,
-        write: Writer,
-    ) {
+    fn named<'a>(&mut self, number: u32, entries: impl Iterator<Item = (&'a str, &'a Value)>, write: Writer) {
         for (name, value) in entries {
             self.message(number, |entry| {
                 entry.bytes(1, name.as_bytes());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Described, Dialect};
+use super::Dialect;
 use crate::builtin;
 use crate::json::{Object, ValueExt};
 use crate::resource::ResourceInfo;
@@ -40,32 +40,31 @@ pub(super) fn group_version_kind(info: &ResourceInfo, kind: &str) -> Value {
     json!({"group": info.group, "version": info.version, "kind": kind})
 }
 
-/// The schema of each kind and of its list, and the shared schemas that those refer to.
-pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
-    let mut schemas = Object::new();
-    for (info, schema) in resources {
-        let kind = &info.names.kind;
-        let list_kind = list_kind(info);
-        let mut object = root((*schema).clone(), dialect);
-        object.set_at(&[KIND], json!([group_version_kind(info, kind)]));
-        let mut list = json!({
-            "type": "object",
-            "required": ["items"],
-            "properties": {"items": {"type": "array", "items": dialect.reference(&name(info, kind))}},
-            KIND: [group_version_kind(info, &list_kind)],
-        });
-        add_resource_fields(&mut list, LIST_META, dialect);
-        if !info.built_in && !info.selectable_fields.is_empty() {
-            let fields: Value =
-                info.selectable_fields.iter().map(|field| json!({"fieldPath": field})).collect();
-            for schema in [&mut object, &mut list] {
-                schema.set_at(&["x-kubernetes-selectable-fields"], fields.clone());
-            }
+/// The schemas of a resource's kind and of its list.
+pub(super) fn of(info: &ResourceInfo, schema: Value, dialect: Dialect) -> [(String, Value); 2] {
+    let kind = &info.names.kind;
+    let list_kind = list_kind(info);
+    let mut object = root(schema, dialect);
+    object.set_at(&[KIND], json!([group_version_kind(info, kind)]));
+    let mut list = json!({
+        "type": "object",
+        "required": ["items"],
+        "properties": {"items": {"type": "array", "items": dialect.reference(&name(info, kind))}},
+        KIND: [group_version_kind(info, &list_kind)],
+    });
+    add_resource_fields(&mut list, LIST_META, dialect);
+    if !info.built_in && !info.selectable_fields.is_empty() {
+        let fields: Value = info.selectable_fields.iter().map(|field| json!({"fieldPath": field})).collect();
+        for schema in [&mut object, &mut list] {
+            schema.set_at(&["x-kubernetes-selectable-fields"], fields.clone());
         }
-        schemas.extend([(name(info, kind), object), (name(info, &list_kind), list)]);
     }
+    [(name(info, kind), object), (name(info, &list_kind), list)]
+}
 
-    let has_scale = resources.iter().any(|(info, _)| info.scale.is_some());
+/// The schemas that those of the kinds refer to.
+pub(super) fn shared(has_scale: bool, dialect: Dialect) -> Object {
+    let mut schemas = Object::new();
     if has_scale && let Some(scale) = builtin::scale() {
         schemas.insert(SCALE.into(), root(schema_json(&scale.schema), dialect));
     }
@@ -83,7 +82,7 @@ pub(super) fn all(resources: &[Described], dialect: Dialect) -> Value {
     let fields =
         json!({"continue": text, "remainingItemCount": count, "resourceVersion": text, "selfLink": text});
     schemas.insert(LIST_META.into(), json!({"type": "object", "properties": fields}));
-    schemas.into()
+    schemas
 }
 
 /// The published schema of a whole object.

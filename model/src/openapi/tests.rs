@@ -2,9 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::{Described, schema_json, v2_json, v3_document};
+use super::{Builder, Format, schema_json};
 use crate::builtin;
 use crate::resource::{Names, ResourceInfo, ScalePaths};
+
+type Described<'a> = (&'a ResourceInfo, &'a Value);
+
+fn build(format: Format, resources: &[Described]) -> Vec<u8> {
+    let mut builder = Builder::new(format);
+    for (info, schema) in resources {
+        builder.add(info, (*schema).clone());
+    }
+    builder.finish().concat()
+}
+
+fn parsed(format: Format, resources: &[Described]) -> Value {
+    let bytes = build(format, resources);
+    let document: Value = serde_json::from_slice(&bytes).unwrap();
+    assert!(document.to_string().as_bytes() == bytes, "the keys are not sorted and distinct");
+    document
+}
 
 fn nodes<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
     found.push(value);
@@ -13,8 +30,8 @@ fn nodes<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
 }
 
 fn check(resources: &[Described]) {
-    let v2 = v2_json(resources);
-    let v3 = v3_document(resources);
+    let v2 = parsed(Format::V2Json, resources);
+    let v3 = parsed(Format::V3, resources);
     for document in [&v2, &v3] {
         let mut all = Vec::new();
         nodes(document, &mut all);
@@ -67,7 +84,24 @@ fn any_custom_kind_gives_documents_that_kubectl_can_parse() {
 }
 
 #[test]
-fn so_do_the_built_in_kinds() {
+fn a_document_may_have_no_resources() {
+    check(&[]);
+}
+
+#[test]
+fn order_matters_only_between_resources_of_one_name() {
+    let [first, second, ..] = builtin::infos() else { panic!("too few built-in kinds") };
+    let old = json!({"description": "old"});
+    let new = json!({"description": "new"});
+    for format in [Format::V2Json, Format::V2Protobuf, Format::V3] {
+        let replaced = build(format, &[(first, &old), (second, &old), (first, &new)]);
+        assert!(replaced == build(format, &[(second, &old), (first, &new)]), "{format:?}");
+        assert!(replaced != build(format, &[(second, &old), (first, &old)]), "{format:?}");
+    }
+}
+
+#[test]
+fn the_built_in_kinds_give_documents_that_kubectl_can_parse() {
     let schema = |info: &ResourceInfo| {
         schema_json(&builtin::resource(&info.group, &info.version, &info.names.plural).unwrap().schema)
     };
