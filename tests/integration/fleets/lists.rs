@@ -5,7 +5,6 @@ use bcs_tests::HttpsServer;
 
 use super::*;
 
-const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 #[tokio::test]

@@ -2,8 +2,10 @@
 
 mod access;
 mod kubectl;
+mod large;
 mod lists;
 mod silence;
+mod stand_in;
 mod throttling;
 mod watches;
 
@@ -14,6 +16,7 @@ use serde_json::{Value, json};
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const ALL_SHIPS: &str = "/apis/fleet.example.com/v1/ships";
 const SHIPS: &str = "/apis/fleet.example.com/v1/namespaces/default/ships";
+const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 /// A kind with a column for each of these fields of its spec.
 fn definition(version: &str, columns: &[&str]) -> Value {

@@ -113,3 +113,24 @@ async fn a_member_that_has_compacted_its_changes_expires_versions_and_tokens() {
     until("the token to expire", async || all.get(&next).await.code == 410).await;
     assert_expired(all.watch(&from(&first)).await).await;
 }
+
+#[tokio::test]
+async fn a_shutdown_ends_a_watch_with_a_bookmark_to_resume_from() {
+    let mut gateway = Gateway::start().await;
+    let east = harbour(&gateway, "east", &["argo"]).await;
+    let mut watch =
+        gateway.api.under("/fleets/all").watch(&format!("{SHIPS}?allowWatchBookmarks=true")).await;
+    assert_eq!(summary(&watch.event().await), "ADDED east/argo");
+    east.post(SHIPS, &ship("bounty")).await.ok();
+    assert_eq!(summary(&watch.event().await), "ADDED east/bounty");
+
+    let (_, bookmark) = tokio::join!(gateway.stop(), watch.event());
+    assert_eq!(bookmark["type"], "BOOKMARK", "{bookmark}");
+    assert_eq!(bookmark["object"]["metadata"]["annotations"], Value::Null);
+    assert_eq!(watch.next().await, None);
+
+    gateway.restart().await;
+    gateway.cluster("east").post(SHIPS, &ship("cutty")).await.ok();
+    let mut resumed = gateway.api.under("/fleets/all").watch(&from(&bookmark["object"])).await;
+    assert_eq!(summary(&resumed.event().await), "ADDED east/cutty");
+}

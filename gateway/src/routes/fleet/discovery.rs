@@ -13,9 +13,9 @@ use http::{HeaderValue, header};
 use serde_json::Value;
 
 use super::FleetRequest;
+use super::jobs::in_parallel;
 use super::member_list::unreadable;
 use super::readable::Readable;
-use super::source::in_parallel;
 use crate::protocol::json;
 use crate::registry::Records;
 

@@ -8,10 +8,10 @@ use futures_util::StreamExt;
 use serde_json::json;
 
 use super::FleetRequest;
+use super::jobs::in_parallel;
 use super::member_list::Form;
 use super::merge::MergedList;
 use super::readable::Readable;
-use super::source::in_parallel;
 
 /// A table has a row for each cluster with an object of that name. An object is returned only if one cluster has it.
 pub(super) async fn get(

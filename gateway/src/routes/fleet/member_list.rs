@@ -132,6 +132,28 @@ impl MemberList {
         Ok(Self { position, ..page })
     }
 
+    /// About how many bytes the items take.
+    pub(super) fn size(&self) -> usize {
+        self.items.iter().map(Item::size).sum()
+    }
+
+    /// The mean size of an item, if there is any.
+    pub(super) fn object_size(&self) -> Option<usize> {
+        self.size().checked_div(self.items.len())
+    }
+
+    /// Moves the first items to a list of their own.
+    pub(super) fn split_off_start(&mut self, count: usize) -> Self {
+        let items = self.items.drain(..count).collect();
+        Self {
+            kind: self.kind.clone(),
+            columns: self.columns.clone(),
+            items,
+            token: self.token.clone(),
+            ..*self
+        }
+    }
+
     fn new(list: List, cluster: &str) -> serde_json::Result<Self> {
         // Kubernetes leaves the type out of the items of a built-in kind's list.
         let kind = list.kind.strip_suffix("List").unwrap_or_default();
@@ -191,6 +213,7 @@ impl Marks {
             }
             tail.push('}');
         }
+        tail.shrink_to_fit();
         Ok(Item { uid, version, cells, head, tail })
     }
 }
@@ -201,6 +224,12 @@ fn parse<'a, T: Default + Deserialize<'a>>(field: Option<&'a RawValue>) -> serde
 }
 
 impl Item {
+    /// About how many bytes it takes, which is a little more than its JSON.
+    pub(super) fn size(&self) -> usize {
+        let cells: usize = self.cells.iter().map(size_of_cell).sum();
+        size_of::<Self>() + self.uid.len() + self.version.len() + self.head.len() + self.tail.len() + cells
+    }
+
     /// Appends the object or its row.
     pub(super) fn write(&self, out: &mut String, form: Form) {
         let version = json!(self.version).to_string();
@@ -216,12 +245,27 @@ impl Item {
     }
 }
 
-/// Appends a list or a table: the fields of `head`, and the items.
-pub(super) fn write_list(out: &mut String, head: &Value, items: &[Item], form: Form) {
+fn size_of_cell(cell: &Value) -> usize {
+    let contents = match cell {
+        Value::String(text) => text.len(),
+        Value::Array(cells) => cells.iter().map(size_of_cell).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, cell)| name.len() + size_of_cell(cell)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + contents
+}
+
+/// Appends the fields of `head`, and what precedes the first item.
+pub(super) fn open_list(out: &mut String, head: &Value, form: Form) {
     *out += &head.to_string();
     // Open the head's JSON again, by taking off its closing brace.
     out.pop();
     *out += if form == Form::Objects { r#","items":["# } else { r#","rows":["# };
+}
+
+/// Appends a list or a table: the fields of `head`, and the items.
+pub(super) fn write_list(out: &mut String, head: &Value, items: &[Item], form: Form) {
+    open_list(out, head, form);
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
             out.push(',');

@@ -4,12 +4,16 @@
 //! like any other request. Nothing is remembered between
 //! requests: versions and continue tokens hold all that is needed, so any replica can go on.
 
+mod backlog;
+mod bounded;
 mod discovery;
 mod follower;
 mod get;
+mod jobs;
 mod list;
 mod member_list;
 mod merge;
+mod pages;
 mod readable;
 mod source;
 mod tally;
@@ -33,8 +37,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, header};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use url::form_urlencoded::Serializer;
 
+use self::bounded::LargeAnswers;
 use self::follower::SilenceChecks;
 use self::member_list::Form;
 use super::per_cluster::PerCluster;
@@ -78,6 +84,8 @@ pub(crate) struct Origin {
 pub(crate) struct Fleets {
     registry: Arc<Registry>,
     options: FleetOptions,
+    /// Cancelled when the gateway begins to shut down.
+    closing: CancellationToken,
     silence_checks: PerCluster<SilenceChecks>,
 }
 
@@ -91,11 +99,16 @@ struct FleetRequest {
     accept: String,
     /// The members' own warnings, such as of a deprecated version.
     relayed: Mutex<Vec<HeaderValue>>,
+    large_answers: LargeAnswers,
 }
 
 impl Fleets {
-    pub(crate) fn new(registry: Arc<Registry>, options: FleetOptions) -> Arc<Self> {
-        Arc::new(Self { registry, options, silence_checks: PerCluster::default() })
+    pub(crate) fn new(
+        registry: Arc<Registry>,
+        options: FleetOptions,
+        closing: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self { registry, options, closing, silence_checks: PerCluster::default() })
     }
 
     pub(crate) fn serve(
@@ -116,6 +129,7 @@ impl Fleets {
             api: call.api.clone(),
             accept: json::accept_header(request.headers()).to_owned(),
             relayed: Mutex::default(),
+            large_answers: LargeAnswers::default(),
         };
         Arc::new(fleet).answer().boxed()
     }

@@ -1,4 +1,4 @@
-//! Asking one member, and asking many at once.
+//! Asking one member.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,20 +8,19 @@ use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::StreamExt;
 use http::{HeaderValue, StatusCode, Uri, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
 use url::form_urlencoded::Serializer;
 
+use super::jobs::before_parsing;
 use super::member_list::{Form, MemberList};
 use super::version::SourceKey;
 use super::{FleetRequest, Origin};
 use crate::protocol::json;
 use crate::registry::Cluster;
 
-const MAX_PARALLEL_CALLS: usize = 256;
 /// This is also the pause after a 429 without `Retry-After`.
 const SHORTEST_THROTTLED_PAUSE: Duration = Duration::from_secs(1);
 const MOST_RELAYED_WARNINGS: usize = 8;
@@ -37,24 +36,22 @@ pub(super) struct Source {
 }
 
 /// Which objects of a source to list.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Range {
     /// `None` for the newest.
     pub revision: Option<u64>,
     /// The member's own continue token, which implies a revision.
     pub token: String,
-    pub limit: Option<usize>,
+    pub limit: usize,
 }
 
-/// Runs calls on all cores, and gives their results in order. Dropping the stream ends them.
-pub(super) fn in_parallel<T, F>(calls: Vec<F>) -> BoxStream<'static, Result<T, Status>>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<T, Status>> + Send + 'static,
-{
-    let tasks = stream::iter(calls).map(|call| AbortOnDropHandle::new(tokio::spawn(call)));
-    let broken = |_| Err(Status::new(Reason::InternalError, "the gateway failed while asking it"));
-    tasks.buffered(MAX_PARALLEL_CALLS).map(move |outcome| outcome.unwrap_or_else(broken)).boxed()
+/// A successful answer to a list.
+pub(super) enum Listed {
+    Whole(MemberList),
+    /// The answer passed its cap, and was read only up to there.
+    TooLong {
+        start: Vec<u8>,
+    },
 }
 
 impl Source {
@@ -129,13 +126,14 @@ impl Source {
 
     pub(super) async fn get(self, form: Form) -> Result<MemberList, Status> {
         let answer = self.read(self.selecting(form, Vec::new())?, form.media_type()).await?;
+        before_parsing(answer.body()).await?;
         MemberList::of_one(answer.body(), self.id(), form)
     }
 
     /// A member that lacks the kind answers 404, and counts as empty. One that has the kind at another version says
     /// the same, but its objects would be missing from the list, so that is reported as a failure.
-    pub(super) async fn list(self, form: Form, range: Range) -> Result<MemberList, Status> {
-        let answer = self.request_list(form, range).await;
+    pub(super) async fn list(&self, form: Form, range: &Range, cap: usize) -> Result<Listed, Status> {
+        let answer = self.request_list(form, range, cap).await;
         if let Err(Status { code: 404, .. }) = &answer
             && let Some(target) = &self.fleet.api.target
             && let Ok(Some(kind)) = self.in_time(self.cluster.custom_kind(target.qualified())).await
@@ -147,19 +145,27 @@ impl Source {
         answer
     }
 
-    async fn request_list(&self, form: Form, range: Range) -> Result<MemberList, Status> {
-        let mut query = Vec::new();
-        if let Some(limit) = range.limit {
-            query.push(("limit", limit.to_string()));
-        }
+    async fn request_list(&self, form: Form, range: &Range, cap: usize) -> Result<Listed, Status> {
+        let mut query = vec![("limit", range.limit.to_string())];
         if !range.token.is_empty() {
-            query.push(("continue", range.token));
+            query.push(("continue", range.token.clone()));
         } else if let Some(revision) = range.revision {
             query.push(("resourceVersion", revision.to_string()));
             query.push(("resourceVersionMatch", "Exact".into()));
         }
-        let answer = self.read(self.selecting(form, query)?, form.media_type()).await?;
-        MemberList::of_list(answer.body(), self.id())
+        let uri = self.selecting(form, query)?;
+        let reading = async { read_up_to(self.send(uri, form.media_type()).await?.into_body(), cap).await };
+        let json = self.in_time(reading).await?;
+        if json.len() >= cap {
+            return Ok(Listed::TooLong { start: json });
+        }
+        before_parsing(&json).await?;
+        let list = MemberList::of_list(&json, self.id())?;
+        // Following such a token would never end.
+        if !list.token.is_empty() && list.token == range.token {
+            return Err(Status::new(Reason::InternalError, "it gave the same continue token twice"));
+        }
+        Ok(Listed::Whole(list))
     }
 
     /// The events after a revision, with bookmarks, which keep a quiet member's revision within its history.
@@ -233,6 +239,22 @@ impl Source {
         }
         response
     }
+}
+
+/// The start of a body, or all of it if it is shorter than `cap`.
+async fn read_up_to(body: Body, cap: usize) -> Result<Vec<u8>, Status> {
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    while bytes.len() < cap
+        && let Some(chunk) = chunks.next().await
+    {
+        let chunk = chunk.map_err(|error| {
+            tracing::warn!(%error, "cannot read a cluster's answer");
+            Status::new(Reason::InternalError, "the cluster's answer cannot be read")
+        })?;
+        bytes.extend_from_slice(&chunk[..chunk.len().min(cap - bytes.len())]);
+    }
+    Ok(bytes)
 }
 
 /// Kubernetes throttles with plain text, so the pause may be in the header alone.

@@ -16,10 +16,12 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep_until};
 
+use super::backlog::Backlog;
 use super::follower::{Change, Follower, Report, State};
+use super::jobs::{in_parallel, patient_account, run_as};
 use super::member_list::{self, Column, Form, Item};
 use super::readable::Readable;
-use super::source::{Source, in_parallel};
+use super::source::Source;
 use super::version::{Position, SourceKey, Version};
 use super::{FleetRequest, expired};
 use crate::protocol::json;
@@ -27,10 +29,13 @@ use crate::registry::Records;
 
 /// On a bookmark: the ids of the clusters that cannot be followed at present, separated by commas.
 const UNAVAILABLE: &str = "gateway.bcs.io/unavailable";
-const BACKLOG: usize = 64;
+const MOST_WAITING_REPORTS: usize = 64;
 const MEMBERSHIP_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_WATCH: Duration = Duration::from_secs(24 * 3600);
+/// How long a watch goes on after shutdown has begun. The members' last bookmarks arrive in this time, and the
+/// pipeline cuts the watch off only later.
+const CLOSING_TIME: Duration = Duration::from_millis(200);
 
 struct Watch {
     fleet: Arc<FleetRequest>,
@@ -44,6 +49,7 @@ struct Watch {
     followers: JoinSet<()>,
     sender: Sender<(SourceKey, Report)>,
     reports: Receiver<(SourceKey, Report)>,
+    backlog: Arc<Backlog>,
     /// The columns that were last sent. An event repeats them only when they change.
     columns: Arc<[Column]>,
     /// A bookmark without its metadata, if the caller allows them.
@@ -51,6 +57,8 @@ struct Watch {
     membership_check: Interval,
     bookmark_due: Interval,
     deadline: Instant,
+    /// Whether the deadline has been brought forward for a shutdown.
+    is_closing: bool,
 }
 
 /// Answers once every source has been tried, so that the headers can name those that failed.
@@ -67,9 +75,10 @@ pub(super) async fn open(
     };
 
     // Take the first step of every follower at once. That shows which sources can be watched.
-    let (sender, reports) = mpsc::channel(BACKLOG);
+    let (sender, reports) = mpsc::channel(MOST_WAITING_REPORTS);
+    let backlog = Arc::<Backlog>::default();
     let first_steps = Vec::from_iter(sources.iter().map(|source| {
-        let mut follower = Follower::new(source.clone(), form, sender.clone());
+        let mut follower = Follower::new(source.clone(), form, sender.clone(), backlog.clone());
         let first_state = State::starting_at(version.revision_of(source.key));
         async move {
             let state = follower.step(first_state).await;
@@ -88,7 +97,7 @@ pub(super) async fn open(
             _ => Ok(source),
         };
         answering = answering.or(tally.count(source.id(), outcome));
-        followers.spawn(follower.run(state));
+        followers.spawn(run_as(patient_account(), follower.run(state)));
     }
 
     // A watch that no source could open is refused, unless waiting may help.
@@ -105,13 +114,17 @@ pub(super) async fn open(
         followers,
         sender,
         reports,
+        backlog,
         columns: Arc::default(),
         bookmark,
         membership_check: every(MEMBERSHIP_CHECK_INTERVAL),
         bookmark_due: every(BOOKMARK_INTERVAL),
         deadline: Instant::now() + options.timeout.unwrap_or(LONGEST_WATCH).min(LONGEST_WATCH),
+        is_closing: false,
     };
-    Ok(fleet.respond_json(Body::from_stream(stream::unfold(Some(watch), next_chunk)), &warnings))
+    let account = patient_account();
+    let chunks = stream::unfold(Some(watch), move |watch| run_as(account.clone(), next_chunk(watch)));
+    Ok(fleet.respond_json(Body::from_stream(chunks), &warnings))
 }
 
 fn starting_version(text: &str, sources: &[Source]) -> Result<Version, Status> {
@@ -178,14 +191,18 @@ impl Watch {
     async fn step(&mut self, out: &mut String) -> Result<(), Status> {
         let mut reports = Vec::new();
         tokio::select! {
-            _ = self.reports.recv_many(&mut reports, BACKLOG) => {}
+            _ = self.reports.recv_many(&mut reports, MOST_WAITING_REPORTS) => {}
             _ = self.membership_check.tick() => self.follow_membership().await?,
             _ = self.bookmark_due.tick() => self.write_bookmark(out),
             () = sleep_until(self.deadline) => {}
+            () = self.fleet.shared.closing.cancelled(), if !self.is_closing => {
+                self.is_closing = true;
+                self.deadline = self.deadline.min(Instant::now() + CLOSING_TIME);
+            }
         }
         for (key, report) in reports {
             match report {
-                Report::Changed { change, item, columns, position } => {
+                Report::Changed { change, item, columns, position, .. } => {
                     self.version.0.insert(key, position);
                     self.write_event(out, change, item, columns);
                 }
@@ -216,8 +233,9 @@ impl Watch {
         check_none_left(self.sources.keys(), &sources)?;
         sources.retain(|source| !self.sources.contains_key(&source.key));
         for source in sources {
-            let follower = Follower::new(source.clone(), self.form, self.sender.clone());
-            self.followers.spawn(follower.run(State::Joining));
+            let follower =
+                Follower::new(source.clone(), self.form, self.sender.clone(), self.backlog.clone());
+            self.followers.spawn(run_as(patient_account(), follower.run(State::Joining)));
             self.sources.insert(source.key, source);
         }
         self.registry_revision = records.revision();

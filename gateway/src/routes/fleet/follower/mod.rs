@@ -2,6 +2,8 @@
 //!
 //! A follower is a state machine. [`State`] lists its phases, and [`Follower::step`] goes from one to the next.
 
+mod joining;
+
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -19,13 +21,20 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::io::StreamReader;
 
+use self::joining::Addition;
+use super::backlog::{Backlog, Room};
 use super::expired;
+use super::jobs::before_parsing;
 use super::member_list::{Column, Form, Item, MemberList, unreadable};
-use super::source::{Range, Source};
+use super::pages::Pages;
+use super::source::Source;
 use super::version::{Position, SourceKey};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
+/// The cap on a page of a check or a comparison, which all the sources of a watch may make at once.
+const COMPARED_PAGE_BYTES: usize = 256 << 10;
 
 /// Each check is a whole list, and one user may hold thousands of watches that fall silent together.
 const SILENCE_CHECKS_AT_ONCE: usize = 4;
@@ -45,6 +54,8 @@ type Events = Lines<StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>>;
 pub(super) enum State {
     /// Nothing has been reported, so all that exists is new.
     Joining,
+    /// The objects of a source that has joined are being reported.
+    Adding(Box<Addition>),
     /// The member no longer has the events after `at`, as after a restart of kube-apiserver, but it can still list
     /// that revision. Comparing that list with the one at `to`, or with the newest, gives the missing changes.
     Relisting {
@@ -107,7 +118,7 @@ impl Change {
 /// What a follower tells its watch.
 pub(super) enum Report {
     /// A change, and where the source stands after it.
-    Changed { change: Change, item: Item, columns: Arc<[Column]>, position: Position },
+    Changed { change: Change, item: Item, columns: Arc<[Column]>, position: Position, _room: Room },
     /// All has been reported up to this revision.
     Reached(u64),
     /// The member has stopped answering, or has started again.
@@ -127,6 +138,7 @@ pub(super) struct Follower {
     source: Source,
     form: Form,
     reports: Sender<(SourceKey, Report)>,
+    backlog: Arc<Backlog>,
     /// A table's columns, which a member sends only with the first event of a stream.
     columns: Arc<[Column]>,
     /// How long to wait before the next try. It doubles with each failure.
@@ -156,11 +168,17 @@ enum Silence {
 }
 
 impl Follower {
-    pub(super) fn new(source: Source, form: Form, reports: Sender<(SourceKey, Report)>) -> Self {
+    pub(super) fn new(
+        source: Source,
+        form: Form,
+        reports: Sender<(SourceKey, Report)>,
+        backlog: Arc<Backlog>,
+    ) -> Self {
         Self {
             source,
             form,
             reports,
+            backlog,
             columns: Arc::default(),
             pause: SHORTEST_PAUSE,
             last_confirmed: Instant::now(),
@@ -168,14 +186,17 @@ impl Follower {
         }
     }
 
-    /// Runs until the source is lost, or the watch drops the task.
+    /// Runs until the source is lost, the gateway shuts down, or the watch drops the task.
     pub(super) async fn run(mut self, mut state: State) {
         let mut was_failing = false;
         loop {
             let is_failing = match state {
                 State::Lost(status) => return self.report(Report::Lost(status)).await,
+                // A shutdown ends the members' streams. The last bookmark must not name them as unavailable for that.
+                State::Waiting { .. } if self.source.fleet.shared.closing.is_cancelled() => return,
                 // Neither a missing kind nor the caller's revoked token is the member's failure.
                 State::Waiting { cause: Some(ref cause), .. } => !matches!(cause.code, 401 | 404),
+                State::Adding(ref addition) if addition.is_failing() => true,
                 State::Following { .. } => false,
                 _ => was_failing,
             };
@@ -190,23 +211,13 @@ impl Follower {
     /// From `Joining` and `Connecting` it reports nothing, so a watch can take that step before it reads.
     pub(super) async fn step(&mut self, state: State) -> State {
         match state {
-            State::Joining => self.compare(None, None).await.unwrap_or_else(|cause| self.failed(None, cause)),
-            State::Relisting { at, to } => match self.compare(Some(at), to).await {
+            State::Joining => self.join().await.unwrap_or_else(|cause| self.failed(None, cause)),
+            State::Adding(addition) => self.add(addition).await,
+            State::Relisting { at, to } => match self.compare(at, to).await {
                 Err(Status { code: 410, .. }) => self.lost("no longer has the changes since this version"),
                 outcome => outcome.unwrap_or_else(|cause| self.failed(Some(at), cause)),
             },
-            State::Sending { changes, to } => {
-                let count = changes.len();
-                for (number, (change, item)) in (1..).zip(changes) {
-                    // Only the last of the changes leaves the caller with the state of a revision.
-                    let position = if number == count { Position::At(to) } else { Position::Unresumable };
-                    self.report(Report::Changed { change, item, columns: self.columns.clone(), position })
-                        .await;
-                }
-                self.report(Report::Reached(to)).await;
-                self.last_confirmed = Instant::now();
-                State::Connecting { at: to }
-            }
+            State::Sending { changes, to } => self.send_last(changes, to).await,
             State::Connecting { at } => match self.source.watch(self.form, at).await {
                 Ok(body) => {
                     let chunks = body.into_data_stream().map_err(io::Error::other).boxed();
@@ -216,12 +227,29 @@ impl Follower {
             },
             State::Following { at, events } => self.follow(at, events).await,
             State::Waiting { at, cause } => {
-                sleep(self.pause.max(cause.as_ref().and_then(Status::pause).unwrap_or_default())).await;
-                self.pause = LONGEST_PAUSE.min(2 * self.pause);
+                self.wait(cause.as_ref()).await;
                 State::starting_at(at)
             }
             lost @ State::Lost(_) => lost,
         }
+    }
+
+    async fn wait(&mut self, cause: Option<&Status>) {
+        sleep(self.pause.max(cause.and_then(Status::pause).unwrap_or_default())).await;
+        self.pause = LONGEST_PAUSE.min(2 * self.pause);
+    }
+
+    /// Reports the changes that complete the state at `to`.
+    async fn send_last(&mut self, changes: Vec<(Change, Item)>, to: u64) -> State {
+        let count = changes.len();
+        for (number, (change, item)) in (1..).zip(changes) {
+            // Only the last of the changes leaves the caller with the state of a revision.
+            let position = if number == count { Position::At(to) } else { Position::Unresumable };
+            self.report_change(change, item, position).await;
+        }
+        self.report(Report::Reached(to)).await;
+        self.last_confirmed = Instant::now();
+        State::Connecting { at: to }
     }
 
     /// Waits for one event. The stream stays open during a check, so a check loses none.
@@ -230,7 +258,7 @@ impl Follower {
             biased;
             line = events.next_line() => {
                 let Ok(Some(line)) = line else { return State::Waiting { at: Some(at), cause: None } };
-                return match self.pass_on(&line).await {
+                return match self.pass_on(line).await {
                     Ok(at) => State::Following { at, events },
                     Err(cause) => self.failed(Some(at), cause),
                 };
@@ -287,17 +315,26 @@ impl Follower {
     }
 
     async fn contents(&mut self, revision: Option<u64>) -> Result<Contents, Status> {
-        let page = self.list(revision).await?;
-        let mut versions = Vec::from_iter(page.items.iter().map(|item| (&item.uid, &item.version)));
-        versions.sort_unstable();
-        let mut hasher = DefaultHasher::new();
-        versions.hash(&mut hasher);
-        Ok(Contents { revision: self.accept(&page)?, digest: hasher.finish() })
+        // A sum does not depend on the order of the objects, or on where the pages end.
+        let mut digest = 0_u64;
+        let add_to_digest = |item: Item| {
+            let mut hasher = DefaultHasher::new();
+            (item.uid, item.version).hash(&mut hasher);
+            digest = digest.wrapping_add(hasher.finish());
+        };
+        let revision = self.visit(revision, add_to_digest).await?;
+        Ok(Contents { revision, digest })
     }
 
-    /// The watched objects at a revision, or at the newest.
-    fn list(&self, revision: Option<u64>) -> impl Future<Output = Result<MemberList, Status>> + use<> {
-        self.source.clone().list(self.form, Range { revision, ..Range::default() })
+    /// Goes through the watched objects at a revision, or at the newest, and returns that revision.
+    async fn visit(&mut self, revision: Option<u64>, mut action: impl FnMut(Item)) -> Result<u64, Status> {
+        let mut pages = Pages::new(&self.source, self.form, revision);
+        let mut revision = 0;
+        while let Some(page) = pages.next(COMPARED_PAGE_BYTES).await? {
+            revision = self.accept(&page.list)?;
+            page.list.items.into_iter().for_each(&mut action);
+        }
+        Ok(revision)
     }
 
     fn failed(&self, at: Option<u64>, cause: Status) -> State {
@@ -313,42 +350,49 @@ impl Follower {
     }
 
     /// Reports one event of the member's, and returns its revision.
-    async fn pass_on(&mut self, line: &str) -> Result<u64, Status> {
-        let Event { r#type: change, object } = serde_json::from_str(line).map_err(unreadable)?;
+    async fn pass_on(&mut self, line: String) -> Result<u64, Status> {
+        before_parsing(line.as_bytes()).await?;
+        let Event { r#type: change, object } = serde_json::from_str(&line).map_err(unreadable)?;
         if change == Change::Error {
             return Err(serde_json::from_str(object.get()).unwrap_or_else(unreadable));
         }
         let mut page = MemberList::of_one(object.get().as_bytes(), self.source.id(), self.form)?;
         let at = self.accept(&page)?;
-        let report = match page.items.pop() {
-            Some(item) if change != Change::Bookmark => {
-                Report::Changed { change, item, columns: self.columns.clone(), position: page.position }
-            }
-            _ => Report::Reached(at),
-        };
-        self.report(report).await;
+        // Reporting may have to wait for the caller, so only one copy of the object is kept.
+        drop(line);
+        match page.items.pop() {
+            Some(item) if change != Change::Bookmark => self.report_change(change, item, page.position).await,
+            _ => self.report(Report::Reached(at)).await,
+        }
         self.pause = SHORTEST_PAUSE;
         self.last_confirmed = Instant::now();
         Ok(at)
     }
 
-    /// The changes that lead from one state, or from nothing, to another.
-    async fn compare(&mut self, from: Option<u64>, to: Option<u64>) -> Result<State, Status> {
-        let old = if from.is_some() { self.list(from).await?.items } else { Vec::new() };
-        let new = self.list(to).await?;
-        let to = self.accept(&new)?;
+    /// The changes that lead from one state to another. Of an unchanged object, only the uid and version are held.
+    async fn compare(&mut self, from: u64, to: Option<u64>) -> Result<State, Status> {
+        let mut old_versions = HashMap::new();
+        self.visit(Some(from), |item| _ = old_versions.insert(item.uid, item.version)).await?;
 
-        let mut old: HashMap<String, Item> = old.into_iter().map(|item| (item.uid.clone(), item)).collect();
         let mut written = Vec::new();
-        for item in new.items {
-            match old.remove(&item.uid) {
-                None => written.push((Change::Added, item)),
-                Some(before) if before.version != item.version => written.push((Change::Modified, item)),
-                Some(_) => {}
-            }
-        }
+        let note_written = |item: Item| match old_versions.remove(&item.uid) {
+            None => written.push((Change::Added, item)),
+            Some(before) if before != item.version => written.push((Change::Modified, item)),
+            Some(_) => {}
+        };
+        let to = self.visit(to, note_written).await?;
+
         // Deletions go first, because a new object may have taken the name.
-        let changes = old.into_values().map(|item| (Change::Deleted, item)).chain(written).collect();
+        let mut changes = Vec::new();
+        if !old_versions.is_empty() {
+            let note_deleted = |item: Item| {
+                if old_versions.contains_key(&item.uid) {
+                    changes.push((Change::Deleted, item));
+                }
+            };
+            self.visit(Some(from), note_deleted).await?;
+        }
+        changes.append(&mut written);
         Ok(State::Sending { changes, to })
     }
 
@@ -360,6 +404,12 @@ impl Follower {
         page.position
             .revision()
             .ok_or_else(|| Status::new(Reason::MethodNotAllowed, "it cannot watch this kind"))
+    }
+
+    async fn report_change(&self, change: Change, item: Item, position: Position) {
+        let room = self.backlog.room_for_change(item.size()).await;
+        self.report(Report::Changed { change, item, columns: self.columns.clone(), position, _room: room })
+            .await;
     }
 
     async fn report(&self, report: Report) {
