@@ -62,6 +62,7 @@ fn spec(config: &Value, context: Option<&str>, folder: &Path) -> Result<ClusterS
         driver: DriverKind::Kubernetes,
         kubernetes: Some(endpoint),
         credentials: Some(credentials),
+        quota: None,
     })
 }
 

@@ -29,7 +29,8 @@ service:
   port: 443
   annotations: {}
 
-# Each replica holds the Mesos-style clusters that are in use in memory.
+# Each replica holds the Mesos-style clusters that are in use in memory. Set a memory limit, or flags.memory-budget:
+# without either, the budget is half of the node's memory.
 resources:
   requests: {cpu: 250m, memory: 256Mi}
 

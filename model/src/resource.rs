@@ -229,6 +229,21 @@ pub trait Strategy: Debug + Send + Sync {
     /// One value for each column.
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value>;
 
+    /// The fields that `cells` reads, each as the keys that lead to it. With `None` it may read any but `managedFields`.
+    fn cell_sources(&self) -> Option<Vec<Vec<&str>>> {
+        None
+    }
+
+    /// Whether checking or printing even a small object may take long.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
+    /// The dotted paths that `selectable_value` reads, besides that of the field that it is asked for.
+    fn selectable_sources(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The text that a field selector compares for one of [`ResourceInfo::selectable_fields`].
     fn selectable_value(&self, object: &Value, field: &str) -> String {
         match field.split('.').try_fold(object, |value, key| value.get(key)) {

@@ -58,6 +58,16 @@ impl PrinterColumns {
         &self.columns
     }
 
+    /// The fields that the cells are made from, each as the keys that lead to it.
+    pub fn sources(&self) -> Vec<Vec<&str>> {
+        self.paths.iter().map(JsonPath::leading_names).chain([vec!["metadata", "name"]]).collect()
+    }
+
+    /// Whether a cell may take long to find.
+    pub fn is_costly(&self) -> bool {
+        self.paths.iter().any(JsonPath::is_costly)
+    }
+
     /// One value for each column: null where the object has nothing of the column's type.
     pub fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let declared = self.columns.iter().skip(1).zip(&self.paths).map(|(column, path)| {

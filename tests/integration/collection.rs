@@ -3,8 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use axum::Router;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, eventually};
+use bcs_tests::{Api, Gateway, HttpsServer, eventually};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -194,4 +196,35 @@ async fn nothing_created_on_one_replica_outlives_a_namespace_deleted_on_another(
         is_gone(&creator, &namespace).await;
         assert_eq!(read(&deleter, "busy").await, Owners::new());
     }
+}
+
+#[tokio::test]
+async fn garbage_behind_a_silent_webhook_holds_up_no_other() {
+    let (asked, mut questions) = tokio::sync::mpsc::unbounded_channel();
+    let hang = async move || {
+        asked.send(()).unwrap();
+        std::future::pending::<()>().await
+    };
+    let server = HttpsServer::start(Router::new().fallback(hang), &[]).await;
+    let webhook = json!({
+        "name": "silent.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "timeoutSeconds": 30, "objectSelector": {"matchLabels": {"guarded": "yes"}},
+        "clientConfig": {"url": server.url, "caBundle": BASE64_STANDARD.encode(&server.ca)},
+        "rules": [{"operations": ["DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}],
+    });
+    let gateway = Gateway::start().await;
+    let cluster = gateway.cluster("local");
+    let configurations = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    cluster.post(configurations, &json!({"metadata": {"name": "silent"}, "webhooks": [webhook]})).await.ok();
+    let add_garbage = async |name: String, guarded: &str| {
+        let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+        let metadata = json!({"name": name, "labels": {"guarded": guarded}, "ownerReferences": [owner]});
+        cluster.post(&maps("default"), &json!({"metadata": metadata})).await.ok();
+    };
+    join_all((0..100).map(|number| add_garbage(number.to_string(), "yes"))).await;
+    questions.recv().await.unwrap();
+
+    add_garbage("other".into(), "no").await;
+    is_gone(&cluster, &format!("{}/other", maps("default"))).await;
+    assert!(!gateway.log().contains("background work failed"), "it waited for the webhook's timeout");
 }

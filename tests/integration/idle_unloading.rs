@@ -10,7 +10,9 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::{Request, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_limits::Capacity;
 use bcs_mesos::{Cluster, Mesos};
+use bcs_model::gateway::Quota;
 use bcs_model::request::ApiRequest;
 use bcs_model::user::User;
 use bcs_store::{ClusterId, Freshness, Keyring, Location, Store};
@@ -40,11 +42,12 @@ impl Driver {
             janitor_retry_after: Duration::from_millis(50),
             ..bcs_mesos::Options::default()
         };
-        Self { mesos: Mesos::new(store.clone(), options), store, _folder: folder }
+        let capacity = Arc::new(Capacity::new(1 << 30).unwrap());
+        Self { mesos: Mesos::new(store.clone(), options, capacity), store, _folder: folder }
     }
 
     fn new_cluster(&self) -> Cluster {
-        self.mesos.cluster(new_id())
+        self.mesos.cluster(new_id(), &Quota::default())
     }
 
     /// Waits for as long as it takes five other clusters, one after another, to be found idle and unloaded.

@@ -7,8 +7,8 @@ use std::path::Path;
 use bcs_tests::repository;
 use regex::Regex;
 
-const CRATES: [&str; 7] =
-    ["model", "net", "drivers/store", "drivers/mesos", "drivers/kubernetes", "gateway", "client"];
+const CRATES: [&str; 8] =
+    ["model", "net", "limits", "drivers/store", "drivers/mesos", "drivers/kubernetes", "gateway", "client"];
 
 /// For each top-level module, the others that it names.
 type Imports = BTreeMap<String, BTreeSet<String>>;

@@ -292,3 +292,24 @@ async fn kubectl_and_controllers_outlast_an_expiry_and_notice_a_revocation() {
     let was_told = |line: &str| line.contains("watch ended with error") && line.contains("has been revoked");
     until("the controller to be told", async || controller.log().lines().any(was_told)).await;
 }
+
+/// Without it, a watcher of a quiet collection would resume from its last event, which may have been compacted.
+#[tokio::test]
+async fn a_watch_gets_a_bookmark_before_a_shutdown() {
+    let mut gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    let quiet = "/api/v1/namespaces/default/secrets";
+    let mut wanting = local.watch(&format!("{quiet}?allowWatchBookmarks=true")).await;
+    let mut plain = local.watch(quiet).await;
+    let map = json!({"metadata": {"name": "elsewhere"}});
+    let written = local.post("/api/v1/namespaces/default/configmaps", &map).await.ok();
+
+    assert!(gateway.stop().await.success());
+    let mut last = wanting.event().await;
+    while let Some(event) = wanting.next().await {
+        last = event;
+    }
+    assert_eq!(last["type"], "BOOKMARK");
+    assert_eq!(last["object"]["metadata"]["resourceVersion"], written["metadata"]["resourceVersion"]);
+    assert_eq!(plain.next().await, None);
+}

@@ -10,14 +10,15 @@ use bcs_model::json::ValueExt;
 use bcs_model::request::Target;
 use bcs_model::resource::{Resource, ResourceInfo};
 use bcs_model::status::Status;
-use bcs_store::{Entry, Snapshot, Transaction};
+use bcs_store::{Entry, Revision, Snapshot, Transaction};
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
-use tokio::task::block_in_place;
+use tokio::sync::OnceCell;
 
 use crate::kind::{Defined, DefinitionDigest, Kind, Origin};
+use crate::rewrites::Rewrites;
 use crate::webhook::Caller;
-use crate::{failure, key, stored};
+use crate::{cost, failure, key, stored};
 
 /// The built-in resources, definitions included.
 pub(crate) fn built_in() -> &'static [ResourceInfo] {
@@ -73,11 +74,11 @@ fn built_in_kind(target: &Target, version: Version) -> Option<Arc<Kind>> {
 pub(crate) struct Compiled(Arc<Mutex<HashMap<DefinitionDigest, Weak<Definition>>>>);
 
 impl Compiled {
-    fn get(&self, digest: &DefinitionDigest, definition: &Value) -> Result<Arc<Definition>, Status> {
+    fn get(&self, digest: &DefinitionDigest, entry: &Entry) -> Result<Arc<Definition>, Status> {
         if let Some(shared) = self.0.lock().get(digest).and_then(Weak::upgrade) {
             return Ok(shared);
         }
-        let compiled = Arc::new(Definition::compile(definition).map_err(failure::internal)?);
+        let compiled = Arc::new(Definition::compile(&stored::decode(entry)?).map_err(failure::internal)?);
         let mut all = self.0.lock();
         // This is also the time to forget the definitions that have been dropped.
         all.retain(|_, definition| definition.upgrade().is_some());
@@ -91,6 +92,48 @@ fn digest_of(definition: &Value) -> DefinitionDigest {
     DefinitionDigest(digest::digest(&digest::SHA256, content.as_bytes()).as_ref().into())
 }
 
+/// A definition that is stored in more bytes than this has schemas that may take long to walk.
+const LARGE_DEFINITION_BYTES: usize = 8 << 10;
+
+/// What the revisions of a definition share for as long as only its metadata and its conditions change.
+struct Generation {
+    uid: String,
+    number: Value,
+    digest: DefinitionDigest,
+    /// The earliest of those revisions that this replica has seen.
+    since: Revision,
+    compiled: OnceCell<Result<CompiledGeneration, Status>>,
+}
+
+struct CompiledGeneration {
+    definition: Arc<Definition>,
+    /// One for each of the definition's versions.
+    rewrites: Vec<Arc<Rewrites>>,
+}
+
+impl Generation {
+    /// The number shows that no other spec lay in between, which the digest alone would not.
+    fn is_same(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.number == other.number && self.digest == other.digest
+    }
+
+    async fn compiled(&self, entry: &Entry, shared: &Compiled) -> Result<&CompiledGeneration, Status> {
+        let compile = async || {
+            cost::step_aside().await?;
+            Ok::<_, Status>(shared.get(&self.digest, entry).map(|definition| {
+                let rewrites = |version: &Arc<Resource>| {
+                    Arc::new(Rewrites::new(&version.info.api_version(), &version.info.names.kind))
+                };
+                CompiledGeneration {
+                    rewrites: definition.versions.iter().map(rewrites).collect(),
+                    definition,
+                }
+            }))
+        };
+        self.compiled.get_or_try_init(compile).await?.as_ref().map_err(Status::clone)
+    }
+}
+
 /// One revision of a stored definition, parsed once. Its schemas compile when an object first needs them.
 pub(crate) struct ParsedDefinition {
     pub entry: Arc<Entry>,
@@ -99,7 +142,8 @@ pub(crate) struct ParsedDefinition {
     /// The versions that it serves. There are none until it is established.
     pub served: Vec<ResourceInfo>,
     pub storage_version: Option<String>,
-    kinds: OnceLock<Result<Vec<Arc<Kind>>, Status>>,
+    generation: Arc<Generation>,
+    kinds: OnceLock<Vec<Arc<Kind>>>,
 }
 
 impl ParsedDefinition {
@@ -112,7 +156,15 @@ impl ParsedDefinition {
             "spec": {"group": spec["group"], "names": spec["names"], "scope": spec["scope"]},
             "status": definition["status"],
         });
+        let generation = Generation {
+            uid: definition.uid().to_owned(),
+            number: metadata["generation"].clone(),
+            digest: digest_of(&definition),
+            since: entry.revision,
+            compiled: OnceCell::new(),
+        };
         Ok(Self {
+            generation: Arc::new(generation),
             storage_version: definition::storage_version(&definition).map(String::from),
             entry: entry.clone(),
             summary,
@@ -135,32 +187,30 @@ impl ParsedDefinition {
     }
 
     /// A kind for each of its versions, compiled on first use.
-    fn kinds(&self, catalog: &Catalog) -> Result<&[Arc<Kind>], Status> {
-        let kinds = match self.kinds.get() {
-            Some(kinds) => kinds,
-            // Compiling can take long, and so can waiting for another request that is doing it.
-            None => block_in_place(|| self.kinds.get_or_init(|| self.compile(catalog))),
+    async fn kinds(&self, catalog: &Catalog) -> Result<&[Arc<Kind>], Status> {
+        if let Some(kinds) = self.kinds.get() {
+            return Ok(kinds);
+        }
+        let generation = &self.generation;
+        let compiled = Box::pin(generation.compiled(&self.entry, &catalog.compiled)).await?;
+        let uid = generation.uid.parse().map_err(failure::internal)?;
+        let Definition { versions, storage, .. } = &*compiled.definition;
+        let kind = |(version, rewrites): (&Arc<Resource>, &Arc<Rewrites>)| {
+            let defined = Defined {
+                definition: compiled.definition.clone(),
+                digest: generation.digest.clone(),
+                caller: catalog.caller.clone(),
+                key: self.entry.key.clone(),
+                revision: self.entry.revision,
+                defines_since: generation.since,
+                rewrites: rewrites.clone(),
+                is_large: self.entry.body.len() > LARGE_DEFINITION_BYTES,
+                uid,
+                terminating: self.summary.is_terminating(),
+            };
+            Arc::new(Kind::new(version.clone(), storage.clone(), Origin::Defined(defined)))
         };
-        kinds.as_deref().map_err(Status::clone)
-    }
-
-    fn compile(&self, catalog: &Catalog) -> Result<Vec<Arc<Kind>>, Status> {
-        let stored = stored::decode(&self.entry)?;
-        let digest = digest_of(&stored);
-        let defined = Defined {
-            definition: catalog.compiled.get(&digest, &stored)?,
-            digest,
-            caller: catalog.caller.clone(),
-            key: self.entry.key.clone(),
-            revision: self.entry.revision,
-            uid: stored.uid().parse().map_err(failure::internal)?,
-            terminating: stored.is_terminating(),
-        };
-        let Definition { versions, storage, .. } = &*defined.definition;
-        let kind = |version: &Arc<Resource>| {
-            Kind::new(version.clone(), storage.clone(), Origin::Defined(defined.clone()))
-        };
-        Ok(versions.iter().map(kind).map(Arc::new).collect())
+        Ok(self.kinds.get_or_init(|| versions.iter().zip(&compiled.rewrites).map(kind).collect()))
     }
 }
 
@@ -169,16 +219,37 @@ impl ParsedDefinition {
 pub(crate) struct DefinitionCache(RwLock<HashMap<Arc<str>, Arc<ParsedDefinition>>>);
 
 impl DefinitionCache {
-    fn get(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
+    fn cached(&self, entry: &Arc<Entry>) -> Option<Arc<ParsedDefinition>> {
         // The bodies are compared too, because a restore can reuse a revision. That is free for a shared entry.
-        if let Some(parsed) = self.0.read().get(&entry.key)
-            && parsed.entry == *entry
-        {
-            return Ok(parsed.clone());
+        self.0.read().get(&entry.key).filter(|parsed| parsed.entry == *entry).cloned()
+    }
+
+    /// This may have to parse the definition, so the caller must be off the async workers.
+    fn get_blocking(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
+        if let Some(parsed) = self.cached(entry) {
+            return Ok(parsed);
         }
-        let parsed = Arc::new(ParsedDefinition::read(entry)?);
-        self.0.write().insert(entry.key.clone(), parsed.clone());
+        let mut parsed = ParsedDefinition::read(entry)?;
+        let mut all = self.0.write();
+        if let Some(earlier) = all.get(&entry.key)
+            && earlier.generation.is_same(&parsed.generation)
+        {
+            parsed.generation = earlier.generation.clone();
+        }
+        let parsed = Arc::new(parsed);
+        let replaced = all.insert(entry.key.clone(), parsed.clone());
+        // Freeing a compiled definition takes a while, which readers must not wait for.
+        drop(all);
+        drop(replaced);
         Ok(parsed)
+    }
+
+    async fn get(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
+        if let Some(parsed) = self.cached(entry) {
+            return Ok(parsed);
+        }
+        cost::before_parsing(&entry.body).await?;
+        self.get_blocking(entry)
     }
 }
 
@@ -197,76 +268,108 @@ impl Catalog {
     }
 
     /// The kind that a URL names, as a snapshot defines it.
-    pub(crate) fn resolve_in(&self, snapshot: &Snapshot, target: &Target) -> Result<Arc<Kind>, Status> {
-        self.resolve(target, Version::Served(&target.version), |key| {
-            self.parsed(snapshot.get(key).ok_or_else(Status::no_such_path)?)
-        })
+    pub(crate) async fn resolve_in(&self, snapshot: &Snapshot, target: &Target) -> Result<Arc<Kind>, Status> {
+        let version = Version::Served(&target.version);
+        if let Some(kind) = self.resolve_undefined(target, version)? {
+            return Ok(kind);
+        }
+        let entry = snapshot.get(&key::of_definition(&target.group, &target.plural));
+        self.resolve_defined(&self.definitions, entry.ok_or_else(Status::no_such_path)?, target, version)
+            .await
     }
 
     /// The kind that a write names. Its commit then depends on the kind's definition, if there is one.
     /// A definition that the transaction itself has written is cached in `staged`.
-    pub(crate) fn resolve_for_write(
+    pub(crate) async fn resolve_for_write(
         &self,
         transaction: &mut Transaction,
         staged: &DefinitionCache,
         target: &Target,
-        version: Version,
+        version: Version<'_>,
     ) -> Result<Arc<Kind>, Status> {
-        self.resolve(target, version, |key| {
-            let entry = transaction.get(key).ok_or_else(Status::no_such_path)?;
-            if transaction.is_staged(&entry) { staged.get(&entry) } else { self.parsed(&entry) }
-        })
-    }
-
-    fn resolve(
-        &self,
-        target: &Target,
-        version: Version,
-        read_definition: impl FnOnce(&str) -> Result<Arc<ParsedDefinition>, Status>,
-    ) -> Result<Arc<Kind>, Status> {
-        let is_wanted_version = |kind: &Kind| match version {
-            Version::Served(name) => kind.info().version == name,
-            Version::Storage => kind.is_at(&kind.storage),
-        };
-        let choose = |kinds: &[Arc<Kind>]| {
-            let wanted = kinds.iter().find(|kind| is_kind_of(kind.info(), target) && is_wanted_version(kind));
-            wanted.cloned().ok_or_else(Status::no_such_path)
-        };
-        if let Some(fixed) = &self.fixed {
-            return choose(fixed);
-        }
-        if let Some(kind) = built_in_kind(target, version) {
+        if let Some(kind) = self.resolve_undefined(target, version)? {
             return Ok(kind);
         }
-        let definition = read_definition(&key::of_definition(&target.group, &target.plural))?;
+        let entry = transaction.get(&key::of_definition(&target.group, &target.plural));
+        let entry = entry.ok_or_else(Status::no_such_path)?;
+        let cache = if transaction.is_staged(&entry) { staged } else { &self.definitions };
+        self.resolve_defined(cache, &entry, target, version).await
+    }
+
+    /// A fixed or built-in kind. `None` if the target can only be a custom kind.
+    fn resolve_undefined(&self, target: &Target, version: Version) -> Result<Option<Arc<Kind>>, Status> {
+        match &self.fixed {
+            Some(fixed) => choose(fixed, target, version).map(Some),
+            None => Ok(built_in_kind(target, version)),
+        }
+    }
+
+    async fn resolve_defined(
+        &self,
+        cache: &DefinitionCache,
+        entry: &Arc<Entry>,
+        target: &Target,
+        version: Version<'_>,
+    ) -> Result<Arc<Kind>, Status> {
+        let definition = cache.get(entry).await?;
         if let Version::Served(name) = version
             && !definition.served.iter().any(|info| info.version == name)
         {
             return Err(Status::no_such_path());
         }
-        choose(definition.kinds(self)?)
+        choose(definition.kinds(self).await?, target, version)
     }
 
-    /// The parsed form of a committed definition.
+    /// The parsed form of a committed definition. The caller must be off the async workers.
     pub(crate) fn parsed(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
-        self.definitions.get(entry)
+        self.definitions.get_blocking(entry)
     }
 
-    /// The definitions of one group, or of all.
-    pub(crate) fn definitions(
+    /// The definitions of one group, or of all. The caller must be off the async workers.
+    pub(crate) fn definitions_blocking(
         &self,
         snapshot: &Snapshot,
         group: Option<&str>,
     ) -> Result<Vec<Arc<ParsedDefinition>>, Status> {
-        let in_group =
-            |entry: &&Arc<Entry>| group.is_none_or(|group| group_of_definition(&entry.key) == group);
-        snapshot.range(key::DEFINITIONS, None).filter(in_group).map(|entry| self.parsed(entry)).collect()
+        definitions_in(snapshot, group).map(|entry| self.parsed(entry)).collect()
+    }
+
+    /// The definitions of one group, or of all.
+    pub(crate) async fn definitions(
+        &self,
+        snapshot: &Snapshot,
+        group: Option<&str>,
+    ) -> Result<Vec<Arc<ParsedDefinition>>, Status> {
+        let mut all = Vec::new();
+        for entry in Vec::from_iter(definitions_in(snapshot, group)) {
+            all.push(self.definitions.get(entry).await?);
+        }
+        Ok(all)
     }
 
     /// Frees what was derived from a definition that is gone.
     pub(crate) fn forget(&self, key: &str) {
         self.definitions.0.write().remove(key);
     }
+}
+
+fn definitions_in<'a>(
+    snapshot: &'a Snapshot,
+    group: Option<&'a str>,
+) -> impl Iterator<Item = &'a Arc<Entry>> {
+    let in_group =
+        move |entry: &&Arc<Entry>| group.is_none_or(|group| group_of_definition(&entry.key) == group);
+    snapshot.range(key::DEFINITIONS, None).filter(in_group)
+}
+
+/// The one of these kinds that a target names, at the wanted version.
+fn choose(kinds: &[Arc<Kind>], target: &Target, version: Version) -> Result<Arc<Kind>, Status> {
+    let is_wanted_version = |kind: &Kind| match version {
+        Version::Served(name) => kind.info().version == name,
+        Version::Storage => kind.is_at(&kind.storage),
+    };
+    let wanted = kinds.iter().find(|kind| is_kind_of(kind.info(), target) && is_wanted_version(kind));
+    wanted.cloned().ok_or_else(Status::no_such_path)
 }
 
 /// The group that the definition with this key adds to.

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use bcs_model::gateway::History;
 use bcs_model::request::ApiRequest;
 use bcs_model::status::{Qualified, Status};
 use bcs_model::user::User;
-use bcs_store::{ClusterId, Freshness, Revision};
+use bcs_store::{ClusterId, Freshness, Quota, Revision};
 use http::{Request, Response};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -28,22 +27,51 @@ pub struct Cluster(Arc<Handle>);
 struct Handle {
     loaded: Arc<LoadedClusters>,
     id: ClusterId,
-    /// The kinds of a reserved cluster.
-    fixed: Option<Arc<[Arc<Kind>]>>,
+    contents: Contents,
+}
+
+/// What a cluster may hold.
+pub(crate) enum Contents {
+    /// Objects of any kind, up to a quota.
+    Any(Quota),
+    /// Objects of these kinds. That makes it a reserved cluster.
+    Fixed(Arc<[Arc<Kind>]>),
+}
+
+/// What a cluster stores, beside its quota.
+#[derive(Clone, Copy, Debug)]
+pub struct StorageUse {
+    /// The size of its objects and their history.
+    pub bytes: u64,
+    /// The number of its objects.
+    pub objects: u64,
+    /// The most of each that it may store.
+    pub quota: Quota,
 }
 
 impl Cluster {
-    pub(crate) fn new(loaded: Arc<LoadedClusters>, id: ClusterId, fixed: Option<Arc<[Arc<Kind>]>>) -> Self {
-        Self(Arc::new(Handle { loaded, id, fixed }))
+    pub(crate) fn new(loaded: Arc<LoadedClusters>, id: ClusterId, contents: Contents) -> Self {
+        Self(Arc::new(Handle { loaded, id, contents }))
     }
 
     async fn open(&self) -> Result<InUse, Status> {
-        self.0.loaded.get(&self.0.id, self.0.fixed.as_ref()).await
+        let Handle { loaded, id, contents } = &*self.0;
+        match contents {
+            Contents::Fixed(kinds) => loaded.get(id, Some(kinds)).await,
+            Contents::Any(quota) => loaded.get(id, None).await.inspect(|cluster| cluster.set_quota(*quota)),
+        }
+    }
+
+    /// What the cluster stores, if it is in memory and has a quota. Asking does not count as a use of it.
+    pub fn storage_use(&self) -> Option<StorageUse> {
+        let Contents::Any(quota) = self.0.contents else { return None };
+        let view = &self.0.loaded.find(&self.0.id)?.view;
+        Some(StorageUse { bytes: view.logged_bytes(), objects: view.current().count(key::OBJECTS), quota })
     }
 
     /// Whether the cluster is in memory now. Asking does not count as a use of it.
     pub fn is_loaded(&self) -> bool {
-        self.0.loaded.contains(&self.0.id)
+        self.0.loaded.find(&self.0.id).is_some()
     }
 
     /// Answers a Kubernetes request that the caller has authorised. `api` is its parsed path and query.
@@ -63,10 +91,10 @@ impl Cluster {
         Ok(Objects(snapshot))
     }
 
-    /// The earlier versions of what a get or a list would read. Versions that had already been replaced at
-    /// the time `since` are left out.
-    pub async fn history(&self, request: &ApiRequest, since: Timestamp) -> Result<History, Status> {
-        history::answer(&*self.open().await?, request, since).await
+    /// The earlier versions of what a get or a list would read, as the JSON of a `History`. Versions that had
+    /// already been replaced at the time `since` are left out.
+    pub async fn history(&self, request: &ApiRequest, since: Timestamp) -> Result<Body, Status> {
+        history::answer(self.open().await?, request, since).await
     }
 
     /// Removes the earlier versions of the object that a request names, and returns how many there were.

@@ -48,6 +48,10 @@ struct Cached {
 }
 
 impl Documents {
+    pub(crate) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
     /// The cell for an edition of the definitions with this fingerprint. The caller fills it if it is empty.
     pub(crate) fn slot(&self, edition: &Edition, fingerprint: String) -> Arc<OnceCell<Document>> {
         let mut all = self.0.lock();

@@ -3,6 +3,7 @@
 use std::error::Error as _;
 use std::fmt::Display;
 
+use bcs_limits::Busy;
 use bcs_model::status::{Reason, Status};
 use bcs_store::Error;
 
@@ -21,6 +22,8 @@ pub(crate) fn from_store(error: Error) -> Status {
             let status = Status::new(Reason::Timeout, message);
             status.because("ResourceVersionTooLarge", "", "Too large resource version").retry_after(1)
         }
+        Error::Busy(busy) => too_busy(busy),
+        Error::OverQuota(_) => status(Reason::Forbidden),
         Error::Removed => status(Reason::NotFound),
         Error::Unavailable(_) | Error::Unwritable(..) | Error::Closed => status(Reason::ServiceUnavailable),
         // This has no `Retry-After`, with which clients would repeat a write that may have been committed.
@@ -28,6 +31,11 @@ pub(crate) fn from_store(error: Error) -> Status {
         Error::Unstorable(_) => status(Reason::BadRequest),
         _ => internal(&error),
     }
+}
+
+/// The answer to a request whose user or cluster has used up its share of something.
+pub fn too_busy(busy: Busy) -> Status {
+    Status::new(Reason::TooManyRequests, busy.to_string()).retry_after(1)
 }
 
 /// Logs a fault that is not the caller's, and tells the caller only that there was one.

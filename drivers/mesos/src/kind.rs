@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bcs_limits::Permit;
 use bcs_model::builtin::{self, Storage, Verbs};
 use bcs_model::definition::{self, Definition};
 use bcs_model::json::ValueExt;
@@ -14,8 +15,10 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::fixed::FixedKind;
+use crate::projection::Projection;
+use crate::rewrites::Rewrites;
 use crate::webhook::Caller;
-use crate::{failure, key, stored};
+use crate::{cost, failure, key, stored};
 
 /// One version of a kind, with all that is needed to read and write its objects.
 pub(crate) struct Kind {
@@ -31,7 +34,27 @@ pub(crate) struct Kind {
     pub verbs: Verbs,
     /// How the store keeps its objects.
     pub class: Class,
+    /// Whether checking or printing even a small object may take long.
+    pub is_costly: bool,
+    /// The fields that the cells of its table are made from.
+    pub cell_sources: Projection,
+    /// Whether those include the `resourceVersion`, which is not stored.
+    pub prints_version: bool,
     subresources: Vec<&'static Subresource>,
+}
+
+/// An object as a URL serves it.
+pub(crate) struct Served {
+    pub entry: Arc<Entry>,
+    /// The memory that was reserved for work on it, if it is large.
+    pub room: Option<Permit>,
+}
+
+/// What the reader of an object will do with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    Send,
+    Parse,
 }
 
 /// Where a kind comes from.
@@ -52,6 +75,12 @@ pub(crate) struct Defined {
     pub caller: Caller,
     pub key: Arc<str>,
     pub revision: Revision,
+    /// Objects that were written after this revision were pruned and defaulted by what the definition defines now.
+    pub defines_since: Revision,
+    /// How the older objects are served at this kind's version.
+    pub rewrites: Arc<Rewrites>,
+    /// Whether its schemas are so large that walking them takes long.
+    pub is_large: bool,
     pub uid: Uuid,
     /// Whether the definition is being deleted.
     pub terminating: bool,
@@ -68,9 +97,21 @@ impl Kind {
             Origin::Fixed(FixedKind { write_only: Some(_), .. }) => Storage::Confidential,
             _ => builtin::storage(&storage.info),
         };
+        let cell_sources = match resource.strategy.cell_sources() {
+            Some(paths) => Projection::only(paths),
+            None => Projection::without(&["metadata", "managedFields"]),
+        };
+        let prefix = key::prefix(&storage.info.group, &storage.info.names.plural);
+        // The checks of a webhook configuration compile its match conditions.
+        let is_costly = resource.strategy.is_costly()
+            || key::is_webhook_configuration(&prefix)
+            || matches!(&origin, Origin::Defined(defined) if defined.is_large);
         Self {
+            is_costly,
+            prints_version: cell_sources.includes(&["metadata", "resourceVersion"]),
+            cell_sources,
             api_version: resource.info.api_version(),
-            prefix: key::prefix(&storage.info.group, &storage.info.names.plural),
+            prefix,
             verbs: builtin::verbs(&resource.info),
             class: match stored_as {
                 Storage::Versioned => Class { encrypted: false, keep: Keep::Version },
@@ -157,11 +198,13 @@ impl Kind {
 
     /// Whether an entry's bytes are what a client should see. Every write reads its definition, so an entry
     /// that is newer than the definition was pruned and defaulted by it.
-    fn serves_as_stored(&self, entry: &Entry) -> bool {
+    pub(crate) fn serves_as_stored(&self, entry: &Entry) -> bool {
         stored::has_api_version(&entry.body, &self.api_version)
             && match &self.origin {
                 Origin::BuiltIn => true,
-                Origin::Defined(defined) => entry.revision > defined.revision,
+                Origin::Defined(defined) => {
+                    entry.revision > defined.defines_since || defined.rewrites.leaves_alone(entry)
+                }
                 Origin::Fixed(_) => false,
             }
     }
@@ -184,22 +227,72 @@ impl Kind {
         versions
     }
 
-    /// Replaces each entry that needs it by one that holds the object as this URL serves it.
-    pub(crate) async fn present(&self, entries: &mut [Arc<Entry>]) -> Result<(), Status> {
+    /// The entry that holds the object as this URL serves it. If that or the reader's use of it takes long, the
+    /// caller goes on off the async workers.
+    pub(crate) async fn serve(&self, entry: Arc<Entry>, purpose: Use) -> Result<Served, Status> {
+        if purpose == Use::Send && self.serves_as_stored(&entry) {
+            return Ok(Served { entry, room: None });
+        }
+        let room = cost::reserve(&[&entry.body]).await?;
+        cost::before_parsing(&entry.body).await?;
+        let entry = if self.serves_as_stored(&entry) {
+            entry
+        } else if let Some(served) = self.rewrites_of(&entry).and_then(|rewrites| rewrites.apply(&entry)) {
+            served
+        } else {
+            Box::pin(self.rewrite(entry)).await?
+        };
+        if purpose == Use::Parse {
+            self.before_parsing(&entry).await?;
+        }
+        Ok(Served { entry, room })
+    }
+
+    /// Leaves the async workers if printing or rewriting this entry may take long.
+    pub(crate) async fn before_parsing(&self, entry: &Entry) -> Result<(), Status> {
+        if self.is_costly || cost::is_large(&[&entry.body]) { cost::step_aside().await } else { Ok(()) }
+    }
+
+    /// Where the served form of an entry is remembered. Only the objects that are older than the definition qualify,
+    /// which bounds their number. A webhook may convert differently each time.
+    fn rewrites_of(&self, entry: &Entry) -> Option<&Rewrites> {
+        let defined = self.defined()?;
+        let needs_webhook =
+            self.has_conversion_webhook() && !stored::has_api_version(&entry.body, &self.api_version);
+        if entry.revision <= defined.defines_since && !needs_webhook { Some(&defined.rewrites) } else { None }
+    }
+
+    async fn rewrite(&self, entry: Arc<Entry>) -> Result<Arc<Entry>, Status> {
+        let mut one = [entry];
+        self.rewrite_together(&mut one).await?;
+        let [entry] = one;
+        Ok(entry)
+    }
+
+    /// Replaces each entry that needs it by one that holds the object as this URL serves it. A conversion webhook
+    /// gets them all in one call. The caller must have reserved the memory for that.
+    pub(crate) async fn rewrite_together(&self, entries: &mut [Arc<Entry>]) -> Result<(), Status> {
         let mut outdated: Vec<_> = entries.iter_mut().filter(|entry| !self.serves_as_stored(entry)).collect();
-        // A conversion webhook gets all the objects in one call. Without one, only one is parsed at a time.
-        let batch_size = if self.has_conversion_webhook() { outdated.len().max(1) } else { 1 };
-        for batch in outdated.chunks_mut(batch_size) {
-            let mut objects = Vec::with_capacity(batch.len());
-            for entry in batch.iter() {
-                objects.push(self.as_written(stored::decode(entry)?)?);
+        let mut objects = Vec::with_capacity(outdated.len());
+        for entry in &outdated {
+            cost::pace().await?;
+            self.before_parsing(entry).await?;
+            objects.push(self.as_written(stored::decode(entry)?)?);
+        }
+        let converting = self.convert(objects.iter_mut().collect(), &self.resource);
+        if self.has_conversion_webhook() && !outdated.is_empty() {
+            bcs_limits::aside(converting).await.map_err(failure::too_busy)??;
+        } else {
+            converting.await?;
+        }
+        for (entry, mut object) in outdated.iter_mut().zip(objects) {
+            cost::pace().await?;
+            self.prune(&mut object);
+            let body = stored::encode(&object)?;
+            if let Some(rewrites) = self.rewrites_of(entry) {
+                rewrites.remember(entry, &body);
             }
-            self.convert(objects.iter_mut().collect(), &self.resource).await?;
-            for (entry, mut object) in batch.iter_mut().zip(objects) {
-                self.prune(&mut object);
-                let body = stored::encode(&object)?;
-                **entry = Arc::new(Entry { key: entry.key.clone(), revision: entry.revision, body });
-            }
+            **entry = Arc::new(Entry { key: entry.key.clone(), revision: entry.revision, body });
         }
         Ok(())
     }

@@ -9,18 +9,20 @@
 //!
 //! Each module imports only those that come before it in this list.
 //!
-//! 1. `failure`, `key`, `stored`, `objects`: the store's errors, keys and bytes, in Kubernetes' terms.
+//! 1. `failure`, `cost`, `output`, `projection`: errors, waiting for a fair share, and writing and reading JSON in parts.
+//!    `key`, `stored`, `objects`, `rewrites`: the store's keys and bytes, in Kubernetes' terms.
 //! 2. `webhook`: calls to admission and conversion webhooks.
 //! 3. `fixed`, `kind`, `catalog`: which kinds a cluster serves, and how each behaves.
-//! 4. `options`, `documents`, `open`: a cluster in memory, with its settings and its caches.
+//! 4. `options`, `documents`, `memory`, `open`: a cluster in memory, with its settings and its caches.
 //! 5. `write`: create, update, patch and delete.
 //! 6. `seed`, `janitor`: the writes that the server makes of its own accord.
 //! 7. `serve`, `history`: the answers to requests.
-//! 8. `loaded`: loading clusters into memory, and unloading the idle ones.
+//! 8. `loaded`, `unloading`: loading clusters into memory, and unloading the idle ones.
 //! 9. `cluster`, `restore`: what the gateway calls.
 
 mod catalog;
 mod cluster;
+mod cost;
 mod documents;
 mod failure;
 mod fixed;
@@ -29,22 +31,31 @@ mod janitor;
 mod key;
 mod kind;
 mod loaded;
+mod memory;
 mod objects;
 mod open;
 mod options;
+mod output;
+mod projection;
 pub mod restore;
+mod rewrites;
 mod seed;
 mod serve;
 mod stored;
+mod unloading;
 mod webhook;
 mod write;
 
 use std::sync::Arc;
 
+use bcs_limits::Capacity;
+use bcs_model::gateway::Quota;
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, Store};
 
-pub use crate::cluster::Cluster;
+use crate::cluster::Contents;
+pub use crate::cluster::{Cluster, StorageUse};
+pub use crate::failure::too_busy;
 pub use crate::fixed::{Dependents, FixedKind};
 pub use crate::history::Undeleted;
 use crate::loaded::LoadedClusters;
@@ -60,20 +71,37 @@ pub const MAX_BODY_BYTES: usize = 3 << 20;
 pub struct Mesos(Arc<LoadedClusters>);
 
 impl Mesos {
-    /// Serves the clusters of `store`. Requests must run on a multi-threaded runtime.
-    pub fn new(store: Store, options: Options) -> Self {
-        Self(Arc::new(LoadedClusters::new(store, options)))
+    /// Serves the clusters of `store`. Their background work takes its share of `capacity`.
+    pub fn new(store: Store, options: Options, capacity: Arc<Capacity>) -> Self {
+        let clusters = Arc::new(LoadedClusters::new(store, options, capacity));
+        tokio::spawn(unloading::run(Arc::downgrade(&clusters)));
+        Self(clusters)
     }
 
     /// A handle on a cluster. Its row and its first namespaces appear on first use.
-    pub fn cluster(&self, id: ClusterId) -> Cluster {
-        Cluster::new(self.0.clone(), id, None)
+    pub fn cluster(&self, id: ClusterId, quota: &Quota) -> Cluster {
+        let quota = bcs_store::Quota {
+            bytes: quota.most_bytes(),
+            entries: quota.most_objects(),
+            prefix: key::OBJECTS,
+        };
+        Cluster::new(self.0.clone(), id, Contents::Any(quota))
+    }
+
+    /// About how much memory the objects of the loaded clusters take.
+    pub fn object_memory(&self) -> u64 {
+        self.0.memory.used()
+    }
+
+    /// The most that they may take.
+    pub fn object_memory_limit(&self) -> u64 {
+        self.0.memory.capacity()
     }
 
     /// A handle on a reserved cluster, which is never unloaded and serves these kinds and no others.
     pub fn reserved(&self, id: ClusterId, kinds: Vec<FixedKind>) -> Result<Cluster, Status> {
         let kinds = kinds.into_iter().map(kind::Kind::fixed).collect::<Result<_, _>>()?;
-        Ok(Cluster::new(self.0.clone(), id, Some(kinds)))
+        Ok(Cluster::new(self.0.clone(), id, Contents::Fixed(kinds)))
     }
 
     /// Deletes a cluster with all that it holds, for good.
@@ -83,6 +111,6 @@ impl Mesos {
 
     /// Ends all watches and background work. Other requests still finish.
     pub fn shutdown(&self) {
-        self.0.shutdown();
+        self.0.stopping.cancel();
     }
 }

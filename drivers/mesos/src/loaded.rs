@@ -1,41 +1,52 @@
-//! Which clusters are in memory. A cluster is loaded by its first request, and unloaded once it is idle.
+//! Which clusters are in memory. A cluster is loaded by its first request. `unloading` decides when it leaves.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use bcs_limits::{Account, Capacity, Party};
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, Store};
-use parking_lot::RwLock;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::catalog::{Catalog, Compiled};
-use crate::janitor::{self, Exit};
 use crate::kind::Kind;
+use crate::memory::ObjectMemory;
 use crate::open::{InUse, LoadedCluster};
 use crate::options::Options;
 use crate::webhook::{Caller, Clients};
-use crate::{failure, seed};
+use crate::{failure, janitor, seed};
+
+/// A load that any number of requests can wait for.
+type Load = Shared<BoxFuture<'static, Result<(), Status>>>;
 
 /// The clusters that are in memory, and all that is needed to load another.
 pub(crate) struct LoadedClusters {
+    pub options: Arc<Options>,
+    pub capacity: Arc<Capacity>,
+    pub memory: Arc<ObjectMemory>,
+    pub stopping: CancellationToken,
     by_uid: RwLock<HashMap<Uuid, Arc<LoadedCluster>>>,
+    loads: Mutex<HashMap<Uuid, Load>>,
     store: Store,
-    options: Arc<Options>,
     compiled: Compiled,
     webhook_clients: Arc<Clients>,
-    stopping: CancellationToken,
 }
 
 impl LoadedClusters {
-    pub(crate) fn new(store: Store, options: Options) -> Self {
+    pub(crate) fn new(store: Store, options: Options, capacity: Arc<Capacity>) -> Self {
         Self {
             by_uid: RwLock::default(),
+            loads: Mutex::default(),
             store,
             compiled: Compiled::default(),
             webhook_clients: Arc::new(Clients::new(options.webhook_addresses.clone())),
+            memory: Arc::new(ObjectMemory::new(options.memory_for_objects)),
             options: Arc::new(options),
+            capacity,
             stopping: CancellationToken::new(),
         }
     }
@@ -46,60 +57,83 @@ impl LoadedClusters {
         id: &ClusterId,
         fixed: Option<&Arc<[Arc<Kind>]>>,
     ) -> Result<InUse, Status> {
-        // Guards are made under the lock, so that a cluster is never unloaded between being found and being used.
-        if let Some(cluster) = self.by_uid.read().get(&id.uid) {
-            return Ok(InUse::new(cluster.clone()));
-        }
-        let cluster = Box::pin(self.load(id, fixed)).await?;
-
-        // Several requests may have loaded the cluster at once. They all use the copy that arrived first.
-        match self.by_uid.write().entry(id.uid) {
-            Entry::Occupied(first) => Ok(InUse::new(first.get().clone())),
-            Entry::Vacant(place) => {
-                place.insert(cluster.clone());
-                tokio::spawn(self.clone().run_janitor(cluster.clone()));
-                Ok(InUse::new(cluster))
+        loop {
+            // Guards are made under the lock, so that a cluster is never unloaded between being found and being used.
+            if let Some(cluster) = self.by_uid.read().get(&id.uid) {
+                return Ok(InUse::new(cluster.clone()));
             }
+            self.start_load(id, fixed).await?;
         }
     }
 
-    pub(crate) fn contains(&self, id: &ClusterId) -> bool {
-        self.by_uid.read().contains_key(&id.uid)
+    pub(crate) fn find(&self, id: &ClusterId) -> Option<Arc<LoadedCluster>> {
+        self.by_uid.read().get(&id.uid).cloned()
     }
 
-    async fn load(
-        &self,
-        id: &ClusterId,
-        fixed: Option<&Arc<[Arc<Kind>]>>,
-    ) -> Result<Arc<LoadedCluster>, Status> {
+    pub(crate) fn all(&self) -> Vec<Arc<LoadedCluster>> {
+        self.by_uid.read().values().cloned().collect()
+    }
+
+    /// The load that is under way, or else a new one. It runs in a task of its own, so it outlasts its callers.
+    fn start_load(self: &Arc<Self>, id: &ClusterId, fixed: Option<&Arc<[Arc<Kind>]>>) -> Load {
+        let start = || {
+            let clusters = self.clone();
+            let id = id.clone();
+            let fixed = fixed.cloned();
+            let task = tokio::spawn(async move {
+                let outcome = clusters.load(&id, fixed).await;
+                clusters.loads.lock().remove(&id.uid);
+                outcome
+            });
+            task.map(|outcome| outcome.map_err(failure::internal)?).boxed().shared()
+        };
+        self.loads.lock().entry(id.uid).or_insert_with(start).clone()
+    }
+
+    async fn load(self: &Arc<Self>, id: &ClusterId, fixed: Option<Arc<[Arc<Kind>]>>) -> Result<(), Status> {
+        // Another load may have ended since the caller looked.
+        if self.find(id).is_some() {
+            return Ok(());
+        }
         let view = self.store.view(id).await.map_err(failure::from_store)?;
         let caller = Caller { view: view.clone(), clients: self.webhook_clients.clone() };
-        let catalog = Catalog::new(fixed.cloned(), self.compiled.clone(), caller);
-        let cluster = LoadedCluster::new(view, catalog, self.options.clone(), self.stopping.clone());
+        let catalog = Catalog::new(fixed, self.compiled.clone(), caller);
+        let stopping = self.stopping.child_token();
+        let cluster =
+            Arc::new(LoadedCluster::new(view, catalog, self.options.clone(), self.memory.clone(), stopping));
         seed::create_system_namespaces(&cluster).await?;
-        Ok(Arc::new(cluster))
+
+        self.by_uid.write().insert(id.uid, cluster.clone());
+        let account =
+            Account { capacity: self.capacity.clone(), party: Party::background(&id.name), patience: None };
+        tokio::spawn(account.run(self.clone().run_janitor(cluster)));
+        Ok(())
     }
 
     /// The one background task of a loaded cluster.
     async fn run_janitor(self: Arc<Self>, cluster: Arc<LoadedCluster>) {
-        let unload_if_idle = || self.unload_if_idle(&cluster);
-        let janitor = janitor::run(&cluster, &unload_if_idle);
-        if self.stopping.run_until_cancelled(janitor).await == Some(Exit::ClusterGone) {
-            self.by_uid.write().remove(&cluster.view.id().uid);
-        }
+        // All of it runs off the async workers. That includes the end, at which an unloaded cluster's memory is freed.
+        let _ = bcs_limits::aside(async move {
+            let is_gone = cluster.stopping.run_until_cancelled(janitor::run(&cluster)).await.is_some();
+            if is_gone {
+                self.unload_if(&cluster, |_| true);
+            }
+        })
+        .await;
     }
 
-    /// Unloads a cluster that nothing has used since the previous call, and returns whether it did.
-    fn unload_if_idle(&self, cluster: &LoadedCluster) -> bool {
-        // A reserved cluster stays, because every request consults it, even while the database is down.
-        if cluster.is_reserved() {
-            return false;
-        }
+    /// Takes a cluster out of memory if it passes a test, during which no request can begin to use it.
+    pub(crate) fn unload_if(
+        &self,
+        cluster: &Arc<LoadedCluster>,
+        test: impl Fn(&LoadedCluster) -> bool,
+    ) -> bool {
+        let uid = cluster.view.id().uid;
         let mut by_uid = self.by_uid.write();
-        if !cluster.check_idle() {
+        if !by_uid.get(&uid).is_some_and(|loaded| Arc::ptr_eq(loaded, cluster)) || !test(cluster) {
             return false;
         }
-        by_uid.remove(&cluster.view.id().uid).is_some()
+        by_uid.remove(&uid).is_some()
     }
 
     /// Deletes a cluster from the store and from memory.
@@ -107,10 +141,5 @@ impl LoadedClusters {
         self.store.remove_cluster(id).await.map_err(failure::from_store)?;
         self.by_uid.write().remove(&id.uid);
         Ok(())
-    }
-
-    /// Ends the watches and the janitors of all clusters.
-    pub(crate) fn shutdown(&self) {
-        self.stopping.cancel();
     }
 }

@@ -3,15 +3,18 @@
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use bcs_model::options::ReadAt;
 use bcs_model::status::Status;
-use bcs_store::{Freshness, Snapshot, View};
+use bcs_store::{Freshness, Quota, Revision, Snapshot, View};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Catalog;
 use crate::documents::Documents;
 use crate::failure;
+use crate::memory::ObjectMemory;
 use crate::options::Options;
 use crate::webhook::Configured;
 
@@ -22,8 +25,13 @@ pub(crate) struct LoadedCluster {
     pub documents: Documents,
     pub webhooks: Configured,
     pub options: Arc<Options>,
-    /// Cancelled when the driver shuts down. Watches and the janitor end then.
+    pub memory: Arc<ObjectMemory>,
+    /// Cancelled when the driver shuts down or the cluster is unloaded. Watches and the janitor end then.
     pub stopping: CancellationToken,
+    /// The quota of the handle that the cluster was last used through. A reserved cluster has none.
+    quota: Mutex<Option<Quota>>,
+    /// The revision up to which the janitor has done all its work, unless it has work left.
+    tidy_at: Mutex<Option<Revision>>,
     usage: Usage,
 }
 
@@ -32,6 +40,7 @@ impl LoadedCluster {
         view: View,
         catalog: Catalog,
         options: Arc<Options>,
+        memory: Arc<ObjectMemory>,
         stopping: CancellationToken,
     ) -> Self {
         Self {
@@ -40,7 +49,10 @@ impl LoadedCluster {
             documents: Documents::default(),
             webhooks: Configured::default(),
             options,
+            memory,
             stopping,
+            quota: Mutex::default(),
+            tidy_at: Mutex::default(),
             usage: Usage::default(),
         }
     }
@@ -65,14 +77,35 @@ impl LoadedCluster {
         snapshot.map_err(failure::from_store)
     }
 
-    /// Whether no [`InUse`] guard exists, and none has been made since the previous call.
-    /// The caller must keep new requests from finding the cluster until it has acted on the answer.
-    pub(crate) fn check_idle(&self) -> bool {
+    pub(crate) fn quota(&self) -> Option<Quota> {
+        *self.quota.lock()
+    }
+
+    pub(crate) fn set_quota(&self, quota: Quota) {
+        *self.quota.lock() = Some(quota);
+    }
+
+    pub(crate) fn set_tidy_at(&self, revision: Option<Revision>) {
+        *self.tidy_at.lock() = revision;
+    }
+
+    /// Whether the janitor has seen every change, and has nothing left to do.
+    pub(crate) fn is_tidy(&self) -> bool {
+        *self.tidy_at.lock() == Some(self.view.current().revision())
+    }
+
+    /// For how long no [`InUse`] guard has existed, counted from the first call that found none. It is `None` while
+    /// one does. To act on the answer, the caller must keep new requests from finding the cluster.
+    pub(crate) fn unused_for(&self) -> Option<Duration> {
         // `ended` is read first. If `begun` is no higher afterwards, every use had ended by then.
         let ended = self.usage.ended.load(Ordering::Acquire);
         let begun = self.usage.begun.load(Ordering::Relaxed);
-        let begun_at_last_check = self.usage.begun_at_last_check.swap(begun, Ordering::Relaxed);
-        begun == ended && begun == begun_at_last_check
+        if begun != ended {
+            return None;
+        }
+        let mut unused = self.usage.unused.lock();
+        unused.take_if(|(uses, _)| *uses != begun);
+        Some(unused.get_or_insert_with(|| (begun, Instant::now())).1.elapsed())
     }
 }
 
@@ -81,7 +114,8 @@ impl LoadedCluster {
 struct Usage {
     begun: AtomicU64,
     ended: AtomicU64,
-    begun_at_last_check: AtomicU64,
+    /// The number of uses that had begun and ended when the cluster was first found unused, and that time.
+    unused: Mutex<Option<(u64, Instant)>>,
 }
 
 /// A request's or a watch's use of a cluster. The cluster is not unloaded while such a guard exists.

@@ -15,6 +15,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use crate::failure;
+use crate::output::Output;
+use crate::projection::{self, Projection};
 
 const API_VERSION: &[u8] = br#"{"apiVersion":""#;
 const METADATA: &[u8] = br#""metadata":{"#;
@@ -41,18 +43,47 @@ pub(crate) fn decode_body(body: &[u8]) -> Result<Value, Status> {
     serde_json::from_slice(body).map_err(failure::internal)
 }
 
+/// Some fields of the object. They do not include its `resourceVersion`.
+pub(crate) fn project(entry: &Entry, projection: &Projection) -> Result<Value, Status> {
+    projection.read(&entry.body).ok_or_else(|| damaged(entry))
+}
+
 /// Appends the object's JSON, with its `resourceVersion`. `with_type` includes its `apiVersion` and `kind`.
-pub(crate) fn append(out: &mut Vec<u8>, entry: &Entry, with_type: bool) {
-    let (head, metadata) = split(&entry.body);
+pub(crate) fn append(out: &mut Output, entry: &Entry, with_type: bool) {
+    let (head, rest) = split(&entry.body);
     if with_type {
-        out.extend_from_slice(head);
+        out.push(head);
     } else {
-        out.push(b'{');
-        out.extend_from_slice(METADATA);
+        out.push("{");
+        out.push(METADATA);
     }
-    // Writing to a vector cannot fail.
+    append_version(out, entry);
+    out.share(&entry.body, rest);
+}
+
+/// Appends the field `metadata` with its value, which gets the object's `resourceVersion`.
+pub(crate) fn append_metadata(out: &mut Output, entry: &Entry) -> Result<(), Status> {
+    let opening_brace = split(&entry.body).0.len().saturating_sub(1);
+    let metadata = projection::take_value(&mut &entry.body[opening_brace..]);
+    let fields = metadata.and_then(|metadata| metadata.strip_prefix(b"{")).ok_or_else(|| damaged(entry))?;
+    out.push(METADATA);
+    append_version(out, entry);
+    out.share(&entry.body, fields);
+    Ok(())
+}
+
+fn append_version(out: &mut Output, entry: &Entry) {
+    // Writing to memory cannot fail.
     let _ = write!(out, r#""resourceVersion":"{}","#, entry.revision);
-    out.extend_from_slice(metadata);
+}
+
+fn damaged(entry: &Entry) -> Status {
+    failure::internal(format!("{} is not a stored object", entry.key))
+}
+
+/// The start of the bodies of one kind at one version, up to the first field of their metadata.
+pub(crate) fn head(api_version: &str, kind: &str) -> Vec<u8> {
+    [API_VERSION, api_version.as_bytes(), br#"","kind":""#, kind.as_bytes(), br#"","#, METADATA].concat()
 }
 
 /// Whether the object was stored at this version.
@@ -87,7 +118,7 @@ pub(crate) fn is_terminating(entry: &Entry) -> Result<bool, Status> {
 }
 
 /// Splits a body after its second opening brace, which is the one that opens the metadata.
-fn split(body: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn split(body: &[u8]) -> (&[u8], &[u8]) {
     body.split_at(memchr_iter(b'{', body).nth(1).map_or(0, |brace| brace + 1))
 }
 
@@ -131,8 +162,15 @@ mod tests {
 
         assert_eq!(["a", "b", "z"].map(|key| label(&entry.body, key)), [Some("b"), Some(""), None]);
         assert_eq!(["g/v1", "g/v"].map(|version| has_api_version(&entry.body, version)), [true, false]);
-        let mut served = Vec::new();
-        append(&mut served, &entry, true);
-        assert_eq!(serde_json::from_slice::<Value>(&served).unwrap(), object);
+        assert_eq!(split(&entry.body).0, head("g/v1", "K"));
+
+        let mut out = Output::default();
+        out.push("[");
+        append(&mut out, &entry, true);
+        out.push(",{");
+        append_metadata(&mut out, &entry).unwrap();
+        out.push("}]");
+        let served: Value = serde_json::from_slice(&Vec::from_iter(out).concat()).unwrap();
+        assert_eq!(served, json!([object, {"metadata": object["metadata"]}]));
     }
 }

@@ -49,7 +49,19 @@ pub(crate) async fn round(replica: &Replica) -> Result<(), Error> {
         outcome = outcome.and(sweep(replica, cluster, history_before).await);
     }
     count_backlog(replica).await?;
+    recount_bytes(replica).await?;
     outcome
+}
+
+/// A view adds up what is written, but does not see what any replica's compaction deletes.
+async fn recount_bytes(replica: &Replica) -> Result<(), Error> {
+    let logged = replica.database.logged_bytes().await?;
+    for view in replica.open_views() {
+        if logged.get(&view.id().uid).is_some_and(|bytes| *bytes != view.logged_bytes()) {
+            view.recount_in_background();
+        }
+    }
+    Ok(())
 }
 
 async fn count_backlog(replica: &Replica) -> Result<(), Error> {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use sqlx::sqlite::SqliteError;
 
-use crate::Revision;
+use crate::{Excess, Revision};
 
 /// What the database or the system said. It is for logs and operators: it may hold SQL or an address.
 pub type Cause = Arc<dyn std::error::Error + Send + Sync>;
@@ -14,6 +14,12 @@ pub enum Error {
     /// Something the transaction read or wrote has changed. Recompute from [`crate::View::current`].
     #[error("a concurrent write changed what this one depends on")]
     Conflict,
+    /// The cluster has no room for the transaction's claim. Nothing was written.
+    #[error("the cluster's quota is used up")]
+    OverQuota(Excess),
+    /// The caller has used up their share of something. Nothing was done, and a later try may succeed.
+    #[error("{0}")]
+    Busy(bcs_limits::Busy),
     /// The revision was compacted away, or was undone by a restore. Start from a new list.
     #[error("too old resource version: {requested} ({floor})")]
     Expired {
@@ -135,6 +141,12 @@ pub(crate) fn sqlite_result_code(error: &sqlx::Error) -> Option<u32> {
 impl Error {
     pub(crate) fn unavailable(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Unavailable(Arc::new(cause))
+    }
+}
+
+impl From<bcs_limits::Busy> for Error {
+    fn from(busy: bcs_limits::Busy) -> Self {
+        Self::Busy(busy)
     }
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::Entry;
+use crate::Revision;
 
 /// What a change did to its key. The numbers are part of the storage format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
@@ -17,11 +17,15 @@ pub enum Operation {
     Delete = 2,
 }
 
-/// A change as the history keeps it.
+/// A change as the history keeps it. Its body may be large, and is read apart with [`crate::View::bodies`].
 #[derive(Clone, Debug)]
 pub struct Version {
-    /// The entry that was written. For a delete, it holds the last body.
-    pub entry: Arc<Entry>,
+    /// The key that was written.
+    pub key: Arc<str>,
+    /// The revision of the change.
+    pub revision: Revision,
+    /// The size of its body, as it is stored.
+    pub bytes: usize,
     /// Whether the change created, updated or deleted the key.
     pub operation: Operation,
     /// The user whom the transaction named.

@@ -18,6 +18,7 @@ mod error;
 mod history;
 mod keyring;
 mod options;
+mod quota;
 mod snapshot;
 mod statistics;
 mod store;
@@ -30,11 +31,12 @@ pub use error::{Cause, Error, WriteObstacle};
 pub use history::{Operation, Version};
 pub use keyring::Keyring;
 pub use options::{Location, Options, Retention};
+pub use quota::{Claim, Excess, Quota};
 pub use snapshot::{Change, Entry, Snapshot};
 pub use statistics::Statistics;
 pub use store::Store;
 pub use transaction::{Class, Keep, MAX_KEY_BYTES, Transaction};
-pub use view::{Freshness, Turn, View, Watch};
+pub use view::{Bodies, Freshness, Turn, View, Watch};
 
 /// The place of a change in its cluster's log.
 pub type Revision = u64;

@@ -8,6 +8,9 @@ use imbl::OrdMap;
 
 use crate::Revision;
 
+/// The memory that an entry takes besides its body: its key, its place in the map, and the allocator's rounding.
+const BYTES_AROUND_BODY: u64 = 300;
+
 /// A key's value as one change left it.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Entry {
@@ -37,6 +40,13 @@ pub struct Change {
     pub deleted: bool,
 }
 
+impl Change {
+    /// The size of the bodies that it keeps in memory.
+    pub(crate) fn bytes(&self) -> usize {
+        self.entry.body.len() + self.previous.as_ref().map_or(0, |previous| previous.body.len())
+    }
+}
+
 /// Keys with the entries that they had at an earlier revision, or `None` where they were absent. If a key is
 /// listed more than once, the last item counts.
 pub(crate) type Undo = Vec<(Arc<str>, Option<Arc<Entry>>)>;
@@ -45,6 +55,9 @@ pub(crate) type Undo = Vec<(Arc<str>, Option<Arc<Entry>>)>;
 #[derive(Clone, Default)]
 pub struct Snapshot {
     entries: OrdMap<Arc<str>, Arc<Entry>>,
+    /// The number of entries under each prefix that ends with a slash. None of the numbers is 0.
+    counts: OrdMap<Arc<str>, u64>,
+    bytes: u64,
     revision: Revision,
     /// Each load from the database starts a new generation. A restore may lie between two loads, so revisions can
     /// be compared only within one generation.
@@ -52,13 +65,19 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn loaded(revision: Revision, entries: Vec<Entry>) -> Self {
+    /// Begins a new generation, which the caller fills with [`Snapshot::insert`].
+    pub(crate) fn empty_at(revision: Revision) -> Self {
         static GENERATIONS: AtomicU64 = AtomicU64::new(1);
-        Self {
-            entries: entries.into_iter().map(|entry| (entry.key.clone(), Arc::new(entry))).collect(),
-            revision,
-            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+        Self { revision, generation: GENERATIONS.fetch_add(1, Ordering::Relaxed), ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn loaded(revision: Revision, entries: Vec<Entry>) -> Self {
+        let mut snapshot = Self::empty_at(revision);
+        for entry in entries {
+            snapshot.insert(Arc::new(entry));
         }
+        snapshot
     }
 
     /// The revision of the last change it includes.
@@ -86,6 +105,45 @@ impl Snapshot {
         self.entries.range::<_, Arc<str>>((start, end)).map(|(_, entry)| entry)
     }
 
+    /// How many keys start with `prefix`, which must end with a slash. It reads none of them.
+    pub fn count(&self, prefix: &str) -> u64 {
+        self.counts.get(prefix).copied().unwrap_or(0)
+    }
+
+    /// About how much memory its entries take.
+    pub fn memory(&self) -> u64 {
+        self.bytes + self.entries.len() as u64 * BYTES_AROUND_BODY
+    }
+
+    /// Sets a key's entry, and returns the one that it had.
+    pub(crate) fn insert(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
+        let key = entry.key.clone();
+        self.bytes += entry.body.len() as u64;
+        if let Some(previous) = self.entries.insert(key.clone(), entry) {
+            self.bytes -= previous.body.len() as u64;
+            return Some(previous);
+        }
+        for prefix in counted_prefixes(&key) {
+            match self.counts.get_mut(prefix) {
+                Some(count) => *count += 1,
+                None => _ = self.counts.insert(prefix.into(), 1),
+            }
+        }
+        None
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Arc<Entry>> {
+        let previous = self.entries.remove(key)?;
+        self.bytes -= previous.body.len() as u64;
+        for prefix in counted_prefixes(key) {
+            match self.counts.get_mut(prefix) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => _ = self.counts.remove(prefix),
+            }
+        }
+        Some(previous)
+    }
+
     pub(crate) fn generation(&self) -> u64 {
         self.generation
     }
@@ -94,11 +152,7 @@ impl Snapshot {
     pub(crate) fn apply(&mut self, entry: Entry, deleted: bool) -> Arc<Change> {
         let entry = Arc::new(entry);
         self.revision = entry.revision;
-        let previous = if deleted {
-            self.entries.remove(&entry.key)
-        } else {
-            self.entries.insert(entry.key.clone(), entry.clone())
-        };
+        let previous = if deleted { self.remove(&entry.key) } else { self.insert(entry.clone()) };
         Arc::new(Change { entry, previous, deleted })
     }
 
@@ -107,11 +161,15 @@ impl Snapshot {
         self.revision = revision;
         for (key, entry) in earlier {
             match entry {
-                Some(entry) => self.entries.insert(key, entry),
-                None => self.entries.remove(&key),
+                Some(entry) => self.insert(entry),
+                None => self.remove(&key),
             };
         }
     }
+}
+
+fn counted_prefixes(key: &str) -> impl Iterator<Item = &str> {
+    key.match_indices('/').map(|(slash, _)| &key[..=slash])
 }
 
 /// The first text that sorts after all those that start with `prefix`, if there is one.
@@ -134,6 +192,22 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn counts_and_sizes_follow_every_change() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut snapshot = Snapshot::empty_at(0);
+        for revision in 1..2000 {
+            let key: String = (0..random.usize(..5)).flat_map(|_| random.choice(['/', 'a'])).collect();
+            let body = vec![0; random.usize(..9)].into();
+            snapshot.apply(Entry { key: key.into(), revision, body }, random.bool());
+            for prefix in ["/", "//", "a/", "/a/"] {
+                assert_eq!(snapshot.count(prefix), snapshot.range(prefix, None).count() as u64);
+            }
+            let memory = snapshot.range("", None).map(|entry| entry.body.len() as u64 + BYTES_AROUND_BODY);
+            assert_eq!(snapshot.memory(), memory.sum::<u64>());
+        }
+    }
 
     #[test]
     fn a_range_holds_just_the_keys_under_its_prefix() {

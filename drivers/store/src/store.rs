@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use bcs_limits::{Limit, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::view::{self, Replica};
@@ -108,6 +109,11 @@ impl Store {
             statistics.watch_lag = statistics.watch_lag.max(watchers.longest_lag);
         }
         statistics
+    }
+
+    /// How much of the connections for history is in use. Does no I/O.
+    pub fn connection_usage(&self) -> Option<Usage> {
+        self.replica.database.query_turns().map(Limit::usage)
     }
 
     /// Lets the commits under way finish, ends the watches and disconnects from the database.

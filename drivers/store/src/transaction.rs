@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Entry, Error, Operation, Snapshot};
+use crate::{Claim, Entry, Error, Operation, Snapshot};
 
 /// The longest key. Postgres cannot index much more.
 pub const MAX_KEY_BYTES: usize = 2048;
@@ -59,7 +59,8 @@ pub struct Transaction {
     saved_writes: usize,
     /// The cascade of the writes since the last savepoint.
     cascade: Option<Uuid>,
-    pub(crate) user: Box<str>,
+    user: Arc<str>,
+    pub(crate) claim: Option<Claim>,
     pub(crate) read_keys: Vec<Arc<str>>,
     pub(crate) read_prefixes: Vec<Box<str>>,
     pub(crate) writes: Vec<Write>,
@@ -70,6 +71,7 @@ pub(crate) struct Write {
     pub(crate) operation: Operation,
     pub(crate) body: Bytes,
     pub(crate) class: Class,
+    pub(crate) user: Arc<str>,
     pub(crate) cascade: Option<Uuid>,
 }
 
@@ -82,6 +84,7 @@ impl Transaction {
             saved_writes: 0,
             cascade: None,
             user: user.into(),
+            claim: None,
             read_keys: Vec::new(),
             read_prefixes: Vec::new(),
             writes: Vec::new(),
@@ -123,14 +126,54 @@ impl Transaction {
             Some(entry) => (entry.key.clone(), Operation::Update),
             None => (key.into(), Operation::Create),
         };
-        self.writes.push(Write { key, operation, body, class, cascade: self.cascade });
+        self.writes.push(Write {
+            key,
+            operation,
+            body,
+            class,
+            user: self.user.clone(),
+            cascade: self.cascade,
+        });
     }
 
     /// Deletes a key; watchers and the history get `last_body`. Deleting an absent key writes nothing.
     pub fn delete(&mut self, key: &str, last_body: Bytes, class: Class) {
         let key = self.base.get(key).map_or_else(|| key.into(), |entry| entry.key.clone());
         let operation = Operation::Delete;
-        self.writes.push(Write { key, operation, body: last_body, class, cascade: self.cascade });
+        let user = self.user.clone();
+        self.writes.push(Write { key, operation, body: last_body, class, user, cascade: self.cascade });
+    }
+
+    /// Makes the commit fail with [`Error::OverQuota`] unless the cluster has this much room, besides what has been
+    /// claimed already. Writes need no claim, and a dry run can make one without a write.
+    pub fn claim(&mut self, claim: Claim) {
+        self.claim = Some(claim.after(self.claim));
+    }
+
+    /// Whether its one write replaces the value of this key.
+    pub fn only_updates(&self, key: &str) -> bool {
+        matches!(&self.writes[..], [write] if *write.key == *key && write.operation == Operation::Update)
+    }
+
+    /// Starts a transaction that reads as if this one had committed. [`Transaction::append`] joins the two.
+    pub(crate) fn successor(&self, user: &str) -> Self {
+        Self { overlay: self.overlay.clone(), ..Self::new(self.base.clone(), user) }
+    }
+
+    /// Adds a finished successor. Each of its writes stays a change of its own, with its own revision and user.
+    pub(crate) fn append(&mut self, mut next: Self) {
+        if let Some(claim) = next.claim {
+            self.claim(claim);
+        }
+        self.read_keys.append(&mut next.read_keys);
+        self.read_prefixes.append(&mut next.read_prefixes);
+        self.writes.append(&mut next.writes);
+        self.savepoint();
+    }
+
+    /// The size of the bodies that it writes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.writes.iter().map(|write| write.body.len()).sum()
     }
 
     /// Marks all writes between the last savepoint and the next as part of a cascade, which

@@ -1,9 +1,10 @@
 //! A Mesos-style cluster, whose API the gateway serves from its own database.
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
-use bcs_mesos::{Objects, Undeleted};
-use bcs_model::gateway::{self, DriverKind};
+use bcs_mesos::{Objects, StorageUse, Undeleted};
+use bcs_model::gateway::DriverKind;
 use bcs_model::request::ApiRequest;
 use bcs_model::status::Qualified;
 use bcs_model::user::User;
@@ -44,10 +45,14 @@ impl Storage for MesosDriver {
     fn holds_user_objects(&self) -> Answer<'_, bool> {
         Box::pin(self.0.holds_user_objects())
     }
+
+    fn usage(&self) -> Option<StorageUse> {
+        self.0.storage_use()
+    }
 }
 
 impl History for MesosDriver {
-    fn versions<'a>(&'a self, api: &'a ApiRequest, since: Since) -> Answer<'a, gateway::History> {
+    fn versions<'a>(&'a self, api: &'a ApiRequest, since: Since) -> Answer<'a, Body> {
         Box::pin(self.0.history(api, earliest_time(since)))
     }
 

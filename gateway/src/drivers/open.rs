@@ -35,7 +35,9 @@ impl Drivers {
 
     pub(crate) fn open(&self, id: &ClusterId, spec: ClusterSpec) -> Result<Box<dyn Driver>, Status> {
         Ok(match spec.driver {
-            DriverKind::Mesos => Box::new(MesosDriver(self.mesos.cluster(id.clone()))),
+            DriverKind::Mesos => {
+                Box::new(MesosDriver(self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default())))
+            }
             DriverKind::Kubernetes => Box::new(KubernetesDriver(self.connect(&id.name, spec)?)),
         })
     }

@@ -1,7 +1,7 @@
 //! What a driver offers when the gateway itself stores a cluster's objects, or their history.
 
-use bcs_mesos::{Objects, Undeleted};
-use bcs_model::gateway;
+use axum::body::Body;
+use bcs_mesos::{Objects, StorageUse, Undeleted};
 use bcs_model::request::ApiRequest;
 use bcs_model::status::Qualified;
 use bcs_model::user::User;
@@ -18,6 +18,9 @@ pub(crate) trait Storage: Send + Sync {
 
     /// Whether the cluster holds anything that it did not start with.
     fn holds_user_objects(&self) -> Answer<'_, bool>;
+
+    /// What the cluster stores beside its quota, if it is in memory.
+    fn usage(&self) -> Option<StorageUse>;
 }
 
 /// How far back something reaches. An earlier start compares as less.
@@ -35,8 +38,9 @@ pub(crate) type ObjectTest<'a> = &'a (dyn Fn(&Value) -> bool + Sync);
 
 /// The earlier versions of a cluster's objects.
 pub(crate) trait History: Send + Sync {
-    /// The versions of what a get or a list would read, less those that had been replaced by `since`.
-    fn versions<'a>(&'a self, api: &'a ApiRequest, since: Since) -> Answer<'a, gateway::History>;
+    /// The versions of what a get or a list would read, less those that had been replaced by `since`. The
+    /// body is the JSON of a `History`.
+    fn versions<'a>(&'a self, api: &'a ApiRequest, since: Since) -> Answer<'a, Body>;
 
     /// Removes the earlier versions of the object that a request names, and returns how many there were.
     fn erase<'a>(&'a self, api: &'a ApiRequest, dry_run: bool) -> Answer<'a, u64>;

@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::body::Bytes;
 use axum::extract::Request;
 use bcs_model::user::User;
 use http::{HeaderValue, Method, Uri};
 use uuid::Uuid;
 
+use super::limits::Received;
 use crate::access::Destination;
 use crate::protocol::{ABANDONED, Call};
 use crate::routes::SideEffects;
@@ -27,7 +27,7 @@ pub(super) struct Exchange {
     pub(super) driver_label: &'static str,
     /// Whether the cluster relays the request to a running workload.
     pub(super) reaches_workload: bool,
-    pub(super) body: Bytes,
+    pub(super) body: Received,
     /// Whether the request passed all of the gateway's checks. Until then nothing has been done.
     pub(super) dispatched: bool,
     pub(super) effects: SideEffects,
@@ -47,7 +47,7 @@ impl Exchange {
             call: None,
             driver_label: "none",
             reaches_workload: false,
-            body: Bytes::new(),
+            body: Received::default(),
             dispatched: false,
             effects: SideEffects::default(),
             code: ABANDONED,

@@ -1,4 +1,4 @@
-//! What one request and one user may take.
+//! What one request and one user may take. What a request costs is limited where it is spent: see `bcs_limits`.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,19 +7,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
+use bcs_limits::{Account, Capacity, Party};
+use bcs_mesos::{MAX_BODY_BYTES, too_busy};
+use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::{HeaderMap, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::timeout;
 
 use crate::protocol::{Call, Scope};
-use crate::support::flags::duration;
+use crate::support::flags::{duration, memory_size};
 
-/// The same as kube-apiserver's.
-const MAX_BODY_BYTES: usize = 3 << 20;
+/// A body up to this size does not count against its user's share of memory. The number of requests bounds those.
+const SMALL_BODY_BYTES: usize = 16 << 10;
 const DISCARD_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, clap::Args)]
@@ -34,6 +37,14 @@ pub(crate) struct LimitOptions {
     #[arg(long, env = "BCS_CLIENT_TIMEOUT", default_value = "30s", value_parser = duration)]
     #[arg(value_name = "TIME")]
     client_timeout: Duration,
+    /// The memory to use besides the objects of the clusters in use, such as 1GiB [default: half of the cgroup's
+    /// limit, or else of the machine's memory]
+    #[arg(long, env = "BCS_MEMORY_BUDGET", value_parser = memory_size, value_name = "SIZE")]
+    pub(crate) memory_budget: Option<u64>,
+    /// How long a request waits for its user's share of memory, processor time or database connections
+    #[arg(long, env = "BCS_QUEUE_TIMEOUT", default_value = "3s", value_parser = duration)]
+    #[arg(value_name = "TIME")]
+    queue_timeout: Duration,
 }
 
 /// Something of which a user has only so much.
@@ -50,6 +61,7 @@ enum Allowance<'a> {
 type Usage = Arc<Mutex<HashMap<u64, usize>>>;
 
 pub(crate) struct Limits {
+    pub(crate) capacity: Arc<Capacity>,
     options: LimitOptions,
     hasher: RandomState,
     usage: Usage,
@@ -59,14 +71,24 @@ pub(crate) struct Limits {
 
 /// A place within the limits, given back when dropped.
 pub(crate) struct Permit {
+    /// Whose share the request uses.
+    pub(super) account: Account,
     usage: Usage,
     keys: [Option<u64>; 2],
     open: Gauge,
 }
 
+/// A request's body, with the memory that it counts against.
+#[derive(Default)]
+pub(crate) struct Received {
+    pub(crate) bytes: Bytes,
+    _room: Option<bcs_limits::Permit>,
+}
+
 impl Limits {
-    pub(crate) fn new(options: LimitOptions) -> Self {
+    pub(crate) fn new(options: LimitOptions, capacity: Arc<Capacity>) -> Self {
         Self {
+            capacity,
             options,
             hasher: RandomState::new(),
             usage: Usage::default(),
@@ -79,8 +101,25 @@ impl Limits {
         self.options.client_timeout
     }
 
+    /// The account of a request whose caller is not known yet.
+    pub(crate) fn anonymous_account(&self) -> Account {
+        Account { capacity: self.capacity.clone(), party: Party::GATEWAY, patience: None }
+    }
+
+    /// Whose share a call uses. A deletion waits for its turn however long that takes, because it is how a tenant
+    /// who has used too much makes amends.
+    pub(crate) fn account_of(&self, user: &User, call: &Call) -> Account {
+        let place = match &call.scope {
+            Scope::Cluster(name) | Scope::Fleet(name) => name,
+            Scope::Gateway => "",
+        };
+        let deletes = matches!(call.api.verb, Verb::Delete | Verb::DeleteCollection);
+        let patience = if deletes { None } else { Some(self.options.queue_timeout) };
+        Account { capacity: self.capacity.clone(), party: Party::new(user.identity(), place), patience }
+    }
+
     /// Counts a call towards its user's limits, or refuses it if one of them has been reached.
-    pub(crate) fn admit(&self, user: &User, call: &Call) -> Result<Permit, Status> {
+    pub(crate) fn admit(&self, user: &User, call: &Call, account: Account) -> Result<Permit, Status> {
         let (open, allowances) = if call.is_stream() {
             (&self.open_streams, [Some(Allowance::Streams), None])
         } else if let Scope::Cluster(id) = &call.scope {
@@ -104,7 +143,7 @@ impl Limits {
             *usage.entry(key).or_default() += 1;
         }
         open.inc();
-        Ok(Permit { usage: self.usage.clone(), keys, open: open.clone() })
+        Ok(Permit { account, usage: self.usage.clone(), keys, open: open.clone() })
     }
 
     /// The limit, and what it counts in the words of a refusal.
@@ -118,27 +157,52 @@ impl Limits {
     }
 
     /// Reads a whole body before any driver is involved, so that a slow sender holds nothing of a cluster's.
-    pub(crate) async fn receive(&self, headers: &HeaderMap, body: &mut Body) -> Result<Bytes, Status> {
+    pub(crate) async fn receive(
+        &self,
+        party: Party,
+        headers: &HeaderMap,
+        body: &mut Body,
+    ) -> Result<Received, Status> {
         if body.is_end_stream() {
-            return Ok(Bytes::new());
+            return Ok(Received::default());
         }
         let announces_too_much = body.size_hint().lower() > MAX_BODY_BYTES as u64;
         if announces_too_much && headers.contains_key(header::EXPECT) {
             return Err(too_large());
         }
+        let mut outcome = Err(too_large());
         if !announces_too_much {
-            let reading = Limited::new(&mut *body, MAX_BODY_BYTES).collect();
-            match timeout(self.client_timeout(), reading).await.map_err(|_| self.too_slow())? {
-                Ok(whole) => return Ok(whole.to_bytes()),
-                Err(error) if error.is::<LengthLimitError>() => {}
-                Err(error) => {
-                    return Err(Status::bad_request(format!("the request body broke off: {error}")));
-                }
-            }
+            outcome =
+                timeout(self.client_timeout(), self.read(party, body)).await.map_err(|_| self.too_slow())?;
         }
-        // A client that is still sending when the connection closes never sees the answer.
-        let _ = timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-        Err(too_large())
+        if outcome.is_err() {
+            // A client that is still sending when the connection closes never sees the answer.
+            let _ = timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+        }
+        outcome
+    }
+
+    async fn read(&self, party: Party, body: &mut Body) -> Result<Received, Status> {
+        let most = body.size_hint().upper().map_or(MAX_BODY_BYTES, |announced| announced as usize);
+        let mut bytes = Vec::new();
+        let mut room = None;
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|error| Status::bad_request(format!("the request body broke off: {error}")))?;
+            let Some(data) = frame.data_ref() else { continue };
+            let length = bytes.len() + data.len();
+            if length > MAX_BODY_BYTES {
+                return Err(too_large());
+            }
+            // This does not wait for room. On HTTP/2, a body that is not being read would use up the connection's
+            // window, and so hold up the very bodies that it waits for.
+            if length > SMALL_BODY_BYTES && room.is_none() {
+                room = Some(self.capacity.transit.try_acquire(party, most as u64).map_err(too_busy)?);
+                bytes.reserve_exact(most.saturating_sub(bytes.len()));
+            }
+            bytes.extend_from_slice(data);
+        }
+        Ok(Received { bytes: bytes.into(), _room: room })
     }
 
     fn too_slow(&self) -> Status {

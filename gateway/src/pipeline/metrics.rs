@@ -4,6 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
+use bcs_limits::Usage;
+use bcs_mesos::Mesos;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Statistics, Store, WriteObstacle};
@@ -48,16 +50,28 @@ struct CauseLabel {
     cause: &'static str,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct LimitLabel {
+    limit: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct QuotaLabels {
+    cluster: String,
+    resource: &'static str,
+}
+
 pub(crate) struct Metrics {
     store: Store,
+    mesos: Mesos,
     requests: Family<RequestLabels, Counter<u64, AtomicU64>>,
     latency: Family<LatencyLabels, Histogram>,
 }
 
 impl Metrics {
-    pub(crate) fn new(store: Store) -> Self {
+    pub(crate) fn new(store: Store, mesos: Mesos) -> Self {
         let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_125, 2.0, 18));
-        Self { store, requests: Family::default(), latency: Family::new_with_constructor(buckets) }
+        Self { store, mesos, requests: Family::default(), latency: Family::new_with_constructor(buckets) }
     }
 
     pub(super) fn record(&self, exchange: &Exchange) {
@@ -94,12 +108,65 @@ impl Metrics {
         all.register("database_unwritable", "Whether the database refuses writes for this cause", unwritable);
         all.register("cluster_up", "Whether a Kubernetes cluster answers the gateway", health);
         register_store(all.sub_registry_with_prefix("store"), self.store.statistics());
+        self.register_limits(all.sub_registry_with_prefix("limit"), gateway);
+        // This goes through every cluster's record.
+        bcs_limits::step_aside().await.map_err(bcs_mesos::too_busy)?;
+        register_quotas(all.sub_registry_with_prefix("quota"), &records);
 
         let mut page = String::new();
         text::encode(&mut page, &all)
             .map_err(|error| Status::new(Reason::InternalError, error.to_string()))?;
         Ok(([(header::CONTENT_TYPE, MEDIA_TYPE)], page).into_response())
     }
+
+    fn register_limits(&self, registry: &mut Registry, gateway: &Gateway) {
+        let [capacities, uses, waiters] =
+            std::array::from_fn(|_| Family::<LimitLabel, Gauge<u64, AtomicU64>>::default());
+        let refusals = Family::<LimitLabel, Counter>::default();
+        let report = |limit, capacity, used| {
+            capacities.get_or_create(&LimitLabel { limit }).set(capacity);
+            uses.get_or_create(&LimitLabel { limit }).set(used);
+        };
+        let shared = &gateway.limits.capacity;
+        for Usage { resource, capacity, used, waiting, refused } in
+            shared.usage().into_iter().chain(self.store.connection_usage())
+        {
+            let limit = resource.name();
+            report(limit, capacity, used);
+            waiters.get_or_create(&LimitLabel { limit }).set(waiting);
+            refusals.get_or_create(&LimitLabel { limit }).inc_by(refused);
+        }
+        report("object_memory", self.mesos.object_memory_limit(), self.mesos.object_memory());
+        if let Some(resident) = bcs_limits::memory::resident() {
+            report(
+                "memory_budget",
+                shared.memory_budget,
+                resident.saturating_sub(self.mesos.object_memory()),
+            );
+        }
+        registry.register("capacity", "How much of a limited resource there is for all users", capacities);
+        registry.register("used", "How much of it is in use", uses);
+        registry.register("waiting", "Requests and background tasks that wait for it", waiters);
+        registry.register("refusals", "Requests that got 429 for lack of it", refusals);
+    }
+}
+
+/// Only the clusters that are in memory get series.
+fn register_quotas(registry: &mut Registry, records: &Records) {
+    let [limits, uses] = std::array::from_fn(|_| Family::<QuotaLabels, Gauge<u64, AtomicU64>>::default());
+    for id in records.stored_cluster_ids() {
+        let Ok(Some(cluster)) = records.cluster(&id) else { continue };
+        let Some(stored) = cluster.driver.storage().and_then(|storage| storage.usage()) else { continue };
+        for (resource, limit, used) in
+            [("bytes", stored.quota.bytes, stored.bytes), ("objects", stored.quota.entries, stored.objects)]
+        {
+            let labels = QuotaLabels { cluster: id.clone(), resource };
+            limits.get_or_create(&labels).set(limit);
+            uses.get_or_create(&labels).set(used);
+        }
+    }
+    registry.register("limit", "The most that a Mesos-style cluster may store", limits);
+    registry.register("used", "What it stores, history included", uses);
 }
 
 fn register_store(registry: &mut Registry, store: Statistics) {

@@ -43,6 +43,9 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("audit-id");
 /// With the registry's own delay, this keeps a revocation under two seconds.
 const STREAM_RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 
+/// At shutdown, a watch that the gateway serves itself sends a bookmark and ends. Any other is cut after this long.
+const TIME_FOR_LAST_BOOKMARK: Duration = Duration::from_millis(500);
+
 /// All that requests share.
 pub(crate) struct Gateway {
     pub(crate) authenticator: Authenticator,
@@ -73,7 +76,7 @@ impl fleet::Pipeline for Gateway {
         request: Request,
         peer: SocketAddr,
     ) -> BoxFuture<'static, Response> {
-        self.handle_from(Sender::Fleet(caller), request, peer).boxed()
+        self.limits.anonymous_account().run(self.handle_from(Sender::Fleet(caller), request, peer)).boxed()
     }
 }
 
@@ -84,7 +87,7 @@ impl Gateway {
         request: Request,
         peer: SocketAddr,
     ) -> impl Future<Output = Response> {
-        self.handle_from(Sender::Client, request, peer)
+        self.limits.anonymous_account().run(self.handle_from(Sender::Client, request, peer))
     }
 
     async fn handle_from(
@@ -138,7 +141,11 @@ impl Gateway {
 
         // Limit. This comes first because authorising may have to ask the cluster. The request to a fleet holds one
         // permit for all the requests that the fleet makes.
-        let permit = if is_from_client { Some(self.limits.admit(&caller.user, &call)?) } else { None };
+        let account = self.limits.account_of(&caller.user, &call);
+        let party = account.party;
+        bcs_limits::charge_to(party, account.patience);
+        let permit =
+            if is_from_client { Some(self.limits.admit(&caller.user, &call, account)?) } else { None };
 
         // Authorise.
         access::refuse_impersonation(request.headers())?;
@@ -154,8 +161,8 @@ impl Gateway {
             if call.api.verb.is_read() {
                 request.headers_mut().remove(header::CONTENT_LENGTH);
             } else {
-                exchange.body = self.limits.receive(request.headers(), &mut body).await?;
-                *request.body_mut() = exchange.body.clone().into();
+                exchange.body = self.limits.receive(party, request.headers(), &mut body).await?;
+                *request.body_mut() = exchange.body.bytes.clone().into();
             }
         }
 
@@ -218,6 +225,9 @@ impl Gateway {
                 Err(failure) if failure.code >= 500 => break,
                 Err(refusal) => return Interruption::Refused(refusal),
             }
+        }
+        if closing.is_cancelled() && call.api.verb == Verb::Watch {
+            tokio::time::sleep(TIME_FOR_LAST_BOOKMARK).await;
         }
         Interruption::Unavailable
     }

@@ -6,13 +6,16 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bcs_limits::Capacity;
 use bcs_mesos::Mesos;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use super::cli::{LogFormat, ServeOptions, StateOptions};
+use super::memory::{self, MemoryPlan};
 use super::welcome::Welcome;
 use crate::identity::Authenticator;
 use crate::keys::Keys;
@@ -31,6 +34,9 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     bcs_net::Proxy::in_https_proxy()?;
     let data_dir = state.data_dir()?;
     let database = state.database()?;
+    let plan = MemoryPlan::new(options.limits.memory_budget)?;
+    let capacity = Arc::new(Capacity::new(plan.budget)?);
+    memory::keep_releasing()?;
 
     // Listen first, because the certificate must name the address, and port 0 is known only now.
     let listener = listen(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
@@ -44,9 +50,13 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     let store = keys.open_store(options.retention.store_options(database, keys.encryption.ring()?)).await?;
     let webhook_addresses =
         bcs_mesos::AddressPolicy { allow: options.webhook_allow, deny: options.webhook_deny };
-    let mesos_options =
-        bcs_mesos::Options { webhook_addresses, event_lifetime: options.event_ttl, ..Default::default() };
-    let mesos = Mesos::new(store.clone(), mesos_options);
+    let mesos_options = bcs_mesos::Options {
+        webhook_addresses,
+        event_lifetime: options.event_ttl,
+        memory_for_objects: plan.for_objects,
+        ..Default::default()
+    };
+    let mesos = Mesos::new(store.clone(), mesos_options, capacity.clone());
     let timers = registry::Timers::with_grace(options.database_grace);
     let registry = Registry::open(store.clone(), mesos.clone(), options.cluster_token_file, timers).await?;
     let administrator = registry::seed(&registry).await.context("cannot create the first records")?;
@@ -60,20 +70,21 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
 
     // Put the pipeline together, and start the background work.
     let audit = Audit::start(&options.audit, &data_dir)?;
+    let closing = CancellationToken::new();
     let gateway = Arc::new(Gateway {
         authenticator,
-        fleets: Fleets::new(registry.clone(), options.fleets),
+        fleets: Fleets::new(registry.clone(), options.fleets, closing.clone()),
         definition_names: Default::default(),
         registry,
-        limits: Limits::new(options.limits),
+        limits: Limits::new(options.limits, capacity),
         audit: audit.clone(),
-        metrics: Metrics::new(store.clone()),
+        metrics: Metrics::new(store.clone(), mesos.clone()),
         draining: false.into(),
-        closing: Default::default(),
+        closing,
     });
     gateway.registry.start_following(&gateway.closing);
     close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
-    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
+    tracing::info!(%address, memory_budget = plan.budget, version = env!("CARGO_PKG_VERSION"), "serving");
     match options.log_format {
         LogFormat::Text => welcome.print(),
         LogFormat::Json => welcome.log(),

@@ -13,6 +13,8 @@ use serde_json::Value;
 pub(crate) const MEDIA_TYPE: &str = "application/json";
 pub(crate) const TABLE_MEDIA_TYPE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
+const QUICKLY_PARSED_BYTES: usize = 16 << 10;
+
 /// The `Accept` header. A request without one accepts anything.
 pub(crate) fn accept_header(headers: &HeaderMap) -> &str {
     match headers.get(header::ACCEPT).map(HeaderValue::to_str) {
@@ -41,6 +43,7 @@ pub(crate) async fn peek(request: &mut Request) -> Result<Bytes, Status> {
 /// Decodes a request's body as its type says, and leaves it in place.
 pub(crate) async fn decode(request: &mut Request) -> Result<Value, Status> {
     let bytes = peek(request).await?;
+    before_parsing(&bytes).await?;
     let from_text = |decoded: Result<codec::Decoded, codec::Error>| match decoded {
         Ok(decoded) => Ok(decoded.value),
         Err(error) => Err(error.to_string()),
@@ -87,6 +90,9 @@ pub(crate) async fn rewrite(
     if bytes.is_empty() {
         return Ok(Response::from_parts(head, Body::empty()));
     }
+    // The request may have changed something, so it is too late to refuse it.
+    bcs_limits::stop_refusing();
+    before_parsing(&bytes).await?;
     let mut value = codec::wrapping_json(&bytes).map_err(unreadable)?;
     change(&mut value)?;
     head.headers.remove(header::CONTENT_LENGTH);
@@ -107,11 +113,20 @@ async fn successful_body(response: Response) -> Result<Bytes, Status> {
     let code = response.status();
     let bytes = collect(response.into_body()).await?;
     if code.is_success() {
+        before_parsing(&bytes).await?;
         return Ok(bytes);
     }
     let status = serde_json::from_slice(&bytes)
         .unwrap_or_else(|_| Status::new(Reason::Unknown, String::from_utf8_lossy(bytes.trim_ascii())));
     Err(Status { code: code.as_u16(), ..status })
+}
+
+/// Leaves the async workers if parsing this would keep one for long.
+async fn before_parsing(text: &[u8]) -> Result<(), Status> {
+    if text.len() > QUICKLY_PARSED_BYTES {
+        bcs_limits::step_aside().await.map_err(bcs_mesos::too_busy)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn add_warnings(headers: &mut HeaderMap, warnings: &[String]) {

@@ -85,9 +85,18 @@ impl Records {
 
     /// The ids of the clusters that have an API server of their own.
     pub(crate) fn remote_cluster_ids(&self) -> Vec<String> {
+        self.cluster_ids(DriverKind::is_remote)
+    }
+
+    /// The ids of the clusters whose objects the gateway stores.
+    pub(crate) fn stored_cluster_ids(&self) -> Vec<String> {
+        self.cluster_ids(|driver| !driver.is_remote())
+    }
+
+    fn cluster_ids(&self, has_wanted_driver: fn(DriverKind) -> bool) -> Vec<String> {
         let mut clusters = self.list_json::<ClusterSpec>();
         clusters.retain(|cluster| {
-            DriverKind::deserialize(&cluster["spec"]["driver"]).is_ok_and(DriverKind::is_remote)
+            DriverKind::deserialize(&cluster["spec"]["driver"]).is_ok_and(has_wanted_driver)
         });
         clusters.iter().map(|cluster| cluster.name().to_owned()).collect()
     }

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
+use http::header::CONTENT_TYPE;
 use serde_json::json;
 
 use crate::access::PastAccess;
@@ -17,7 +18,7 @@ use crate::registry::{Cluster, Registry};
 
 /// The history of the gateway's own resources, which only its administrators are let through to.
 pub(crate) async fn of_registry(registry: &Registry, api: &ApiRequest) -> Result<Response, Status> {
-    Ok(Json(registry.history().versions(api, Since::Always).await?).into_response())
+    versions(registry.history(), api, Since::Always).await
 }
 
 pub(crate) async fn of_cluster(
@@ -37,11 +38,12 @@ pub(crate) async fn of_cluster(
     match api.verb {
         Verb::Delete => erase(history, api, request).await,
         Verb::Create => undelete_secret(&access, api).await,
-        _ => {
-            let since = access.allowed_since(api).await?;
-            Ok(Json(history.versions(api, since).await?).into_response())
-        }
+        _ => versions(history, api, access.allowed_since(api).await?).await,
     }
+}
+
+async fn versions(history: &dyn History, api: &ApiRequest, since: Since) -> Result<Response, Status> {
+    Ok(([(CONTENT_TYPE, json::MEDIA_TYPE)], history.versions(api, since).await?).into_response())
 }
 
 async fn undelete_secret(access: &PastAccess<'_>, api: &ApiRequest) -> Result<Response, Status> {

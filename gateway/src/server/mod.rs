@@ -28,6 +28,8 @@ use crate::pipeline::Gateway;
 /// Within the 30 s that Kubernetes gives a pod.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_HEADER_BYTES: u32 = 64 << 10;
+/// How much of a response waits for a slow client. On HTTP/1.1 it also bounds a request's line and headers.
+const BUFFER_BYTES: usize = 128 << 10;
 /// Above what one user may hold open, so that a client meets a 429 rather than a silent queue.
 const MAX_STREAMS_PER_CONNECTION: u32 = 10_000;
 
@@ -101,12 +103,13 @@ async fn serve_connection(
 
 fn protocols(client_timeout: Duration) -> auto::Builder<StreamTimeout> {
     let mut builder = auto::Builder::new(StreamTimeout(client_timeout));
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(client_timeout);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(client_timeout).max_buf_size(BUFFER_BYTES);
     builder
         .http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(client_timeout)
         .keep_alive_timeout(client_timeout)
+        .max_send_buf_size(BUFFER_BYTES)
         .max_header_list_size(MAX_HEADER_BYTES)
         .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION);
     builder

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use bcs_model::gateway::Size;
 use url::Url;
 
 pub(crate) fn duration(text: &str) -> Result<Duration> {
@@ -17,6 +18,13 @@ pub(crate) fn lifetime(text: &str) -> Result<Duration> {
     let time = duration(text)?;
     ensure!(time.as_secs() > 0, "must be at least 1s");
     Ok(time)
+}
+
+/// An amount of memory that a gateway can work in.
+pub(crate) fn memory_size(text: &str) -> Result<u64> {
+    let bytes = Size::Quantity(text.into()).in_bytes().context("expected a size such as 512MiB or 4GiB")?;
+    ensure!(bytes >= 64 << 20, "must be at least 64MiB");
+    Ok(bytes)
 }
 
 pub(crate) fn https_url(text: &str) -> Result<Url> {

@@ -47,6 +47,8 @@ pub(super) struct Kind {
     pub selectable_fields: &'static [&'static str],
     /// The text of a selectable field that is not simply the value at its path.
     pub selectable_value: fn(&Value, &str) -> Option<String>,
+    /// The other fields that `selectable_value` reads. It is not given any more.
+    pub selectable_sources: &'static [&'static str],
     /// What Kubernetes' default admission plugins add, which mutating webhooks get to see.
     pub preset: fn(&mut Value, &Write),
     /// Runs after the status rule and before the generation is counted.
@@ -102,6 +104,7 @@ impl Kind {
             stored_as: None,
             selectable_fields: &[],
             selectable_value: |_, _| None,
+            selectable_sources: &[],
             preset: |_, _| {},
             prepare: |_, _| {},
             validate: |_, _| {},
@@ -260,6 +263,10 @@ impl Strategy for Builtin {
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         let row = Row { object: &self.stored(object), now };
         self.kind.columns.iter().map(|column| (column.cell)(&row)).collect()
+    }
+
+    fn selectable_sources(&self) -> &'static [&'static str] {
+        self.kind.selectable_sources
     }
 
     fn selectable_value(&self, object: &Value, field: &str) -> String {

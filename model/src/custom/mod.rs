@@ -19,7 +19,9 @@ const GENERATION: &[&str] = &["metadata", "generation"];
 
 /// One version of a custom kind.
 pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns: &[Value]) -> Resource {
+    let columns = PrinterColumns::compile(printer_columns);
     let strategy = Custom {
+        is_costly: schema.any(has_costly_checks) || columns.is_costly(),
         has_defaults: schema.any(|node| node.default.is_some()),
         has_null_defaults: schema.any(|node| node.default.as_ref().is_some_and(holds_null)),
         has_embedded: schema.any(|node| node.embedded_resource),
@@ -28,7 +30,7 @@ pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns:
         schema: schema.clone(),
         has_status: info.has_status,
         scale: info.scale.clone(),
-        columns: PrinterColumns::compile(printer_columns),
+        columns,
     };
     Resource { info, schema, strategy: Box::new(strategy) }
 }
@@ -42,6 +44,7 @@ struct Custom {
     has_embedded: bool,
     has_unique_lists: bool,
     rules: Option<cel::Validator>,
+    is_costly: bool,
     has_status: bool,
     scale: Option<ScalePaths>,
     columns: PrinterColumns,
@@ -162,6 +165,24 @@ impl Strategy for Custom {
     fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
         self.columns.cells(object, now)
     }
+
+    fn cell_sources(&self) -> Option<Vec<Vec<&str>>> {
+        Some(self.columns.sources())
+    }
+
+    fn is_costly(&self) -> bool {
+        self.is_costly
+    }
+}
+
+/// Whether the time that a node's checks take can be far more than the value's size suggests.
+fn has_costly_checks(node: &Schema) -> bool {
+    let checks = &node.checks;
+    let has_branches = [&checks.all_of, &checks.any_of, &checks.one_of].iter().any(|list| !list.is_empty());
+    !node.rules.is_empty()
+        || has_branches
+        || checks.not.is_some()
+        || checks.pattern.as_ref().is_some_and(|pattern| pattern.is_costly())
 }
 
 impl Custom {

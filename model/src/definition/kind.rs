@@ -146,6 +146,15 @@ impl Strategy for Definitions {
     fn cells(&self, definition: &Value, _now: Timestamp) -> Vec<Value> {
         vec![definition.name().into(), definition.str_at(&["metadata", "creationTimestamp"]).into()]
     }
+
+    fn cell_sources(&self) -> Option<Vec<Vec<&str>>> {
+        Some(vec![vec!["metadata", "name"], vec!["metadata", "creationTimestamp"]])
+    }
+
+    /// Its checks compile its patterns and its rules.
+    fn is_costly(&self) -> bool {
+        true
+    }
 }
 
 fn fill(value: &mut Value, path: &[&str], default: impl Into<Value>) {

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::{CLUSTERS, Column, Object, Spec};
+use super::{CLUSTERS, Column, Object, Quota, Spec};
 use crate::field::FieldError;
 use crate::status::Qualified;
 
@@ -27,6 +27,9 @@ pub struct ClusterSpec {
     /// that changes the server, its authority or its proxy must give it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<Credentials>,
+    /// The most that a mesos cluster may store. Past it, writes are refused, and reads and deletes still work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<Quota>,
 }
 
 /// What serves a cluster's API.
@@ -111,8 +114,12 @@ impl Spec for ClusterSpec {
             if self.kubernetes.is_none() {
                 errors.push(FieldError::required("spec.kubernetes", "the kubernetes driver needs a server"));
             }
+            if self.quota.is_some() {
+                errors.push(FieldError::forbidden("spec.quota", "is for the mesos driver"));
+            }
             return errors;
         }
+        errors.extend(self.quota.iter().flat_map(Quota::validate));
         if self.kubernetes.is_some() {
             errors.push(FieldError::forbidden("spec.kubernetes", "is for the kubernetes driver"));
         }
@@ -124,8 +131,9 @@ impl Spec for ClusterSpec {
 }
 
 impl ClusterSpec {
-    /// A Mesos-style cluster, which has no settings.
-    pub const MESOS: Self = Self { driver: DriverKind::Mesos, kubernetes: None, credentials: None };
+    /// A Mesos-style cluster with the default quota.
+    pub const MESOS: Self =
+        Self { driver: DriverKind::Mesos, kubernetes: None, credentials: None, quota: None };
 
     /// Where the cluster's own API server is, if it has one.
     pub fn endpoint(&self) -> Option<&Endpoint> {

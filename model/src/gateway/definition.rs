@@ -65,7 +65,12 @@ fn structural(derived: &Value, by_reference: &HashMap<String, Value>) -> Value {
     // A definition has no references, so another type's schema is copied in. utoipa spells an `Option` of another
     // type as one of null and a reference. Here the field is just not required.
     let alternative = derived.items_at(&["oneOf"]).iter().find(|alternative| alternative["type"] != "null");
+    let has_alternative =
+        |json_type: &str| derived.items_at(&["oneOf"]).iter().any(|one| one["type"] == json_type);
     let mut schema = match alternative.or(by_reference.get(derived.str_at(&["$ref"]))) {
+        _ if has_alternative("integer") && has_alternative("string") => {
+            json!({"x-kubernetes-int-or-string": true})
+        }
         Some(other) => structural(other, by_reference),
         None => with_structural_parts(derived, by_reference),
     };

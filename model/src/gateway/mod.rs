@@ -10,6 +10,7 @@ mod fleet;
 mod grant;
 mod history;
 mod object;
+mod quota;
 mod token;
 
 pub use self::cluster::{Cluster, ClusterSpec, Credentials, DriverKind, Endpoint, GATEWAY_CONTEXT};
@@ -21,6 +22,7 @@ pub use self::fleet::{
 pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Role, Subject};
 pub use self::history::{History, Operation, Version};
 pub use self::object::{Column, Metadata, NewMetadata, Object, Spec, check};
+pub use self::quota::{Quota, Size};
 pub use self::token::{MAX_TOKEN_SECONDS, OIDC_PREFIX, Token, TokenSpec, TokenStatus};
 use crate::status::Qualified;
 

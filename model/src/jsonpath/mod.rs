@@ -67,6 +67,26 @@ impl JsonPath {
         parse::path(text)
     }
 
+    /// The plain names that the path begins with. It reads nothing outside the value that they lead to.
+    pub fn leading_names(&self) -> Vec<&str> {
+        let names = self.steps.iter().map_while(|step| match step {
+            Step::Field(name) => Some(name.as_str()),
+            _ => None,
+        });
+        names.collect()
+    }
+
+    /// Whether a search may visit a value many times.
+    pub fn is_costly(&self) -> bool {
+        let searches = |operand: &Operand| matches!(operand, Operand::Path(path) if path.is_costly());
+        self.steps.iter().any(|step| match step {
+            Step::Descend | Step::Union(_) => true,
+            Step::Has(path) => path.is_costly(),
+            Step::Where { left, right, .. } => searches(left) || searches(right),
+            _ => false,
+        })
+    }
+
     /// The first value that the path selects.
     pub fn first<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         // Most paths are plain names, which need no lists of candidates.

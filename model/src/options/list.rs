@@ -35,12 +35,16 @@ pub struct Continue {
     pub revision: Option<u64>,
     /// The last key of the page before, relative to the collection.
     pub after: String,
+    /// How many objects follow that key, if the page before counted them.
+    pub remaining: Option<u64>,
 }
 
 impl Continue {
     /// The opaque form that clients hand back.
     pub fn token(&self) -> String {
-        BASE64_URL_SAFE_NO_PAD.encode(json!({"rv": self.revision, "after": self.after}).to_string())
+        BASE64_URL_SAFE_NO_PAD.encode(
+            json!({"rv": self.revision, "after": self.after, "remaining": self.remaining}).to_string(),
+        )
     }
 
     fn parse(token: &str) -> Result<Self, Status> {
@@ -62,8 +66,8 @@ pub struct ListOptions {
     pub at: ReadAt,
     /// The most objects in a page.
     pub limit: Option<NonZeroUsize>,
-    /// The key after which the page starts.
-    pub after: Option<String>,
+    /// Where the page starts, unless it is the first.
+    pub resume: Option<Continue>,
     /// Whether a watch first reports the objects that exist.
     pub initial_events: bool,
     /// Whether a bookmark then says that they are complete.
@@ -96,7 +100,7 @@ impl ListOptions {
         refuse_any("ListOptions", &if watch { check_watch(query) } else { check_list(query) })?;
 
         let at = parse_resource_version(query.text("resourceVersion"))?;
-        let (at, after) = if watch { (at, None) } else { list_start(at, query, limit)? };
+        let (at, resume) = if watch { (at, None) } else { list_start(at, query, limit)? };
         let send_initial = query.boolean("sendInitialEvents");
         let bookmarks = query.flag("allowWatchBookmarks");
         let initial_events = send_initial.unwrap_or(matches!(at, ReadAt::Latest | ReadAt::Any));
@@ -106,7 +110,7 @@ impl ListOptions {
             at,
             // Kubernetes answers `resourceVersion=0` from its cache, and ignores the limit then.
             limit: if at == ReadAt::Any { None } else { limit },
-            after,
+            resume,
             initial_events,
             initial_events_end: initial_events && bookmarks,
             bookmarks,
@@ -115,12 +119,12 @@ impl ListOptions {
     }
 }
 
-/// The state that a list reads and the key after which it starts. `at` is its `resourceVersion`, as a get reads that.
+/// The state that a list reads and where it starts. `at` is its `resourceVersion`, as a get reads that.
 fn list_start(
     at: ReadAt,
     query: &Query,
     limit: Option<NonZeroUsize>,
-) -> Result<(ReadAt, Option<String>), Status> {
+) -> Result<(ReadAt, Option<Continue>), Status> {
     let token = query.text("continue");
     if !token.is_empty() {
         if !matches!(at, ReadAt::Latest | ReadAt::Any) {
@@ -128,8 +132,8 @@ fn list_start(
                 "specifying resource version is not allowed when using continue",
             ));
         }
-        let Continue { revision, after } = Continue::parse(token)?;
-        return Ok((revision.map_or(ReadAt::Latest, ReadAt::Exact), Some(after)));
+        let resume = Continue::parse(token)?;
+        return Ok((resume.revision.map_or(ReadAt::Latest, ReadAt::Exact), Some(resume)));
     }
     // Without `resourceVersionMatch`, the first page of a paged list reads exactly the version that it names.
     let matching = query.text(MATCH);

@@ -17,10 +17,6 @@ on_both!(
     compaction_runs_unasked_and_finishes_an_interrupted_removal,
 );
 
-async fn versions(view: &View, key: &str) -> Vec<String> {
-    view.history(key).await.unwrap().iter().map(|version| text(&version.entry.body)).collect()
-}
-
 async fn compaction_raises_the_floor_and_spares_live_and_recent_rows(site: Site) {
     let (store, view) = site.open().await;
     for (key, body) in [("live", "1"), ("live", "2"), ("changed", "1"), ("gone", "1")] {
@@ -139,11 +135,9 @@ async fn a_version_is_kept_for_a_week_after_it_was_replaced(site: Site) {
     pass(DAYS_4).await;
     assert_eq!(versions(&view, "kept").await, ["old", "new"]);
     let history = view.history("gone").await.unwrap();
-    let story: Vec<_> = history.iter().map(|v| (v.operation, text(&v.entry.body), v.user.as_str())).collect();
-    assert_eq!(
-        story,
-        [(Operation::Create, "old".into(), "tester"), (Operation::Delete, "last".into(), "tester")]
-    );
+    let story: Vec<_> = history.iter().map(|version| (version.operation, version.user.as_str())).collect();
+    assert_eq!(story, [(Operation::Create, "tester"), (Operation::Delete, "tester")]);
+    assert_eq!(versions(&view, "gone").await, ["old", "last"]);
     assert_eq!(jiff::Timestamp::now().duration_since(history[1].time).as_hours(), 96);
 
     pass(DAYS_4).await;
@@ -168,14 +162,7 @@ async fn a_whole_cascade_outlives_compaction(site: Site) {
     site.age(DAYS_4).await;
     store.compact().await.unwrap();
     assert_eq!(view.history("0007").await.unwrap()[1].cascade, Some(cascade));
-    assert!(
-        view.cascade(cascade, "", 0, 2000)
-            .await
-            .unwrap()
-            .iter()
-            .map(|version| text(&version.entry.body))
-            .eq(keys)
-    );
+    assert_eq!(bodies(&view, view.cascade(cascade, "", 0, 2000).await).await, keys);
     assert!(
         store.view(&cluster("other")).await.unwrap().cascade(cascade, "", 0, 100).await.unwrap().is_empty()
     );

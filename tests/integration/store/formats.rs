@@ -53,16 +53,17 @@ async fn fill_in_format_1(site: &Site) {
 
 async fn assert_whole(site: &Site) {
     let (store, view) = site.open().await;
-    assert_eq!(site.sql("SELECT max(version) FROM _sqlx_migrations").await, [2]);
+    assert_eq!(site.sql("SELECT max(version) FROM _sqlx_migrations").await, [3]);
     assert_eq!(latest(&view).await, ["live=2"]);
+    let logged = site.sql("SELECT CAST(sum(length(body)) AS bigint) FROM log").await;
+    assert_eq!([view.logged_bytes() as i64], *logged);
     put(&view, "live", "3").await;
     site.age(Duration::from_hours(1)).await;
     store.compact().await.unwrap();
-    let history = view.history("live").await.unwrap();
-    assert_eq!(Vec::from_iter(history.iter().map(|version| text(&version.entry.body))), ["1", "2", "3"]);
+    assert_eq!(versions(&view, "live").await, ["1", "2", "3"]);
     let deleted = view.deleted("", 10).await.unwrap();
     assert_eq!(
-        Vec::from_iter(deleted.iter().map(|last| (&*last.entry.key, last.operation))),
+        Vec::from_iter(deleted.iter().map(|last| (&*last.key, last.operation))),
         [("gone", Operation::Delete)]
     );
 }

@@ -41,7 +41,7 @@ async fn secrets_are_encrypted_and_move_to_a_new_key(site: Site) {
 
     let (_store, view) = site.open_with(|options| options.keys = keys(&[2])).await;
     assert_eq!(latest(&view).await, ["other=hunter4", "plain=hunter3", "secret=hunter2"]);
-    assert_eq!(view.history("secret").await.unwrap()[0].entry.body, "hunter1");
+    assert_eq!(versions(&view, "secret").await[0], "hunter1");
 }
 
 async fn a_database_belongs_to_its_first_keys(site: Site) {

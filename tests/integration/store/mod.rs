@@ -23,6 +23,7 @@ mod commits;
 mod compaction;
 mod formats;
 mod keeping;
+mod sizes;
 mod traps;
 mod watches;
 
@@ -31,7 +32,7 @@ use std::time::Duration;
 
 use bcs_store::{
     Change, Class, ClusterId, Error, Freshness, Keep, Keyring, Location, Options, Revision, Snapshot, Store,
-    Transaction, View, Watch,
+    Transaction, Version, View, Watch,
 };
 use bcs_tests::{Database, PATIENCE, Scratch};
 use bytes::Bytes;
@@ -175,6 +176,21 @@ fn contents(snapshot: &Snapshot) -> Vec<String> {
 
 async fn latest(view: &View) -> Vec<String> {
     contents(&view.snapshot(Freshness::Latest).await.unwrap())
+}
+
+/// The bodies of versions, in their order.
+async fn bodies(view: &View, versions: Result<Vec<Version>, Error>) -> Vec<String> {
+    let mut unread = view.bodies(versions.unwrap());
+    let mut bodies = Vec::new();
+    while let Some((_, entry)) = unread.next().await.unwrap() {
+        bodies.push(text(&entry.body));
+    }
+    bodies
+}
+
+/// The bodies that a key has held, oldest first.
+async fn versions(view: &View, key: &str) -> Vec<String> {
+    bodies(view, view.history(key).await).await
 }
 
 async fn next(watch: &mut Watch) -> Result<Vec<Arc<Change>>, Error> {

@@ -234,7 +234,7 @@ async fn replicas_migrate_and_work_through_a_pooler_that_tracks_statements() {
         let key = (n % 4).to_string();
         let revision = increment(view, &key).await;
         assert!(replicas[0].1.snapshot(Freshness::Latest).await.unwrap().revision() >= revision);
-        assert!(view.history(&key).await.unwrap().iter().any(|version| version.entry.revision == revision));
+        assert!(view.history(&key).await.unwrap().iter().any(|version| version.revision == revision));
         store.compact().await.unwrap();
     });
     join_all(work).await;

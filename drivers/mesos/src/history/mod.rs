@@ -3,6 +3,7 @@
 //! Throughout this module, `since` is the time at which the caller gained the right to read the object. Answers
 //! leave out the versions that had been replaced or deleted by then.
 
+mod listing;
 mod read;
 mod secrets;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use bcs_model::options::ReadAt;
 use bcs_model::request::{ApiRequest, Target};
 use bcs_model::status::{Reason, Status};
-use bcs_store::{Keep, Operation, Revision, Version};
+use bcs_store::{Bodies, Entry, Keep, Operation, Revision, Version};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -20,7 +21,7 @@ pub use self::secrets::Undeleted;
 pub(crate) use self::secrets::undelete;
 use crate::kind::Kind;
 use crate::open::LoadedCluster;
-use crate::{failure, key, stored};
+use crate::{cost, failure, key, stored};
 
 /// Removes an object's earlier versions for good, and returns how many there were.
 pub(crate) async fn erase(
@@ -57,8 +58,11 @@ pub(crate) async fn passes_since(
 
     // Walk back from the newest version until one fails the test or is a deletion.
     let mut since = None;
-    for version in versions.iter().rev() {
-        if version.operation == Operation::Delete || !test(&stored::decode(&version.entry)?) {
+    let newest_first =
+        versions.into_iter().rev().take_while(|version| version.operation != Operation::Delete);
+    let mut bodies = cluster.view.bodies(newest_first);
+    while let Some((version, entry)) = next_body(&mut bodies).await? {
+        if !test(&stored::decode(&entry)?) {
             break;
         }
         since = Some(version.time);
@@ -76,7 +80,7 @@ struct Located {
 impl Located {
     async fn by(cluster: &LoadedCluster, request: &ApiRequest) -> Result<Self, Status> {
         let target = target_of(request)?;
-        let kind = match cluster.catalog.resolve_in(&cluster.snapshot(ReadAt::Latest).await?, target) {
+        let kind = match cluster.catalog.resolve_in(&cluster.snapshot(ReadAt::Latest).await?, target).await {
             Ok(kind) => Some(kind),
             Err(status) if status.reason == Reason::NotFound => None,
             Err(status) => return Err(status),
@@ -131,6 +135,15 @@ fn no_history(target: &Target) -> Status {
 
 async fn versions_of(cluster: &LoadedCluster, key: &str) -> Result<Vec<Version>, Status> {
     cluster.view.history(key).await.map_err(failure::from_store)
+}
+
+/// The next version with its entry. The caller may go on to parse that.
+async fn next_body(bodies: &mut Bodies) -> Result<Option<(Version, Arc<Entry>)>, Status> {
+    let next = bodies.next().await.map_err(failure::from_store)?;
+    if let Some((_, entry)) = &next {
+        cost::before_parsing(&entry.body).await?;
+    }
+    Ok(next)
 }
 
 fn parse_revision(text: &str) -> Result<Revision, Status> {

@@ -1,43 +1,40 @@
 //! The answers to `GET /history/…`.
 
-use bcs_model::gateway::{self, History};
+use axum::body::Body;
+use bcs_model::gateway::History;
 use bcs_model::json::ValueExt;
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
-use bcs_store::{Operation, Revision, Version};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use bcs_store::{Entry, Revision, Version};
 use jiff::Timestamp;
+use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Located, no_history, parse_revision, secrets, target_of, versions_of};
-use crate::open::LoadedCluster;
+use super::listing::{Item, Plan, START_OF_LOG};
+use super::{Located, next_body, no_history, parse_revision, target_of, versions_of};
+use crate::open::{InUse, LoadedCluster};
+use crate::projection::Projection;
 use crate::{failure, key, stored};
 
 /// The most objects in a list, or a page, of deleted ones.
 const MOST_DELETED: u32 = 200;
-const READS_AT_ONCE: usize = 4;
-/// The revision of a cluster before its first change.
-const START_OF_LOG: Revision = 0;
 
 /// A get shows one object's versions, and a list what was deleted from its collection. Either reads only keys
 /// that the same request would read without `/history`, so authorising that request is enough.
-pub(crate) async fn answer(
-    cluster: &LoadedCluster,
-    request: &ApiRequest,
-    since: Timestamp,
-) -> Result<History, Status> {
+pub(crate) async fn answer(cluster: InUse, request: &ApiRequest, since: Timestamp) -> Result<Body, Status> {
     let target = target_of(request)?;
-    let located = Located::by(cluster, request).await?;
+    let located = Located::by(&cluster, request).await?;
     located.require_history(target)?;
     // A role may allow a list only with a selector for one name, so ignoring selectors would show too much.
     if ["fieldSelector", "labelSelector"].iter().any(|selector| !request.query.text(selector).is_empty()) {
         return Err(Status::bad_request("history takes no selectors"));
     }
-    match request.verb {
-        Verb::Get => of_object(cluster, target, &located.key, since).await,
-        Verb::List => of_collection(cluster, request, &located.key, since).await,
-        _ => Err(Status::new(Reason::MethodNotAllowed, "history cannot be watched")),
-    }
+    let plan = match request.verb {
+        Verb::Get => of_object(&cluster, target, &located.key, since).await?,
+        Verb::List => of_collection(&cluster, request, &located.key, since).await?,
+        _ => return Err(Status::new(Reason::MethodNotAllowed, "history cannot be watched")),
+    };
+    plan.respond(cluster).await
 }
 
 /// Every version of one object that the caller may see.
@@ -46,22 +43,12 @@ async fn of_object(
     target: &Target,
     key: &str,
     since: Timestamp,
-) -> Result<History, Status> {
-    let mut history = visible_history(&versions_of(cluster, key).await?, since)?;
-    if history.items.is_empty() {
+) -> Result<Plan, Status> {
+    let plan = visible(versions_of(cluster, key).await?, since);
+    if plan.items.is_empty() {
         return Err(no_history(target));
     }
-    // Mark each deletion that took Secrets with it. A caller who may not list Secrets must still learn that
-    // bringing this object back does not bring back everything.
-    for version in &mut history.items {
-        if version.operation == gateway::Operation::Delete
-            && let Ok(uid) = version.object.uid().parse()
-        {
-            let taken = cluster.view.cascade(uid, key::SECRETS, START_OF_LOG, 1).await;
-            version.took_secrets = !taken.map_err(failure::from_store)?.is_empty();
-        }
-    }
-    Ok(history)
+    Ok(Plan { marks_secrets: true, ..plan })
 }
 
 /// The objects that were deleted from a collection: the latest ones, or a page of those that the query selects.
@@ -70,7 +57,7 @@ async fn of_collection(
     request: &ApiRequest,
     prefix: &str,
     since: Timestamp,
-) -> Result<History, Status> {
+) -> Result<Plan, Status> {
     let continue_after = || request.query.get("continue").map(parse_revision).transpose();
     match (request.query.get("deletedWith"), request.query.get("deletedAfter")) {
         (None, None) => latest_deletions(cluster, prefix, since).await,
@@ -96,48 +83,26 @@ async fn of_collection(
     }
 }
 
-async fn latest_deletions(
-    cluster: &LoadedCluster,
-    prefix: &str,
-    since: Timestamp,
-) -> Result<History, Status> {
+async fn latest_deletions(cluster: &LoadedCluster, prefix: &str, since: Timestamp) -> Result<Plan, Status> {
     // One more than the limit is read, to learn whether any are left out.
     let deletions = cluster.view.deleted(prefix, MOST_DELETED + 1).await.map_err(failure::from_store)?;
-    let mut history = visible_history(&deletions, since)?;
-    let surplus = history.items.len().saturating_sub(MOST_DELETED as usize);
-    history.items.drain(..surplus);
-    history.truncated = surplus > 0;
-    Ok(history)
+    let mut plan = visible(deletions, since);
+    let surplus = plan.items.len().saturating_sub(MOST_DELETED as usize);
+    plan.items.drain(..surplus);
+    plan.rest.truncated = surplus > 0;
+    Ok(plan)
 }
 
 /// The versions that were still current at `since` or later.
-fn visible_history(versions: &[Version], since: Timestamp) -> Result<History, Status> {
-    let visible = versions.iter().filter(|version| version.was_current_since(since));
-    let items: Vec<_> = visible.map(describe).collect::<Result<_, _>>()?;
-    Ok(History { withheld: items.len() < versions.len(), items, ..History::default() })
-}
-
-/// A stored version as callers see it. Every version in an answer is made here, so none shows a Secret's data.
-fn describe(version: &Version) -> Result<gateway::Version, Status> {
-    let Version { entry, user, time, .. } = version;
-    let operation = match version.operation {
-        Operation::Create => gateway::Operation::Create,
-        Operation::Update => gateway::Operation::Update,
-        Operation::Delete => gateway::Operation::Delete,
-    };
-    // A Secret is recognised by its key. The request's path could lead to one without resolving to any kind.
-    let mut object = stored::decode(entry)?;
-    if entry.key.starts_with(key::SECRETS) {
-        object = secrets::outline(&object);
+fn visible(versions: Vec<Version>, since: Timestamp) -> Plan {
+    let count = versions.len();
+    let items: Vec<Item> =
+        versions.into_iter().filter(|version| version.was_current_since(since)).map(Item::from).collect();
+    Plan {
+        rest: History { withheld: items.len() < count, ..History::default() },
+        items,
+        marks_secrets: false,
     }
-    Ok(gateway::Version {
-        revision: entry.revision,
-        user: user.clone(),
-        time: *time,
-        operation,
-        object,
-        took_secrets: false,
-    })
 }
 
 /// The revision at which the target's CRD with this uid became terminating, if history reaches back before that.
@@ -147,20 +112,11 @@ async fn deletion_began(
     uid: Uuid,
 ) -> Result<Option<Revision>, Status> {
     let definition = key::of_definition(&target.group, &target.plural);
-    let deletion = Deletion::find(versions_of(cluster, &definition).await?, &uid.to_string())?;
+    let deletion = Deletion::find(cluster, &definition, &uid.to_string()).await?;
     if deletion.last_live.is_none() {
         return Ok(None);
     }
-    Ok(deletion.first_terminating.map(|version| version.entry.revision))
-}
-
-/// What a page says about one object's removal from the store.
-enum Removal {
-    Shown(gateway::Version),
-    /// The version to show is from before the caller's right began.
-    Withheld,
-    /// The object was terminating before the deletion that the caller asks about, and only a finalizer kept it.
-    Unrelated,
+    Ok(deletion.first_terminating.map(|version| version.revision))
 }
 
 /// Shows the objects that were removed by a deletion that began at the revision `began`.
@@ -169,47 +125,40 @@ async fn page_of_removals(
     removals: Vec<Version>,
     began: Revision,
     since: Timestamp,
-) -> Result<History, Status> {
-    let mut history = History::default();
+) -> Result<Plan, Status> {
+    let mut plan = Plan::default();
     if removals.len() == MOST_DELETED as usize {
-        history.next = removals.last().map(|last| last.entry.revision.to_string());
+        plan.rest.next = removals.last().map(|last| last.revision.to_string());
     }
-    let mut described = stream::iter(removals)
-        .map(|removal| describe_removal(cluster, removal, began, since))
-        .buffered(READS_AT_ONCE);
-    while let Some(removal) = described.try_next().await? {
-        match removal {
-            Removal::Shown(version) => history.items.push(version),
-            Removal::Withheld => history.withheld = true,
-            Removal::Unrelated => {}
+    let mut bodies = cluster.view.bodies(removals);
+    while let Some((removal, entry)) = next_body(&mut bodies).await? {
+        let object = identity_of(&entry)?;
+        // The entry may hold memory that the next reads wait for.
+        drop(entry);
+        let mut item = Item::from(removal);
+
+        // An object that went through finalizers has been changed by them, so an earlier version is shown instead.
+        if object.is_terminating() {
+            let Deletion { last_live, first_terminating } =
+                Deletion::find(cluster, &item.change.key, object.uid()).await?;
+            // An object that was terminating before this deletion began was only kept by a finalizer.
+            if first_terminating.as_ref().is_some_and(|version| version.revision < began) {
+                continue;
+            }
+            item.shown = last_live.or(first_terminating).unwrap_or(item.shown);
+        }
+        if item.shown.was_current_since(since) {
+            plan.items.push(item);
+        } else {
+            plan.rest.withheld = true;
         }
     }
-    Ok(history)
+    Ok(plan)
 }
 
-/// Describes a removal, with the object as it was before its deletion began.
-async fn describe_removal(
-    cluster: &LoadedCluster,
-    removal: Version,
-    began: Revision,
-    since: Timestamp,
-) -> Result<Removal, Status> {
-    let mut described = describe(&removal)?;
-
-    // An object that went through finalizers has been changed by them, so an earlier version is shown instead.
-    let mut shown = removal;
-    if described.object.is_terminating() {
-        let versions = versions_of(cluster, &shown.entry.key).await?;
-        let Deletion { last_live, first_terminating } = Deletion::find(versions, described.object.uid())?;
-        if first_terminating.as_ref().is_some_and(|version| version.entry.revision < began) {
-            return Ok(Removal::Unrelated);
-        }
-        if let Some(earlier) = last_live.or(first_terminating) {
-            described.object = describe(&earlier)?.object;
-            shown = earlier;
-        }
-    }
-    if shown.was_current_since(since) { Ok(Removal::Shown(described)) } else { Ok(Removal::Withheld) }
+/// The fields of an object that say which one it is, and whether its deletion has begun.
+fn identity_of(entry: &Entry) -> Result<Value, Status> {
+    stored::project(entry, &Projection::only([["metadata", "uid"], ["metadata", "deletionTimestamp"]]))
 }
 
 /// The two versions of an object on either side of the start of its deletion, where history has them.
@@ -220,10 +169,11 @@ struct Deletion {
 
 impl Deletion {
     /// Searches the versions of one key, oldest first. They may belong to several objects that had the same name.
-    fn find(versions: Vec<Version>, uid: &str) -> Result<Self, Status> {
+    async fn find(cluster: &LoadedCluster, key: &str, uid: &str) -> Result<Self, Status> {
         let mut last_live = None;
-        for version in versions {
-            let object = stored::decode(&version.entry)?;
+        let mut bodies = cluster.view.bodies(versions_of(cluster, key).await?);
+        while let Some((version, entry)) = next_body(&mut bodies).await? {
+            let object = identity_of(&entry)?;
             if object.uid() != uid {
                 continue;
             }

@@ -3,21 +3,23 @@
 //! The store keeps such a Secret, but history never shows its data. A client therefore cannot create it again, and
 //! asks the server to.
 
+use std::sync::Arc;
+
 use bcs_model::json::ValueExt;
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use bcs_model::options::{ReadAt, WriteOptions};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use bcs_store::{Snapshot, Version};
+use bcs_store::{Entry, Snapshot, Version};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Located, no_history, parse_revision, target_of, versions_of};
+use super::{Located, next_body, no_history, parse_revision, target_of, versions_of};
 use crate::open::LoadedCluster;
 use crate::write::{Edit, Operation, Request};
-use crate::{failure, janitor, key, stored};
+use crate::{cost, failure, janitor, key, stored};
 
 const OWNERS: &[&str] = &["metadata", "ownerReferences"];
 const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
@@ -74,6 +76,7 @@ pub(crate) async fn undelete(
 
     // The Secret refers to its owners and its ServiceAccount by uid, and those that have come back have new uids.
     let snapshot = cluster.snapshot(ReadAt::Latest).await?;
+    cost::step_aside().await?;
     let missing_owners = repoint_owners(cluster, &snapshot, &mut secret)?;
     let lacks_account = !repoint_account(&snapshot, &mut secret)?;
     if lacks_account && awaits_owners {
@@ -81,7 +84,7 @@ pub(crate) async fn undelete(
     }
 
     // Create the Secret, or finish the work of an earlier call that did.
-    let outcome = match snapshot.get(&kept.entry.key) {
+    let outcome = match snapshot.get(&kept.key) {
         Some(live) => {
             let request = Request::new(cluster, target, user, options);
             complete(&request, &stored::decode(live)?, &secret).await?
@@ -96,13 +99,13 @@ pub(crate) async fn undelete(
     // Stop keeping it, unless a later call is to add more owners.
     let is_finished = missing_owners.is_empty() || !awaits_owners;
     if is_finished && !options.dry_run {
-        cluster.view.forget_deletion(kept.entry.revision).await.map_err(failure::from_store)?;
+        cluster.view.forget_deletion(kept.revision).await.map_err(failure::from_store)?;
     }
     Ok(Undeleted { outcome, missing_owners })
 }
 
 /// The deletion with the request's `revision`, or else the latest.
-async fn find(cluster: &LoadedCluster, request: &ApiRequest, since: Timestamp) -> Result<Version, Status> {
+async fn find(cluster: &LoadedCluster, request: &ApiRequest, since: Timestamp) -> Result<Arc<Entry>, Status> {
     let key = Located::by(cluster, request).await?.key;
     if !key.starts_with(key::SECRETS) {
         let message =
@@ -111,15 +114,17 @@ async fn find(cluster: &LoadedCluster, request: &ApiRequest, since: Timestamp) -
     }
     let revision = request.query.get("revision").map(parse_revision).transpose()?;
     let is_wanted = |kept: &Version| {
-        kept.was_current_since(since) && revision.is_none_or(|revision| revision == kept.entry.revision)
+        kept.was_current_since(since) && revision.is_none_or(|revision| revision == kept.revision)
     };
     let target = target_of(request)?;
-    versions_of(cluster, &key).await?.into_iter().rfind(is_wanted).ok_or_else(|| no_history(target))
+    let wanted = versions_of(cluster, &key).await?.into_iter().rfind(is_wanted);
+    let (_, entry) = next_body(&mut cluster.view.bodies(wanted)).await?.ok_or_else(|| no_history(target))?;
+    Ok(entry)
 }
 
 /// The kept Secret, without the metadata that the server set when it was created and deleted.
-fn without_server_fields(kept: &Version) -> Result<Value, Status> {
-    let mut secret = stored::decode(&kept.entry)?;
+fn without_server_fields(kept: &Entry) -> Result<Value, Status> {
+    let mut secret = stored::decode(kept)?;
     for field in
         ["resourceVersion", "uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"]
     {

@@ -3,23 +3,28 @@
 use bcs_model::builtin::CLAIM_PROTECTION_FINALIZER;
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
+use parking_lot::RwLock;
 
-use super::graph::Node;
+use super::graph::Graph;
 use super::writes::remove_finalizer;
 use crate::key::{self, Key};
 use crate::open::LoadedCluster;
 use crate::stored;
 
 /// Removes the finalizer if the object is a terminating claim that is no longer in use.
-pub(super) async fn review(cluster: &LoadedCluster, node: &Node) -> Result<(), Status> {
-    if !node.entry.key.starts_with(key::CLAIMS) || !node.metadata.is_held_by(CLAIM_PROTECTION_FINALIZER) {
+pub(super) async fn review(cluster: &LoadedCluster, graph: &RwLock<Graph>, key: &str) -> Result<(), Status> {
+    if !key.starts_with(key::CLAIMS) {
         return Ok(());
     }
-    let Some(claim) = Key::parse(&node.entry.key) else { return Ok(()) };
+    let entry = match graph.read().node(key) {
+        Some(node) if node.metadata.is_held_by(CLAIM_PROTECTION_FINALIZER) => node.entry.clone(),
+        _ => return Ok(()),
+    };
+    let Some(claim) = Key::parse(key) else { return Ok(()) };
     if is_in_use(cluster, claim)? {
         return Ok(());
     }
-    remove_finalizer(cluster, &node.entry, CLAIM_PROTECTION_FINALIZER).await
+    remove_finalizer(cluster, &entry, CLAIM_PROTECTION_FINALIZER).await
 }
 
 /// Whether a Pod that has been assigned to a node has the claim among its volumes.

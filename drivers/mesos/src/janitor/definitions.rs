@@ -6,8 +6,9 @@ use bcs_model::status::Status;
 use bcs_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use parking_lot::RwLock;
 
-use super::contents::delete_contents;
+use super::contents::Emptying;
 use super::garbage;
 use super::graph::Graph;
 use super::writes::{WRITES_AT_ONCE, edit_subresource, remove_finalizer, write};
@@ -24,17 +25,24 @@ pub(crate) async fn settle_definition(cluster: &LoadedCluster, key: &str) -> Res
 }
 
 /// Follows up on any change to a CRD, its removal included. A failure of one step does not hold up the other.
-pub(super) async fn review(cluster: &LoadedCluster, graph: &Graph, key: &str) -> Result<(), Status> {
+pub(super) async fn review(
+    cluster: &LoadedCluster,
+    graph: &RwLock<Graph>,
+    emptying: &Emptying,
+    key: &str,
+) -> Result<(), Status> {
     // The change may have freed a name that another CRD of the group was waiting for.
     let mut first_failure = None;
-    for parsed in cluster.catalog.definitions(&cluster.view.current(), Some(group_of_definition(key)))? {
+    for parsed in
+        cluster.catalog.definitions_blocking(&cluster.view.current(), Some(group_of_definition(key)))?
+    {
         if !has_its_names(&parsed)
             && let Err(status) = settle_definition(cluster, &parsed.entry.key).await
         {
             first_failure.get_or_insert(status);
         }
     }
-    continue_deletion(cluster, graph, key).await?;
+    continue_deletion(cluster, graph, emptying, key).await?;
     first_failure.map_or(Ok(()), Err)
 }
 
@@ -43,7 +51,12 @@ fn has_its_names(parsed: &ParsedDefinition) -> bool {
 }
 
 /// Takes the next step in the deletion of a CRD, if it is terminating. Each step's write leads to the next review.
-async fn continue_deletion(cluster: &LoadedCluster, graph: &Graph, key: &str) -> Result<(), Status> {
+async fn continue_deletion(
+    cluster: &LoadedCluster,
+    graph: &RwLock<Graph>,
+    emptying: &Emptying,
+    key: &str,
+) -> Result<(), Status> {
     let snapshot = cluster.view.current();
     let Some(entry) = snapshot.get(key) else {
         cluster.catalog.forget(key);
@@ -61,7 +74,7 @@ async fn continue_deletion(cluster: &LoadedCluster, graph: &Graph, key: &str) ->
     }
 
     // Then delete the objects, wait for those that finalizers hold, and say that they are all gone.
-    let remaining = delete_contents(cluster, entry, &[parsed.prefix()]).await?;
+    let remaining = emptying.delete_contents(cluster, entry, &[parsed.prefix()]).await?;
     if !remaining.is_empty() {
         return Ok(());
     }
@@ -70,7 +83,7 @@ async fn continue_deletion(cluster: &LoadedCluster, graph: &Graph, key: &str) ->
     }
 
     // Last, let the CRD go. The graph must have reached this version of it, and so have seen its objects go.
-    let graph_is_current = graph.node(key).is_some_and(|node| node.entry.revision == entry.revision);
+    let graph_is_current = graph.read().node(key).is_some_and(|node| node.entry.revision == entry.revision);
     if !graph_is_current {
         return Ok(());
     }
@@ -84,10 +97,10 @@ async fn record_stage(cluster: &LoadedCluster, definition: &Entry, stage: Cleanu
 
 /// Collects the dependents of a CRD's deleted objects while their kind can still be looked up. Afterwards only
 /// this process's graph knows that those owners are gone, and a crash would leave the dependents behind for good.
-async fn collect_dependents(cluster: &LoadedCluster, graph: &Graph, definition: &ParsedDefinition) {
+async fn collect_dependents(cluster: &LoadedCluster, graph: &RwLock<Graph>, definition: &ParsedDefinition) {
     let kind = definition.summary.str_at(&["spec", "names", "kind"]);
-    let dependents = graph.dependents_of_kind(definition.group(), kind);
-    let reviews: Vec<_> = dependents.into_iter().map(|node| garbage::review(cluster, graph, node)).collect();
+    let dependents = graph.read().dependents_of_kind(definition.group(), kind);
+    let reviews: Vec<_> = dependents.iter().map(|key| garbage::review(cluster, graph, key)).collect();
     // As in Kubernetes, a failure does not hold the CRD back. Each dependent also has a review of its own.
     let _ = stream::iter(reviews).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await;
 }

@@ -11,14 +11,16 @@ use serde_json::Value;
 
 use super::writes::{WRITES_AT_ONCE, delete};
 use crate::open::LoadedCluster;
-use crate::{key, stored};
+use crate::{cost, key, stored};
 
 /// Deletes the Events that have not been written for longer than their lifetime.
 pub(super) async fn expire(cluster: &LoadedCluster) -> Result<(), Status> {
     // No Event is older than a lifetime that reaches back beyond the earliest timestamp.
     let Ok(oldest_kept) = Timestamp::now().checked_sub(cluster.options.event_lifetime) else { return Ok(()) };
     let mut expired = Vec::new();
-    for entry in cluster.view.current().range(key::EVENTS, None) {
+    let snapshot = cluster.view.current();
+    for entry in snapshot.range(key::EVENTS, None) {
+        cost::pace().await?;
         if last_written(&stored::decode(entry)?).is_some_and(|time| time < oldest_kept) {
             expired.push(entry.clone());
         }

@@ -47,7 +47,8 @@ use bcs_model::json::ValueExt;
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use bcs_model::options::Propagation;
 use bcs_model::status::Status;
-use bcs_store::Snapshot;
+use bcs_store::{Entry, Snapshot};
+use parking_lot::RwLock;
 use serde_json::Value;
 
 use super::graph::{Graph, Node};
@@ -74,11 +75,34 @@ enum OwnerState {
     Unknown,
 }
 
-/// Applies the rules above to one object.
-pub(super) async fn review(cluster: &LoadedCluster, graph: &Graph, object: &Node) -> Result<(), Status> {
-    match finished_finalizer(graph, &object.metadata) {
-        Some(finalizer) => remove_finalizer(cluster, &object.entry, finalizer).await,
-        None => review_as_dependent(cluster, graph, object).await,
+/// The one write that a review makes to its object.
+enum Step {
+    RemoveFinalizer(&'static str),
+    /// It has one state for each of the object's ownerReferences, in the same order.
+    DropDepartingOwners(Vec<OwnerState>),
+    StopBlockingOwners,
+    /// Without a policy, the deletion follows the object's finalizers.
+    Delete(Option<Propagation>),
+}
+
+/// Applies the rules above to the object with this key, if the graph has it.
+pub(super) async fn review(cluster: &LoadedCluster, graph: &RwLock<Graph>, key: &str) -> Result<(), Status> {
+    // The step and the version that it is for come from one state of the graph.
+    let (entry, step) = {
+        let graph = graph.read();
+        let Some(object) = graph.node(key) else { return Ok(()) };
+        let step = match finished_finalizer(&graph, &object.metadata) {
+            Some(finalizer) => Some(Step::RemoveFinalizer(finalizer)),
+            None => step_as_dependent(cluster, &graph, object)?,
+        };
+        (object.entry.clone(), step)
+    };
+    match step {
+        None => Ok(()),
+        Some(Step::RemoveFinalizer(finalizer)) => remove_finalizer(cluster, &entry, finalizer).await,
+        Some(Step::DropDepartingOwners(owners)) => drop_departing_owners(cluster, &entry, &owners).await,
+        Some(Step::StopBlockingOwners) => edit(cluster, &entry, clear_block_owner_deletion).await,
+        Some(Step::Delete(propagation)) => delete(cluster, &entry, propagation).await,
     }
 }
 
@@ -115,7 +139,11 @@ fn waits_for<'a>(graph: &'a Graph, start: &'a Node, uid: &str) -> bool {
 }
 
 /// Rules 3 to 7.
-async fn review_as_dependent(cluster: &LoadedCluster, graph: &Graph, dependent: &Node) -> Result<(), Status> {
+fn step_as_dependent(
+    cluster: &LoadedCluster,
+    graph: &Graph,
+    dependent: &Node,
+) -> Result<Option<Step>, Status> {
     // Look up each owner. `owners` has one state for each ownerReference, in the same order.
     let snapshot = cluster.view.current();
     let namespace = Key::parse(&dependent.entry.key).and_then(|key| key.namespace);
@@ -126,25 +154,25 @@ async fn review_as_dependent(cluster: &LoadedCluster, graph: &Graph, dependent: 
 
     // Rule 3. A reference to an owner that is gone must go too, or the next review would delete the orphan for it.
     if owners.contains(&OwnerState::Orphaning) {
-        return drop_departing_owners(cluster, dependent, &owners).await;
+        return Ok(Some(Step::DropDepartingOwners(owners)));
     }
     // Rule 4. An owner that cannot be looked up might be live, so Kubernetes leaves its dependents alone too.
     if dependent.metadata.is_terminating() || owners.contains(&OwnerState::Unknown) {
-        return Ok(());
+        return Ok(None);
     }
     // Rule 5.
     if owners.iter().all(|owner| *owner == OwnerState::Live) {
-        return Ok(());
+        return Ok(None);
     }
     // Rule 6. Dropping the references also releases an owner that is waiting in foreground deletion.
     if owners.contains(&OwnerState::Live) {
-        return drop_departing_owners(cluster, dependent, &owners).await;
+        return Ok(Some(Step::DropDepartingOwners(owners)));
     }
     // Rule 7. A foreground deletion must also wait for the dependents of this object, so it is passed down.
     if owners.contains(&OwnerState::DeletingInForeground) && graph.has_dependents(&dependent.metadata.uid) {
-        delete_in_foreground(cluster, graph, dependent).await
+        Ok(Some(delete_in_foreground(graph, &dependent.metadata)))
     } else {
-        delete_by_own_policy(cluster, dependent).await
+        Ok(Some(delete_by_own_policy(&dependent.metadata)))
     }
 }
 
@@ -187,7 +215,7 @@ fn look_up_owner(
 /// Removes a dependent's ownerReferences, except those whose owners are live or might be.
 async fn drop_departing_owners(
     cluster: &LoadedCluster,
-    dependent: &Node,
+    dependent: &Entry,
     owners: &[OwnerState],
 ) -> Result<(), Status> {
     let drop_references = |object: &mut Value| {
@@ -199,34 +227,30 @@ async fn drop_departing_owners(
         }
         meta::set_list(object, OWNER_REFERENCES, kept);
     };
-    edit(cluster, &dependent.entry, drop_references).await
+    edit(cluster, dependent, drop_references).await
 }
 
 /// Deletes garbage with the policy that its own finalizers ask for, or else in the background.
-async fn delete_by_own_policy(cluster: &LoadedCluster, garbage: &Node) -> Result<(), Status> {
-    let Node { entry, metadata } = garbage;
+fn delete_by_own_policy(metadata: &Metadata) -> Step {
     if metadata.has_finalizer(ORPHAN_FINALIZER) || metadata.has_finalizer(FOREGROUND_FINALIZER) {
-        // A deletion that names no policy follows the finalizer.
-        delete(cluster, entry, None).await
+        Step::Delete(None)
     } else {
         // The policy is named because some kinds default to orphaning. A Job would leave its Pods behind.
-        delete(cluster, entry, Some(Propagation::Background)).await
+        Step::Delete(Some(Propagation::Background))
     }
 }
 
 /// Deletes garbage in the foreground, so that it waits for its dependents as its owner waits for it.
-async fn delete_in_foreground(cluster: &LoadedCluster, graph: &Graph, garbage: &Node) -> Result<(), Status> {
-    let Node { entry, metadata } = garbage;
-
+fn delete_in_foreground(graph: &Graph, metadata: &Metadata) -> Step {
     // A dependent that is in foreground deletion already may also be an owner further up, which makes a cycle.
     // As in Kubernetes, this object then stops blocking its owners first. Its next review deletes it.
     let may_close_cycle =
         graph.dependents(&metadata.uid).any(|dependent| dependent.metadata.is_deleting_in_foreground());
     let blocks_an_owner = metadata.owner_references.iter().any(|reference| reference.block_owner_deletion);
     if may_close_cycle && blocks_an_owner {
-        return edit(cluster, entry, clear_block_owner_deletion).await;
+        return Step::StopBlockingOwners;
     }
-    delete(cluster, entry, Some(Propagation::Foreground)).await
+    Step::Delete(Some(Propagation::Foreground))
 }
 
 /// Sets `blockOwnerDeletion` to false in each ownerReference that has the field.

@@ -113,10 +113,12 @@ impl Graph {
         self.dependents(uid).filter(move |node| node.metadata.owner_references.iter().any(blocks))
     }
 
-    /// The objects that name an owner of this kind.
-    pub(super) fn dependents_of_kind(&self, group: &str, kind: &str) -> Vec<&Node> {
+    /// The keys of the objects that name an owner of this kind.
+    pub(super) fn dependents_of_kind(&self, group: &str, kind: &str) -> Vec<Arc<str>> {
         let is_of_kind = |reference: &OwnerReference| reference.kind == kind && reference.group() == group;
-        self.nodes.values().filter(|node| node.metadata.owner_references.iter().any(is_of_kind)).collect()
+        let dependents =
+            self.nodes.values().filter(|node| node.metadata.owner_references.iter().any(is_of_kind));
+        dependents.map(|node| node.entry.key.clone()).collect()
     }
 
     /// Whether this graph observed the deletion of an owner that still has dependents.

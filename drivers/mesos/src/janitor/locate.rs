@@ -33,7 +33,7 @@ pub(super) fn locate_owner(
     let is_owners_kind = |info: &&ResourceInfo| {
         info.group == group && info.version == version && info.names.kind == reference.kind
     };
-    let definitions = cluster.catalog.definitions(snapshot, Some(group))?;
+    let definitions = cluster.catalog.definitions_blocking(snapshot, Some(group))?;
     let custom = definitions.iter().flat_map(|definition| &definition.served);
     let Some(info) = catalog::built_in().iter().chain(custom).find(is_owners_kind) else {
         return Ok(Location::KindNotServed);

@@ -13,6 +13,8 @@
 //! works out which keys each change calls to be *reviewed*, and the `Backlog` puts them in order. A review looks at
 //! the present state of its object and takes the next step, if one is due.
 //!
+//! The janitor runs off the async workers, and takes turns at the processor as a user would.
+//!
 //! No work is queued anywhere durable, and each step is an ordinary write with a precondition. So the work resumes
 //! after a crash, and replicas that take the same step at once do no harm.
 
@@ -29,99 +31,92 @@ mod namespaces;
 mod roles;
 mod writes;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bcs_model::status::Status;
-use bcs_store::{Change, Error, Freshness, Watch};
-use futures_util::{FutureExt, StreamExt, stream};
-use tokio::task::yield_now;
-use tokio::time::{Instant, interval, interval_at, sleep, sleep_until};
+use bcs_store::{Change, Error, Freshness, Revision, Watch};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use parking_lot::RwLock;
+use tokio::time::{Instant, interval, sleep, sleep_until};
 
 use self::backlog::Backlog;
+use self::contents::Emptying;
 pub(crate) use self::definitions::settle_definition;
 use self::graph::Graph;
 pub(crate) use self::locate::owner_key;
 pub(crate) use self::writes::WRITES_AT_ONCE;
-use crate::key;
 use crate::open::LoadedCluster;
 use crate::seed::SYSTEM_NAMESPACES;
+use crate::{cost, key};
 
 /// How many times expired Events are looked for in one Event's lifetime.
 const EXPIRY_CHECKS_PER_LIFETIME: u32 = 60;
 
-/// Why a janitor stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Exit {
-    /// The cluster was idle, and has been unloaded.
-    Unloaded,
-    /// The cluster was removed, or the store was closed.
-    ClusterGone,
+/// What the reviews that are under way share.
+struct Janitor<'a> {
+    cluster: &'a LoadedCluster,
+    /// It changes while reviews wait, so each holds the lock only while it decides on a step.
+    graph: RwLock<Graph>,
+    emptying: Emptying,
 }
 
-/// Does a cluster's background work. At each idle check that finds no work waiting, it calls `unload_if_idle`, and
-/// stops if that returns true.
-pub(crate) async fn run(cluster: &LoadedCluster, unload_if_idle: &(dyn Fn() -> bool + Sync)) -> Exit {
+/// Does a cluster's background work, until the cluster is removed or the store is closed.
+pub(crate) async fn run(cluster: &LoadedCluster) {
     loop {
-        match follow_log(cluster, unload_if_idle).await {
-            Ok(()) => return Exit::Unloaded,
-            Err(Error::Removed | Error::Closed) => return Exit::ClusterGone,
-            // The graph has missed changes, for example because of a restore, so it is built again.
-            Err(error) => {
-                tracing::debug!(%error, cluster = cluster.view.id().name, "the janitor starts over")
-            }
+        let Err(error) = follow_log(cluster).await;
+        if matches!(error, Error::Removed | Error::Closed) {
+            return;
         }
+        // The graph has missed changes, for example because of a restore, so it is built again.
+        tracing::debug!(%error, cluster = cluster.view.id().name, "the janitor starts over");
         sleep(cluster.options.janitor_retry_after).await;
     }
 }
 
-/// Reviews the cluster and then its changes. It returns when the cluster has been unloaded, or its watch fails.
-async fn follow_log(
-    cluster: &LoadedCluster,
-    unload_if_idle: &(dyn Fn() -> bool + Sync),
-) -> Result<(), Error> {
-    let (mut graph, mut watch) = read_cluster(cluster).await?;
+/// Reviews the cluster and then its changes, until its watch fails.
+async fn follow_log(cluster: &LoadedCluster) -> Result<std::convert::Infallible, Error> {
+    let (graph, watch) = read_cluster(cluster).await?;
+    let janitor = Janitor { cluster, graph: RwLock::new(graph), emptying: Emptying::default() };
+    let mut seen_through = watch.position();
+    let mut log = pin!(batches_of(watch));
     let options = &cluster.options;
-    let mut idle_check = interval_at(Instant::now() + options.idle_after, options.idle_after);
     let mut expiry_check = interval(options.event_lifetime / EXPIRY_CHECKS_PER_LIFETIME);
-    let mut retry_at = Instant::now();
+    let mut reviews = FuturesUnordered::new();
 
     // A restore can take the system namespaces away without a deletion in the log, so they are always reviewed.
-    let mut backlog = Backlog::default();
-    backlog.add_changed(SYSTEM_NAMESPACES.iter().map(|name| key::of_namespace(name).into()).collect());
+    let mut backlog = Backlog::new(options.janitor_retry_after, options.janitor_patience);
+    backlog.add_changed(
+        SYSTEM_NAMESPACES.iter().map(|name| key::of_namespace(name).into()).collect(),
+        Instant::now(),
+    );
+    backlog.add_changed(janitor.graph.write().take_keys_to_review(), Instant::now());
 
     loop {
-        // Work for one round on what is due.
-        backlog.add_changed(graph.take_keys_to_review());
-        if backlog.has_due() {
-            // A retry that is already planned is not put off by new work.
-            if !backlog.has_failed() {
-                retry_at = Instant::now() + options.janitor_retry_after;
-            }
-            Box::pin(review_one_round(cluster, &graph, &mut backlog)).await;
+        bcs_limits::pace().await?;
+        while let Some(key) = backlog.start_next(Instant::now()) {
+            reviews.push(Box::pin(janitor.review_and_log(key)));
         }
+        cluster.set_tidy_at(if backlog.is_empty() { Some(seen_through) } else { None });
 
-        // Wait for a change or a timer. If work is left and the graph is up to date, go on at once.
-        let can_go_on = backlog.has_due() && watch.position() == cluster.view.current().revision();
+        let next_start = backlog.next_start();
         tokio::select! {
-            changes = watch.next() => {
-                observe(&mut graph, &changes?);
+            Some(batch) = log.next() => {
                 // Take in whatever else has arrived too, so that a burst of changes is reviewed once.
-                while let Some(changes) = watch.next().now_or_never() {
-                    observe(&mut graph, &changes?);
+                let mut next = Some(batch);
+                while let Some(batch) = next {
+                    let (changes, position) = batch?;
+                    janitor.observe(&changes, &mut backlog);
+                    seen_through = position;
+                    bcs_limits::pace().await?;
+                    next = log.next().now_or_never().flatten();
                 }
+                backlog.add_changed(janitor.graph.write().take_keys_to_review(), Instant::now());
             }
-            () = yield_now(), if can_go_on => {}
-            () = sleep_until(retry_at), if backlog.has_failed() => backlog.retry(),
-            _ = expiry_check.tick() => {
-                if let Err(status) = Box::pin(events::expire(cluster)).await {
-                    log_failure(cluster, "Events", &status);
-                }
-            }
-            _ = idle_check.tick() => {
-                if backlog.is_empty() && unload_if_idle() {
-                    return Ok(());
-                }
-            }
+            Some((key, has_failed)) = reviews.next() => backlog.finish(key, has_failed, Instant::now()),
+            () = sleep_until(next_start.unwrap_or_else(Instant::now)), if next_start.is_some() => {}
+            _ = expiry_check.tick() => backlog.add_changed([key::EVENTS.into()].into(), Instant::now()),
         }
     }
 }
@@ -131,55 +126,63 @@ async fn read_cluster(cluster: &LoadedCluster) -> Result<(Graph, Watch), Error> 
     let snapshot = cluster.view.snapshot(Freshness::Cached).await?;
     let mut graph = Graph::default();
     for entry in snapshot.range(key::OBJECTS, None) {
+        bcs_limits::pace().await?;
         graph.observe_write(entry);
     }
     let watch = cluster.view.watch(key::OBJECTS, snapshot.revision()).await?;
     Ok((graph, watch))
 }
 
-fn observe(graph: &mut Graph, changes: &[Arc<Change>]) {
-    for change in changes {
-        if change.deleted {
-            graph.observe_deletion(&change.entry);
-        } else {
-            graph.observe_write(&change.entry);
+/// A watch's changes, each batch with the revision that it reaches. As a stream, a read from the database that is
+/// under way is kept when something else happens first.
+fn batches_of(watch: Watch) -> impl Stream<Item = Result<(Vec<Arc<Change>>, Revision), Error>> {
+    stream::unfold(watch, async |mut watch| {
+        let batch = watch.next().await.map(|changes| (changes, watch.position()));
+        Some((batch, watch))
+    })
+}
+
+impl Janitor<'_> {
+    fn observe(&self, changes: &[Arc<Change>], backlog: &mut Backlog) {
+        let mut graph = self.graph.write();
+        for change in changes {
+            if change.deleted {
+                graph.observe_deletion(&change.entry);
+            } else {
+                graph.observe_write(&change.entry);
+            }
+            // Most failures come from webhooks, and whoever has mended one should not have to wait.
+            if key::is_webhook_configuration(&change.entry.key) {
+                backlog.retry_all();
+            }
         }
     }
-}
 
-/// Reviews keys from the front of the backlog, many at a time. No review starts after the round's time is up, so
-/// a new change waits only for the reviews under way, and not for the whole backlog.
-async fn review_one_round(cluster: &LoadedCluster, graph: &Graph, backlog: &mut Backlog) {
-    let end = Instant::now() + cluster.options.janitor_round;
-    let keys = std::iter::from_fn(|| if Instant::now() < end { backlog.take_next() } else { None });
-    let key_if_failed = async |key: Arc<str>| match review(cluster, graph, &key).await {
-        Ok(()) => None,
-        Err(status) => {
-            log_failure(cluster, &key, &status);
-            Some(key)
+    /// Returns the key, and whether its review has failed.
+    async fn review_and_log(&self, key: Arc<str>) -> (Arc<str>, bool) {
+        let outcome = self.review(&key).await;
+        if let Err(status) = &outcome {
+            let cluster = &self.cluster.view.id().name;
+            tracing::warn!(cluster, what = &*key, %status, "background work failed and will be tried again");
         }
-    };
-    let failed: Vec<_> =
-        stream::iter(keys).map(key_if_failed).buffer_unordered(WRITES_AT_ONCE).collect().await;
-    backlog.add_failed(failed.into_iter().flatten());
-}
-
-/// Takes every step that is due for one key.
-async fn review(cluster: &LoadedCluster, graph: &Graph, key: &str) -> Result<(), Status> {
-    if let Some(node) = graph.node(key) {
-        garbage::review(cluster, graph, node).await?;
-        claims::review(cluster, node).await?;
+        (key, outcome.is_err())
     }
-    if key.starts_with(key::DEFINITIONS) {
-        definitions::review(cluster, graph, key).await?;
-    } else if key.starts_with(key::NAMESPACES) {
-        namespaces::review(cluster, key).await?;
-    } else if key == key::CLUSTER_ROLES {
-        roles::aggregate(cluster).await?;
-    }
-    Ok(())
-}
 
-fn log_failure(cluster: &LoadedCluster, what: &str, status: &Status) {
-    tracing::warn!(cluster = cluster.view.id().name, what, %status, "background work failed and will be tried again");
+    /// Takes every step that is due for one key.
+    async fn review(&self, key: &str) -> Result<(), Status> {
+        let Self { cluster, graph, emptying } = self;
+        cost::pace().await?;
+        garbage::review(cluster, graph, key).await?;
+        claims::review(cluster, graph, key).await?;
+        if key.starts_with(key::DEFINITIONS) {
+            Box::pin(definitions::review(cluster, graph, emptying, key)).await?;
+        } else if key.starts_with(key::NAMESPACES) {
+            Box::pin(namespaces::review(cluster, emptying, key)).await?;
+        } else if key == key::CLUSTER_ROLES {
+            Box::pin(roles::aggregate(cluster)).await?;
+        } else if key == key::EVENTS {
+            Box::pin(events::expire(cluster)).await?;
+        }
+        Ok(())
+    }
 }

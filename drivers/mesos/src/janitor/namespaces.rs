@@ -10,7 +10,7 @@ use bcs_store::{Entry, Snapshot};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::contents::delete_contents;
+use super::contents::Emptying;
 use super::writes::edit_subresource;
 use crate::key::{self, Key};
 use crate::open::LoadedCluster;
@@ -23,7 +23,7 @@ const CONDITIONS: &[&str] = &["status", "conditions"];
 const CONTENTS_FINALIZER: &str = "kubernetes";
 
 /// Takes the next step in the deletion of a namespace. If it is gone and is a system namespace, it is created again.
-pub(super) async fn review(cluster: &LoadedCluster, key: &str) -> Result<(), Status> {
+pub(super) async fn review(cluster: &LoadedCluster, emptying: &Emptying, key: &str) -> Result<(), Status> {
     let snapshot = cluster.view.current();
     let Some(entry) = snapshot.get(key) else { return seed::create_system_namespaces(cluster).await };
     let namespace = stored::decode(entry)?;
@@ -34,7 +34,7 @@ pub(super) async fn review(cluster: &LoadedCluster, key: &str) -> Result<(), Sta
 
     // Delete everything in it.
     let prefixes = prefixes_in(cluster, &snapshot, namespace.name())?;
-    let remaining = delete_contents(cluster, entry, &prefixes).await?;
+    let remaining = emptying.delete_contents(cluster, entry, &prefixes).await?;
 
     // Report what remains. This write leads to another review, which goes on from here.
     let conditions = updated_conditions(&namespace, &remaining)?;
@@ -60,7 +60,7 @@ fn prefixes_in(cluster: &LoadedCluster, snapshot: &Snapshot, namespace: &str) ->
             prefixes.push(key::of_collection(&info.group, &info.names.plural, Some(namespace)));
         }
     }
-    for definition in cluster.catalog.definitions(snapshot, None)? {
+    for definition in cluster.catalog.definitions_blocking(snapshot, None)? {
         if definition.is_namespaced() {
             prefixes.push(key::under(&definition.prefix(), Some(namespace), ""));
         }

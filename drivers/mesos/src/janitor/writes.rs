@@ -10,10 +10,10 @@ use bcs_model::status::{Reason, Status};
 use bcs_store::Entry;
 use serde_json::Value;
 
-use crate::failure;
 use crate::key::{self, Key};
 use crate::open::LoadedCluster;
 use crate::write::{Edit, Operation, Request};
+use crate::{cost, failure};
 
 /// Enough concurrent writes to fill a commit.
 pub(crate) const WRITES_AT_ONCE: usize = 64;
@@ -79,6 +79,7 @@ pub(super) async fn write(
     subresource: Option<&str>,
     operation: Operation<'_>,
 ) -> Result<(), Status> {
+    cost::pace().await?;
     let parsed = Key::parse(key).ok_or_else(|| failure::internal(format!("{key:?} is no object's key")))?;
     let mut target = parsed.target();
     target.subresource = subresource.map(Into::into);

@@ -6,6 +6,8 @@ use bcs_model::status::{Reason, Status};
 use http::HeaderMap;
 use http::header::ACCEPT;
 
+use crate::kind::Use;
+
 /// The entries of a request's `Accept` header, best first.
 pub(super) fn ranges(headers: &HeaderMap) -> Vec<MediaRange<'_>> {
     MediaRange::parse_all(super::header(headers, ACCEPT))
@@ -27,6 +29,11 @@ pub(super) struct Wanted {
 }
 
 impl Wanted {
+    /// What must be done with each object to answer in this way.
+    pub(super) fn purpose(self) -> Use {
+        if self.form == Form::Whole && self.encoding == Encoding::Json { Use::Send } else { Use::Parse }
+    }
+
     pub(super) fn negotiate(headers: &HeaderMap, query: &Query, is_list: bool) -> Result<Self, Status> {
         for range in ranges(headers) {
             let Some(encoding) = range.encoding() else { continue };

@@ -19,9 +19,12 @@ use serde_json::{Value, json};
 use super::{accept, openapi, render, respond};
 use crate::catalog::{self, ParsedDefinition};
 use crate::open::LoadedCluster;
-use crate::{failure, key};
+use crate::{cost, failure, key};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
+/// Describing this many definitions takes about a millisecond.
+const QUICKLY_DESCRIBED: usize = 100;
 
 pub(super) async fn answer(
     cluster: &LoadedCluster,
@@ -35,7 +38,10 @@ pub(super) async fn answer(
         ["apis"] | ["openapi", "v2" | "v3"] => None,
         _ => Some(""),
     };
-    let definitions = cluster.catalog.definitions(&cluster.snapshot(ReadAt::Latest).await?, group)?;
+    let definitions = cluster.catalog.definitions(&cluster.snapshot(ReadAt::Latest).await?, group).await?;
+    if definitions.len() > QUICKLY_DESCRIBED {
+        cost::step_aside().await?;
+    }
     let response = match &path[..] {
         ["openapi", rest @ ..] => openapi::answer(cluster, definitions, rest, headers).await?,
         _ => Served { cluster, definitions }.describe(&path, &accept::ranges(headers))?,

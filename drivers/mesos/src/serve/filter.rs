@@ -9,13 +9,14 @@ use bcs_model::status::Status;
 use bcs_store::Entry;
 
 use crate::key::{self, Key};
-use crate::kind::Kind;
+use crate::kind::{Kind, Served, Use};
+use crate::projection::Projection;
 use crate::stored;
 
 const NAME: &str = "metadata.name";
 const NAMESPACE: &str = "metadata.namespace";
 
-/// A request's namespace and selectors. Test an entry with [`Filter::may_match`], then with [`Filter::finish`].
+/// A request's namespace and selectors. Test an entry with [`Filter::may_match`], then with [`Filter::select`].
 #[derive(Clone)]
 pub(super) struct Filter {
     pub kind: Arc<Kind>,
@@ -26,6 +27,8 @@ pub(super) struct Filter {
     on_key: Vec<FieldRequirement>,
     /// The field requirements that need the parsed object.
     on_content: Vec<FieldRequirement>,
+    /// The fields that those requirements read.
+    content: Projection,
 }
 
 impl Filter {
@@ -60,7 +63,10 @@ impl Filter {
             };
             return Err(Status::bad_request(message));
         }
-        Ok(Self { kind, prefix, labels: options.labels.clone(), on_key, on_content })
+        let sources = kind.resource.strategy.selectable_sources().iter().copied();
+        let fields = on_content.iter().map(|term| term.field.as_str()).chain(sources);
+        let content = Projection::only(fields.map(|field| field.split('.')));
+        Ok(Self { kind, prefix, labels: options.labels.clone(), on_key, on_content, content })
     }
 
     /// Whether every object under the prefix matches.
@@ -79,32 +85,41 @@ impl Filter {
         self.on_key.iter().all(key_matches) && self.labels.matches(|key| stored::label(&entry.body, key))
     }
 
-    /// Presents entries that passed [`Self::may_match`], and keeps those that pass the rest of the test.
-    pub(super) async fn finish(&self, mut entries: Vec<Arc<Entry>>) -> Result<Vec<Arc<Entry>>, Status> {
-        self.kind.present(&mut entries).await?;
-        if self.on_content.is_empty() {
-            return Ok(entries);
-        }
-        let strategy = &self.kind.resource.strategy;
-        let mut selected = Vec::new();
-        for entry in entries {
-            let object = stored::decode(&entry)?;
-            if self
-                .on_content
-                .iter()
-                .all(|term| term.accepts(&strategy.selectable_value(&object, &term.field)))
-            {
-                selected.push(entry);
-            }
-        }
-        Ok(selected)
+    /// Whether [`Self::may_match`] is the whole test.
+    pub(super) fn ignores_content(&self) -> bool {
+        self.on_content.is_empty()
     }
 
-    /// The entry as it is served, if it matches.
-    pub(super) async fn select(&self, entry: &Arc<Entry>) -> Result<Option<Arc<Entry>>, Status> {
-        if !self.may_match(entry) {
-            return Ok(None);
+    /// An entry that passed [`Self::may_match`] as it is served, if it passes the rest of the test.
+    pub(super) async fn select(&self, entry: Arc<Entry>, purpose: Use) -> Result<Option<Served>, Status> {
+        if self.ignores_content() {
+            return self.kind.serve(entry, purpose).await.map(Some);
         }
-        Ok(self.finish(vec![entry.clone()]).await?.pop())
+        let served = self.kind.serve(entry, Use::Parse).await?;
+        Ok(if self.content_matches(&served.entry)? { Some(served) } else { None })
     }
+
+    /// Whether an entry can be ruled out from its stored bytes alone, which is much quicker than reading its fields.
+    pub(super) fn lacks_wanted_text(&self, entry: &Entry) -> bool {
+        let is_missing =
+            |term: &FieldRequirement| is_stored_verbatim(term) && !stored::may_have(&entry.body, &term.value);
+        self.on_content.iter().any(is_missing) && self.kind.serves_as_stored(entry)
+    }
+
+    /// The rest of the test, for an entry as it is served.
+    pub(super) fn content_matches(&self, served: &Entry) -> Result<bool, Status> {
+        if self.ignores_content() {
+            return Ok(true);
+        }
+        let object = stored::project(served, &self.content)?;
+        let strategy = &self.kind.resource.strategy;
+        Ok(self.on_content.iter().all(|term| term.accepts(&strategy.selectable_value(&object, &term.field))))
+    }
+}
+
+/// Whether an object can meet a requirement only if its JSON holds the wanted text. A missing field may count as
+/// empty, `false` or `0`, and some characters are stored as escapes.
+fn is_stored_verbatim(term: &FieldRequirement) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
+    term.equal && !matches!(term.value.as_str(), "" | "false" | "0") && term.value.bytes().all(is_plain)
 }

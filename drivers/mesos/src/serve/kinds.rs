@@ -17,11 +17,6 @@ pub(super) async fn before_request(cluster: &LoadedCluster, target: &Target) -> 
     Ok(())
 }
 
-/// Whether even a small object of this kind takes milliseconds to check. A definition does.
-pub(super) fn is_slow_to_check(target: &Target) -> bool {
-    target.group == "apiextensions.k8s.io"
-}
-
 /// Establishes a definition before its writer is answered, so that the writer's next request finds the kind.
 pub(super) async fn after_commit(cluster: &LoadedCluster, written: &Written) {
     if written.key.starts_with(key::DEFINITIONS) {

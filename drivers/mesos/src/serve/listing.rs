@@ -1,119 +1,117 @@
 //! A list as a response body, which is written as the client reads it.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use bcs_model::accept::Encoding;
 use bcs_model::codec;
 use bcs_model::status::Status;
 use bcs_store::Entry;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Response;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::accept::{Form, Wanted};
-use super::render::{self, CHUNK_BYTES, JSON, YAML};
+use super::render::{self, JSON, YAML};
 use super::respond;
 use super::selection::Selection;
-use crate::kind::Kind;
-use crate::{failure, stored};
+use crate::output::{self, CHUNK_BYTES, Chunks, Output, Rest};
+use crate::stored;
 
 pub(super) async fn respond_with(
-    kind: Arc<Kind>,
     metadata: Value,
     entries: Selection,
     wanted: Wanted,
 ) -> Result<Response<Body>, Status> {
-    // Make the list without its items, and choose the field that will hold them.
-    let (mut head, items) = match wanted.form {
-        Form::Whole => {
-            (json!({"kind": kind.info().names.list_kind, "apiVersion": kind.api_version}), "items")
-        }
+    let kind = &entries.filter.kind;
+    let mut head = match wanted.form {
+        Form::Whole => json!({"kind": kind.info().names.list_kind, "apiVersion": kind.api_version}),
         Form::Metadata(api_version) => {
-            (json!({"kind": "PartialObjectMetadataList", "apiVersion": api_version}), "items")
+            json!({"kind": "PartialObjectMetadataList", "apiVersion": api_version})
         }
         Form::Table(api_version, _) => {
             let columns = kind.resource.strategy.columns();
-            (json!({"kind": "Table", "apiVersion": api_version, "columnDefinitions": columns}), "rows")
+            json!({"kind": "Table", "apiVersion": api_version, "columnDefinitions": columns})
         }
     };
     head["metadata"] = metadata;
-    if entries.is_empty() {
-        head[items] = if matches!(wanted.form, Form::Metadata(_)) { Value::Null } else { json!([]) };
-        return Ok(render::value(&head, wanted.encoding));
-    }
-
-    // Write the list's text up to its first item. In JSON that takes the place of the closing brace.
-    let (media_type, head) = match wanted.encoding {
-        Encoding::Json => {
-            let mut fields = head.to_string();
-            fields.pop();
-            (JSON, format!(r#"{fields},"{items}":["#))
-        }
-        Encoding::Yaml => (YAML, format!("{}{items}:\n", codec::to_yaml(&head))),
-    };
-
-    // A list that fits one chunk is sent whole. The further chunks of a longer one are made as they are read.
-    let (first, rest) = Items { kind, entries, wanted, is_first: true }.fill(head.into()).await?;
-    if rest.is_none() {
-        return Ok(respond(media_type, first));
-    }
-    let rest = stream::try_unfold(rest, async |rest| match rest {
-        Some(items) => items.fill(Vec::new()).await.map(Some),
-        None => Ok(None),
-    });
-    let rest = rest.inspect_err(|status| tracing::error!(%status, "a list broke off"));
-    Ok(respond(media_type, Body::from_stream(stream::iter([Ok(first)]).chain(rest))))
+    let media_type = if wanted.encoding == Encoding::Json { JSON } else { YAML };
+    let listing = Listing { head: Some(head), entries, wanted, now: Timestamp::now() };
+    Ok(respond(media_type, output::begin(listing).await?))
 }
 
-/// The items that a list has yet to write.
-struct Items {
-    kind: Arc<Kind>,
+/// What a list has yet to write.
+struct Listing {
+    /// The list without its items, until it has been written with the first item.
+    head: Option<Value>,
     entries: Selection,
     wanted: Wanted,
-    is_first: bool,
+    /// The time that a table's ages count up to.
+    now: Timestamp,
 }
 
-impl Items {
-    /// Completes a chunk, and returns it with what is left.
-    async fn fill(mut self, mut chunk: Vec<u8>) -> Result<(Vec<u8>, Option<Self>), Status> {
-        chunk.reserve(CHUNK_BYTES + CHUNK_BYTES / 8);
-        while let Some(entry) = self.entries.next().await? {
-            self.append(&mut chunk, &entry)?;
-            if chunk.len() >= CHUNK_BYTES {
-                return Ok((chunk, Some(self)));
+impl Chunks for Listing {
+    async fn fill(&mut self, out: &mut Output) -> Result<Rest, Status> {
+        out.expect(CHUNK_BYTES + CHUNK_BYTES / 8);
+        let purpose = self.wanted.purpose();
+        while let Some(served) = self.entries.next(purpose).await? {
+            self.begin_item(out);
+            match self.wanted.encoding {
+                Encoding::Json => self.append_json(out, &served.entry)?,
+                Encoding::Yaml => {
+                    let item = render::parsed(|json| self.append_json(json, &served.entry))?;
+                    out.push(codec::to_yaml(&Value::Array(vec![item])));
+                }
+            }
+            out.keep(served.room);
+            if out.is_full() {
+                return Ok(Rest::More);
             }
         }
-        if self.wanted.encoding == Encoding::Json {
-            chunk.extend_from_slice(b"]}\n");
-        }
-        Ok((chunk, None))
+        self.end(out);
+        Ok(Rest::None)
+    }
+}
+
+impl Listing {
+    /// The name of the field that holds the items.
+    fn items(&self) -> &'static str {
+        if matches!(self.wanted.form, Form::Table(..)) { "rows" } else { "items" }
     }
 
-    fn append(&mut self, out: &mut Vec<u8>, entry: &Entry) -> Result<(), Status> {
-        if self.wanted.encoding == Encoding::Yaml {
-            let mut json = Vec::new();
-            self.append_json(&mut json, entry)?;
-            let item = serde_json::from_slice(&json).map_err(failure::internal)?;
-            out.extend(codec::to_yaml(&Value::Array(vec![item])).bytes());
-            return Ok(());
+    /// Writes what comes before an item. Before the first, that is the rest of the list's fields.
+    fn begin_item(&mut self, out: &mut Output) {
+        match (self.head.take(), self.wanted.encoding) {
+            (None, Encoding::Json) => out.push(","),
+            (None, Encoding::Yaml) => {}
+            (Some(head), Encoding::Json) => {
+                // The items take the place of the closing brace.
+                let mut fields = head.to_string();
+                fields.pop();
+                out.push(format!(r#"{fields},"{}":["#, self.items()));
+            }
+            (Some(head), Encoding::Yaml) => out.push(format!("{}{}:\n", codec::to_yaml(&head), self.items())),
         }
-        if !self.is_first {
-            out.push(b',');
-        }
-        self.is_first = false;
-        self.append_json(out, entry)
     }
 
-    fn append_json(&self, out: &mut Vec<u8>, entry: &Entry) -> Result<(), Status> {
-        let kind = &self.kind;
+    fn end(&mut self, out: &mut Output) {
+        match self.head.take() {
+            Some(mut empty) => {
+                empty[self.items()] =
+                    if matches!(self.wanted.form, Form::Metadata(_)) { Value::Null } else { json!([]) };
+                out.push(render::text(&empty, self.wanted.encoding));
+            }
+            None if self.wanted.encoding == Encoding::Json => out.push("]}\n"),
+            None => {}
+        }
+    }
+
+    fn append_json(&self, out: &mut Output, entry: &Entry) -> Result<(), Status> {
+        let kind = &self.entries.filter.kind;
         match self.wanted.form {
             // Kubernetes leaves the type out of a built-in kind's items.
             Form::Whole => stored::append(out, entry, !kind.is_built_in()),
-            form @ Form::Metadata(_) => render::append_object(out, kind, entry, form, false)?,
+            Form::Metadata(api_version) => render::append_metadata(out, entry, api_version)?,
             Form::Table(api_version, row_object) => {
-                let row = render::row(&kind.resource, stored::decode(entry)?, api_version, row_object);
-                serde_json::to_writer(out, &row).map_err(failure::internal)?;
+                render::append_row(out, kind, entry, api_version, row_object, self.now)?
             }
         }
         Ok(())

@@ -66,7 +66,7 @@ impl Call<'_> {
     async fn get(&self) -> Result<Response<Body>, Status> {
         let at = parse_resource_version(self.request.query.text("resourceVersion"))?;
         let snapshot = self.cluster.snapshot(at).await?;
-        let kind = self.cluster.catalog.resolve_in(&snapshot, self.target)?;
+        let kind = self.cluster.catalog.resolve_in(&snapshot, self.target).await?;
         let part = kind.part(self.target)?;
         if let Part::Subresource(subresource) = part
             && !subresource.verbs.contains(&Verb::Get)

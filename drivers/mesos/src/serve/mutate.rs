@@ -1,7 +1,6 @@
 //! The HTTP side of the verbs that write.
 
-use std::future::poll_fn;
-use std::pin::pin;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -15,16 +14,13 @@ use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::json;
-use tokio::task::block_in_place;
 
 use super::accept::Wanted;
 use super::{Call, header, kinds, render, with_warnings};
 use crate::key::Key;
+use crate::projection::Projection;
 use crate::write::{Effect, Input, Operation, Request, Written};
-use crate::{MAX_BODY_BYTES, failure, janitor, stored};
-
-/// Checking a body larger than this takes milliseconds or more.
-const HEAVY_BODY_BYTES: usize = 64 << 10;
+use crate::{MAX_BODY_BYTES, cost, failure, janitor};
 
 impl Call<'_> {
     /// Answers a create, an update or a patch.
@@ -40,16 +36,7 @@ impl Call<'_> {
             Verb::Patch => Operation::Patch(&input),
             _ => Operation::Replace(&input),
         };
-        let request = Request::new(self.cluster, self.target, self.user, options);
-
-        // Before a thread begins slow work, `block_in_place` hands its other requests to another thread.
-        let is_heavy = input.bytes.len() > HEAVY_BODY_BYTES || kinds::is_slow_to_check(self.target);
-        let mut run = pin!(request.run(operation));
-        let written = if is_heavy {
-            poll_fn(|context| block_in_place(|| run.as_mut().poll(context))).await?
-        } else {
-            run.await?
-        };
+        let written = Request::new(self.cluster, self.target, self.user, options).run(operation).await?;
         if !options.dry_run {
             kinds::after_commit(self.cluster, &written).await;
         }
@@ -70,7 +57,9 @@ impl Call<'_> {
         }
 
         // Most kinds answer a completed delete with a Status that names the object.
-        let object = stored::decode_body(&written.body)?;
+        cost::before_parsing(&written.body).await?;
+        let identity = Projection::only([["metadata", "name"], ["metadata", "uid"]]);
+        let object = identity.read(&written.body).unwrap_or_default();
         let info = written.kind.info();
         let mut details = json!({"name": object.name(), "kind": info.names.plural, "uid": object.uid()});
         if !info.group.is_empty() {
@@ -85,18 +74,19 @@ impl Call<'_> {
         let options = self.delete_options(body).await?;
         // An `Accept` that cannot be met is refused before anything is deleted.
         self.wanted(true)?;
-        let mut page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
-        page.kind.require_namespace(self.target)?;
-        if !page.kind.verbs.delete_collection {
+        // With a limit, a page finds all its objects at once.
+        let mut listed = ListOptions::parse(&self.request.query, false)?;
+        listed.limit.get_or_insert(NonZeroUsize::MAX);
+        let page = self.page(&listed).await?;
+        let kind = &page.entries.filter.kind;
+        kind.require_namespace(self.target)?;
+        if !kind.verbs.delete_collection {
             return Err(failure::method_not_allowed());
         }
-        let mut entries = Vec::new();
-        while let Some(entry) = page.entries.next().await? {
-            entries.push(entry);
-        }
-        let names = entries.iter().filter_map(|entry| Some(Key::parse(&entry.key)?.name.to_owned()));
-        let delete = async |name| {
-            let target = Target { name: Some(name), ..self.target.clone() };
+        let delete = async |entry: Arc<Entry>| {
+            cost::pace().await?;
+            let name = Key::parse(&entry.key).map(|key| key.name.to_owned());
+            let target = Target { name, ..self.target.clone() };
             match self.delete_one(&target, &options).await {
                 Ok(_) => Ok(()),
                 // Somebody else has deleted it since the list.
@@ -104,12 +94,11 @@ impl Call<'_> {
                 Err(status) => Err(status),
             }
         };
-        stream::iter(names.collect::<Vec<_>>())
+        stream::iter(page.entries.found().to_vec())
             .map(delete)
             .buffer_unordered(janitor::WRITES_AT_ONCE)
             .try_collect::<()>()
             .await?;
-        page.entries = entries.into();
         self.answer_with(page).await
     }
 
@@ -140,6 +129,7 @@ impl Call<'_> {
         if input.bytes.is_empty() {
             return DeleteOptions::parse(None, &self.request.query);
         }
+        cost::before_parsing(&input.bytes).await?;
         DeleteOptions::parse(Some(&input.object(true)?.value), &self.request.query)
     }
 

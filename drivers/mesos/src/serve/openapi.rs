@@ -9,6 +9,7 @@ use axum::body::Body;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use bcs_model::accept::Encoding;
+use bcs_model::openapi::{Builder, Format};
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use bcs_model::{definition, openapi};
@@ -22,7 +23,8 @@ use crate::catalog::{self, ParsedDefinition};
 use crate::documents::{Document, Edition};
 use crate::kind::{Kind, Origin};
 use crate::open::LoadedCluster;
-use crate::{failure, stored};
+use crate::output::Output;
+use crate::{cost, failure, stored};
 
 /// Clients ask for this with an `@` before `v1.0`, which they cannot parse in a `Content-Type`.
 const PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
@@ -49,12 +51,11 @@ pub(super) async fn answer(
     // Take the document from the cache, or build it there.
     let content_type = if edition == Edition::V2Protobuf { PROTOBUF } else { JSON };
     let slot = cluster.documents.slot(&edition, fingerprint(&sources.definitions));
-    let build = || async move {
-        tokio::task::spawn_blocking(move || sources.build(&edition)).await.map_err(failure::internal)?
-    };
-    let document = slot.get_or_try_init(build).await?;
+    let document = slot.get_or_try_init(|| sources.build(&edition)).await?;
 
-    let mut response = respond(content_type, document.bytes.clone());
+    let mut body = Output::default();
+    body.share(&document.bytes, &document.bytes);
+    let mut response = respond(content_type, body.into_body());
     if document.tag == header(headers, IF_NONE_MATCH) {
         *response.status_mut() = StatusCode::NOT_MODIFIED;
         *response.body_mut() = Body::empty();
@@ -130,16 +131,23 @@ impl Sources {
         json!({"paths": paths.collect::<Value>()})
     }
 
-    fn build(&self, edition: &Edition) -> Result<Document, Status> {
-        let schemas = (self.resources().into_iter().filter(|(info, _)| edition.covers(info)))
-            .map(|(info, source)| Ok((info, source.schema(info)?)))
-            .collect::<Result<Vec<_>, Status>>()?;
-        let described: Vec<_> = schemas.iter().map(|(info, schema)| (*info, schema)).collect();
-        let bytes = match edition {
-            Edition::V2Json => openapi::v2_json(&described).to_string().into_bytes(),
-            Edition::V2Protobuf => openapi::v2_protobuf(&described),
-            Edition::V3 { .. } => openapi::v3_document(&described).to_string().into_bytes(),
-        };
+    /// Only one resource's schema is parsed at a time.
+    async fn build(&self, edition: &Edition) -> Result<Document, Status> {
+        // The document's pieces and their concatenation exist together for a moment.
+        let size: usize = self.definitions.iter().map(|parsed| parsed.entry.body.len()).sum();
+        let _room = bcs_limits::reserve_working(2 * size).await.map_err(failure::too_busy)?;
+        let mut builder = Builder::new(match edition {
+            Edition::V2Json => Format::V2Json,
+            Edition::V2Protobuf => Format::V2Protobuf,
+            Edition::V3 { .. } => Format::V3,
+        });
+        for (info, source) in self.resources() {
+            if edition.covers(info) {
+                cost::step_aside().await?;
+                builder.add(info, source.schema(info)?);
+            }
+        }
+        let bytes = builder.finish().concat();
         let tag = format!("\"{}\"", hash(&bytes)).try_into().map_err(failure::internal)?;
         Ok(Document { bytes: bytes.into(), tag })
     }

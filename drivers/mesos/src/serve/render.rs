@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use bcs_model::accept::{Encoding, RowObject};
+use bcs_model::json::ValueExt;
 use bcs_model::resource::{Part, Resource, ScalePaths};
 use bcs_model::status::{Reason, Status};
 use bcs_model::{builtin, codec};
@@ -14,20 +15,33 @@ use serde_json::{Value, json};
 
 use super::accept::{Form, Wanted};
 use super::respond;
-use crate::kind::Kind;
-use crate::{failure, stored};
+use crate::kind::{Kind, Served, Use};
+use crate::output::Output;
+use crate::{cost, failure, stored};
 
 pub(super) const JSON: &str = "application/json";
 pub(super) const YAML: &str = "application/yaml";
 
-/// Many objects go out in pieces of about this size, so that they are never all in memory.
-pub(super) const CHUNK_BYTES: usize = 64 << 10;
+pub(super) fn text(value: &Value, encoding: Encoding) -> String {
+    match encoding {
+        Encoding::Json => format!("{value}\n"),
+        Encoding::Yaml => codec::to_yaml(value),
+    }
+}
+
+fn media_type(encoding: Encoding) -> &'static str {
+    if encoding == Encoding::Json { JSON } else { YAML }
+}
 
 pub(super) fn value(value: &Value, encoding: Encoding) -> Response<Body> {
-    match encoding {
-        Encoding::Json => respond(JSON, format!("{value}\n")),
-        Encoding::Yaml => respond(YAML, codec::to_yaml(value)),
-    }
+    respond(media_type(encoding), text(value, encoding))
+}
+
+/// The JSON that a function writes, as a value.
+pub(super) fn parsed(write: impl FnOnce(&mut Output) -> Result<(), Status>) -> Result<Value, Status> {
+    let mut json = Output::default();
+    write(&mut json)?;
+    serde_json::from_slice(&Vec::from_iter(json).concat()).map_err(failure::internal)
 }
 
 /// One stored object, or its `Scale`.
@@ -37,23 +51,23 @@ pub(super) async fn object(
     part: Part,
     wanted: Wanted,
 ) -> Result<Response<Body>, Status> {
-    let mut entry = [entry];
-    kind.present(&mut entry).await?;
-    let [entry] = entry;
+    let purpose = if part.is_scale() { Use::Parse } else { wanted.purpose() };
+    let Served { entry, room } = kind.serve(entry, purpose).await?;
     if part.is_scale()
         && let Some(paths) = &kind.info().scale
     {
         return Ok(value(&scale(paths, &entry, wanted.form)?, wanted.encoding));
     }
-    let mut json = Vec::with_capacity(entry.body.len() + 48);
-    append_object(&mut json, kind, &entry, wanted.form, true)?;
-    json.push(b'\n');
-    match wanted.encoding {
-        Encoding::Json => Ok(respond(JSON, json)),
-        Encoding::Yaml => {
-            Ok(value(&serde_json::from_slice(&json).map_err(failure::internal)?, Encoding::Yaml))
-        }
+    let mut out = Output::default();
+    if wanted.encoding == Encoding::Json {
+        out.expect(entry.body.len().min(cost::LARGE_BYTES) + 48);
+        append_object(&mut out, kind, &entry, wanted.form, true)?;
+        out.push("\n");
+    } else {
+        out.push(codec::to_yaml(&parsed(|json| append_object(json, kind, &entry, wanted.form, true))?));
     }
+    out.keep(room);
+    Ok(respond(media_type(wanted.encoding), out.into_body()))
 }
 
 /// An object that only a dry run has created, and that therefore has no `resourceVersion`.
@@ -62,8 +76,13 @@ pub(super) async fn unstored_object(
     body: &[u8],
     wanted: Wanted,
 ) -> Result<Response<Body>, Status> {
+    let room = cost::reserve(&[body]).await?;
+    cost::before_parsing(body).await?;
     let object = kind.to_served(stored::decode_body(body)?).await?;
-    Ok(value(&reshaped(&kind.resource, object, wanted.form, true), wanted.encoding))
+    let mut out = Output::default();
+    out.push(text(&reshaped(&kind.resource, object, wanted.form, true), wanted.encoding));
+    out.keep(room);
+    Ok(respond(media_type(wanted.encoding), out.into_body()))
 }
 
 fn scale(paths: &ScalePaths, entry: &Entry, form: Form) -> Result<Value, Status> {
@@ -77,33 +96,86 @@ fn scale(paths: &ScalePaths, entry: &Entry, form: Form) -> Result<Value, Status>
     Ok(reshaped(resource, paths.view(&object), form, true))
 }
 
-/// Appends a presented object. As a table it has one row, under headings that a watch sends only once.
+/// Appends a served object. As a table it has one row, under headings that a watch sends only once.
 pub(super) fn append_object(
-    out: &mut Vec<u8>,
+    out: &mut Output,
     kind: &Kind,
     entry: &Entry,
     form: Form,
     headings: bool,
 ) -> Result<(), Status> {
-    if let Form::Whole = form {
-        stored::append(out, entry, true);
-        return Ok(());
+    match form {
+        Form::Whole => stored::append(out, entry, true),
+        Form::Metadata(api_version) => append_metadata(out, entry, api_version)?,
+        Form::Table(api_version, row_object) => {
+            let mut table =
+                table_head(&kind.resource, entry.revision.to_string().into(), api_version, headings)
+                    .to_string();
+            // The rows take the place of the closing brace.
+            table.pop();
+            out.push(table + r#","rows":["#);
+            append_row(out, kind, entry, api_version, row_object, Timestamp::now())?;
+            out.push("]}");
+        }
     }
-    let value = reshaped(&kind.resource, stored::decode(entry)?, form, headings);
-    serde_json::to_writer(out, &value).map_err(failure::internal)
+    Ok(())
 }
 
-/// The object whole, as its metadata alone, or as a table of one row.
+/// Appends a served object's metadata, as a `PartialObjectMetadata`.
+pub(super) fn append_metadata(out: &mut Output, entry: &Entry, api_version: &str) -> Result<(), Status> {
+    for text in [r#"{"apiVersion":""#, api_version, r#"","kind":"PartialObjectMetadata","#] {
+        out.push(text);
+    }
+    stored::append_metadata(out, entry)?;
+    out.push("}");
+    Ok(())
+}
+
+/// Appends a served object's row in a table. Only the fields that its cells need are parsed.
+pub(super) fn append_row(
+    out: &mut Output,
+    kind: &Kind,
+    entry: &Entry,
+    api_version: &str,
+    row_object: RowObject,
+    now: Timestamp,
+) -> Result<(), Status> {
+    let mut sources = stored::project(entry, &kind.cell_sources)?;
+    if kind.prints_version {
+        sources.set_at(&["metadata", "resourceVersion"], entry.revision.to_string());
+    }
+    out.push(r#"{"cells":"#);
+    serde_json::to_writer(&mut *out, &kind.resource.strategy.cells(&sources, now))
+        .map_err(failure::internal)?;
+    out.push(r#","object":"#);
+    match row_object {
+        RowObject::None => out.push("null"),
+        RowObject::Metadata => append_metadata(out, entry, api_version)?,
+        RowObject::Whole => stored::append(out, entry, true),
+    }
+    out.push("}");
+    Ok(())
+}
+
+/// A table of one object, without its row.
+fn table_head(resource: &Resource, version: Value, api_version: &str, headings: bool) -> Value {
+    json!({
+        "kind": "Table", "apiVersion": api_version, "metadata": {"resourceVersion": version},
+        "columnDefinitions": if headings { Some(resource.strategy.columns()) } else { None },
+    })
+}
+
+/// An object that is not stored: whole, as its metadata alone, or as a table of one row.
 pub(super) fn reshaped(resource: &Resource, object: Value, form: Form, headings: bool) -> Value {
     match form {
         Form::Whole => object,
         Form::Metadata(api_version) => metadata_only(object, api_version),
-        Form::Table(api_version, row_object) => json!({
-            "kind": "Table", "apiVersion": api_version,
-            "metadata": {"resourceVersion": object["metadata"]["resourceVersion"]},
-            "columnDefinitions": if headings { Some(resource.strategy.columns()) } else { None },
-            "rows": [row(resource, object, api_version, row_object)],
-        }),
+        Form::Table(api_version, row_object) => {
+            let mut table =
+                table_head(resource, object["metadata"]["resourceVersion"].clone(), api_version, headings);
+            table["rows"] = vec![row(resource, object, api_version, row_object)].into();
+            table
+        }
     }
 }
 
@@ -114,7 +186,7 @@ fn metadata_only(mut object: Value, api_version: &str) -> Value {
 }
 
 /// The object's row in a table.
-pub(super) fn row(resource: &Resource, object: Value, api_version: &str, row_object: RowObject) -> Value {
+fn row(resource: &Resource, object: Value, api_version: &str, row_object: RowObject) -> Value {
     let mut row = json!({"cells": resource.strategy.cells(&object, Timestamp::now())});
     row["object"] = match row_object {
         RowObject::None => Value::Null,

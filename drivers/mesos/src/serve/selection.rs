@@ -2,25 +2,32 @@
 
 use std::sync::Arc;
 
+use bcs_limits::Permit;
 use bcs_model::status::Status;
 use bcs_store::{Entry, Snapshot};
 
 use super::filter::Filter;
+use crate::cost;
+use crate::kind::{Served, Use};
 
-/// How many objects a list holds at a time. This bounds its memory when each must be rewritten to be served.
+/// How many entries a list without a limit finds at a time.
 const BATCH: usize = 256;
+/// A scan asks whether it has kept its thread for too long after about this many bytes, or the equivalent in entries.
+const BYTES_PER_PACE: usize = 256 << 10;
+const BYTES_PER_ENTRY: usize = 2 << 10;
 
-/// Presented objects in key order, found as they are asked for.
+/// Objects in key order. It holds stored entries, and makes each one's served form only when that is asked for.
 pub(super) struct Selection {
+    pub filter: Filter,
     found: std::vec::IntoIter<Arc<Entry>>,
-    rest: Option<Box<Rest>>,
+    /// Where to look for more once those found are used up: in this snapshot, after this key.
+    rest: Option<(Snapshot, Option<Arc<str>>)>,
+    /// Set if a conversion webhook has been called. The entries are then as they are served.
+    converted: Option<Converted>,
 }
 
-/// Where to look for more objects once those found are used up.
-struct Rest {
-    snapshot: Snapshot,
-    filter: Filter,
-    after: Arc<str>,
+struct Converted {
+    _room: Option<Permit>,
 }
 
 impl Selection {
@@ -28,64 +35,134 @@ impl Selection {
     pub(super) async fn all(snapshot: Snapshot, filter: Filter, after: Option<&str>) -> Result<Self, Status> {
         // A conversion webhook gets all objects in one call, so that a failure comes before the answer has begun.
         if filter.kind.has_conversion_webhook() {
-            let entries = snapshot.range(&filter.prefix, after);
-            let candidates = entries.filter(|entry| filter.may_match(entry)).cloned().collect();
-            return Ok(filter.finish(candidates).await?.into());
+            return Self::first(&snapshot, filter, after, usize::MAX).await;
         }
-        let found = first(&snapshot, &filter, after, BATCH).await?;
-        let mut rest = None;
-        if found.len() == BATCH
-            && let Some(last) = found.last()
-        {
-            rest = Some(Box::new(Rest { snapshot, filter, after: last.key.clone() }));
-        }
-        Ok(Self { found: found.into_iter(), rest })
+        let rest = Some((snapshot, after.map(Into::into)));
+        Ok(Self { filter, found: Vec::new().into_iter(), rest, converted: None })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.found.len() == 0
+    /// The first `limit` matching objects after a key. They are all found at once, and [`Self::found`] has them.
+    pub(super) async fn first(
+        snapshot: &Snapshot,
+        filter: Filter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Self, Status> {
+        let mut after: Option<Arc<str>> = after.map(Into::into);
+        let mut selected = Vec::new();
+        let mut converted = None;
+        // The second half of the filter may drop some candidates, so it can take several rounds to reach the limit.
+        while selected.len() < limit {
+            let wanted = limit - selected.len();
+            let mut found = candidates(snapshot, &filter, after.as_deref(), wanted).await?;
+            let is_last = found.len() < wanted;
+            after = found.last().map(|entry| entry.key.clone());
+
+            if filter.kind.has_conversion_webhook() {
+                // The last round's reservation goes first, because a job must not wait for memory while it holds some.
+                drop(converted.take());
+                converted = Some(convert(&filter, &mut found).await?);
+                for entry in found {
+                    cost::before_parsing(&entry.body).await?;
+                    if filter.content_matches(&entry)? {
+                        selected.push(entry);
+                    }
+                }
+            } else if filter.ignores_content() {
+                selected.append(&mut found);
+            } else {
+                for entry in found {
+                    if filter.select(entry.clone(), Use::Send).await?.is_some() {
+                        selected.push(entry);
+                    }
+                }
+            }
+            if is_last {
+                break;
+            }
+        }
+        Ok(Self { filter, found: selected.into_iter(), rest: None, converted })
     }
 
-    pub(super) async fn next(&mut self) -> Result<Option<Arc<Entry>>, Status> {
-        if self.found.len() == 0
-            && let Some(rest) = self.rest.take()
-        {
-            let Rest { snapshot, filter, after } = *rest;
-            *self = Box::pin(Self::all(snapshot, filter, Some(&after))).await?;
+    /// The entries that have been found and not yet served.
+    pub(super) fn found(&self) -> &[Arc<Entry>] {
+        self.found.as_slice()
+    }
+
+    pub(super) async fn next(&mut self, purpose: Use) -> Result<Option<Served>, Status> {
+        loop {
+            let Some(entry) = self.found.next() else {
+                if self.rest.is_none() {
+                    return Ok(None);
+                }
+                Box::pin(self.find_more()).await?;
+                continue;
+            };
+            if self.converted.is_some() {
+                if purpose == Use::Parse {
+                    self.filter.kind.before_parsing(&entry).await?;
+                }
+                return Ok(Some(Served { entry, room: None }));
+            }
+            if let Some(served) = self.filter.select(entry, purpose).await? {
+                return Ok(Some(served));
+            }
         }
-        Ok(self.found.next())
+    }
+
+    async fn find_more(&mut self) -> Result<(), Status> {
+        let Some((snapshot, after)) = self.rest.take() else { return Ok(()) };
+        let found = candidates(&snapshot, &self.filter, after.as_deref(), BATCH).await?;
+        if found.len() == BATCH {
+            self.rest = Some((snapshot, found.last().map(|last| last.key.clone())));
+        }
+        self.found = found.into_iter();
+        Ok(())
     }
 }
 
-impl From<Vec<Arc<Entry>>> for Selection {
-    fn from(presented: Vec<Arc<Entry>>) -> Self {
-        Self { found: presented.into_iter(), rest: None }
+async fn convert(filter: &Filter, entries: &mut [Arc<Entry>]) -> Result<Converted, Status> {
+    let mut bytes = 0;
+    for entry in entries.iter() {
+        cost::pace().await?;
+        if !filter.kind.serves_as_stored(entry) {
+            bytes += cost::working_bytes(&entry.body);
+        }
     }
+    let mut room = None;
+    if bytes > 0 {
+        room = bcs_limits::reserve_working(bytes).await.map_err(crate::failure::too_busy)?;
+        filter.kind.rewrite_together(entries).await?;
+    }
+    if let Some(room) = &mut room {
+        room.shrink_to(entries.iter().map(|entry| entry.body.len()).sum());
+    }
+    Ok(Converted { _room: room })
 }
 
-/// The first `limit` matching objects after a key, presented.
-pub(super) async fn first(
+/// The first `limit` entries after a key that pass the tests which need no parsing.
+async fn candidates(
     snapshot: &Snapshot,
     filter: &Filter,
     after: Option<&str>,
     limit: usize,
 ) -> Result<Vec<Arc<Entry>>, Status> {
-    let mut after: Option<Arc<str>> = after.map(Into::into);
-    let mut selected = Vec::new();
-    // The second half of the filter may drop some candidates, so it can take several rounds to reach the limit.
-    while selected.len() < limit {
-        let matching = preloaded(snapshot.range(&filter.prefix, after.as_deref()))
-            .filter(|entry| filter.may_match(entry));
-        let wanted = limit - selected.len();
-        let candidates: Vec<_> = matching.take(wanted).cloned().collect();
-        let is_last = candidates.len() < wanted;
-        after = candidates.last().map(|entry| entry.key.clone());
-        selected.append(&mut filter.finish(candidates).await?);
-        if is_last {
-            break;
+    let mut found = Vec::new();
+    let mut scanned = 0;
+    for entry in preloaded(snapshot.range(&filter.prefix, after)) {
+        if filter.may_match(entry) && !filter.lacks_wanted_text(entry) {
+            found.push(entry.clone());
+            if found.len() == limit {
+                break;
+            }
+        }
+        scanned += BYTES_PER_ENTRY + entry.body.len();
+        if scanned > BYTES_PER_PACE {
+            scanned = 0;
+            cost::pace().await?;
         }
     }
-    Ok(selected)
+    Ok(found)
 }
 
 /// Yields the same entries, after loading the start of their bodies into the processor's cache, 32 at a time.

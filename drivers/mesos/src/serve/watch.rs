@@ -1,6 +1,6 @@
 //! Watches: the objects that exist, if asked for, then every change in order, with bookmarks.
 
-use std::convert::Infallible;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,23 +9,22 @@ use bcs_model::accept::Encoding;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{ListOptions, ReadAt};
 use bcs_model::request::Target;
-use bcs_model::status::Status;
+use bcs_model::status::{Reason, Status};
 use bcs_store::{Change, Entry, Revision, Watch};
-use bytes::Bytes;
 use futures_util::future::OptionFuture;
-use futures_util::stream;
 use http::Response;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::accept::{self, Form};
+use super::accept::{self, Wanted};
 use super::filter::Filter;
-use super::render::{self, CHUNK_BYTES, JSON};
+use super::render::{self, JSON};
 use super::selection::Selection;
 use super::{Call, respond, with_warnings};
 use crate::failure;
-use crate::kind::Kind;
+use crate::kind::{Kind, Served, Use};
 use crate::open::InUse;
+use crate::output::{self, Chunks, Output, Rest};
 
 /// A watch without a timeout ends after this long or up to twice that, so that clients spread over replicas.
 const USUAL_SECONDS: u64 = 1800;
@@ -40,15 +39,16 @@ impl Call<'_> {
             .cluster
             .snapshot(if options.at == ReadAt::Any { ReadAt::Any } else { ReadAt::Latest })
             .await?;
-        let filter = self.filter(&options)?;
+        let filter = self.filter(&options).await?;
         let wanted = self.wanted(false)?;
         if wanted.encoding != Encoding::Json {
             return Err(accept::not_acceptable());
         }
         let kind = filter.kind.clone();
-        // From here on the answer is 200, and a failure is an event.
-        let body = match Watcher::start(self, filter, wanted.form, &options, newest).await {
-            Ok(watcher) => Body::from_stream(stream::unfold(watcher, Watcher::next_chunk)),
+        // From here on the answer is 200 and a failure is an event, unless the client is only to try again later.
+        let body = match Watcher::start(self, filter, wanted, &options, newest).await {
+            Ok(watcher) => output::continuing(Output::default(), watcher),
+            Err(status) if status.reason == Reason::TooManyRequests => return Err(status),
             Err(status) => status.to_error_event().into(),
         };
         Ok(with_warnings(respond(JSON, body), kind.info().deprecation.as_slice()))
@@ -59,7 +59,7 @@ impl Call<'_> {
 enum Phase {
     /// Sending the objects that existed, then perhaps a bookmark at their revision.
     Initial {
-        entries: Selection,
+        entries: Box<Selection>,
         end: Option<Revision>,
     },
     /// Sending changes as they happen.
@@ -73,10 +73,12 @@ struct Watcher {
     cluster: InUse,
     target: Target,
     filter: Filter,
-    form: Form,
+    wanted: Wanted,
     /// A watch of tables sends the column headings only with its first event.
     headings_sent: bool,
     objects: Watch,
+    /// The changes that `objects` has given, and that did not fit into the last chunk.
+    unreported: VecDeque<Arc<Change>>,
     /// For a custom kind, a watch on its definition.
     definition: Option<Watch>,
     phase: Phase,
@@ -89,7 +91,7 @@ impl Watcher {
     async fn start(
         call: &Call<'_>,
         filter: Filter,
-        form: Form,
+        wanted: Wanted,
         options: &ListOptions,
         newest: bcs_store::Snapshot,
     ) -> Result<Self, Status> {
@@ -102,7 +104,7 @@ impl Watcher {
                 let snapshot =
                     if options.at == ReadAt::Latest { newest } else { cluster.snapshot(options.at).await? };
                 let revision = snapshot.revision();
-                let entries = Selection::all(snapshot, filter.clone(), None).await?;
+                let entries = Box::new(Selection::all(snapshot, filter.clone(), None).await?);
                 let end = if options.initial_events_end { Some(revision) } else { None };
                 (revision, Phase::Initial { entries, end })
             }
@@ -127,85 +129,76 @@ impl Watcher {
             deadline: Instant::now() + options.timeout.unwrap_or_else(usual).min(LONGEST),
             cluster,
             filter,
-            form,
+            wanted,
             objects,
+            unreported: VecDeque::new(),
             definition,
             phase,
         })
     }
 
-    /// Waits for the next events. `None` ends the response.
-    async fn next_chunk(mut self) -> Option<(Result<Bytes, Infallible>, Self)> {
-        let mut chunk = Vec::new();
-        while chunk.is_empty() && !matches!(self.phase, Phase::Over) {
-            if let Err(status) = self.step(&mut chunk).await {
-                chunk.extend(status.to_error_event().bytes());
-                self.phase = Phase::Over;
-            }
+    /// Does the next piece of work, which may add one event to `out`.
+    async fn step(&mut self, out: &mut Output) -> Result<(), Status> {
+        if let Some(change) = self.unreported.pop_front() {
+            return self.report(out, &change).await;
         }
-        if chunk.is_empty() { None } else { Some((Ok(chunk.into()), self)) }
-    }
-
-    /// Does the next piece of work of the current phase, which may add events to `out`.
-    async fn step(&mut self, out: &mut Vec<u8>) -> Result<(), Status> {
         match &mut self.phase {
             Phase::Initial { entries, end } => {
-                let mut batch = Vec::new();
-                let mut bytes = 0;
                 let end = *end;
-                while bytes < CHUNK_BYTES
-                    && let Some(entry) = entries.next().await?
-                {
-                    bytes += entry.body.len();
-                    batch.push(entry);
+                if let Some(served) = entries.next(self.wanted.purpose()).await? {
+                    return self.event(out, "ADDED", served);
                 }
-                for entry in &batch {
-                    self.event(out, "ADDED", entry)?;
-                }
-                if batch.is_empty() {
-                    self.phase = Phase::Following;
-                    if let Some(revision) = end {
-                        self.bookmark(out, revision, true);
-                    }
+                self.phase = Phase::Following;
+                if let Some(revision) = end {
+                    self.bookmark(out, revision, true);
                 }
             }
             Phase::Following => self.follow(out).await?,
             Phase::Closing(revision) if self.objects.position() < *revision => {
-                let changes = self.objects.next_until(*revision).await.map_err(failure::from_store)?;
-                self.report(out, &changes).await?;
+                self.unreported =
+                    self.objects.next_until(*revision).await.map_err(failure::from_store)?.into();
             }
             Phase::Closing(_) | Phase::Over => self.phase = Phase::Over,
         }
         Ok(())
     }
 
+    /// Whether the next step has something to send without waiting for a change.
+    fn has_more_at_hand(&self) -> bool {
+        !self.unreported.is_empty() || matches!(self.phase, Phase::Initial { .. })
+    }
+
     /// Waits for changes, the next bookmark or the end of the watch, whichever comes first.
-    async fn follow(&mut self, out: &mut Vec<u8>) -> Result<(), Status> {
+    async fn follow(&mut self, out: &mut Output) -> Result<(), Status> {
         let wake = self.next_bookmark.map_or(self.deadline, |bookmark| bookmark.min(self.deadline));
-        tokio::select! {
-            changes = self.objects.next() => self.report(out, &changes.map_err(failure::from_store)?).await?,
+        let is_over = tokio::select! {
+            changes = self.objects.next() => {
+                self.unreported = changes.map_err(failure::from_store)?.into();
+                return Ok(());
+            }
             Some(changes) = OptionFuture::from(self.definition.as_mut().map(Watch::next)) => {
                 changes.map_err(failure::from_store)?;
-                self.follow_definition();
+                Box::pin(self.follow_definition()).await;
+                return Ok(());
             }
-            () = tokio::time::sleep_until(wake) => {
-                if self.next_bookmark.is_some() {
-                    self.bookmark(out, self.objects.position(), false);
-                    self.next_bookmark = Some(Instant::now() + self.cluster.options.bookmark_interval);
-                }
-                if wake == self.deadline {
-                    self.phase = Phase::Over;
-                }
-            }
-            () = self.cluster.stopping.cancelled() => self.phase = Phase::Over,
+            () = tokio::time::sleep_until(wake) => wake == self.deadline,
+            () = self.cluster.stopping.cancelled() => true,
+        };
+        // With a last bookmark, the client resumes from here on another replica, and not from its last event.
+        if self.next_bookmark.is_some() {
+            self.bookmark(out, self.objects.position(), false);
+            self.next_bookmark = Some(Instant::now() + self.cluster.options.bookmark_interval);
+        }
+        if is_over {
+            self.phase = Phase::Over;
         }
         Ok(())
     }
 
     /// A watch outlives changes to its definition's metadata and status, but not to what it defines.
-    fn follow_definition(&mut self) {
+    async fn follow_definition(&mut self) {
         let snapshot = self.cluster.view.current();
-        let now = self.cluster.catalog.resolve_in(&snapshot, &self.target);
+        let now = self.cluster.catalog.resolve_in(&snapshot, &self.target).await;
         let digest = |kind: &Kind| kind.defined().map(|defined| defined.digest.clone());
         if !now.is_ok_and(|kind| digest(&kind) == digest(&self.filter.kind)) {
             self.phase = Phase::Closing(snapshot.revision());
@@ -213,51 +206,59 @@ impl Watcher {
     }
 
     /// An object that starts or stops matching the filter is added or deleted, as far as this watch knows.
-    async fn report(&mut self, out: &mut Vec<u8>, changes: &[Arc<Change>]) -> Result<(), Status> {
-        for change in changes {
-            let now = if change.deleted { None } else { self.filter.select(&change.entry).await? };
-            // Without selectors the previous state matched if it existed, so it need not be looked at.
-            if self.filter.is_everything()
-                && let Some(entry) = &now
-            {
-                self.event(out, if change.previous.is_some() { "MODIFIED" } else { "ADDED" }, entry)?;
-                continue;
+    async fn report(&mut self, out: &mut Output, change: &Change) -> Result<(), Status> {
+        let purpose = self.wanted.purpose();
+        if !change.deleted {
+            // This comes first, so that the two versions never hold memory at the same time.
+            let did_match = self.did_match(change).await?;
+            if let Some(served) = self.select(&change.entry, purpose).await? {
+                return self.event(out, if did_match { "MODIFIED" } else { "ADDED" }, served);
             }
-            let before = match &change.previous {
-                Some(previous) => self.filter.select(previous).await?,
-                None => None,
-            };
-            match (before, now) {
-                (None, None) => {}
-                (None, Some(entry)) => self.event(out, "ADDED", &entry)?,
-                (Some(_), Some(entry)) => self.event(out, "MODIFIED", &entry)?,
-                (Some(last), None) => {
-                    self.event(
-                        out,
-                        "DELETED",
-                        &Entry { revision: change.entry.revision, ..Entry::clone(&last) },
-                    )?;
-                }
+            if !did_match {
+                return Ok(());
             }
+        }
+        if let Some(previous) = &change.previous
+            && let Some(Served { entry, room }) = self.select(previous, purpose).await?
+        {
+            let entry = Arc::new(Entry { revision: change.entry.revision, ..Entry::clone(&entry) });
+            self.event(out, "DELETED", Served { entry, room })?;
         }
         Ok(())
     }
 
+    /// Whether the object matched the filter before a change.
+    async fn did_match(&self, change: &Change) -> Result<bool, Status> {
+        match &change.previous {
+            None => Ok(false),
+            Some(previous) if self.filter.ignores_content() => Ok(self.filter.may_match(previous)),
+            Some(previous) => Ok(self.select(previous, Use::Send).await?.is_some()),
+        }
+    }
+
+    async fn select(&self, entry: &Arc<Entry>, purpose: Use) -> Result<Option<Served>, Status> {
+        if !self.filter.may_match(entry) || self.filter.lacks_wanted_text(entry) {
+            return Ok(None);
+        }
+        self.filter.select(entry.clone(), purpose).await
+    }
+
     /// Appends one event. If that fails, `out` is left as it was.
-    fn event(&mut self, out: &mut Vec<u8>, event_type: &str, entry: &Entry) -> Result<(), Status> {
+    fn event(&mut self, out: &mut Output, event_type: &str, served: Served) -> Result<(), Status> {
         let start = out.len();
         for piece in [r#"{"type":""#, event_type, r#"","object":"#] {
-            out.extend_from_slice(piece.as_bytes());
+            out.push(piece);
         }
         let headings = !std::mem::replace(&mut self.headings_sent, true);
-        render::append_object(out, &self.filter.kind, entry, self.form, headings)
+        render::append_object(out, &self.filter.kind, &served.entry, self.wanted.form, headings)
             .inspect_err(|_| out.truncate(start))?;
-        out.extend_from_slice(b"}\n");
+        out.push("}\n");
+        out.keep(served.room);
         Ok(())
     }
 
     /// Appends a bookmark, which holds an empty object of the kind, in the same form as the other events.
-    fn bookmark(&mut self, out: &mut Vec<u8>, revision: Revision, ends_initial_events: bool) {
+    fn bookmark(&mut self, out: &mut Output, revision: Revision, ends_initial_events: bool) {
         let kind = &self.filter.kind;
         let mut object = kind.resource.strategy.blank().clone();
         object.set_at(&["apiVersion"], kind.api_version.as_str());
@@ -267,7 +268,22 @@ impl Watcher {
             object.set_at(&["metadata", "annotations", "k8s.io/initial-events-end"], "true");
         }
         let headings = !std::mem::replace(&mut self.headings_sent, true);
-        let object = render::reshaped(&kind.resource, object, self.form, headings);
-        out.extend(format!("{}\n", json!({"type": "BOOKMARK", "object": object})).bytes());
+        let object = render::reshaped(&kind.resource, object, self.wanted.form, headings);
+        out.push(format!("{}\n", json!({"type": "BOOKMARK", "object": object})));
+    }
+}
+
+impl Chunks for Watcher {
+    async fn fill(&mut self, out: &mut Output) -> Result<Rest, Status> {
+        while !matches!(self.phase, Phase::Over) {
+            if out.is_full() || (!out.is_empty() && !self.has_more_at_hand()) {
+                return Ok(Rest::More);
+            }
+            if let Err(status) = self.step(out).await {
+                out.push(status.to_error_event());
+                break;
+            }
+        }
+        Ok(Rest::None)
     }
 }

@@ -40,6 +40,24 @@ impl Input {
         self.media_type == APPLY_PATCH
     }
 
+    /// Whether the body may stand for far more than its size, through YAML's aliases or a JSON patch's copies.
+    pub(super) fn may_expand(&self) -> bool {
+        match self.media_type.as_str() {
+            YAML | APPLY_PATCH => self.holds("&") && self.holds("*"),
+            JSON_PATCH => self.holds("from"),
+            _ => false,
+        }
+    }
+
+    /// Whether what a patch does may depend on the object's `resourceVersion`.
+    pub(super) fn may_read_version(&self) -> bool {
+        self.holds("resourceVersion") || self.may_expand()
+    }
+
+    fn holds(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
+    }
+
     /// The body as a whole object. Only built-in kinds have a protobuf form.
     pub(crate) fn object(&self, built_in: bool) -> Result<Decoded, Status> {
         match self.media_type.as_str() {

@@ -7,7 +7,7 @@
 //! 2. `attempt` checks the method and chooses the path.
 //! 3. `input` and `edit` make the object that the caller asks for out of the request's body.
 //! 4. `admit` runs the admission chain, which may change the object or refuse the write.
-//! 5. `save` or `delete` puts the result into the transaction.
+//! 5. `save` or `delete` puts the result into the transaction, and `quota` claims the room for it.
 //!
 //! They know only namespaces, RBAC and `/scale`, which concern every kind. What a kind does differently is in `kinds`.
 
@@ -17,6 +17,7 @@ mod delete;
 mod edit;
 mod input;
 mod kinds;
+mod quota;
 mod request;
 mod save;
 mod scale;
@@ -32,7 +33,7 @@ use bcs_store::Error;
 pub(crate) use self::input::Input;
 pub(crate) use self::kinds::settle_names;
 pub(crate) use self::request::{Edit, Effect, Operation, Request, Written};
-use self::staging::Staging;
+use self::staging::{Committed, Staged, Staging};
 use crate::{failure, key};
 
 /// How long a write is retried after conflicts. Without a limit, a webhook that changes what the write has
@@ -42,7 +43,10 @@ const RETRY_FOR: Duration = Duration::from_secs(60);
 impl Request<'_> {
     /// Makes one write, in a transaction of its own.
     pub(crate) async fn run(&self, operation: Operation<'_>) -> Result<Written, Status> {
-        if let Some(written) = self.try_once(operation).await? {
+        // A patch that went past the queue for its object would make all the patches in that queue start again.
+        let joins_queue =
+            self.may_join_group(operation) && self.cluster.view.is_contended(&self.contended_key());
+        if !joins_queue && let Some(written) = self.try_once(operation).await? {
             return Ok(written);
         }
         Box::pin(self.retry(operation)).await
@@ -54,26 +58,65 @@ impl Request<'_> {
         let staged = staging.stage(self, operation).await;
         // A refusal, a no-op and a dry run write nothing. They commit all the same, which confirms that what
         // they read was current.
-        match staging.commit().await {
+        self.conclude(staging.commit().await, staged)
+    }
+
+    fn conclude(
+        &self,
+        committed: Result<Committed, Error>,
+        staged: Result<Staged, Status>,
+    ) -> Result<Option<Written>, Status> {
+        match committed {
             Ok(committed) => Ok(Some(committed.answer(staged?))),
             Err(Error::Conflict) => Ok(None),
+            Err(Error::OverQuota(excess)) => {
+                Err(quota::refusal(self.target.qualified(), staged?.name(), excess))
+            }
             Err(error) => Err(failure::from_store(error)),
         }
     }
 
+    /// Writers that have conflicted queue for their object, so that each needs about two attempts.
     async fn retry(&self, operation: Operation<'_>) -> Result<Written, Status> {
-        // Writers that have conflicted queue for their object, so that each needs about two attempts.
-        let Target { group, plural, namespace, name, .. } = self.target;
-        let name = name.as_deref().unwrap_or_default();
-        let key = key::of_object(group, plural, namespace.as_deref(), name);
-        let _turn = self.cluster.view.turn(&key).await;
-
+        let key = self.contended_key();
+        let mut turn = self.cluster.view.turn(&key).await;
         let began = Instant::now();
+
+        // Patches are computed one on top of another, and commit together.
+        while self.may_join_group(operation) && began.elapsed() <= RETRY_FOR {
+            let mut staging = Staging::with(self.cluster, turn.begin(&self.user().name));
+            let staged = staging.stage(self, operation).await;
+            // Any other outcome, such as a refusal, must rest on what has been committed.
+            if !staging.only_updates(&key) {
+                break;
+            }
+            if let Some(written) = self.conclude(staging.commit_in_group(turn).await, staged)? {
+                return Ok(written);
+            }
+            turn = self.cluster.view.turn(&key).await;
+        }
+
+        // Other writes commit alone.
+        turn.flush().await;
         while began.elapsed() <= RETRY_FOR {
             if let Some(written) = self.try_once(operation).await? {
                 return Ok(written);
             }
         }
+        let name = self.target.name.as_deref().unwrap_or_default();
         Err(Status::conflict(self.target.qualified(), name, "other writes keep changing it"))
+    }
+
+    /// The key at which the writers of the request's object take turns.
+    fn contended_key(&self) -> String {
+        let Target { group, plural, namespace, name, .. } = self.target;
+        key::of_object(group, plural, namespace.as_deref(), name.as_deref().unwrap_or_default())
+    }
+
+    /// Whether the write can be computed from a version of its object that has no `resourceVersion` yet. An admission
+    /// webhook would be shown that version.
+    fn may_join_group(&self, operation: Operation<'_>) -> bool {
+        matches!(operation, Operation::Patch(input) if !input.may_read_version())
+            && self.cluster.view.current().count(key::WEBHOOK_CONFIGURATIONS) == 0
     }
 }

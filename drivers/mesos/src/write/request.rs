@@ -39,7 +39,15 @@ pub(crate) enum Operation<'a> {
     Delete(&'a DeleteOptions),
 }
 
-impl Operation<'_> {
+impl<'a> Operation<'a> {
+    /// The request's body, if the operation has one.
+    pub(super) fn input(self) -> Option<&'a Input> {
+        match self {
+            Self::Create(input) | Self::Replace(input) | Self::Patch(input) => Some(input),
+            Self::Undelete(_) | Self::Edit(_) | Self::Delete(_) => None,
+        }
+    }
+
     /// The verb that the target must take for this operation.
     pub(super) fn verb(self) -> Verb {
         match self {

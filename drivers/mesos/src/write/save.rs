@@ -89,6 +89,9 @@ impl Attempt<'_> {
         }
 
         let is_changed = existing.is_none_or(|existing| existing.entry.body != body);
+        if is_changed {
+            self.claim_room(&object, body.len(), existing)?;
+        }
         if is_changed && !self.request.options.dry_run {
             self.transaction.put(key, body.clone(), class);
             self.hooks.after_put(self, key, &object, old);

@@ -10,14 +10,18 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bcs_limits::Permit;
 use bcs_model::status::Status;
 use bcs_model::user::User;
-use bcs_store::{Error, Revision, Transaction};
+use bcs_store::{Error, Revision, Transaction, Turn};
 
 use super::attempt::{Attempt, Outcome};
+use super::input::Input;
 use super::request::{Effect, Operation, Request, Written};
 use crate::catalog::DefinitionCache;
+use crate::kind::Kind;
 use crate::open::LoadedCluster;
+use crate::{cost, failure, key};
 
 /// Writes to one cluster that will commit together or not at all.
 pub(super) struct Staging<'a> {
@@ -25,6 +29,8 @@ pub(super) struct Staging<'a> {
     transaction: Transaction,
     /// The definitions staged here. They stay out of the cluster's cache, since they may never be committed.
     definitions: DefinitionCache,
+    /// The memory that has been reserved for a large write.
+    room: Option<Permit>,
 }
 
 /// A write that awaits its commit. [`Committed::answer`] makes the answer out of it.
@@ -39,8 +45,11 @@ pub(super) struct Committed {
 impl<'a> Staging<'a> {
     /// Starts from the cluster's current state. The history will name `user` as the author of the writes.
     pub(super) fn new(cluster: &'a LoadedCluster, user: &User) -> Self {
-        let transaction = Transaction::new(cluster.view.current(), &user.name);
-        Self { cluster, transaction, definitions: DefinitionCache::default() }
+        Self::with(cluster, Transaction::new(cluster.view.current(), &user.name))
+    }
+
+    pub(super) fn with(cluster: &'a LoadedCluster, transaction: Transaction) -> Self {
+        Self { cluster, transaction, definitions: DefinitionCache::default(), room: None }
     }
 
     /// Admits a write and stages it. A refused write stages nothing, and leaves the earlier ones as they are.
@@ -53,12 +62,10 @@ impl<'a> Staging<'a> {
     ) -> Result<Staged, Status> {
         self.transaction.savepoint();
         let catalog = &self.cluster.catalog;
-        let kind = catalog.resolve_for_write(
-            &mut self.transaction,
-            &self.definitions,
-            request.target,
-            request.version(),
-        )?;
+        let kind = catalog
+            .resolve_for_write(&mut self.transaction, &self.definitions, request.target, request.version())
+            .await?;
+        let is_long = self.make_room(request, &kind, operation.input()).await?;
 
         let mut warnings = Vec::new();
         if let Some(deprecation) = &kind.info().deprecation {
@@ -68,7 +75,12 @@ impl<'a> Staging<'a> {
             let mut attempt = Attempt::new(request, &kind, &mut self.transaction, &mut warnings)?;
             Ok::<_, Status>((attempt.part, attempt.perform(operation).await?))
         };
-        match attempted.await {
+        let attempted = if is_long {
+            Box::pin(bcs_limits::aside(attempted)).await.unwrap_or_else(|busy| Err(failure::too_busy(busy)))
+        } else {
+            attempted.await
+        };
+        match attempted {
             Ok((part, Outcome { key, body, revision, effect })) => {
                 Ok(Staged(Written { kind, part, key, body, revision, effect, warnings }))
             }
@@ -79,11 +91,62 @@ impl<'a> Staging<'a> {
         }
     }
 
+    /// Waits for the memory that a write needs, and returns whether it may take too long for an async worker.
+    async fn make_room(
+        &mut self,
+        request: &Request<'_>,
+        kind: &Kind,
+        input: Option<&Input>,
+    ) -> Result<bool, Status> {
+        let target = request.target;
+        let snapshot = self.transaction.snapshot();
+        let stored_key =
+            target.name.as_ref().map(|name| key::under(&kind.prefix, target.namespace.as_deref(), name));
+        let existing = stored_key.and_then(|key| snapshot.get(&key));
+        let texts =
+            [input.map_or(&[][..], |input| &input.bytes), existing.map_or(&[][..], |entry| &entry.body)];
+        // A job must not wait for memory while it holds some.
+        if self.room.is_none() {
+            self.room = cost::reserve(&texts).await?;
+        }
+        Ok(cost::is_large(&texts)
+            || kind.is_costly
+            || kind.has_conversion_webhook()
+            || input.is_some_and(Input::may_expand)
+            || snapshot.count(key::WEBHOOK_CONFIGURATIONS) > 0)
+    }
+
+    /// Whether all that has been staged is one update of this key.
+    pub(super) fn only_updates(&self, key: &str) -> bool {
+        self.transaction.only_updates(key)
+    }
+
+    /// Commits an update of the turn's key together with the updates that are queued for that key.
+    pub(super) async fn commit_in_group(mut self, turn: Turn) -> Result<Committed, Error> {
+        // The next member of the group may have to wait for this memory, and the group cannot commit until it has it.
+        self.room = None;
+        let offsets = self.begin_commit();
+        Ok(Committed { first_revision: turn.commit_in_group(self.transaction).await?, offsets })
+    }
+
+    fn begin_commit(&mut self) -> BTreeMap<Arc<str>, u64> {
+        // A 429 promises that nothing was written.
+        bcs_limits::stop_refusing();
+        self.transaction.written_keys().cloned().zip(0..).collect()
+    }
+
     /// Commits all that was staged. After [`Error::Conflict`], stage it all again from the start.
     pub(super) async fn commit(mut self) -> Result<Committed, Error> {
-        let offsets = self.transaction.written_keys().cloned().zip(0..).collect();
+        let offsets = self.begin_commit();
         let first_revision = self.cluster.view.commit(self.transaction).await?;
         Ok(Committed { first_revision, offsets })
+    }
+}
+
+impl Staged {
+    /// The name of the object.
+    pub(super) fn name(&self) -> &str {
+        key::Key::parse(&self.0.key).map_or("", |key| key.name)
     }
 }
 

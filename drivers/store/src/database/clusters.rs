@@ -1,5 +1,7 @@
 //! The tables `clusters` and `meta`: creating and removing a cluster, raising its revision, and binding the keys.
 
+use std::collections::HashMap;
+
 use uuid::Uuid;
 
 use super::{Database, bytes, new_token, now_micros, signed};
@@ -66,12 +68,20 @@ impl Database {
 
     pub(crate) async fn clusters(&self) -> Result<Vec<ClusterId>, Error> {
         let rows: Vec<(Vec<u8>, String)> =
-            fetch!(self, read, "SELECT uid, name FROM clusters WHERE NOT removed ORDER BY name");
+            fetch!(self, queries, "SELECT uid, name FROM clusters WHERE NOT removed ORDER BY name");
         let mut clusters = Vec::with_capacity(rows.len());
         for (uid, name) in rows {
             clusters.push(ClusterId { uid: Uuid::try_from(uid).map_err(Error::unavailable)?, name });
         }
         Ok(clusters)
+    }
+
+    /// The size of each cluster's bodies in the log.
+    pub(crate) async fn logged_bytes(&self) -> Result<HashMap<Uuid, u64>, Error> {
+        let rows: Vec<(Vec<u8>, i64)> =
+            fetch!(self, queries, "SELECT uid, bytes FROM clusters WHERE NOT removed");
+        let parse = |(uid, bytes): (Vec<u8>, i64)| Some((Uuid::try_from(uid).ok()?, bytes.try_into().ok()?));
+        Ok(rows.into_iter().filter_map(parse).collect())
     }
 
     /// Marks a cluster as removed. Resetting `swept` makes compaction purge its rows if the caller fails to.

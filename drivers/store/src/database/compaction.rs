@@ -89,7 +89,7 @@ impl Database {
     ) -> Result<Vec<DueCluster>, Error> {
         Ok(fetch!(
             self,
-            read,
+            queries,
             "SELECT uid, revision, floor, removed FROM clusters c
             WHERE swept < floor OR NOT removed AND (
                 floor < revision
@@ -108,7 +108,7 @@ impl Database {
         // restore has skipped.
         let rows: Vec<(i64,)> = fetch!(
             self,
-            read,
+            queries,
             "SELECT CAST(coalesce(sum(1
                 + (SELECT revision FROM log WHERE cluster = c.uid AND revision > c.swept AND revision <= c.floor
                     ORDER BY revision DESC LIMIT 1)
@@ -120,7 +120,7 @@ impl Database {
 
     pub(crate) async fn written_at(&self, cluster: Uuid, revision: Revision) -> Result<Option<i64>, Error> {
         let sql = "SELECT written_at FROM log WHERE cluster = $1 AND revision = $2";
-        let rows: Vec<(i64,)> = fetch!(self, read, sql, bytes(&cluster), signed(revision));
+        let rows: Vec<(i64,)> = fetch!(self, queries, sql, bytes(&cluster), signed(revision));
         Ok(rows.first().map(|&(time,)| time))
     }
 
@@ -175,7 +175,7 @@ impl Database {
                     " AND revision <= c.floor), floor) AS through
                     FROM clusters c WHERE uid = $1 AND swept < floor AND NOT removed"
                 );
-                fetch!(self, read, sql, bytes(&cluster), BATCH)
+                fetch!(self, queries, sql, bytes(&cluster), BATCH)
             }
             Cursor::Expired { written_before } => {
                 let sql = concat!(
@@ -184,7 +184,7 @@ impl Database {
                     " AND revision <= c.swept AND written_at < $3) AS through
                     FROM clusters c WHERE uid = $1 AND NOT removed"
                 );
-                fetch!(self, read, sql, bytes(&cluster), BATCH, written_before)
+                fetch!(self, queries, sql, bytes(&cluster), BATCH, written_before)
             }
         };
         Ok(spans.pop())

@@ -1,20 +1,19 @@
 //! The rows that the log keeps as history: reading them, and erasing them before their time.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use uuid::Uuid;
 
+use super::load::EntryRow;
 use super::{Backend, Database, bytes, signed};
 use crate::snapshot::successor;
-use crate::{Error, Operation, Retention, Revision, Version};
+use crate::{Entry, Error, Operation, Retention, Revision, Version};
 
 /// The start of a query for [`VersionRow`]s of deletions and cascades. It does not look up what replaced a row, so
 /// `current_until` is the row's own time.
 macro_rules! select_versions {
     ($rest:literal) => {
         concat!(
-            "SELECT key, revision, body, key_id, operation, author, written_at, cascade_id,
+            "SELECT key, revision, length(body) AS size, operation, author, written_at, cascade_id,
                 written_at AS current_until FROM log ",
             $rest
         )
@@ -26,7 +25,7 @@ macro_rules! select_versions {
 ///
 /// `retention` is 0 for no history, 1 for a version, 2 for a minor one and 3 for an encrypted one. `operation` 2 is
 /// a delete. `$3` is how many versions are kept, or null for any number, and `$4` is how many minor ones.
-const HISTORY: &str = "SELECT key, l.revision, body, key_id, operation, author, written_at, cascade_id,
+const HISTORY: &str = "SELECT key, l.revision, length(body) AS size, operation, author, written_at, cascade_id,
         CASE WHEN operation = 2 OR next_version > version + 1 THEN written_at ELSE next_written_at END AS current_until
     FROM (
         SELECT revision,
@@ -52,8 +51,8 @@ const ERASE_REPLACED: &str = "DELETE FROM log WHERE key = $2 AND cluster = $1
 struct VersionRow {
     key: String,
     revision: i64,
-    body: Vec<u8>,
-    key_id: Option<String>,
+    #[sqlx(try_from = "i32")]
+    size: usize,
     operation: Operation,
     author: String,
     written_at: i64,
@@ -82,9 +81,9 @@ impl Database {
         let versions = keep.versions.map(i64::from);
         let minor_versions = i64::from(keep.minor_versions);
         let mut rows: Vec<VersionRow> =
-            fetch!(self, read, HISTORY, bytes(&cluster), key, versions, minor_versions);
+            fetch!(self, queries, HISTORY, bytes(&cluster), key, versions, minor_versions);
         rows.sort_unstable_by_key(|row| row.revision);
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+        rows.into_iter().map(VersionRow::into_version).collect()
     }
 
     pub(crate) async fn cascade(
@@ -104,7 +103,7 @@ impl Database {
         let end = upper_bound(prefix);
         let rows: Vec<VersionRow> = fetch!(
             self,
-            read,
+            queries,
             sql,
             bytes(&cluster),
             bytes(&id),
@@ -113,7 +112,7 @@ impl Database {
             signed(after),
             i64::from(most)
         );
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+        rows.into_iter().map(VersionRow::into_version).collect()
     }
 
     pub(crate) async fn deleted(
@@ -122,17 +121,22 @@ impl Database {
         prefix: &str,
         most: u32,
     ) -> Result<Vec<Version>, Error> {
-        let sql = select_versions!(
-            "WHERE cluster = $1 AND revision IN (
-                SELECT max(revision) FROM log WHERE key >= $2 AND key < $3 AND cluster = $1
-                GROUP BY key HAVING max(revision) = max(CASE WHEN operation = 2 AND retention > 0 THEN revision END)
-                ORDER BY 1 DESC LIMIT $4)"
+        // The inner LIMIT keeps the outer condition out of the subquery, so it is tested only until `most` rows pass.
+        let sql = concat!(
+            "SELECT * FROM (",
+            select_versions!(
+                "WHERE cluster = $1 AND key >= $2 AND key < $3 AND operation = 2 AND retention > 0
+                ORDER BY revision + 0 DESC LIMIT 9223372036854775807"
+            ),
+            ") AS deletion WHERE revision = (
+                SELECT revision FROM log WHERE key = deletion.key AND cluster = $1 ORDER BY version DESC LIMIT 1)
+            LIMIT $4"
         );
         let end = upper_bound(prefix);
         let mut rows: Vec<VersionRow> =
-            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
+            fetch!(self, queries, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
         rows.sort_unstable_by_key(|row| row.revision);
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+        rows.into_iter().map(VersionRow::into_version).collect()
     }
 
     pub(crate) async fn deleted_after(
@@ -142,14 +146,29 @@ impl Database {
         after: Revision,
         most: u32,
     ) -> Result<Vec<Version>, Error> {
+        // The `+ 0` makes the planner use the index on deletions.
         let sql = select_versions!(
-            "WHERE key >= $2 AND key < $3 AND cluster = $1 AND revision > $4
-            AND operation = 2 AND retention > 0 ORDER BY revision LIMIT $5"
+            "WHERE key >= $2 AND key < $3 AND cluster = $1 AND revision + 0 > $4
+            AND operation = 2 AND retention > 0 ORDER BY revision + 0 LIMIT $5"
         );
         let end = upper_bound(prefix);
         let rows: Vec<VersionRow> =
-            fetch!(self, read, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
-        rows.into_iter().map(|row| self.version(cluster, row)).collect()
+            fetch!(self, queries, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
+        rows.into_iter().map(VersionRow::into_version).collect()
+    }
+
+    /// The entries that were written at these revisions, as far as the log still has them, in no order.
+    pub(crate) async fn entries(&self, cluster: Uuid, revisions: &[Revision]) -> Result<Vec<Entry>, Error> {
+        let rows: Vec<EntryRow> = fetch_among!(
+            self,
+            queries,
+            ["SELECT key, revision, body, key_id FROM log WHERE cluster = $1 AND revision", "$2", ""],
+            bytes(&cluster);
+            revisions
+        );
+        let decode =
+            |(key, revision, body, key_id): EntryRow| self.entry(cluster, &key, revision, body, key_id);
+        rows.into_iter().map(decode).collect()
     }
 
     pub(crate) async fn last_change(&self, cluster: Uuid, key: &str) -> Result<Option<LastChange>, Error> {
@@ -157,7 +176,7 @@ impl Database {
                 (SELECT count(*) FROM log WHERE key = $2 AND cluster = $1)
                     - CASE WHEN operation = 2 THEN 0 ELSE 1 END AS replaced
             FROM log WHERE key = $2 AND cluster = $1 ORDER BY version DESC LIMIT 1";
-        let mut rows: Vec<LastChange> = fetch!(self, read, sql, bytes(&cluster), key);
+        let mut rows: Vec<LastChange> = fetch!(self, queries, sql, bytes(&cluster), key);
         Ok(rows.pop())
     }
 
@@ -166,6 +185,12 @@ impl Database {
         let sql = match self.backend {
             Backend::Postgres(_) => "SELECT * FROM erase_replaced($1, $2, $3)",
             Backend::Sqlite(_) => ERASE_REPLACED,
+        };
+        // Erasing may take long. It waits for a turn as a read of history does, and so cannot take every connection
+        // that commits need.
+        let _turn = match self.query_turns() {
+            Some(turns) => Some(bcs_limits::acquire(turns).await?),
+            None => None,
         };
         let erased: Vec<()> = fetch!(self, write, sql, bytes(&cluster), key, signed(latest));
         Ok(erased.len() as u64)
@@ -176,15 +201,19 @@ impl Database {
         execute!(self, sql, bytes(&cluster), signed(revision));
         Ok(())
     }
+}
 
-    fn version(&self, cluster: Uuid, row: VersionRow) -> Result<Version, Error> {
+impl VersionRow {
+    fn into_version(self) -> Result<Version, Error> {
         Ok(Version {
-            entry: Arc::new(self.entry(cluster, &row.key, row.revision, row.body, row.key_id)?),
-            operation: row.operation,
-            user: row.author,
-            time: timestamp(row.written_at)?,
-            current_until: row.current_until.map(timestamp).transpose()?,
-            cascade: row.cascade_id.map(Uuid::try_from).transpose().map_err(Error::unavailable)?,
+            key: self.key.into(),
+            revision: self.revision.cast_unsigned(),
+            bytes: self.size,
+            operation: self.operation,
+            user: self.author,
+            time: timestamp(self.written_at)?,
+            current_until: self.current_until.map(timestamp).transpose()?,
+            cascade: self.cascade_id.map(Uuid::try_from).transpose().map_err(Error::unavailable)?,
         })
     }
 }

@@ -18,6 +18,27 @@ macro_rules! fetch {
     };
 }
 
+/// Like `fetch!`, for a statement whose last parameter is a list of revisions. The statement is given in two parts.
+/// The first ends with the column that must be in the list, and is followed by the name of that parameter.
+macro_rules! fetch_among {
+    ($database:expr, $pool:ident, [$before:expr, $list:literal, $after:literal] $(, $argument:expr)*; $revisions:expr) => {
+        match &$database.backend {
+            $crate::database::Backend::Postgres(backend) => {
+                let revisions: Vec<i64> = $revisions.iter().copied().map($crate::database::signed).collect();
+                let sql = concat!($before, " = ANY (", $list, ") ", $after);
+                let query = || sqlx::query_as(sql)$(.bind($argument))*.bind(&revisions);
+                $crate::database::postgres::fetch(&backend.pools.$pool, query).await?
+            }
+            $crate::database::Backend::Sqlite(backend) => {
+                let sql = concat!($before, " IN (SELECT value FROM json_each(", $list, ")) ", $after);
+                // A list of numbers is written the same way in Rust and in JSON.
+                let query = sqlx::query_as(sql)$(.bind($argument))*.bind(format!("{:?}", $revisions));
+                backend.pools.$pool.acquire().await?.fetch(query).await?
+            }
+        }
+    };
+}
+
 /// Like `fetch!`, for a write that returns nothing.
 macro_rules! execute {
     ($database:expr, $($statement:tt)*) => {{
@@ -38,16 +59,19 @@ macro_rules! head_columns {
 mod clusters;
 mod compaction;
 mod history;
+mod load;
 mod log;
 mod pool;
 mod postgres;
 mod rekey;
+mod replay;
 mod sqlite;
 mod transfer;
 
 use std::borrow::Cow;
 use std::time::Duration;
 
+use bcs_limits::Limit;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -55,7 +79,9 @@ use uuid::Uuid;
 
 pub(crate) use self::compaction::{Cursor, DueCluster};
 pub(crate) use self::history::timestamp;
+use self::pool::LOAD_CONNECTIONS;
 use self::postgres::{Connector, Postgres};
+pub(crate) use self::replay::{LoggedKey, MOST_REPLAYED_BYTES};
 use self::sqlite::Sqlite;
 pub use self::transfer::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
 use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction, WriteObstacle};
@@ -67,8 +93,8 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Database {
     backend: Backend,
     keys: Keyring,
-    /// Keeps a crowd of lagging watchers from taking the connections that views catch up on.
-    replays: Semaphore,
+    /// The queue for the connections that load clusters. Unlike their pool's, it has no timeout.
+    loads: Semaphore,
     /// What has stopped a commit since the last one that succeeded.
     last_obstacle: Mutex<Option<WriteObstacle>>,
 }
@@ -153,6 +179,18 @@ pub(crate) struct Appended {
     pub(crate) give_way: bool,
 }
 
+/// A cluster's row with one row of its log. The log's columns are null in the one row that an outer join returns
+/// when it finds nothing.
+#[derive(sqlx::FromRow)]
+struct JoinedRow {
+    #[sqlx(flatten)]
+    head: Head,
+    key: Option<String>,
+    revision: Option<i64>,
+    body: Option<Vec<u8>>,
+    key_id: Option<String>,
+}
+
 /// A row on its way into the log.
 struct NewRow<'a> {
     key: &'a str,
@@ -162,6 +200,11 @@ struct NewRow<'a> {
     key_id: Option<&'a str>,
     retention: i16,
     cascade_id: Option<&'a [u8]>,
+}
+
+/// For each row, how many rows of the same key come directly before it.
+fn repeats(rows: &[NewRow<'_>]) -> Vec<i16> {
+    rows.chunk_by(|one, next| one.key == next.key).flat_map(|same| (0..).take(same.len())).collect()
 }
 
 /// Creates or upgrades the tables, as opening a store does. Use it where the gateway's own role may not do that.
@@ -201,7 +244,7 @@ impl Database {
         Ok(Self {
             backend: Backend::open(&options.location, options.timeout).await?,
             keys: options.keys.clone(),
-            replays: Semaphore::new(2),
+            loads: Semaphore::new(LOAD_CONNECTIONS as usize),
             last_obstacle: Mutex::default(),
         })
     }
@@ -224,7 +267,8 @@ impl Database {
         }
     }
 
-    /// Appends transactions in one commit. No two of them may write the same key.
+    /// Appends transactions in one commit. No two of them may write the same key. One may update a key several times
+    /// in a row.
     pub(crate) async fn commit(&self, probe: &Probe, batch: &[&Transaction]) -> Result<CommitOutcome, Error> {
         let rows = self.rows_for(probe.uid, batch)?;
         let outcome = match &self.backend {
@@ -248,7 +292,7 @@ impl Database {
                     key: &write.key,
                     operation: write.operation,
                     body: Cow::Borrowed(&*write.body),
-                    author: &transaction.user,
+                    author: &write.user,
                     key_id: None,
                     retention: write.class.retention(),
                     cascade_id: write.cascade.as_ref().map(bytes),
@@ -281,6 +325,14 @@ impl Database {
         Ok(())
     }
 
+    /// The queue for the connections that read history.
+    pub(crate) fn query_turns(&self) -> Option<&Limit> {
+        match &self.backend {
+            Backend::Postgres(postgres) => postgres.pools.queries.turns.as_ref(),
+            Backend::Sqlite(sqlite) => sqlite.pools.queries.turns.as_ref(),
+        }
+    }
+
     pub(crate) async fn shrink(&self) -> Result<(), Error> {
         match &self.backend {
             Backend::Postgres(_) => Ok(()),
@@ -305,6 +357,14 @@ impl Database {
 
     pub(crate) async fn close(&self) {
         self.backend.close().await;
+    }
+
+    /// Returns `None` where an outer join found no row of the log.
+    fn joined_entry(&self, cluster: Uuid, row: JoinedRow) -> Result<Option<Entry>, Error> {
+        let (Some(key), Some(revision), Some(body)) = (row.key, row.revision, row.body) else {
+            return Ok(None);
+        };
+        self.entry(cluster, &key, revision, body, row.key_id).map(Some)
     }
 
     /// Makes an entry of a row's columns, and decrypts its body if the row names a key.

@@ -7,6 +7,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bcs_limits::{Limit, Permit, Resource};
 use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -18,6 +19,14 @@ use crate::Error;
 
 /// A connection idle for longer is tested first, so that a commit is not sent down a dead one.
 const PING_AFTER_IDLE: Duration = Duration::from_millis(250);
+
+/// How long a statement may run on after its connection was closed. Postgres looks for that every 100 ms.
+const ABANDONED_STATEMENT_ENDS: Duration = Duration::from_millis(250);
+
+/// How many connections read history. Two can serve one party, and one is then left for the others.
+const QUERY_CONNECTIONS: u32 = 3;
+/// How many connections load clusters.
+pub(super) const LOAD_CONNECTIONS: u32 = 2;
 
 /// Opens a pool's connections.
 pub(super) trait Connect<DB: Database>: Send + Sync {
@@ -35,6 +44,8 @@ pub(super) struct Pool<DB: Database> {
     slots: Semaphore,
     size: u32,
     timeout: Duration,
+    /// The fair queue for the connections, in a pool whose statements callers can ask for at will.
+    pub(super) turns: Option<Limit>,
 }
 
 /// A connection that was taken from a pool. Call [`PooledConnection::release`] to return it. If it is only dropped
@@ -43,21 +54,57 @@ pub(super) struct PooledConnection<'p, DB: Database> {
     pub(super) connection: DB::Connection,
     pool: &'p Pool<DB>,
     _slot: SemaphorePermit<'p>,
+    turn: TurnUntilStatementEnds,
+}
+
+/// Keeps a caller's turn for a while after they have left in the middle of a statement. The server would otherwise
+/// have more connections than the pool, if callers came and went faster than it ended their statements.
+struct TurnUntilStatementEnds(Option<Permit>);
+
+impl Drop for TurnUntilStatementEnds {
+    fn drop(&mut self) {
+        if let Some(turn) = self.0.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move {
+                tokio::time::sleep(ABANDONED_STATEMENT_ENDS).await;
+                drop(turn);
+            });
+        }
+    }
 }
 
 impl<DB: Database> Pool<DB> {
     pub(super) fn new(source: Arc<dyn Connect<DB>>, size: u32, timeout: Duration) -> Self {
-        Self { source, idle: Mutex::default(), slots: Semaphore::new(size as usize), size, timeout }
+        Self {
+            source,
+            idle: Mutex::default(),
+            slots: Semaphore::new(size as usize),
+            size,
+            timeout,
+            turns: None,
+        }
+    }
+
+    /// The pool [`Pools::queries`].
+    pub(super) fn for_queries(source: Arc<dyn Connect<DB>>, timeout: Duration) -> Self {
+        let turns = Some(Limit::new(Resource::Database, QUERY_CONNECTIONS.into()));
+        Self { turns, ..Self::new(source, QUERY_CONNECTIONS, timeout) }
     }
 
     pub(super) async fn acquire(&self) -> Result<PooledConnection<'_, DB>, Error> {
+        // A wait for other callers says nothing about the database, so the pool's timeout does not cover it.
+        let turn = match &self.turns {
+            Some(turns) => Some(bcs_limits::acquire(turns).await?),
+            None => None,
+        };
         let acquire = async {
             let slot = self.slots.acquire().await.map_err(|_| Error::Closed)?;
             let connection = match self.reuse().await {
                 Some(connection) => connection,
                 None => self.source.connect().await?,
             };
-            Ok(PooledConnection { connection, pool: self, _slot: slot })
+            Ok(PooledConnection { connection, pool: self, _slot: slot, turn: TurnUntilStatementEnds(turn) })
         };
         let mut limit = self.timeout;
         if let Some(connect_timeout) = self.source.connect_timeout() {
@@ -91,8 +138,9 @@ impl<DB: Database> Pool<DB> {
 }
 
 impl<DB: Database> PooledConnection<'_, DB> {
-    pub(super) fn release(self) {
+    pub(super) fn release(mut self) {
         self.pool.idle.lock().push((self.connection, Instant::now()));
+        self.turn.0 = None;
     }
 
     /// Runs a statement to its end, which is where an implicit transaction commits. A long answer may take any
@@ -133,15 +181,21 @@ fn timed_out(length: Duration) -> io::Error {
     io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {length:.1?}"))
 }
 
-/// Separate pools, so that neither commits nor long reads can keep a barrier waiting.
+/// Separate pools, so that commits, barriers and views that catch up never wait for history or for a load.
 pub(super) struct Pools<DB: Database> {
     pub(super) write: Pool<DB>,
-    pub(super) read: Pool<DB>,
+    /// For barriers and the poll.
     pub(super) heads: Pool<DB>,
+    /// For views that read other replicas' changes.
+    pub(super) follow: Pool<DB>,
+    pub(super) load: Pool<DB>,
+    /// For history, for watches that are far behind, and for the reads of compaction.
+    pub(super) queries: Pool<DB>,
 }
 
 impl<DB: Database> Pools<DB> {
     pub(super) async fn close(&self) {
-        tokio::join!(self.heads.close(), self.read.close(), self.write.close());
+        let pools = [&self.write, &self.heads, &self.follow, &self.load, &self.queries];
+        futures_util::future::join_all(pools.map(Pool::close)).await;
     }
 }

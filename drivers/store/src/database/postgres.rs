@@ -17,15 +17,16 @@ use sqlx::{FromRow, PgConnection};
 
 pub(super) use self::connector::Connector;
 pub(super) use self::schema::locate;
-use super::pool::{Pool, Pools, with_timeout};
-use super::{Appended, CommitOutcome, Head, NewRow, Probe, bytes, new_token, signed};
+use super::pool::{LOAD_CONNECTIONS, Pool, Pools, with_timeout};
+use super::{Appended, CommitOutcome, Head, NewRow, Probe, bytes, new_token, repeats, signed};
 use crate::{Error, Transaction};
 
 /// Postgres's code for a statement that it rolled back because of its isolation level.
 const SERIALIZATION_FAILURE: &str = "40001";
 /// How many times a statement is sent if it keeps failing with that code.
 const ATTEMPTS: usize = 32;
-const MIGRATION_TIMEOUT: Duration = Duration::from_mins(1);
+/// A migration may have to read the whole log.
+const MIGRATION_TIMEOUT: Duration = Duration::from_mins(30);
 
 pub(super) struct Postgres {
     pub(super) pools: Pools<sqlx::Postgres>,
@@ -44,7 +45,14 @@ impl Postgres {
     pub(super) async fn open(url: &str, timeout: Duration) -> Result<Self, Error> {
         let connector = Arc::new(Connector::new(url, timeout)?.primary_only());
         let pool = |size| Pool::new(connector.clone(), size, timeout);
-        let pools = Pools { write: pool(8), read: pool(4), heads: pool(3) };
+        // These come to the 15 connections that docs/storage.md promises.
+        let pools = Pools {
+            write: pool(6),
+            heads: pool(2),
+            follow: pool(2),
+            load: pool(LOAD_CONNECTIONS),
+            queries: Pool::for_queries(connector.clone(), timeout),
+        };
 
         let (mut first, mut second) = tokio::try_join!(pools.write.acquire(), pools.heads.acquire())?;
         let problem =
@@ -108,7 +116,7 @@ impl Postgres {
         let token = new_token();
         let query = || {
             sqlx::query_as(
-                "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+                "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             )
             .bind(bytes(&probe.uid))
             .bind(signed(probe.position.revision))
@@ -123,6 +131,7 @@ impl Postgres {
             .bind(column(rows, |row| row.key_id))
             .bind(column(rows, |row| row.retention))
             .bind(column(rows, |row| row.cascade_id))
+            .bind(repeats(rows))
         };
         let answer: Vec<(Option<i64>, bool)> = fetch_with(&self.pools.write, query, commit_error).await?;
         match answer.first() {
@@ -134,7 +143,7 @@ impl Postgres {
     }
 
     pub(super) async fn now(&self) -> Result<i64, Error> {
-        let rows: Vec<(i64,)> = fetch(&self.pools.read, || sqlx::query_as("SELECT now_micros()")).await?;
+        let rows: Vec<(i64,)> = fetch(&self.pools.queries, || sqlx::query_as("SELECT now_micros()")).await?;
         Ok(rows.first().map_or(0, |&(now,)| now))
     }
 
@@ -142,7 +151,7 @@ impl Postgres {
         let sql = "SELECT coalesce(extract(epoch FROM max(now() - xact_start)) * 1000, 0)::bigint
             FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'
                 AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)";
-        let rows: Vec<(i64,)> = fetch(&self.pools.read, || sqlx::query_as(sql)).await?;
+        let rows: Vec<(i64,)> = fetch(&self.pools.queries, || sqlx::query_as(sql)).await?;
         Ok(Duration::from_millis(rows.first().map_or(0, |&(age,)| age.try_into().unwrap_or(0))))
     }
 }

@@ -24,7 +24,7 @@ impl Database {
         loop {
             let rows: Vec<EncryptedRow> = fetch!(
                 self,
-                read,
+                queries,
                 "SELECT cluster, revision, key, key_id, body FROM log
                 WHERE (cluster, revision) > ($1, $2) AND key_id <> $3 ORDER BY cluster, revision LIMIT 64",
                 &after_cluster,

@@ -11,9 +11,10 @@ use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, QueryBuilder, SqliteConnection};
 
-use super::pool::{Connect, Pool, Pools};
+use super::pool::{Connect, LOAD_CONNECTIONS, Pool, Pools};
 use super::{
-    Appended, CommitOutcome, Head, NewRow, Probe, bytes, migration_error, new_token, now_micros, signed,
+    Appended, CommitOutcome, Head, NewRow, Probe, bytes, migration_error, new_token, now_micros, repeats,
+    signed,
 };
 use crate::{Error, Operation, WriteObstacle};
 
@@ -51,10 +52,13 @@ impl Sqlite {
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "ON")
             .pragma("journal_size_limit", "67108864");
+        let reader = Arc::new(options);
         let pools = Pools {
             write: Pool::new(Arc::new(writer), 1, TIMEOUT),
-            read: Pool::new(Arc::new(options.clone()), 4, TIMEOUT),
-            heads: Pool::new(Arc::new(options), 1, TIMEOUT),
+            heads: Pool::new(reader.clone(), 1, TIMEOUT),
+            follow: Pool::new(reader.clone(), 1, TIMEOUT),
+            load: Pool::new(reader.clone(), LOAD_CONNECTIONS, TIMEOUT),
+            queries: Pool::for_queries(reader, TIMEOUT),
         };
         let mut pooled = pools.write.acquire().await.map_err(|error| match error {
             Error::Unavailable(cause) => file_error(path, cause),
@@ -90,7 +94,7 @@ impl Sqlite {
         let mut pooled = self.pools.write.acquire().await?;
         let mut transaction = pooled.connection.begin_with("BEGIN IMMEDIATE").await?;
         let moved = sqlx::query(
-            "UPDATE clusters SET revision = revision + $4, token = $5
+            "UPDATE clusters SET revision = revision + $4, token = $5, bytes = bytes + $6
             WHERE uid = $1 AND revision = $2 AND token = $3 AND NOT removed",
         )
         .bind(cluster)
@@ -98,6 +102,7 @@ impl Sqlite {
         .bind(probe.position.token)
         .bind(rows.len() as i64)
         .bind(token)
+        .bind(rows.iter().map(|row| row.body.len() as i64).sum::<i64>())
         .execute(&mut *transaction)
         .await?;
         let accepted = moved.rows_affected() == 1;
@@ -147,21 +152,25 @@ async fn append(
     for chunk in rows.chunks(ROWS_PER_INSERT) {
         let mut insert = QueryBuilder::new("WITH batch (cluster, token, written_at) AS (VALUES (");
         insert.separated(", ").push_bind(cluster).push_bind(token).push_bind(now);
-        insert.push(")), new (revision, key, operation, body, author, key_id, retention, cascade_id) AS (");
-        insert.push_values(chunk, |mut values, row| {
+        insert.push(
+            ")), new (revision, key, operation, body, author, key_id, retention, cascade_id, repeats) AS (",
+        );
+        // The statement sees the rows of earlier chunks, and none of its own.
+        insert.push_values(chunk.iter().zip(repeats(chunk)), |mut values, (row, repeats)| {
             revision += 1;
             values.push_bind(revision).push_bind(row.key).push_bind(row.operation).push_bind(&*row.body);
             values
                 .push_bind(row.author)
                 .push_bind(row.key_id)
                 .push_bind(row.retention)
-                .push_bind(row.cascade_id);
+                .push_bind(row.cascade_id)
+                .push_bind(repeats);
         });
         insert.push(
             ") INSERT INTO log (cluster, token, written_at,
                 revision, key, operation, body, author, key_id, retention, cascade_id, version)
-            SELECT batch.*, new.*,
-                1 + coalesce((SELECT max(version) FROM log WHERE key = new.key AND cluster = batch.cluster), 0)
+            SELECT batch.*, revision, key, operation, body, author, key_id, retention, cascade_id,
+                1 + repeats + coalesce((SELECT max(version) FROM log WHERE key = new.key AND cluster = batch.cluster), 0)
             FROM batch, new",
         );
         insert.build().execute(&mut *connection).await?;
@@ -169,7 +178,8 @@ async fn append(
 
     // Operation 2 is a delete.
     let put = "INSERT OR REPLACE INTO live (revision, cluster, key)
-        SELECT revision, cluster, key FROM log WHERE cluster = $1 AND revision > $2 AND operation <> 2";
+        SELECT revision, cluster, key FROM log WHERE cluster = $1 AND revision > $2 AND operation <> 2
+        ORDER BY revision";
     sqlx::query(put).bind(cluster).bind(after).execute(&mut *connection).await?;
     if rows.iter().any(|row| row.operation == Operation::Delete) {
         let delete = "DELETE FROM live WHERE cluster = $1

@@ -87,6 +87,7 @@ async fn write_backup(mut source: AnyConnection<'_>, file: &Path) -> Result<Copi
 
     let mut transaction = target.begin().await?;
     let copied = tables::copy(source, AnyConnection::Sqlite(&mut transaction)).await?;
+    tables::count_bytes(AnyConnection::Sqlite(&mut transaction), format).await?;
     integrity::add_digest(&mut transaction).await?;
     transaction.commit().await?;
     target.close().await?;
@@ -222,6 +223,7 @@ async fn replace(
     for amendment in amendments {
         amendment.append(to.reborrow(), keys).await?;
     }
+    tables::count_bytes(to.reborrow(), FORMAT).await?;
 
     // Raise the revisions above any that a client has seen, from the backup or from the replaced content.
     let at_least = now_micros().max(highest.unwrap_or(0) + REVISION_BUMP);

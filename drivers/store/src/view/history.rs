@@ -2,20 +2,75 @@
 //!
 //! A key or prefix that cannot be stored has no history. It is never sent, because the database would refuse it.
 
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use uuid::Uuid;
 
+use super::held::holding;
 use super::{Freshness, View};
 use crate::database::timestamp;
 use crate::transaction::is_storable;
-use crate::{Error, Revision, Version};
+use crate::{Entry, Error, Revision, Version};
 
 /// Every running replica has polled twice within this time.
 const REPLICAS_CATCH_UP: Duration = Duration::from_secs(1);
 
+/// Bodies are read in batches of up to this size. A larger one is read alone, and counts against its reader's share.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// Reads the bodies of versions, a few at a time. From [`View::bodies`].
+pub struct Bodies {
+    view: View,
+    unread: VecDeque<Version>,
+    read: VecDeque<(Version, Arc<Entry>)>,
+}
+
+impl Bodies {
+    /// The next version, with the entry that it wrote. For a delete, that holds the last body. A version that has
+    /// left the history since it was listed is passed over.
+    ///
+    /// This may wait for memory, so first drop every large entry that was read before.
+    pub async fn next(&mut self) -> Result<Option<(Version, Arc<Entry>)>, Error> {
+        while self.read.is_empty() && !self.unread.is_empty() {
+            self.read_batch().await?;
+        }
+        Ok(self.read.pop_front())
+    }
+
+    async fn read_batch(&mut self) -> Result<(), Error> {
+        let mut revisions = Vec::new();
+        let mut bytes = 0;
+        for version in &self.unread {
+            if !revisions.is_empty() && bytes + version.bytes > BATCH_BYTES {
+                break;
+            }
+            revisions.push(version.revision);
+            bytes += version.bytes;
+        }
+        let room = if bytes > BATCH_BYTES { bcs_limits::reserve_transit(bytes).await? } else { None };
+        let room = room.map(Arc::new);
+
+        let entries = self.view.replica().database.entries(self.view.id().uid, &revisions).await?;
+        let mut entries: HashMap<_, _> = entries.into_iter().map(|entry| (entry.revision, entry)).collect();
+        for version in self.unread.drain(..revisions.len()) {
+            // The keys are compared because a restore may have come between the list and this read.
+            if let Some(entry) = entries.remove(&version.revision).filter(|entry| entry.key == version.key) {
+                self.read.push_back((version, holding(entry, room.as_ref())));
+            }
+        }
+        Ok(())
+    }
+}
+
 impl View {
+    /// A reader of these versions' bodies, in the same order.
+    pub fn bodies(&self, versions: impl IntoIterator<Item = Version>) -> Bodies {
+        Bodies { view: self.clone(), unread: versions.into_iter().collect(), read: VecDeque::new() }
+    }
+
     /// A key's retained versions, oldest first.
     pub async fn history(&self, key: &str) -> Result<Vec<Version>, Error> {
         if !is_storable(key) {
@@ -108,7 +163,9 @@ impl View {
         // Other replicas learn of the new floor from their next barrier or poll.
         database.raise_floor(self.id().uid, last.revision).await?;
         self.state().write().raise_floor(last.revision);
-        database.erase(self.id().uid, key, last.revision).await
+        let erased = database.erase(self.id().uid, key, last.revision).await?;
+        self.recount_in_background();
+        Ok(erased)
     }
 
     /// Takes the deletion at a revision out of the history. Watches still get it.

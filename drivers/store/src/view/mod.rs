@@ -1,10 +1,15 @@
 //! A cluster in one replica's memory.
 //!
 //! Readers share the view's `state`. One task, the `writer`, loads it and applies every change to it. The `barrier`
-//! tells a view that other replicas have written, and the `window` holds recent changes for each `watch`.
+//! tells a view that other replicas have written, and the `window` holds recent changes for each `watch`,
+//! which turns to `replay` for older ones.
 
 mod barrier;
+mod held;
 mod history;
+mod load;
+mod locks;
+mod replay;
 mod replica;
 mod state;
 mod turn;
@@ -18,16 +23,22 @@ use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
 
 pub(crate) use self::barrier::poll;
+pub use self::history::Bodies;
+use self::locks::Locks;
+use self::replay::Replays;
 pub(crate) use self::replica::Replica;
 use self::replica::ViewId;
 use self::state::{Phase, State};
 pub use self::turn::Turn;
-use self::turn::Turns;
 pub use self::watch::Watch;
 use self::window::WatcherStatistics;
 use self::writer::{Job, PendingCommit, PendingSync, Reply};
 use crate::database::{Continuity, Head, Probe};
-use crate::{ClusterId, Error, Revision, Snapshot, Transaction};
+use crate::quota::Ledger;
+use crate::{Claim, ClusterId, Error, Revision, Snapshot, Transaction};
+
+/// Undoing this many changes takes about a millisecond.
+const QUICK_REWIND: usize = 1000;
 
 /// How recent a snapshot must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +70,8 @@ struct Handle {
     id: ViewId,
     shared: Arc<Shared>,
     jobs: mpsc::Sender<Job>,
-    turns: Turns,
+    turns: Locks<turn::Group>,
+    replays: Replays,
 }
 
 /// What a view shares with its writer task.
@@ -78,6 +90,17 @@ impl View {
     /// The snapshot that this replica has in memory. It does no I/O, so it may lack other replicas' latest writes.
     pub fn current(&self) -> Snapshot {
         self.state().read().snapshot.clone()
+    }
+
+    /// The size of the cluster's bodies in the log, history included. It does no I/O, so it may still count some
+    /// that were deleted after the last round of compaction.
+    pub fn logged_bytes(&self) -> u64 {
+        self.state().read().logged_bytes
+    }
+
+    /// Frees most of the recent changes and earlier snapshots, which can be read from the database again.
+    pub fn shed(&self) {
+        self.state().write().shed();
     }
 
     /// A snapshot that is recent enough.
@@ -113,6 +136,9 @@ impl View {
                 undo
             }
         };
+        if undo.len() > QUICK_REWIND {
+            bcs_limits::step_aside().await?;
+        }
         snapshot.rewind(revision, undo);
         self.state().write().cache_snapshot(snapshot.clone());
         Ok(snapshot)
@@ -129,9 +155,30 @@ impl View {
         transaction.finish()?;
         if transaction.writes.is_empty() {
             let latest = self.snapshot(Freshness::Latest).await?;
-            return if transaction.holds_at(&latest) { Ok(latest.revision()) } else { Err(Error::Conflict) };
+            if !transaction.holds_at(&latest) {
+                return Err(Error::Conflict);
+            }
+            if self.check_claim(transaction.claim).is_err() {
+                self.sync(SyncGoal::Verify).await?;
+                self.check_claim(transaction.claim)?;
+            }
+            return Ok(latest.revision());
         }
-        self.run_job(|reply| Job::Commit(PendingCommit { transaction, reply, _view: self.clone() })).await
+        self.queue_commit(transaction, Vec::new()).await
+    }
+
+    fn check_claim(&self, claim: Option<Claim>) -> Result<(), Error> {
+        let state = self.state().read();
+        Ledger::new(&state.snapshot, state.logged_bytes).grant(claim).map_err(Error::OverQuota)
+    }
+
+    async fn queue_commit(
+        &self,
+        transaction: Transaction,
+        members: Vec<Reply<Revision>>,
+    ) -> Result<Revision, Error> {
+        self.run_job(|reply| Job::Commit(PendingCommit { transaction, reply, members, _view: self.clone() }))
+            .await
     }
 
     /// Waits until every earlier caller for this key has dropped its [`Turn`].
@@ -139,7 +186,12 @@ impl View {
     /// Take a turn before reading a key that you will write. Writers of a contended key then run one after
     /// another, where otherwise all would recompute each time that one of them commits.
     pub async fn turn(&self, key: &str) -> Turn {
-        self.0.turns.take(key).await
+        Turn::new(self.clone(), self.0.turns.take(key).await)
+    }
+
+    /// Whether a writer holds or awaits a turn for this key.
+    pub fn is_contended(&self, key: &str) -> bool {
+        self.0.turns.is_taken(key)
     }
 
     /// Starts a watch of the changes under a prefix that follow a revision.
@@ -152,7 +204,7 @@ impl View {
         let state = RwLock::new(State::new(&replica.options));
         let shared = Arc::new(Shared { replica, cluster, state });
         let jobs = writer::start(shared.clone());
-        Self(Arc::new(Handle { id, shared, jobs, turns: Turns::default() }))
+        Self(Arc::new(Handle { id, shared, jobs, turns: Locks::default(), replays: Replays::default() }))
     }
 
     fn replica(&self) -> &Replica {
@@ -207,6 +259,13 @@ impl View {
     /// poll makes it again.
     fn sync_in_background(&self, goal: SyncGoal) {
         let _ = self.0.jobs.try_send(Job::Sync(PendingSync { goal, reply: None }));
+    }
+
+    /// Has the view read the size of its log from the database again.
+    pub(crate) fn recount_in_background(&self) {
+        if self.is_loaded() {
+            self.sync_in_background(SyncGoal::Verify);
+        }
     }
 
     /// Queues a job for the writer task, and waits for its reply.

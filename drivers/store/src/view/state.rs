@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::load::Loaded;
 use super::window::Window;
 use crate::database::{Position, Probe};
 use crate::{Change, Error, Options, Revision, Snapshot};
 
 /// How many past snapshots are kept for the next pages of lists.
 const CACHED_SNAPSHOTS: usize = 8;
+/// How much of the window is kept when memory is short.
+const WINDOW_BYTES_WHEN_SHORT: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -31,6 +34,9 @@ pub(super) struct State {
     pub(super) phase: Phase,
     pub(super) snapshot: Snapshot,
     pub(super) window: Window,
+    /// The size of the cluster's bodies in the log. It may include some that have been deleted since the view last
+    /// read the log.
+    pub(super) logged_bytes: u64,
     /// The oldest revision that a watch or a list may start from.
     floor: Revision,
     /// The token of the commit that reached the snapshot's revision.
@@ -45,6 +51,7 @@ impl State {
             phase: Phase::Unloaded,
             snapshot: Snapshot::default(),
             window: Window::new(options.window_changes, options.window_bytes),
+            logged_bytes: 0,
             floor: 0,
             token: 0,
             past: VecDeque::new(),
@@ -56,20 +63,29 @@ impl State {
         Probe { uid, position, floor: self.floor, generation: self.snapshot.generation() }
     }
 
-    pub(super) fn load(&mut self, snapshot: Snapshot, token: i64, floor: Revision) {
+    /// Begins to serve. Returns the snapshot that is no longer needed, for the caller to free outside the lock.
+    pub(super) fn load(&mut self, Loaded { snapshot, token, floor, logged_bytes }: Loaded) -> Snapshot {
         if self.phase == Phase::Closed {
-            return;
+            return snapshot;
         }
         self.window.restart(snapshot.revision());
         self.phase = Phase::Loaded;
-        self.snapshot = snapshot;
         self.token = token;
         self.floor = floor;
+        self.logged_bytes = logged_bytes;
+        std::mem::replace(&mut self.snapshot, snapshot)
+    }
+
+    /// Empties a view that nobody uses any more. Returns its snapshot, for the caller to free.
+    pub(super) fn unload(&mut self) -> Snapshot {
+        self.stop_serving(Phase::Closed);
+        std::mem::take(&mut self.snapshot)
     }
 
     /// Moves on to the snapshot that `changes` lead to. Returns the old one, for the caller to free outside the lock.
     pub(super) fn advance(&mut self, snapshot: Snapshot, token: i64, changes: Vec<Arc<Change>>) -> Snapshot {
         self.token = token;
+        self.logged_bytes += changes.iter().map(|change| change.entry.body.len() as u64).sum::<u64>();
         self.window.extend(changes);
         std::mem::replace(&mut self.snapshot, snapshot)
     }
@@ -77,6 +93,12 @@ impl State {
     pub(super) fn raise_floor(&mut self, floor: Revision) {
         self.floor = self.floor.max(floor);
         self.past.retain(|snapshot| snapshot.revision() >= floor);
+    }
+
+    /// Drops most of what the view keeps of the past.
+    pub(super) fn shed(&mut self) {
+        self.window.evict_down_to(WINDOW_BYTES_WHEN_SHORT);
+        self.past.truncate(1);
     }
 
     /// Stops serving what is in memory, and ends the watches.

@@ -1,92 +1,87 @@
-//! A first-come, first-served lock for each key.
+//! Turns at a key that many want to write.
+//!
+//! Each update of a key depends on the one before it, so with one commit for each they could go no faster than the
+//! database flushes. Instead, the writers that are queued for a key form a *group*. Each computes its update on top of
+//! the previous one's, adds it to the group, and goes to the back of the queue. The first to come round again commits
+//! the whole group, in which every update has a revision of its own.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+use tokio::sync::{OwnedMutexGuard, oneshot};
 
-/// The locks of one view. A key has a lock only while somebody holds it or waits for it.
-#[derive(Clone, Default)]
-pub(super) struct Turns(Arc<Mutex<Locks>>);
+use super::View;
+use super::locks::Locked;
+use super::writer::Reply;
+use crate::{Error, Revision, Transaction};
 
-#[derive(Default)]
-struct Locks {
-    by_key: HashMap<Arc<str>, KeyLock>,
-    next_id: u64,
+/// A group is committed at once when it has this many updates or bytes.
+const MOST_UPDATES: usize = 128;
+const MOST_BYTES: usize = 1 << 20;
+
+/// Updates of one key that have not been sent to the database yet.
+pub(super) struct Group {
+    transaction: Transaction,
+    replies: Vec<Reply<Revision>>,
 }
 
-/// The holder and the waiters own the mutex. When the last of them is gone, its [`Registration`] removes this.
-struct KeyLock {
-    id: LockId,
-    mutex: Weak<AsyncMutex<Registration>>,
-}
-
-/// Tells a lock from earlier and later locks of the same key.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct LockId(u64);
-
-/// Removes a lock from [`Turns`] when it is dropped.
-struct Registration {
-    id: LockId,
-    key: Arc<str>,
-    turns: Turns,
-}
-
-/// A lock on a key, from [`crate::View::turn`]. Hold it until your write has committed, and then drop it.
+/// A lock on a key, from [`View::turn`].
 ///
 /// It only saves retries among this replica's writers. A commit is safe without it, and can still conflict with it.
+/// Either [`begin`](Self::begin) an update and [`commit_in_group`](Self::commit_in_group), or else
+/// [`flush`](Self::flush) and then commit as usual.
 pub struct Turn {
-    _guard: OwnedMutexGuard<Registration>,
+    view: View,
+    guard: OwnedMutexGuard<Locked<Group>>,
 }
 
-impl Turns {
-    pub(super) async fn take(&self, key: &str) -> Turn {
-        Turn { _guard: self.mutex_of(key).lock_owned().await }
+impl Turn {
+    pub(super) fn new(view: View, guard: OwnedMutexGuard<Locked<Group>>) -> Self {
+        Self { view, guard }
     }
 
-    fn mutex_of(&self, key: &str) -> Arc<AsyncMutex<Registration>> {
-        let mut locks = self.0.lock();
-        if let Some(mutex) = locks.by_key.get(key).and_then(|lock| lock.mutex.upgrade()) {
-            return mutex;
-        }
-        let id = LockId(locks.next_id);
-        locks.next_id += 1;
-        let key = Arc::<str>::from(key);
-        let mutex = Arc::new(AsyncMutex::new(Registration { id, key: key.clone(), turns: self.clone() }));
-        locks.by_key.insert(key, KeyLock { id, mutex: Arc::downgrade(&mutex) });
-        mutex
-    }
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        let mut locks = self.turns.0.lock();
-        // Another writer may have found this lock dead a moment ago, and put a new one in its place.
-        if locks.by_key.get(&self.key).is_some_and(|lock| lock.id == self.id) {
-            locks.by_key.remove(&self.key);
+    /// Starts a transaction that sees the updates in the group. Those may never commit, and their revisions are
+    /// provisional, so nothing that it reads may be shown to anyone.
+    pub fn begin(&self, user: &str) -> Transaction {
+        match &self.guard.left {
+            Some(group) => group.transaction.successor(user),
+            None => Transaction::new(self.view.current(), user),
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use futures_util::FutureExt;
+    /// Commits a transaction from [`Self::begin`] together with the rest of its group, and returns its revision.
+    /// It must [only update](Transaction::only_updates) this turn's key.
+    pub async fn commit_in_group(mut self, mut transaction: Transaction) -> Result<Revision, Error> {
+        transaction.finish()?;
+        let (reply, mut answer) = oneshot::channel();
+        let start = || Group { transaction: transaction.successor(""), replies: Vec::new() };
+        let group = self.guard.left.get_or_insert_with(start);
+        group.transaction.append(transaction);
+        group.replies.push(reply);
+        if group.replies.len() >= MOST_UPDATES || group.transaction.bytes() >= MOST_BYTES {
+            self.flush().await;
+        }
 
-    use super::*;
+        // Every member queues again, so that the group is committed whichever of their callers leave.
+        let Self { view, guard } = self;
+        let mutex = OwnedMutexGuard::mutex(&guard).clone();
+        drop(guard);
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut answer => outcome,
+            guard = mutex.lock_owned() => {
+                if answer.is_empty() {
+                    Self { view, guard }.flush().await;
+                }
+                answer.await
+            }
+        };
+        outcome.map_err(|gone| Error::OutcomeUnknown(Arc::new(gone)))?
+    }
 
-    #[tokio::test]
-    async fn a_key_has_a_lock_just_while_it_is_held_or_awaited() {
-        let turns = Turns::default();
-        let first = turns.take("key").await;
-        let mut second = Box::pin(turns.take("key"));
-        assert!((&mut second).now_or_never().is_none());
-
-        drop(first);
-        let second = second.await;
-        assert!(turns.take("key").now_or_never().is_none());
-
-        drop(second);
-        assert!(turns.0.lock().by_key.is_empty());
+    /// Commits the group, if there is one. Its members get the outcome.
+    pub async fn flush(&mut self) {
+        if let Some(Group { transaction, replies }) = self.guard.left.take() {
+            let _ = self.view.queue_commit(transaction, replies).await;
+        }
     }
 }

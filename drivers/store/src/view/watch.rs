@@ -3,7 +3,6 @@ use std::sync::Arc;
 use super::View;
 use super::window::Subscription;
 use crate::database::Probe;
-use crate::transaction::is_storable;
 use crate::{Change, Error, Revision};
 
 /// A batch takes no further change once it has this many changes or bytes.
@@ -101,7 +100,7 @@ impl Watch {
         let mut bytes = 0;
         for change in waiting.take(BATCH_CHANGES) {
             changes.push(change.clone());
-            bytes += change.entry.body.len();
+            bytes += change.bytes();
             if bytes >= BATCH_BYTES {
                 break;
             }
@@ -111,25 +110,22 @@ impl Watch {
         Ok(Source::Memory(changes))
     }
 
-    /// Reads one page of changes from the database, and moves the position past it.
+    /// Reads some changes that have left the window, and moves the position past them.
     async fn read_log(&self, probe: &Probe, until: Revision) -> Result<Vec<Arc<Change>>, Error> {
-        let prefix = self.subscription.prefix();
-        // No stored key has such a prefix, and the database would refuse the query.
-        if !is_storable(prefix) {
-            self.subscription.set_position(until);
-            return Ok(Vec::new());
+        let subscription = &self.subscription;
+        match self.view.replay(probe, subscription.prefix(), subscription.position(), until).await {
+            Ok(replayed) => {
+                subscription.set_position(replayed.through);
+                Ok(replayed.changes)
+            }
+            // If compaction has overtaken a running watch but not its view, the watcher was too slow.
+            Err(Error::Expired { floor, .. })
+                if self.has_returned_changes && floor <= probe.position.revision =>
+            {
+                Err(Error::Lagged)
+            }
+            Err(error) => Err(error),
         }
-        let position = self.subscription.position();
-        let page = self.view.replica().database.replay(probe, prefix, position, until).await?;
-
-        // If compaction has overtaken a running watch but not its view, the watcher was too slow.
-        let is_lagging = self.has_returned_changes && page.head.floor <= probe.position.revision;
-        match self.view.check_log_serves(probe, &page.head, position) {
-            Err(Error::Expired { .. }) if is_lagging => return Err(Error::Lagged),
-            outcome => outcome?,
-        }
-        self.subscription.set_position(page.through);
-        Ok(page.changes.into_iter().map(|logged| Arc::new(logged.into_change())).collect())
     }
 }
 

@@ -145,20 +145,24 @@ impl Window {
                 }
                 topic.recent.changes.push_back(change.clone());
             });
-            self.bytes += size_in_bytes(&change);
+            self.bytes += change.bytes();
             self.recent.changes.push_back(change);
         }
 
-        // The window's oldest change is also the oldest in each topic that has it.
-        while (self.recent.changes.len() > self.max_changes || self.bytes > self.max_bytes)
-            && let Some(oldest) = self.recent.evict_oldest()
-        {
-            self.bytes -= size_in_bytes(&oldest);
-            self.for_topics_of(&oldest.entry.key, |topic| drop(topic.recent.evict_oldest()));
-        }
-
+        self.evict_down_to(self.max_bytes);
         for changed in to_wake {
             changed.notify_waiters();
+        }
+    }
+
+    /// Drops the oldest changes until the rest fit into this many bytes. A watcher that needs them reads the log.
+    pub(super) fn evict_down_to(&mut self, bytes: usize) {
+        // The window's oldest change is also the oldest in each topic that has it.
+        while (self.recent.changes.len() > self.max_changes || self.bytes > bytes)
+            && let Some(oldest) = self.recent.evict_oldest()
+        {
+            self.bytes -= oldest.bytes();
+            self.for_topics_of(&oldest.entry.key, |topic| drop(topic.recent.evict_oldest()));
         }
     }
 
@@ -236,10 +240,6 @@ impl Window {
         }
         statistics
     }
-}
-
-fn size_in_bytes(change: &Change) -> usize {
-    change.entry.body.len() + change.previous.as_ref().map_or(0, |previous| previous.body.len())
 }
 
 #[cfg(test)]

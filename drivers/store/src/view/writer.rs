@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 
 use super::state::Phase;
-use super::{Shared, SyncGoal, View};
+use super::{Shared, SyncGoal, View, load};
 use crate::database::{Appended, CommitOutcome, Continuity, Probe};
+use crate::quota::Ledger;
 use crate::{Entry, Error, Operation, Revision, Snapshot, Transaction};
 
 const QUEUE: usize = 1024;
@@ -25,6 +26,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
+#[expect(clippy::large_enum_variant, reason = "nearly every job is a commit")]
 pub(super) enum Job {
     Commit(PendingCommit),
     Sync(PendingSync),
@@ -33,6 +35,8 @@ pub(super) enum Job {
 pub(super) struct PendingCommit {
     pub(super) transaction: Transaction,
     pub(super) reply: Reply<Revision>,
+    /// If the transaction is a group of updates, the reply to each of them, in the order of its writes.
+    pub(super) members: Vec<Reply<Revision>>,
     /// Keeps the view open even if the caller leaves. Otherwise a new view of the cluster could be loaded while
     /// this write is under way, and miss it.
     pub(super) _view: View,
@@ -42,6 +46,16 @@ pub(super) struct PendingSync {
     pub(super) goal: SyncGoal,
     /// `None` if nobody waits for the outcome.
     pub(super) reply: Option<Reply<()>>,
+}
+
+impl PendingCommit {
+    /// `outcome` has the revision of the first write.
+    fn answer(self, outcome: Result<Revision, Error>) {
+        for (offset, member) in (0..).zip(self.members) {
+            let _ = member.send(outcome.clone().map(|first| first + offset));
+        }
+        let _ = self.reply.send(outcome);
+    }
 }
 
 struct Writer {
@@ -63,7 +77,7 @@ impl Writer {
     async fn run(mut self) {
         loop {
             if self.commits.is_empty() {
-                let Some(job) = self.queue.recv().await else { return };
+                let Some(job) = self.queue.recv().await else { break };
                 self.accept(job);
             }
             self.accept_queued();
@@ -71,6 +85,7 @@ impl Writer {
                 self.fail_waiting(error);
             }
         }
+        load::free(self.shared.state.write().unload());
     }
 
     fn accept(&mut self, job: Job) {
@@ -129,7 +144,15 @@ impl Writer {
             SyncGoal::CatchUpTo(goal) => goal > revision,
             SyncGoal::Verify => true,
         };
-        self.phase() != Phase::Loaded || self.syncs.iter().any(is_unmet)
+        self.phase() != Phase::Loaded || self.syncs.iter().any(is_unmet) || self.may_pass_quota()
+    }
+
+    /// Whether a waiting transaction seems to lack room. Compaction or another replica may have made some, so the
+    /// view must ask the database before it refuses.
+    fn may_pass_quota(&self) -> bool {
+        let state = self.shared.state.read();
+        let mut ledger = Ledger::new(&state.snapshot, state.logged_bytes);
+        self.commits.iter().any(|pending| ledger.grant(pending.transaction.claim).is_err())
     }
 
     fn phase(&self) -> Phase {
@@ -148,9 +171,11 @@ impl Writer {
         self.shared.state.read().snapshot.clone()
     }
 
-    /// Takes the oldest transactions that can commit together, and fails those whose reads are already stale.
+    /// Takes the oldest transactions that can commit together, and fails those whose reads are already stale
+    /// and those that the quota has no room for.
     fn next_batch(&mut self) -> Vec<PendingCommit> {
         let current = self.snapshot();
+        let mut ledger = Ledger::new(&current, self.shared.state.read().logged_bytes);
         let mut batch = Vec::new();
         let mut deferred = Vec::new();
         let mut written = BTreeSet::new();
@@ -165,9 +190,11 @@ impl Writer {
             } else if transaction.depends_on(&written) {
                 // It read a key that this batch writes. Whether that is a conflict is known only after the commit.
                 deferred.push(pending);
+            } else if let Err(excess) = ledger.grant(transaction.claim) {
+                pending.answer(Err(Error::OverQuota(excess)));
             } else {
                 written.extend(transaction.writes.iter().map(|write| write.key.clone()));
-                bytes += transaction.writes.iter().map(|write| write.body.len()).sum::<usize>();
+                bytes += transaction.bytes();
                 batch.push(pending);
             }
         }
@@ -244,8 +271,9 @@ impl Writer {
 
         let mut revision = appended.after + 1;
         for pending in batch {
-            let _ = pending.reply.send(Ok(revision));
-            revision += pending.transaction.writes.len() as u64;
+            let writes = pending.transaction.writes.len() as u64;
+            pending.answer(Ok(revision));
+            revision += writes;
         }
     }
 
@@ -300,6 +328,10 @@ impl Writer {
                 self.apply(page.changes.into_iter().map(|logged| (logged.entry, logged.deleted)), token);
             }
 
+            if page.through == page.head.revision {
+                state.write().logged_bytes = page.logged_bytes;
+            }
+
             // The first page fixes the end. Otherwise a busy cluster could keep this loop going for ever.
             let end = match until {
                 Some(until) => until.min(page.head.revision),
@@ -328,10 +360,10 @@ impl Writer {
         if self.phase() == Phase::Rewound {
             replica.database.raise_past(cluster, self.revision()).await?;
         }
-        match replica.database.load(cluster).await {
+        match load::load(&self.shared).await {
             Ok(loaded) => {
-                let snapshot = Snapshot::loaded(loaded.position.revision, loaded.entries);
-                state.write().load(snapshot, loaded.position.token, loaded.floor);
+                let replaced = state.write().load(loaded);
+                load::free(replaced);
                 Ok(())
             }
             Err(Error::Removed) => {
@@ -345,6 +377,6 @@ impl Writer {
 
 fn fail(commits: impl IntoIterator<Item = PendingCommit>, error: &Error) {
     for pending in commits {
-        let _ = pending.reply.send(Err(error.clone()));
+        pending.answer(Err(error.clone()));
     }
 }

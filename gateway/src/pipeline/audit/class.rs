@@ -65,6 +65,6 @@ fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {
         // Every service account may read paths such as `/healthz`.
         None => exchange.method.is_safe(),
         // A dry run on a Secret answers with its content.
-        Some(target) => target.plural != "secrets" && is_dry_run(call, target, &exchange.body),
+        Some(target) => target.plural != "secrets" && is_dry_run(call, target, &exchange.body.bytes),
     }
 }

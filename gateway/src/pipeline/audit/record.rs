@@ -71,7 +71,7 @@ impl<'a> Record<'a> {
                 Scope::Cluster(id) => Some(clipped(id)),
                 Scope::Gateway | Scope::Fleet(_) => None,
             }),
-            action: call.and_then(|call| action(call, &exchange.body)),
+            action: call.and_then(|call| action(call, &exchange.body.bytes)),
             access: &exchange.effects.access_changes,
             code: exchange.code,
             micros: exchange.started.elapsed().as_micros(),

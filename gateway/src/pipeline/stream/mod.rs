@@ -1,6 +1,7 @@
 //! What outlives a response's headers: its body, or an upgraded connection.
 
 mod framing;
+mod pacing;
 
 use std::io;
 use std::pin::Pin;
@@ -23,10 +24,9 @@ use tokio_util::io::InspectWriter;
 use tower::BoxError;
 
 use self::framing::Framing;
+use self::pacing::Pacing;
 use super::limits::Permit;
 
-/// A larger piece of a body may wait in memory for long, if its reader is slow.
-const SMALL_PIECE_BYTES: usize = 16 << 10;
 /// How long a stream that must end may take to finish its last message.
 const ENDING_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -76,7 +76,9 @@ impl Supervision {
         }
         let has_events = self.is_watch && response.status().is_success();
         let framing = if has_events { Framing::of_watch(response.headers()) } else { None };
-        response.map(|body| Body::new(SupervisedBody { body, supervision: self, framing }))
+        response.map(|body| {
+            Body::new(SupervisedBody { body, supervision: self, framing, pacing: Pacing::default() })
+        })
     }
 
     fn join_connections(self, mut response: Response, caller: OnUpgrade) -> Response {
@@ -157,23 +159,12 @@ async fn rest_of_event(body: Body, framing: &mut Framing) -> Result<Vec<u8>, Box
     Ok(rest)
 }
 
-/// hyper drops a body once it has queued the last piece, so the permit travels with the bytes themselves.
-struct Unsent {
-    data: Bytes,
-    _permit: Option<Arc<Permit>>,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        &self.data
-    }
-}
-
 struct SupervisedBody {
     body: Body,
     supervision: Supervision,
     /// Set for a watch in a format that the gateway knows.
     framing: Option<Framing>,
+    pacing: Pacing,
 }
 
 impl HttpBody for SupervisedBody {
@@ -190,7 +181,18 @@ impl HttpBody for SupervisedBody {
             self.supervision.interrupted = None;
             let ending = ending(std::mem::take(&mut self.body), self.framing.take(), interruption);
             self.body = Body::from_stream(stream::once(ending));
+            // The end of a stream does not wait for room.
+            self.supervision.permit = None;
+            self.pacing = Pacing::default();
         }
+        // A body whose length is known is in memory already, or else is a cluster's and is relayed in small pieces.
+        let Self { body, supervision, pacing, .. } = &mut *self;
+        let _room = match &supervision.permit {
+            Some(permit) if body.size_hint().exact().is_none() => {
+                ready!(pacing.poll_turn(&permit.account, context))
+            }
+            _ => None,
+        };
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         if let Some(framing) = &mut self.framing
             && let Some(Ok(frame)) = &frame
@@ -198,11 +200,12 @@ impl HttpBody for SupervisedBody {
         {
             framing.pass(data);
         }
-        let hold_permit = |data: Bytes| match data.len() {
-            ..=SMALL_PIECE_BYTES => data,
-            _ => Bytes::from_owner(Unsent { data, _permit: self.supervision.permit.clone() }),
+        let Self { supervision, pacing, .. } = &mut *self;
+        let count = |data: Bytes| match &supervision.permit {
+            Some(permit) => pacing.count(data, permit),
+            None => data,
         };
-        let frame = frame.map(|frame| frame.map(|frame| frame.map_data(hold_permit)));
+        let frame = frame.map(|frame| frame.map(|frame| frame.map_data(count)));
         // Give the permit back before the caller has the whole answer. Their next request might otherwise be refused.
         if frame.is_none() || self.body.is_end_stream() {
             self.supervision.permit = None;

@@ -33,7 +33,8 @@ impl Site {
         let location = Location::Sqlite(folder.path().join("store.db"));
         let options = bcs_store::Options::new(location, Keyring::new([("key", [1; 32])]).unwrap());
         let store = Store::open(options).await.unwrap();
-        Self { mesos: Mesos::new(store.clone(), Default::default()), store, _folder: folder }
+        let capacity = Arc::new(bcs_limits::Capacity::new(1 << 30).unwrap());
+        Self { mesos: Mesos::new(store.clone(), Default::default(), capacity), store, _folder: folder }
     }
 
     /// A registry that learns of other replicas' writes only when it asks.

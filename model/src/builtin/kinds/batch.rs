@@ -26,6 +26,7 @@ pub(super) const JOB: Kind = Kind {
     warnings: warnings::of_workload,
     selectable_fields: &["status.successful"],
     selectable_value: |job, _| Some(job["status"]["succeeded"].as_i64().unwrap_or_default().to_string()),
+    selectable_sources: &["status.succeeded"],
     prepare: prepare_job,
     validate: validate_job,
     validate_status: |job, _| job.get("status").no_negative_fields(),

@@ -41,6 +41,7 @@ pub(super) const CORE_EVENT: Kind = Kind {
         "type",
     ],
     selectable_value: |event, field| if field == "source" { Some(component(event).into()) } else { None },
+    selectable_sources: &["reportingComponent"],
     validate: validate_core,
     columns: &[
         column("Last Seen", |row| {

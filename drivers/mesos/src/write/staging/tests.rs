@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::*;
 use crate::catalog::{Catalog, Compiled};
+use crate::memory::ObjectMemory;
 use crate::options::Options;
 use crate::stored;
 use crate::webhook::{Caller, Clients};
@@ -38,7 +39,8 @@ impl Site {
         let options = Options::default();
         let clients = Arc::new(Clients::new(options.webhook_addresses.clone()));
         let catalog = Catalog::new(None, Compiled::default(), Caller { view: view.clone(), clients });
-        let cluster = LoadedCluster::new(view, catalog, Arc::new(options), CancellationToken::new());
+        let memory = Arc::new(ObjectMemory::new(u64::MAX));
+        let cluster = LoadedCluster::new(view, catalog, Arc::new(options), memory, CancellationToken::new());
         let user = User { name: "alice".into(), ..User::default() };
         Self { cluster, user, _store: store, _folder: folder }
     }

@@ -26,12 +26,17 @@ const DEFAULT_PORT: u16 = 5432;
 ///
 /// At a stricter isolation level, a commit that has waited for a cluster's row fails instead of going on. The
 /// level is named here too, since a standby refuses any query at `serializable`.
+///
+/// `client_connection_check_interval` makes the server end a statement whose connection has been closed, which is
+/// what becomes of one whose caller has left. Servers before version 14, and those on some systems, refuse it.
 const SET_UP_SESSION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT pg_is_in_recovery(), current_setting('transaction_read_only') = 'on',
         CASE WHEN current_setting('default_transaction_isolation') <> 'read committed'
             THEN set_config('default_transaction_isolation', 'read committed', false) END,
         CASE WHEN current_setting('synchronous_commit') = 'off'
             THEN set_config('synchronous_commit', 'on', false) END;
+    DO $$ BEGIN PERFORM set_config('client_connection_check_interval', '100ms', false);
+        EXCEPTION WHEN OTHERS THEN NULL; END $$;
     COMMIT";
 
 /// Opens connections to the database that a URL names.

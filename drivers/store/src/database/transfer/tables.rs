@@ -9,7 +9,9 @@ use crate::Error;
 ///
 /// When a migration adds a table or a column, add it to [`copy`] too, but copy it only if the source's format has
 /// it. A restore always copies from the current format, but a backup may be taken before the upgrade.
-pub(super) const FORMAT: i64 = 2;
+pub(super) const FORMAT: i64 = 3;
+/// The first format that has `clusters.bytes`.
+const FORMAT_WITH_SIZES: i64 = 3;
 const ROWS_PER_INSERT: usize = 64;
 
 /// What a backup or restore carried over.
@@ -70,6 +72,15 @@ macro_rules! copy_table {
         }
         count
     }};
+}
+
+/// Sets `clusters.bytes` from the log, if the format has that column. Call it after the last change to a copy.
+pub(super) async fn count_bytes(mut store: AnyConnection<'_>, format: i64) -> Result<(), Error> {
+    if format >= FORMAT_WITH_SIZES {
+        let sql = "UPDATE clusters SET bytes = coalesce((SELECT sum(length(body)) FROM log WHERE cluster = uid), 0)";
+        with_connection!(store, store => _ = sqlx::query(sql).execute(&mut **store).await?);
+    }
+    Ok(())
 }
 
 /// Copies a store into a database whose tables are empty, apart from the one row of `meta`.

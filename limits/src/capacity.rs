@@ -1,0 +1,73 @@
+//! All that one process has to share out.
+
+use std::io;
+use std::num::NonZeroUsize;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+
+use crate::{Limit, Resource, Usage};
+
+/// How far the threads for long computations stand back. At this value the kernel gives one of them a third of an
+/// ordinary thread's time, so that short requests overtake it and it still gets on when the machine is busy.
+const NICENESS: i32 = 5;
+
+/// The limits on a process's memory and processors.
+pub struct Capacity {
+    /// The memory that the process may use, besides the objects of the clusters that are in use.
+    pub memory_budget: u64,
+    /// See [`Resource::Transit`].
+    pub transit: Limit,
+    /// See [`Resource::Unsent`].
+    pub unsent: Limit,
+    pub(crate) working: Limit,
+    pub(crate) processor: Limit,
+    /// Only its pool of blocking threads is used. It is `None` while it is being dropped.
+    threads: Option<Runtime>,
+}
+
+impl Capacity {
+    /// Each of the three sorts of memory in flight gets a quarter of the budget. The rest is for caches.
+    pub fn new(memory_budget: u64) -> io::Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = Builder::new_current_thread()
+            .thread_name("bcs-long-work")
+            // On Linux this concerns the calling thread alone. If it is refused, the thread still does its work.
+            .on_thread_start(|| _ = rustix::process::nice(NICENESS))
+            .build()?;
+        Ok(Self {
+            memory_budget,
+            transit: Limit::new(Resource::Transit, memory_budget / 4),
+            unsent: Limit::new(Resource::Unsent, memory_budget / 4),
+            working: Limit::new(Resource::Working, memory_budget / 4),
+            // A party gets half of a limit, so one that is alone can use every core. A computation cannot be
+            // interrupted, so the other half lets other parties start theirs meanwhile.
+            processor: Limit::new(Resource::Processor, 2 * cores.max(2) as u64),
+            threads: Some(threads),
+        })
+    }
+
+    /// The figures of each limit.
+    pub fn usage(&self) -> [Usage; 4] {
+        [&self.transit, &self.working, &self.unsent, &self.processor].map(Limit::usage)
+    }
+
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        match &self.threads {
+            Some(threads) => threads.spawn_blocking(work),
+            None => tokio::task::spawn_blocking(work),
+        }
+    }
+}
+
+impl Drop for Capacity {
+    fn drop(&mut self) {
+        // Dropping a runtime waits for its threads, which async code must not do.
+        if let Some(threads) = self.threads.take() {
+            threads.shutdown_background();
+        }
+    }
+}
