@@ -5,6 +5,7 @@
 
 mod events;
 mod json;
+mod long_keys;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::collections::HashSet;
 use base64::engine::{Engine, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Number, Value};
 
+use self::long_keys::WithExplicitKeys;
 use crate::field::{MAX_ERRORS, Path};
 
 /// How deeply objects and lists may nest. It leaves room, below the 127 levels that common JSON readers
@@ -124,7 +126,7 @@ pub fn utf8(bytes: &[u8]) -> Result<&str, Error> {
 /// Writes YAML that [`yaml`] and kubectl read back as the same value.
 pub fn to_yaml(value: &Value) -> String {
     // JSON is YAML too, and the writer has no reason to refuse what JSON can hold.
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value}\n"))
+    serde_saphyr::to_string(&WithExplicitKeys(value)).unwrap_or_else(|_| format!("{value}\n"))
 }
 
 /// How deeply a value nests: 0 for a scalar, 1 for an empty object.

@@ -174,6 +174,22 @@ fn written_values_read_back_the_same() {
 }
 
 #[test]
+fn long_keys_read_back_the_same() {
+    for piece in
+        ["a", "é", "中", "😀", "中 ", "中\n", "é\"", "\u{1b}", "é\u{1b}", "\u{85}", "\u{2028}", "\u{fffe}"]
+    {
+        for count in [56, 57, 85, 170, 171, 257, 342, 513, 1022, 1024, 1025] {
+            let key = piece.repeat(count);
+            for inner in [json!(1), json!("a\nb\n"), json!({}), json!([1, [2]]), json!({"a": 1, &key: [1]})] {
+                let value = json!({&key: inner, "list": [{&key: inner}, {"": 1, &key: inner, "😁": 2}]});
+                let written = to_yaml(&value);
+                assert_eq!(yaml(written.as_bytes()).map(|read| read.value), Ok(value), "{written}");
+            }
+        }
+    }
+}
+
+#[test]
 fn damaged_text_is_read_or_refused_on_one_of_its_lines() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..2000 {
