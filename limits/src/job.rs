@@ -240,6 +240,12 @@ pub async fn reserve_transit(bytes: usize) -> Result<Option<Permit>, Busy> {
     Box::pin(reserve(|capacity| &capacity.transit, bytes)).await
 }
 
+/// Like [`reserve_transit`], for bytes that have arrived already. It refuses at once, since to wait would be to hold them.
+pub fn take_transit(bytes: usize) -> Result<Option<Permit>, Busy> {
+    let Some(Account { capacity, party, .. }) = Account::current() else { return Ok(None) };
+    capacity.transit.try_acquire(party, bytes as u64).map(Some)
+}
+
 /// Waits for room to parse or rewrite an object. Hold the permit for as long as what is made of the object.
 pub async fn reserve_working(bytes: usize) -> Result<Option<Permit>, Busy> {
     Box::pin(reserve(|capacity| &capacity.working, bytes)).await

@@ -6,7 +6,7 @@
 //! | Before it | It calls |
 //! |---|---|
 //! | Computes for long | [`step_aside`], or [`pace`] in a loop |
-//! | Holds many bytes that pass through the gateway | [`reserve_transit`] |
+//! | Holds many bytes that pass through the gateway | [`reserve_transit`] or [`take_transit`] |
 //! | Parses or rewrites a large object | [`reserve_working`] |
 //! | Uses another resource, such as a database connection | [`acquire`] |
 //!
@@ -24,6 +24,7 @@ mod party;
 pub use capacity::Capacity;
 pub use job::{
     Account, acquire, aside, charge_to, pace, reserve_transit, reserve_working, step_aside, stop_refusing,
+    take_transit,
 };
 pub use limit::{Busy, Limit, Permit, Resource, Usage};
 pub use party::Party;

@@ -142,6 +142,40 @@ async fn a_long_key_is_cut_and_the_path_below_it_is_kept() {
 }
 
 #[tokio::test]
+async fn a_wide_pattern_on_a_long_text_is_refused_unsearched() {
+    let wide = format!("{}[xy]", "p*".repeat(12_500));
+    let long = || holding("p".repeat(1_000_000).into());
+    let (_gateway, api) = with_spec(json!({"type": "string", "pattern": wide})).await;
+    assert_refused(api.post(WIDGETS, &long()).await, 422, "too much work");
+    api.post(&format!("{WIDGETS}?dryRun=All"), &holding("ppx".into())).await.ok();
+
+    redefine(&api, "spec", json!({"type": "string", "not": {"pattern": wide}})).await;
+    assert_refused(api.post(WIDGETS, &long()).await, 422, "too much work");
+
+    let rule = json!({"rule": "self.matches('p{1000}q{1000}r{1000}s{1000}')"});
+    let checked = json!({"type": "string", "maxLength": 1_000_000, "x-kubernetes-validations": [rule]});
+    redefine(&api, "spec", checked).await;
+    assert_refused(api.post(WIDGETS, &long()).await, 422, "cost");
+}
+
+#[tokio::test]
+async fn a_stored_object_that_is_too_costly_to_check_stays_writable_elsewhere() {
+    let (_gateway, api) = with_spec(open()).await;
+    api.post(WIDGETS, &holding(json!({"long": "p".repeat(1_000_000), "size": 1}))).await.ok();
+    let wide = json!({"type": "string", "pattern": "p*".repeat(12_500)});
+    let fields = json!({"long": wide, "size": {"type": "integer", "maximum": 5}});
+    redefine(&api, "spec", json!({"type": "object", "properties": fields})).await;
+
+    api.merge(&at("a"), &json!({"spec": {"size": 2}})).await.ok();
+    assert_refused(api.merge(&at("a"), &json!({"spec": {"size": 6}})).await, 422, "spec.size");
+    assert_refused(
+        api.merge(&at("a"), &json!({"spec": {"long": "q".repeat(1_000_000)}})).await,
+        422,
+        "too much work",
+    );
+}
+
+#[tokio::test]
 async fn patterns_from_an_object_pay_for_their_size() {
     let mut patterns =
         json!({"type": "array", "maxItems": 5000, "items": {"type": "string", "maxLength": 20}});

@@ -107,6 +107,41 @@ async fn a_history_larger_than_the_budget_for_it_is_sent_whole() {
 }
 
 #[tokio::test]
+async fn a_list_of_an_earlier_revision_counts_the_objects_that_it_keeps_in_memory() {
+    let gateway = Gateway::builder().flags(&SMALL_BUDGET).start().await;
+    let local = gateway.cluster("local");
+    let ann = gateway.user_with_role("ann", "viewer", "local").await;
+    for _ in 0..20 {
+        local.post(MAPS, &large_map()).await.ok();
+    }
+    let before = local.get(MAPS).await.ok();
+    local.delete(MAPS).await.ok();
+    let revision = before.str_at(&["metadata", "resourceVersion"]);
+    let earlier = format!("{MAPS}?resourceVersion={revision}&resourceVersionMatch=Exact");
+
+    let unread = reconnected(&ann).request("GET", &earlier).send().await.unwrap();
+    assert_busy(ann.get(&earlier).await, "bytes_in_transit");
+    assert!(unread.json::<Value>().await.unwrap() == before);
+    until("the room to come back", async || ann.get(&earlier).await.code == 200).await;
+}
+
+#[tokio::test]
+async fn a_fleet_refuses_a_get_whose_answers_pass_the_share_and_leaves_no_member_out() {
+    let gateway = Gateway::builder().flags(&SMALL_BUDGET).start().await;
+    gateway.create("Fleet", "everything", json!({"selector": {}})).await.ok();
+    let mut map = large_map();
+    map["metadata"] = json!({"name": "large"});
+    let path = format!("/fleets/everything{MAPS}/large");
+    gateway.cluster("local").post(MAPS, &map).await.ok();
+    assert_eq!(gateway.api.get(&path).await.ok()["data"], map["data"]);
+
+    for number in 0..12 {
+        gateway.add_mesos(&format!("c{number}")).await.post(MAPS, &map).await.ok();
+    }
+    assert_busy(gateway.api.get(&path).await, "bytes_in_transit");
+}
+
+#[tokio::test]
 async fn over_its_budget_the_gateway_unloads_unused_clusters_and_loses_nothing() {
     let gateway = Gateway::builder().flags(&SMALL_BUDGET).start().await;
     let local = gateway.cluster("local");
@@ -151,5 +186,5 @@ async fn slow_reads_of_history_take_a_share_of_the_connections_and_end_with_thei
     drop(callers);
     until("the statements to end", async || blocked_statements(&database).await == "0").await;
     locker.close().await.unwrap();
-    ann.get(&history).await.ok();
+    until("the connections to come back", async || ann.get(&history).await.code == 200).await;
 }

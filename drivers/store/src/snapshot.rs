@@ -3,6 +3,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bcs_limits::{Busy, Permit};
 use bytes::Bytes;
 use imbl::OrdMap;
 
@@ -10,6 +11,9 @@ use crate::Revision;
 
 /// The memory that an entry takes besides its body: its key, its place in the map, and the allocator's rounding.
 const BYTES_AROUND_BODY: u64 = 300;
+
+/// An earlier snapshot that has brought back no more than this is free for its reader.
+const UNCHARGED_BYTES: usize = 256 << 10;
 
 /// A key's value as one change left it.
 #[derive(Clone, PartialEq, Eq)]
@@ -62,6 +66,10 @@ pub struct Snapshot {
     /// Each load from the database starts a new generation. A restore may lie between two loads, so revisions can
     /// be compared only within one generation.
     generation: u64,
+    /// The size of the bodies that a rewind has brought back. Nothing else may be keeping those in memory.
+    rewound_bytes: usize,
+    /// The share of memory that they count against.
+    room: Option<Arc<Permit>>,
 }
 
 impl Snapshot {
@@ -115,6 +123,11 @@ impl Snapshot {
         self.bytes + self.entries.len() as u64 * BYTES_AROUND_BODY
     }
 
+    /// The share of memory that a snapshot of an earlier revision takes. Keep it for as long as any of its entries.
+    pub fn room(&self) -> Option<Arc<Permit>> {
+        self.room.clone()
+    }
+
     /// Sets a key's entry, and returns the one that it had.
     pub(crate) fn insert(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
         let key = entry.key.clone();
@@ -159,12 +172,21 @@ impl Snapshot {
     /// Goes back to `revision`. `earlier` must list every key that has changed since then.
     pub(crate) fn rewind(&mut self, revision: Revision, earlier: Undo) {
         self.revision = revision;
+        self.rewound_bytes = earlier.iter().flat_map(|(_, entry)| entry).map(|entry| entry.body.len()).sum();
         for (key, entry) in earlier {
             match entry {
                 Some(entry) => self.insert(entry),
                 None => self.remove(&key),
             };
         }
+    }
+
+    /// Counts the bodies that a rewind has brought back against the caller, for as long as it keeps this snapshot.
+    pub(crate) fn charged(self) -> Result<Self, Busy> {
+        if self.rewound_bytes <= UNCHARGED_BYTES {
+            return Ok(self);
+        }
+        Ok(Self { room: bcs_limits::take_transit(self.rewound_bytes)?.map(Arc::new), ..self })
     }
 }
 

@@ -45,6 +45,11 @@ impl Meter {
         self.add_effort(bytes / 16)
     }
 
+    /// Accounts for searching a text. Few searches come near their most steps, so those are priced low.
+    pub(super) fn search(&mut self, matcher: &Matcher, text: &str) -> Result<(), EvalError> {
+        self.add_effort((matcher.most_steps(text) / 16).try_into().unwrap_or(usize::MAX))
+    }
+
     /// Accounts for memory before it is taken, so the limit on effort is also one on memory.
     pub(super) fn allocate(&mut self, bytes: usize) -> Result<(), EvalError> {
         self.add_effort(bytes)

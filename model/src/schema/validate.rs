@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
+use super::effort::{self, Effort};
 use super::ratchet::OldItems;
 use super::{Additional, Schema, Type, format, number};
 use crate::field::{FieldError, MAX_ERRORS, MAX_KEY_CHARS, Path, Problem};
@@ -14,12 +15,18 @@ use crate::json::Object;
 impl Schema {
     /// Every keyword that `value` breaks, except within the parts that are the same in `old`.
     pub(crate) fn validate(&self, value: &Value, old: Option<&Value>, path: &Path) -> Vec<FieldError> {
-        Walk::new(Subject::Object).run(self, value, old, path)
+        let effort = Effort::default();
+        let errors = Walk::new(Subject::Object, &effort).run(self, value, old, path);
+        if !effort.is_exceeded() || old.is_none() {
+            return errors;
+        }
+        // A stored object must stay writable, if only to remove its finalizers. So what has changed is checked alone.
+        Walk::new(Subject::Changes, &Effort::default()).run(self, value, old, path)
     }
 
     /// Every keyword that a default breaks.
     pub(crate) fn validate_default(&self, default: &Value, path: &Path) -> Vec<FieldError> {
-        Walk::new(Subject::Default).run(self, default, None, path)
+        Walk::new(Subject::Default, &Effort::default()).run(self, default, None, path)
     }
 }
 
@@ -27,20 +34,24 @@ impl Schema {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Subject {
     Object,
+    /// An object, without the parts that are the same in the old one.
+    Changes,
     Default,
 }
 
-struct Walk {
+struct Walk<'a> {
     subject: Subject,
+    /// It is shared with the walks of alternatives.
+    effort: &'a Effort,
     errors: Vec<FieldError>,
     /// How much of the schema applied. When no alternative holds, the errors of the one with the
     /// highest score are reported, so the weights are Kubernetes'.
     score: usize,
 }
 
-impl Walk {
-    fn new(subject: Subject) -> Self {
-        Self { subject, errors: Vec::new(), score: 0 }
+impl<'a> Walk<'a> {
+    fn new(subject: Subject, effort: &'a Effort) -> Self {
+        Self { subject, effort, errors: Vec::new(), score: 0 }
     }
 
     fn run(mut self, schema: &Schema, value: &Value, old: Option<&Value>, base: &Path) -> Vec<FieldError> {
@@ -74,6 +85,25 @@ impl Walk {
         if before >= MAX_ERRORS {
             return;
         }
+        let is_unchanged = || old.is_some_and(|old| schema.unchanged(value, old));
+        if self.subject == Subject::Changes && is_unchanged() {
+            return;
+        }
+        if self.effort.covers_node(schema, value) {
+            self.keywords(schema, value, old, path);
+        }
+        // This is said at every level, so that no `not` or `anyOf` above takes an unfinished check for a verdict.
+        if self.effort.is_exceeded() {
+            self.errors.truncate(before);
+            self.errors.push(FieldError::invalid(Path::Root, "", effort::EXCEEDED));
+        }
+        // Ratcheting: an update is not refused for a value that it leaves unchanged.
+        if self.errors.len() > before && is_unchanged() {
+            self.errors.truncate(before);
+        }
+    }
+
+    fn keywords(&mut self, schema: &Schema, value: &Value, old: Option<&Value>, path: &Path) {
         self.json_type(schema, value, path);
         if !value.is_null() {
             self.score += 4;
@@ -95,19 +125,15 @@ impl Walk {
             let allowed: Vec<_> = allowed.iter().map(spelled).collect();
             self.errors.push(FieldError::not_supported(path, value.clone(), &allowed));
         }
-        // Ratcheting: an update is not refused for a value that it leaves unchanged.
-        if self.errors.len() > before && old.is_some_and(|old| schema.unchanged(value, old)) {
-            self.errors.truncate(before);
-        }
     }
 
     fn json_type(&mut self, schema: &Schema, value: &Value, path: &Path) {
         let checks = &schema.checks;
-        let is_int_or_string = self.subject == Subject::Object && schema.int_or_string;
+        let is_int_or_string = self.subject != Subject::Default && schema.int_or_string;
         let wanted = if is_int_or_string { &[Type::Integer, Type::String] } else { schema.ty.as_slice() };
         let has_format = match self.subject {
             Subject::Default => checks.format.is_some(),
-            Subject::Object => checks.format_check.is_some(),
+            Subject::Object | Subject::Changes => checks.format_check.is_some(),
         };
         let takes_numbers = wanted.contains(&Type::Integer) || wanted.contains(&Type::Number);
         let is_untyped = wanted.is_empty() && checks.unknown_type.is_none();
@@ -161,7 +187,7 @@ impl Walk {
         {
             self.invalid(path, text, format!("should be at least {least} chars long"));
         } else if let Some(pattern) = &checks.pattern
-            && let Some(why) = pattern.mismatch(text)
+            && let Some(why) = pattern.mismatch(text, self.effort)
         {
             self.invalid(path, text, why);
         }
@@ -225,9 +251,9 @@ impl Walk {
     /// Checks `anyOf`, `oneOf`, `allOf` and `not`.
     fn combinations(&mut self, schema: &Schema, value: &Value, path: &Path) {
         let checks = &schema.checks;
-        let subject = self.subject;
+        let Self { subject, effort, .. } = *self;
         let attempt = |branch: &Schema| {
-            let mut walk = Walk::new(subject);
+            let mut walk = Walk::new(subject, effort);
             walk.node(branch, value, None, path);
             walk
         };
@@ -281,13 +307,13 @@ impl Walk {
     }
 
     /// Takes over a branch's errors and score.
-    fn absorb(&mut self, branch: Walk) {
+    fn absorb(&mut self, branch: Self) {
         self.errors.extend(branch.errors);
         self.score += branch.score;
     }
 
     /// Takes over the first of the failing branches with the highest score.
-    fn absorb_closest(&mut self, failing: Vec<Walk>) {
+    fn absorb_closest(&mut self, failing: Vec<Self>) {
         if let Some(closest) = failing.into_iter().min_by_key(|walk| std::cmp::Reverse(walk.score)) {
             self.absorb(closest);
         }

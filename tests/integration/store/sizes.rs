@@ -88,7 +88,6 @@ async fn the_count_of_bytes_follows_every_change_of_the_log(site: Site) {
     put(&view, "gone", "body").await;
     delete(&view, "gone", PLAIN).await;
     let mut before = counted().await;
-    assert_eq!(view.logged_bytes(), before as u64);
     let mut assert_less = |now: i64| assert!(now < std::mem::replace(&mut before, now));
 
     site.age(Duration::from_hours(1)).await;
@@ -106,4 +105,5 @@ async fn the_count_of_bytes_follows_every_change_of_the_log(site: Site) {
     backup(&site.location, &file).await.unwrap();
     restore(&file, &site.location, "ours", &keys(&[1]), IfUsed::Replace).await.unwrap();
     assert_eq!(counted().await, before);
+    assert_eq!(site.open().await.1.logged_bytes(), before as u64);
 }

@@ -24,6 +24,7 @@ pub(super) struct Selection {
     rest: Option<(Snapshot, Option<Arc<str>>)>,
     /// Set if a conversion webhook has been called. The entries are then as they are served.
     converted: Option<Converted>,
+    _snapshot_room: Option<Arc<Permit>>,
 }
 
 struct Converted {
@@ -37,8 +38,9 @@ impl Selection {
         if filter.kind.has_conversion_webhook() {
             return Self::first(&snapshot, filter, after, usize::MAX).await;
         }
+        let _snapshot_room = snapshot.room();
         let rest = Some((snapshot, after.map(Into::into)));
-        Ok(Self { filter, found: Vec::new().into_iter(), rest, converted: None })
+        Ok(Self { filter, found: Vec::new().into_iter(), rest, converted: None, _snapshot_room })
     }
 
     /// The first `limit` matching objects after a key. They are all found at once, and [`Self::found`] has them.
@@ -81,7 +83,13 @@ impl Selection {
                 break;
             }
         }
-        Ok(Self { filter, found: selected.into_iter(), rest: None, converted })
+        Ok(Self {
+            filter,
+            found: selected.into_iter(),
+            rest: None,
+            converted,
+            _snapshot_room: snapshot.room(),
+        })
     }
 
     /// The entries that have been found and not yet served.

@@ -147,6 +147,8 @@ impl Database {
             signed(revision),
         );
         let head = rows.first().map(|row| row.head).unwrap_or_default();
+        // Without this, callers' rows could pile up while they wait for the processor.
+        let _room = bcs_limits::take_transit(rows.iter().flat_map(|row| &row.body).map(Vec::len).sum())?;
         let mut earlier = Vec::with_capacity(rows.len());
         for row in rows {
             bcs_limits::pace().await?;

@@ -92,8 +92,8 @@ impl View {
         self.state().read().snapshot.clone()
     }
 
-    /// The size of the cluster's bodies in the log, history included. It does no I/O, so it may still count some
-    /// that were deleted after the last round of compaction.
+    /// The size of the cluster's bodies in the log, history included. It does no I/O, so until the next round of
+    /// compaction it may count bodies that were deleted, and leave out the few bytes that encryption adds to each.
     pub fn logged_bytes(&self) -> u64 {
         self.state().read().logged_bytes
     }
@@ -123,7 +123,7 @@ impl View {
             let state = self.state().read();
             state.check_serves(revision)?;
             if let Some(snapshot) = state.cached_snapshot(revision) {
-                return Ok(snapshot);
+                return Ok(snapshot.charged()?);
             }
             (state.snapshot.clone(), state.probe(self.id().uid), state.window.undo_to(revision))
         };
@@ -141,7 +141,7 @@ impl View {
         }
         snapshot.rewind(revision, undo);
         self.state().write().cache_snapshot(snapshot.clone());
-        Ok(snapshot)
+        Ok(snapshot.charged()?)
     }
 
     /// Commits, and returns the revision of the first write; the others follow it by one each.

@@ -12,6 +12,7 @@ use super::jobs::in_parallel;
 use super::member_list::Form;
 use super::merge::MergedList;
 use super::readable::Readable;
+use super::source::Got;
 
 /// A table has a row for each cluster with an object of that name. An object is returned only if one cluster has it.
 pub(super) async fn get(
@@ -23,11 +24,17 @@ pub(super) async fn get(
     let mut answers = in_parallel(sources.iter().map(|source| source.clone().get(form)).collect());
     let mut found = MergedList::default();
     let mut holders = Vec::new();
+    let mut held = Vec::new();
     for source in &sources {
         let Some(answer) = answers.next().await else { break };
-        if let Some(list) = tally.count(source.id(), answer) {
-            holders.push(source.id());
-            found.add(list);
+        match tally.count(source.id(), answer) {
+            Some(Got::Object { list, room }) => {
+                holders.push(source.id());
+                found.add(list);
+                held.push(room);
+            }
+            Some(Got::NoRoom(busy)) => return Err(bcs_mesos::too_busy(busy)),
+            None => {}
         }
     }
     let warnings = tally.warnings_or_refusal()?;

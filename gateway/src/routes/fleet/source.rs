@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_limits::{Busy, Permit};
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use futures_util::StreamExt;
@@ -52,6 +53,17 @@ pub(super) enum Listed {
     TooLong {
         start: Vec<u8>,
     },
+}
+
+/// A successful answer to a get.
+pub(super) enum Got {
+    Object {
+        list: MemberList,
+        /// The caller's share of memory that it takes.
+        room: Vec<Permit>,
+    },
+    /// It was not read to its end, which is no failure of the member.
+    NoRoom(Busy),
 }
 
 impl Source {
@@ -124,10 +136,28 @@ impl Source {
         self.uri(&self.path(), &query)
     }
 
-    pub(super) async fn get(self, form: Form) -> Result<MemberList, Status> {
-        let answer = self.read(self.selecting(form, Vec::new())?, form.media_type()).await?;
-        before_parsing(answer.body()).await?;
-        MemberList::of_one(answer.body(), self.id(), form)
+    pub(super) async fn get(self, form: Form) -> Result<Got, Status> {
+        let uri = self.selecting(form, Vec::new())?;
+        let reading = async {
+            let mut chunks = self.send(uri, form.media_type()).await?.into_body().into_data_stream();
+            let mut json = Vec::new();
+            let mut room = Vec::new();
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(broken_off)?;
+                match bcs_limits::take_transit(chunk.len()) {
+                    Ok(permit) => room.extend(permit),
+                    Err(busy) => return Ok(Err(busy)),
+                }
+                json.extend_from_slice(&chunk);
+            }
+            Ok(Ok((json, room)))
+        };
+        let (json, room) = match self.in_time(reading).await? {
+            Ok(read) => read,
+            Err(busy) => return Ok(Got::NoRoom(busy)),
+        };
+        before_parsing(&json).await?;
+        Ok(Got::Object { list: MemberList::of_one(&json, self.id(), form)?, room })
     }
 
     /// A member that lacks the kind answers 404, and counts as empty. One that has the kind at another version says
@@ -248,13 +278,15 @@ async fn read_up_to(body: Body, cap: usize) -> Result<Vec<u8>, Status> {
     while bytes.len() < cap
         && let Some(chunk) = chunks.next().await
     {
-        let chunk = chunk.map_err(|error| {
-            tracing::warn!(%error, "cannot read a cluster's answer");
-            Status::new(Reason::InternalError, "the cluster's answer cannot be read")
-        })?;
+        let chunk = chunk.map_err(broken_off)?;
         bytes.extend_from_slice(&chunk[..chunk.len().min(cap - bytes.len())]);
     }
     Ok(bytes)
+}
+
+fn broken_off(error: axum::Error) -> Status {
+    tracing::warn!(%error, "cannot read a cluster's answer");
+    Status::new(Reason::InternalError, "the cluster's answer cannot be read")
 }
 
 /// Kubernetes throttles with plain text, so the pause may be in the header alone.

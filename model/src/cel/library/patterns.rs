@@ -29,15 +29,20 @@ impl Pattern {
     }
 }
 
-/// Runs `search` with the compiled form of a pattern.
+/// Runs `search` with the compiled form of a pattern, once it has paid for searching `text`.
 ///
 /// A literal is in the cache of patterns. Any other comes from an object, and is kept only for that object, so that
 /// objects cannot push their schemas' patterns out of the cache.
 fn with_matcher<T>(
+    text: &str,
     pattern: &Val,
     meter: &mut Meter,
     search: impl FnOnce(&Matcher, &mut Meter) -> Result<T, EvalError>,
 ) -> Result<T, EvalError> {
+    let search = |matcher: &Matcher, meter: &mut Meter| {
+        meter.search(matcher, text)?;
+        search(matcher, meter)
+    };
     match pattern {
         Val::Pattern(pattern) => {
             let kept = pattern.compiled.get_if_kept();
@@ -97,20 +102,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn matches<'a>(text: &str, pattern: &Val, meter: &mut Meter) -> EvalResult<'a> {
-    with_matcher(pattern, meter, |matcher, _| Ok(Val::Bool(matcher.is_match(text))))
+    with_matcher(text, pattern, meter, |matcher, _| Ok(Val::Bool(matcher.is_match(text))))
 }
 
 fn find<'a>(text: &str, pattern: &Val, meter: &mut Meter) -> EvalResult<'a> {
-    with_matcher(pattern, meter, |matcher, meter| new_string(matcher.find(text).unwrap_or(""), meter))
+    with_matcher(text, pattern, meter, |matcher, meter| new_string(matcher.find(text).unwrap_or(""), meter))
 }
 
 /// Each search may read to the end of the text, however early it matches.
 fn find_all<'a>(text: &str, pattern: &Val, limit: Limit, meter: &mut Meter) -> EvalResult<'a> {
-    with_matcher(pattern, meter, |matcher, meter| {
+    with_matcher(text, pattern, meter, |matcher, meter| {
         matcher.with_matches(text, |matches| {
             let mut all = Vec::new();
             for found in matches.take(limit.count_in(text)) {
-                meter.scan(text.len() - found.start)?;
+                let rest = &text[found.start..];
+                meter.scan(
+                    rest.len().max(usize::try_from(matcher.most_steps(rest) / 64).unwrap_or(usize::MAX)),
+                )?;
                 all.push(&text[found]);
             }
             new_string_list(all.into_iter(), meter)

@@ -8,6 +8,7 @@ use regex_automata::meta::{self, Regex};
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::util::iter::Searcher;
 use regex_automata::util::pool::Pool;
+use regex_syntax::hir::{Hir, HirKind};
 
 use super::alphabet::Alphabet;
 
@@ -28,12 +29,14 @@ pub struct Matcher {
     /// The regex has such a pool too, but gives no way to limit what stays in it.
     scratch: Pool<Scratch>,
     most_scratch_bytes: usize,
+    width: u64,
 }
 
 impl Matcher {
     /// Compiles an expression in Rust's syntax. Returns `None` if its program would take more than `bytes`.
     pub(super) fn new(translated: &str, bytes: usize) -> Option<Self> {
         let mut pattern = regex_syntax::parse(translated).ok()?;
+        let width = width_of(&pattern);
         let alphabet = Alphabet::of(&pattern);
         if let Some(alphabet) = &alphabet {
             pattern = alphabet.reduce_pattern(pattern);
@@ -45,7 +48,7 @@ impl Matcher {
             .hybrid_cache_capacity(MOST_DFA_BYTES);
         let regex = Regex::builder().configure(config).build_from_hir(&pattern).ok()?;
         let most_scratch_bytes = LEAST_SCRATCH_BYTES + 2 * regex.memory_usage();
-        Some(Self { regex, alphabet, scratch: Pool::new(|| None), most_scratch_bytes })
+        Some(Self { regex, alphabet, scratch: Pool::new(|| None), most_scratch_bytes, width })
     }
 
     /// Whether the pattern matches anywhere in `text`.
@@ -75,6 +78,11 @@ impl Matcher {
                 Some(offsets.advance_to(found.start())..offsets.advance_to(found.end()))
             }))
         })
+    }
+
+    /// The most steps that searching `text` takes, each of some nanoseconds. Most searches take far fewer.
+    pub(crate) fn most_steps(&self, text: &str) -> u64 {
+        self.width.saturating_mul(text.len() as u64)
     }
 
     /// The bytes that the program takes.
@@ -108,6 +116,22 @@ impl Matcher {
             *pooled = None;
         }
         result
+    }
+}
+
+/// How many places in a pattern a search may have to try for one character of a text.
+fn width_of(pattern: &Hir) -> u64 {
+    match pattern.kind() {
+        HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
+        HirKind::Literal(literal) => literal.0.len() as u64,
+        HirKind::Capture(group) => width_of(&group.sub),
+        HirKind::Repetition(repetition) => {
+            let copies = repetition.max.unwrap_or(repetition.min).max(1);
+            width_of(&repetition.sub).saturating_mul(copies.into())
+        }
+        HirKind::Concat(parts) | HirKind::Alternation(parts) => {
+            parts.iter().map(width_of).fold(0, u64::saturating_add)
+        }
     }
 }
 

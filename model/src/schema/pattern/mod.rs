@@ -10,6 +10,7 @@ mod translate;
 pub(crate) use self::cache::Cached;
 pub use self::matcher::Matcher;
 use self::translate::translate;
+use super::effort::Effort;
 
 pub(crate) const MOST_COMPILED_BYTES: usize = 64 << 20;
 const TOO_LARGE: &str = "error parsing regexp: expression too large";
@@ -44,11 +45,13 @@ impl Pattern {
         source.len() > 64 || ["{", r"\p", r"\P"].iter().any(|mark| source.contains(mark))
     }
 
-    /// Why `text` does not match, if it does not.
-    pub(super) fn mismatch(&self, text: &str) -> Option<String> {
+    /// Why `text` does not match, if it does not. A search that the effort does not cover is not made.
+    pub(super) fn mismatch(&self, text: &str, effort: &Effort) -> Option<String> {
         let source = self.0.source();
-        match self.0.get().matcher() {
-            Ok(matcher) if matcher.is_match(text) => None,
+        let kept = self.0.get_if_kept();
+        let compiles = kept.is_none();
+        match kept.unwrap_or_else(|| self.0.get()).matcher() {
+            Ok(matcher) if !effort.covers_search(matcher, text, compiles) || matcher.is_match(text) => None,
             Ok(_) => Some(format!("should match '{source}'")),
             Err(why) => Some(format!("should match '{source}', but the pattern is invalid: {why}")),
         }
