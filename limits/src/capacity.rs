@@ -20,6 +20,8 @@ pub struct Capacity {
     pub transit: Limit,
     /// See [`Resource::Unsent`].
     pub unsent: Limit,
+    /// See [`Resource::Sending`].
+    pub sending: Limit,
     pub(crate) working: Limit,
     pub(crate) processor: Limit,
     /// Only its pool of blocking threads is used. It is `None` while it is being dropped.
@@ -43,13 +45,14 @@ impl Capacity {
             // A party gets half of a limit, so one that is alone can use every core. A computation cannot be
             // interrupted, so the other half lets other parties start theirs meanwhile.
             processor: Limit::new(Resource::Processor, 2 * cores.max(2) as u64),
+            sending: Limit::new(Resource::Sending, 2 * cores.max(2) as u64),
             threads: Some(threads),
         })
     }
 
     /// The figures of each limit.
-    pub fn usage(&self) -> [Usage; 4] {
-        [&self.transit, &self.working, &self.unsent, &self.processor].map(Limit::usage)
+    pub fn usage(&self) -> [Usage; 5] {
+        [&self.transit, &self.working, &self.unsent, &self.sending, &self.processor].map(Limit::usage)
     }
 
     pub(crate) fn spawn<T: Send + 'static>(

@@ -24,6 +24,8 @@ pub enum Resource {
     Working,
     /// Bytes of responses that their clients have not read yet.
     Unsent,
+    /// The long responses that the async workers are sending.
+    Sending,
     /// The threads that do long computations.
     Processor,
     /// The database connections that read history.
@@ -37,6 +39,7 @@ impl Resource {
             Self::Transit => "bytes_in_transit",
             Self::Working => "working_bytes",
             Self::Unsent => "unsent_bytes",
+            Self::Sending => "sending_turns",
             Self::Processor => "processor_threads",
             Self::Database => "database_connections",
         }
@@ -47,6 +50,7 @@ impl Resource {
             Self::Transit => "the memory for bytes in flight",
             Self::Working => "the memory for work on large objects",
             Self::Unsent => "the memory for unread responses",
+            Self::Sending => "the time for sending long responses",
             Self::Processor => "processor time",
             Self::Database => "the database connections for history",
         }

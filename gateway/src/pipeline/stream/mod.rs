@@ -24,7 +24,7 @@ use tokio_util::io::InspectWriter;
 use tower::BoxError;
 
 use self::framing::Framing;
-use self::pacing::Pacing;
+use self::pacing::{Pacing, count_until_sent};
 use super::limits::Permit;
 
 /// How long a stream that must end may take to finish its last message.
@@ -167,14 +167,9 @@ struct SupervisedBody {
     pacing: Pacing,
 }
 
-impl HttpBody for SupervisedBody {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+impl SupervisedBody {
+    /// Replaces the rest of the body with its ending, if the gateway has interrupted it.
+    fn check_interruption(&mut self, context: &mut Context<'_>) {
         if let Some(interrupted) = &mut self.supervision.interrupted
             && let Poll::Ready(interruption) = interrupted.as_mut().poll(context)
         {
@@ -185,39 +180,61 @@ impl HttpBody for SupervisedBody {
             self.supervision.permit = None;
             self.pacing = Pacing::default();
         }
+    }
+}
+
+impl HttpBody for SupervisedBody {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        if let Some(data) = ready!(self.pacing.poll_held(context)) {
+            return Poll::Ready(Some(Ok(Frame::data(data))));
+        }
+        self.check_interruption(context);
+
         // A body whose length is known is in memory already, or else is a cluster's and is relayed in small pieces.
-        let Self { body, supervision, pacing, .. } = &mut *self;
+        let Self { body, supervision, framing, pacing } = &mut *self;
+        let is_paced = body.size_hint().exact().is_none();
         let _room = match &supervision.permit {
-            Some(permit) if body.size_hint().exact().is_none() => {
-                ready!(pacing.poll_turn(&permit.account, context))
-            }
+            Some(permit) if is_paced => ready!(pacing.poll_room(&permit.account, context)),
             _ => None,
         };
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
-        if let Some(framing) = &mut self.framing
-            && let Some(Ok(frame)) = &frame
-            && let Some(data) = frame.data_ref()
-        {
-            framing.pass(data);
-        }
-        let Self { supervision, pacing, .. } = &mut *self;
-        let count = |data: Bytes| match &supervision.permit {
-            Some(permit) => pacing.count(data, permit),
-            None => data,
+        let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(context) else {
+            pacing.pause();
+            return Poll::Pending;
         };
-        let frame = frame.map(|frame| frame.map(|frame| frame.map_data(count)));
         // Give the permit back before the caller has the whole answer. Their next request might otherwise be refused.
-        if frame.is_none() || self.body.is_end_stream() {
-            self.supervision.permit = None;
+        let is_last = frame.is_none() || body.is_end_stream();
+        let released = supervision.permit.take_if(|_| is_last);
+
+        let mut data = match frame.map(|frame| frame.map(Frame::into_data)) {
+            Some(Ok(Ok(data))) => data,
+            Some(Ok(Err(trailers))) => return Poll::Ready(Some(Ok(trailers))),
+            Some(Err(error)) => return Poll::Ready(Some(Err(error))),
+            None => return Poll::Ready(None),
+        };
+        if let Some(framing) = framing {
+            framing.pass(&data);
         }
-        Poll::Ready(frame)
+        if let Some(permit) = supervision.permit.as_ref().or(released.as_ref()) {
+            data = count_until_sent(data, permit);
+            if is_paced && !pacing.lets_pass(&data) {
+                pacing.hold(data, &permit.account);
+                return pacing.poll_held(context).map(|held| held.map(|data| Ok(Frame::data(data))));
+            }
+        }
+        Poll::Ready(Some(Ok(Frame::data(data))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        !self.pacing.is_holding() && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        if self.pacing.is_holding() { SizeHint::default() } else { self.body.size_hint() }
     }
 }

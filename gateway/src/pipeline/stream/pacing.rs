@@ -1,9 +1,11 @@
-//! Keeps a long response from taking more than its share of memory and of its async worker.
+//! Keeps a long response from taking more than its share of memory and of the async workers.
 //!
 //! What a client has not read yet waits in the connection's buffers. Each piece counts against its user until then,
 //! and a user who is over their share gets no further piece of any long body.
+//!
+//! Encrypting and sending is done on the workers, which take tasks in order. So only a few of a user's bodies may be
+//! sending at once. Hundreds of them would otherwise stand before every other request.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -17,14 +19,20 @@ use crate::pipeline::limits::Permit;
 const SMALL_PIECE_BYTES: usize = 4 << 10;
 /// The room that is waited for before the next piece is made. Most pieces are no larger.
 const USUAL_PIECE_BYTES: u64 = 128 << 10;
-/// After sending this much at a stretch, a body lets the other tasks of its worker run.
-const BYTES_PER_TURN: usize = 512 << 10;
+/// How much a body may send after each of its pauses, without a turn.
+const BYTES_WITHOUT_TURN: usize = 16 << 10;
+/// How much it may send in a turn.
+const BYTES_PER_TURN: usize = 256 << 10;
 
-#[derive(Default)]
+type Wait = BoxFuture<'static, Result<bcs_limits::Permit, Busy>>;
+
 pub(super) struct Pacing {
     /// The wait for room, while there is one.
-    room: Option<BoxFuture<'static, Result<bcs_limits::Permit, Busy>>>,
-    sent_this_turn: usize,
+    room: Option<Wait>,
+    /// The next piece, while it waits for a turn.
+    held: Option<(Bytes, Wait)>,
+    /// How much may be sent before the next turn.
+    credit: usize,
 }
 
 /// hyper drops a body once it has queued the last piece, so the permits travel with the bytes themselves.
@@ -40,18 +48,19 @@ impl AsRef<[u8]> for Unsent {
     }
 }
 
+impl Default for Pacing {
+    fn default() -> Self {
+        Self { room: None, held: None, credit: BYTES_WITHOUT_TURN }
+    }
+}
+
 impl Pacing {
     /// Ready when a long body may make its next piece. Keep the answer until that piece has been counted.
-    pub(super) fn poll_turn(
+    pub(super) fn poll_room(
         &mut self,
         account: &Account,
         context: &mut Context<'_>,
     ) -> Poll<Option<bcs_limits::Permit>> {
-        if self.sent_this_turn >= BYTES_PER_TURN {
-            self.sent_this_turn = 0;
-            // Unlike a plain wake, this lets the worker look for new requests first.
-            ready!(pin!(tokio::task::yield_now()).poll(context));
-        }
         if self.room.is_none() && account.capacity.unsent.is_crowded() {
             let Account { capacity, party, .. } = account.clone();
             self.room =
@@ -63,14 +72,49 @@ impl Pacing {
         Poll::Ready(room.ok())
     }
 
-    /// The same bytes, which count against the request's user until they have been sent.
-    pub(super) fn count(&mut self, data: Bytes, request: &Arc<Permit>) -> Bytes {
-        self.sent_this_turn += data.len();
-        if data.len() <= SMALL_PIECE_BYTES {
-            return data;
-        }
-        let Account { capacity, party, .. } = &request.account;
-        let memory = capacity.unsent.charge(*party, data.len() as u64);
-        Bytes::from_owner(Unsent { data, _request: request.clone(), _memory: memory })
+    /// Notes that the body has nothing to send for now, which ends its turn.
+    pub(super) fn pause(&mut self) {
+        self.credit = BYTES_WITHOUT_TURN;
     }
+
+    /// Whether a piece may be sent without a new turn. If so, it counts as sent.
+    pub(super) fn lets_pass(&mut self, data: &Bytes) -> bool {
+        let Some(left) = self.credit.checked_sub(data.len()) else { return false };
+        self.credit = left;
+        true
+    }
+
+    /// Keeps a piece until its turn. It then comes from [`Self::poll_held`].
+    pub(super) fn hold(&mut self, data: Bytes, account: &Account) {
+        let Account { capacity, party, .. } = account.clone();
+        self.held = Some((data, Box::pin(async move { capacity.sending.acquire(party, 1, None).await })));
+    }
+
+    pub(super) fn is_holding(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// The piece that is being kept, if there is one, once its turn has come.
+    pub(super) fn poll_held(&mut self, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        let Some((data, wait)) = &mut self.held else { return Poll::Ready(None) };
+        let turn = ready!(wait.as_mut().poll(context));
+        self.credit = BYTES_PER_TURN.saturating_sub(data.len());
+        // The body is not polled again while its client does not read, so it cannot give the turn back itself. The
+        // turn ends when the worker has done all else that is waiting.
+        tokio::spawn(async move {
+            tokio::task::yield_now().await;
+            drop(turn);
+        });
+        Poll::Ready(self.held.take().map(|(data, _)| data))
+    }
+}
+
+/// The same bytes, which count against the request's user until they have been sent.
+pub(super) fn count_until_sent(data: Bytes, request: &Arc<Permit>) -> Bytes {
+    if data.len() <= SMALL_PIECE_BYTES {
+        return data;
+    }
+    let Account { capacity, party, .. } = &request.account;
+    let memory = capacity.unsent.charge(*party, data.len() as u64);
+    Bytes::from_owner(Unsent { data, _request: request.clone(), _memory: memory })
 }
