@@ -81,7 +81,7 @@ pub(crate) use self::compaction::{Cursor, DueCluster};
 pub(crate) use self::history::timestamp;
 use self::pool::LOAD_CONNECTIONS;
 use self::postgres::{Connector, Postgres};
-pub(crate) use self::replay::{LoggedKey, MOST_REPLAYED_BYTES};
+pub(crate) use self::replay::LoggedChange;
 use self::sqlite::Sqlite;
 pub use self::transfer::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
 use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction, WriteObstacle};

@@ -8,119 +8,93 @@ use super::{Database, Head, JoinedRow, Probe, bytes, signed};
 use crate::snapshot::Undo;
 use crate::{Entry, Error, Operation, Revision};
 
-/// [`Database::replay`] ends with the change that reaches this many bytes, what it replaced included.
-pub(crate) const MOST_REPLAYED_BYTES: usize = 256 << 10;
-
 /// A change without its bodies.
-pub(crate) struct LoggedKey {
+#[derive(Clone)]
+pub(crate) struct LoggedChange {
     pub(crate) revision: Revision,
-    pub(crate) key: Box<str>,
+    pub(crate) key: Arc<str>,
+    pub(crate) deleted: bool,
+    /// The revision of the entry that it replaced, if there was one.
+    pub(crate) previous: Option<Revision>,
+    /// The size of its body and of the one that it replaced.
     pub(crate) bytes: usize,
 }
 
-pub(crate) struct ReplayedChange {
-    pub(crate) entry: Entry,
-    pub(crate) previous: Option<Entry>,
-    pub(crate) deleted: bool,
-}
-
 #[derive(sqlx::FromRow)]
-struct KeyRow {
+struct ChangeRow {
     #[sqlx(flatten)]
     head: Head,
     revision: Option<i64>,
     key: Option<String>,
+    operation: Option<Operation>,
+    previous: Option<i64>,
     size: Option<i32>,
 }
 
-#[derive(sqlx::FromRow)]
-struct ReplayRow {
-    #[sqlx(flatten)]
-    row: JoinedRow,
-    operation: Option<Operation>,
-    previous_revision: Option<i64>,
-    previous_body: Option<Vec<u8>>,
-    previous_key_id: Option<String>,
-}
-
 impl Database {
-    /// Which key each change after one revision and up to another wrote, in order.
-    pub(crate) async fn logged_keys(
+    /// Each change after one revision and up to another, in order.
+    pub(crate) async fn logged_changes(
         &self,
         probe: &Probe,
         after: Revision,
         through: Revision,
-    ) -> Result<(Head, Vec<LoggedKey>), Error> {
+    ) -> Result<(Head, Vec<LoggedChange>), Error> {
+        // `p` is the row that a change replaced; a create (operation 0) has none.
         let sql = concat!(
             "SELECT ",
             head_columns!(),
-            ", l.revision, l.key, length(l.body) AS size FROM clusters c
-            LEFT JOIN log l ON l.cluster = $1 AND l.revision > $3 AND l.revision <= $4 WHERE c.uid = $1"
+            ", l.revision, l.key, l.operation, p.revision AS previous,
+                length(l.body) + coalesce(length(p.body), 0) AS size
+            FROM clusters c
+            LEFT JOIN log l ON l.cluster = $1 AND l.revision > $3 AND l.revision <= $4
+            LEFT JOIN log p ON p.key = CASE WHEN l.operation <> 0 THEN l.key END
+                AND p.cluster = $1 AND p.version = l.version - 1
+            WHERE c.uid = $1"
         );
         let position = signed(probe.position.revision);
-        let rows: Vec<KeyRow> =
+        let rows: Vec<ChangeRow> =
             fetch!(self, queries, sql, bytes(&probe.uid), position, signed(after), signed(through));
         let head = rows.first().map(|row| row.head).unwrap_or_default();
-        let logged = |row: KeyRow| {
-            let revision = row.revision?.cast_unsigned();
-            Some(LoggedKey { revision, key: row.key?.into(), bytes: row.size?.try_into().ok()? })
+        let logged = |row: ChangeRow| {
+            Some(LoggedChange {
+                revision: row.revision?.cast_unsigned(),
+                key: row.key?.into(),
+                deleted: row.operation? == Operation::Delete,
+                previous: row.previous.map(i64::cast_unsigned),
+                bytes: row.size?.try_into().ok()?,
+            })
         };
-        let mut keys: Vec<_> = rows.into_iter().filter_map(logged).collect();
-        keys.sort_unstable_by_key(|logged| logged.revision);
-        Ok((head, keys))
+        let mut changes: Vec<_> = rows.into_iter().filter_map(logged).collect();
+        changes.sort_unstable_by_key(|change| change.revision);
+        Ok((head, changes))
     }
 
-    /// The changes at the first of these revisions, in order, with what they replaced.
-    pub(crate) async fn replay(
+    /// The entries that were written at these revisions, in any order.
+    pub(crate) async fn logged_entries(
         &self,
         probe: &Probe,
         revisions: &[Revision],
-    ) -> Result<(Head, Vec<ReplayedChange>), Error> {
-        // `p` is the row that a change replaced; a create (operation 0) has none. `ahead` adds up the bodies before
-        // each change.
-        let mut rows: Vec<ReplayRow> = fetch_among!(
+    ) -> Result<(Head, Vec<Entry>), Error> {
+        let rows: Vec<JoinedRow> = fetch_among!(
             self,
             queries,
             [
                 concat!(
-                    "SELECT * FROM (SELECT ",
+                    "SELECT ",
                     head_columns!(),
-                    ", l.key, l.revision, l.body, l.key_id, l.operation,
-                        p.revision AS previous_revision, p.body AS previous_body, p.key_id AS previous_key_id,
-                        sum(length(l.body) + coalesce(length(p.body), 0))
-                            OVER (ORDER BY l.revision ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS ahead
+                    ", l.key, l.revision, l.body, l.key_id
                     FROM clusters c LEFT JOIN log l ON l.cluster = $1 AND l.revision"
                 ),
-                "$4",
-                "LEFT JOIN log p ON p.key = CASE WHEN l.operation <> 0 THEN l.key END
-                        AND p.cluster = $1 AND p.version = l.version - 1
-                    WHERE c.uid = $1) AS sized
-                WHERE coalesce(ahead, 0) < $3"
+                "$3",
+                "WHERE c.uid = $1"
             ],
             bytes(&probe.uid),
-            signed(probe.position.revision),
-            MOST_REPLAYED_BYTES as i64;
+            signed(probe.position.revision);
             revisions
         );
-        rows.sort_unstable_by_key(|change| change.row.revision);
-        let head = rows.first().map(|change| change.row.head).unwrap_or_default();
-
-        let mut changes = Vec::with_capacity(rows.len());
-        for change in rows {
-            let Some(entry) = self.joined_entry(probe.uid, change.row)? else { continue };
-            let mut previous = None;
-            if let Some(revision) = change.previous_revision
-                && let Some(body) = change.previous_body
-            {
-                previous = Some(self.entry(probe.uid, &entry.key, revision, body, change.previous_key_id)?);
-            }
-            changes.push(ReplayedChange {
-                entry,
-                previous,
-                deleted: change.operation == Some(Operation::Delete),
-            });
-        }
-        Ok((head, changes))
+        let head = rows.first().map(|row| row.head).unwrap_or_default();
+        let entries = rows.into_iter().filter_map(|row| self.joined_entry(probe.uid, row).transpose());
+        Ok((head, entries.collect::<Result<_, _>>()?))
     }
 
     /// What each key that changed between `revision` and the probe's position held at `revision`.

@@ -2,34 +2,39 @@
 //!
 //! After a rolling restart, thousands of watchers resume from about the same revision, and most of them want few of
 //! the changes since. So they share an index of which key each change wrote. A watcher finds its own changes there,
-//! and reads only those from the database, unless another watcher has just read them.
+//! and reads only those from the database, together with those that the watchers behind it are waiting for.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use bcs_limits::{Account, Permit};
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::View;
 use super::held::holding;
-use crate::database::{LoggedKey, MOST_REPLAYED_BYTES, Probe};
-use crate::{Change, Error, Revision};
+use crate::database::{LoggedChange, Probe};
+use crate::{Change, Entry, Error, Revision};
 
 /// A page of the index covers this many revisions, and begins after a multiple of it.
 const PAGE_REVISIONS: Revision = 4096;
 const PAGES_KEPT: usize = 32;
-/// How many pages a watcher searches before the next watcher gets its turn.
-const PAGES_PER_TURN: usize = 8;
 const CHANGES_PER_TURN: usize = 256;
+/// A turn ends with the change that reaches this many bytes, what it replaced included.
+const BYTES_PER_TURN: usize = 256 << 10;
+/// How much a watcher reads for those behind it.
+const BYTES_FOR_OTHERS: usize = 1 << 20;
 const BYTES_KEPT: usize = 16 << 20;
 /// The cache is dropped this long after its first use.
 const LIFETIME: Duration = Duration::from_secs(10);
-/// Room for a batch that ends with a change between two bodies of the largest size that callers write.
-const LARGEST_BATCH_BYTES: usize = 7 << 20;
 
-/// One view's cache. Watchers use it one at a time, so that no two of them read the same rows.
+/// What one view's watchers share.
 #[derive(Default)]
-pub(super) struct Replays(Arc<Mutex<Option<Cache>>>);
+pub(super) struct Replays {
+    cache: Arc<Mutex<Option<Cache>>>,
+    /// Watchers read the database one at a time, so that each finds what those before it have read.
+    turn: Mutex<()>,
+}
 
 #[derive(Default)]
 struct Cache {
@@ -41,13 +46,24 @@ struct Cache {
     /// The revisions in `changes`, in the order in which they were read.
     read_order: VecDeque<Revision>,
     bytes: usize,
+    /// What the watchers want that are waiting for their turn, in their order.
+    wishes: VecDeque<Weak<Wish>>,
+}
+
+/// The changes that one watcher wants next, and the memory that it has reserved for them.
+struct Wish {
+    changes: Vec<LoggedChange>,
+    room: Option<Arc<Permit>>,
 }
 
 /// Every change after one revision and up to another.
 struct IndexPage {
     after: Revision,
     through: Revision,
-    keys: Vec<LoggedKey>,
+    /// In the order of their revisions.
+    changes: Vec<LoggedChange>,
+    /// The places in `changes`, in the order of the keys.
+    by_key: Vec<usize>,
 }
 
 /// The next changes under a prefix. There may be none.
@@ -66,41 +82,97 @@ impl View {
         after: Revision,
         until: Revision,
     ) -> Result<Replayed, Error> {
-        // This comes before the lock, so that a party without room holds up only its own watchers.
-        let room = bcs_limits::reserve_transit(LARGEST_BATCH_BYTES).await?;
-        let mut slot = self.0.replays.0.lock().await;
-        slot.take_if(|cache| cache.generation != probe.generation);
-        let cache = slot.get_or_insert_with(|| {
-            self.0.replays.expire_later();
-            Cache { generation: probe.generation, ..Cache::default() }
-        });
+        let replays = &self.0.replays;
+        let (wanted, searched_through) =
+            replays.lock(probe.generation).await.search(self, probe, prefix, after, until).await?;
+        if wanted.is_empty() {
+            return Ok(Replayed { changes: Vec::new(), through: searched_through });
+        }
+
+        // This comes before the turn, so that a party without room holds up only its own watchers.
+        let room = bcs_limits::reserve_transit(bytes_of(&wanted)).await?.map(Arc::new);
+        let wish = Arc::new(Wish { changes: wanted, room });
+        replays.lock(probe.generation).await.wishes.push_back(Arc::downgrade(&wish));
+        let _turn = replays.turn.lock().await;
 
         // The cache may hold changes that have been compacted or erased since, and those must not be served.
         self.state().read().check_serves(after)?;
-        let (wanted, searched_through) = cache.search(self, probe, prefix, after, until).await?;
-        if wanted.first().is_some_and(|first| !cache.changes.contains_key(first)) {
-            cache.read_changes(self, probe, after, &wanted, room).await?;
+        let mut changes = replays.lock(probe.generation).await.first_of(&wish.changes);
+        if changes.is_empty() {
+            changes = self.read_changes(probe, after, &wish).await?;
         }
+        let through = wish.changes.get(changes.len()).map_or(searched_through, |unread| unread.revision - 1);
+        Ok(Replayed { changes, through })
+    }
 
-        // Take the changes up to the first that has not been read, or for which the batch has no room.
-        let mut changes = Vec::new();
-        let mut bytes = 0;
-        for &revision in &wanted {
-            match cache.changes.get(&revision) {
-                Some(change) if bytes < MOST_REPLAYED_BYTES => {
-                    bytes += change.bytes();
-                    changes.push(change.clone());
-                }
-                _ => return Ok(Replayed { changes, through: revision - 1 }),
-            }
+    /// Reads the changes of a wish, which follow the revision `after`. They and those of some other wishes are cached.
+    async fn read_changes(
+        &self,
+        probe: &Probe,
+        after: Revision,
+        wish: &Arc<Wish>,
+    ) -> Result<Vec<Arc<Change>>, Error> {
+        let replays = &self.0.replays;
+        let others = replays.lock(probe.generation).await.take_wishes(wish, probe.position.revision);
+        let mut rooms = BTreeMap::new();
+        for Wish { changes, room } in others.iter().chain([wish]).map(Arc::as_ref) {
+            let revisions =
+                changes.iter().flat_map(|logged| logged.previous.into_iter().chain([logged.revision]));
+            rooms.extend(revisions.map(|revision| (revision, room.as_ref())));
         }
-        Ok(Replayed { changes, through: searched_through })
+        let revisions = Vec::from_iter(rooms.keys().copied());
+        let (head, entries) = self.replica().database.logged_entries(probe, &revisions).await?;
+        self.check_log_serves(probe, &head, after)?;
+
+        let hold = |entry: Entry| {
+            let room = rooms.get(&entry.revision).copied().flatten();
+            (entry.revision, holding(entry, room))
+        };
+        let entries = HashMap::from_iter(entries.into_iter().map(hold));
+        let own = wish.made_of(&entries).ok_or(Error::Expired { requested: after, floor: head.floor })?;
+        let mut cache = replays.lock(probe.generation).await;
+        cache.keep(&own);
+        // A watcher whose changes are gone learns that in its own turn.
+        for changes in others.iter().filter_map(|other| other.made_of(&entries)) {
+            cache.keep(&changes);
+        }
+        Ok(own)
+    }
+}
+
+fn bytes_of(changes: &[LoggedChange]) -> usize {
+    changes.iter().map(|logged| logged.bytes).sum()
+}
+
+impl Wish {
+    /// Its changes, unless an entry is missing.
+    fn made_of(&self, entries: &HashMap<Revision, Arc<Entry>>) -> Option<Vec<Arc<Change>>> {
+        let change = |logged: &LoggedChange| {
+            let entry = entries.get(&logged.revision)?.clone();
+            let previous = match logged.previous {
+                Some(revision) => Some(entries.get(&revision)?.clone()),
+                None => None,
+            };
+            Some(Arc::new(Change { entry, previous, deleted: logged.deleted }))
+        };
+        self.changes.iter().map(change).collect()
     }
 }
 
 impl Replays {
+    /// The cache for this generation of the view's snapshots.
+    async fn lock(&self, generation: u64) -> MappedMutexGuard<'_, Cache> {
+        MutexGuard::map(self.cache.lock().await, |slot| {
+            slot.take_if(|cache| cache.generation != generation);
+            slot.get_or_insert_with(|| {
+                self.expire_later();
+                Cache { generation, ..Cache::default() }
+            })
+        })
+    }
+
     fn expire_later(&self) {
-        let slot = Arc::downgrade(&self.0);
+        let slot = Arc::downgrade(&self.cache);
         tokio::spawn(async move {
             tokio::time::sleep(LIFETIME).await;
             if let Some(slot) = slot.upgrade() {
@@ -110,8 +182,26 @@ impl Replays {
     }
 }
 
+impl IndexPage {
+    fn new(after: Revision, through: Revision, changes: Vec<LoggedChange>) -> Self {
+        let mut by_key = Vec::from_iter(0..changes.len());
+        by_key.sort_unstable_by_key(|&place| &changes[place].key);
+        Self { after, through, changes, by_key }
+    }
+
+    /// Its changes under a prefix, in the order of their revisions.
+    fn under(&self, prefix: &str) -> impl Iterator<Item = &LoggedChange> {
+        let key = |place: &usize| &*self.changes[*place].key;
+        let from_prefix = &self.by_key[self.by_key.partition_point(|place| key(place) < prefix)..];
+        let mut places =
+            from_prefix[..from_prefix.partition_point(|place| key(place).starts_with(prefix))].to_vec();
+        places.sort_unstable();
+        places.into_iter().map(|place| &self.changes[place])
+    }
+}
+
 impl Cache {
-    /// The revisions of the next changes under a prefix, and the revision up to which there are no others.
+    /// The next changes under a prefix, and the revision up to which there are no others.
     async fn search(
         &mut self,
         view: &View,
@@ -119,19 +209,16 @@ impl Cache {
         prefix: &str,
         mut after: Revision,
         until: Revision,
-    ) -> Result<(Vec<Revision>, Revision), Error> {
+    ) -> Result<(Vec<LoggedChange>, Revision), Error> {
         let mut found = Vec::new();
         let mut bytes = 0;
-        for _ in 0..PAGES_PER_TURN {
+        for _ in 0..PAGES_KEPT {
             let page = self.page_after(view, probe, after).await?;
-            let start = page.keys.partition_point(|logged| logged.revision <= after);
-            for logged in page.keys[start..].iter().take_while(|logged| logged.revision <= until) {
-                if logged.key.starts_with(prefix) {
-                    found.push(logged.revision);
-                    bytes += logged.bytes;
-                    if found.len() == CHANGES_PER_TURN || bytes >= MOST_REPLAYED_BYTES {
-                        return Ok((found, logged.revision));
-                    }
+            for logged in page.under(prefix).filter(|logged| (after + 1..=until).contains(&logged.revision)) {
+                found.push(logged.clone());
+                bytes += logged.bytes;
+                if found.len() == CHANGES_PER_TURN || bytes >= BYTES_PER_TURN {
+                    return Ok((found, logged.revision));
                 }
             }
             after = page.through.min(until);
@@ -155,53 +242,54 @@ impl Cache {
         }
         let start = revision - revision % PAGE_REVISIONS;
         let through = probe.position.revision.min(start + PAGE_REVISIONS);
-        let (head, keys) = view.replica().database.logged_keys(probe, start, through).await?;
+        let (head, changes) = view.replica().database.logged_changes(probe, start, through).await?;
         view.check_log_serves(probe, &head, revision)?;
         if self.pages.len() == PAGES_KEPT {
             self.pages.pop_front();
         }
         // Below the floor the log has gaps.
-        Ok(self.pages.push_back_mut(IndexPage { after: start.max(head.floor), through, keys }))
+        Ok(self.pages.push_back_mut(IndexPage::new(start.max(head.floor), through, changes)))
     }
 
-    /// Reads at least the first of the wanted changes, which follow the revision `after`.
-    async fn read_changes(
-        &mut self,
-        view: &View,
-        probe: &Probe,
-        after: Revision,
-        wanted: &[Revision],
-        mut room: Option<bcs_limits::Permit>,
-    ) -> Result<(), Error> {
-        let missing: Vec<_> =
-            wanted.iter().copied().filter(|revision| !self.changes.contains_key(revision)).collect();
-        let (head, read) = view.replica().database.replay(probe, &missing).await?;
-        view.check_log_serves(probe, &head, after)?;
-        if read.first().map(|change| &change.entry.revision) != missing.first() {
-            return Err(Error::Expired { requested: after, floor: head.floor });
+    /// Takes the next wishes besides `own` that a read at this revision can meet.
+    fn take_wishes(&mut self, own: &Arc<Wish>, position: Revision) -> Vec<Arc<Wish>> {
+        let mut taken = Vec::new();
+        let mut bytes = 0;
+        while let Some(next) = self.wishes.front() {
+            if let Some(wish) = next.upgrade().filter(|wish| !Arc::ptr_eq(wish, own)) {
+                bytes += bytes_of(&wish.changes);
+                if bytes > BYTES_FOR_OTHERS
+                    || wish.changes.last().is_some_and(|last| last.revision > position)
+                {
+                    break;
+                }
+                taken.push(wish);
+            }
+            self.wishes.pop_front();
         }
+        taken
+    }
 
-        let bodies = read.iter().flat_map(|change| change.previous.iter().chain([&change.entry]));
-        let bytes = bodies.map(|entry| entry.body.len()).sum();
-        if let Some(room) = &mut room {
-            room.shrink_to(bytes);
+    /// The wanted changes, up to the first that it does not have.
+    fn first_of(&self, wanted: &[LoggedChange]) -> Vec<Arc<Change>> {
+        wanted.iter().map_while(|logged| self.changes.get(&logged.revision).cloned()).collect()
+    }
+
+    /// Adds changes that have just been read, in place of those that were read first.
+    fn keep(&mut self, changes: &[Arc<Change>]) {
+        for change in changes {
+            if self.changes.insert(change.entry.revision, change.clone()).is_none() {
+                self.read_order.push_back(change.entry.revision);
+                self.bytes += change.bytes();
+            }
         }
-        let room = room.map(Arc::new);
-
-        // Make room first, so that nothing which has just been read is dropped.
-        while self.bytes + bytes > BYTES_KEPT
+        // The changes count against those who read them, who must have room left to read on.
+        let of_share = |account: Account| account.capacity.transit.usage().capacity as usize / 8;
+        let most = Account::current().map_or(BYTES_KEPT, of_share).min(BYTES_KEPT);
+        while self.bytes > most
             && let Some(oldest) = self.read_order.pop_front()
         {
             self.bytes -= self.changes.remove(&oldest).map_or(0, |change| change.bytes());
         }
-        self.bytes += bytes;
-        for change in read {
-            let entry = holding(change.entry, room.as_ref());
-            let previous = change.previous.map(|previous| holding(previous, room.as_ref()));
-            self.read_order.push_back(entry.revision);
-            self.changes
-                .insert(entry.revision, Arc::new(Change { entry, previous, deleted: change.deleted }));
-        }
-        Ok(())
     }
 }
