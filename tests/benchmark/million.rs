@@ -8,7 +8,7 @@ use memchr::memmem;
 use crate::caller::Refusals;
 use crate::connection::Connection;
 use crate::lists::{self, PAGE};
-use crate::load::{self, Call, UNTIL_STEADY, median};
+use crate::load::{self, Call, Until, median};
 use crate::objects::{self, WIDGETS};
 use crate::{marks, resume};
 
@@ -66,7 +66,8 @@ async fn patch_rate(api: &Api, count: usize, first_counter: usize) -> f64 {
     let patch = async |connection: &mut Connection, Call { number, .. }| {
         objects::patch_widget(connection, number * STRIDE % count, first_counter + number).await;
     };
-    load::rate(api, UNTIL_STEADY, patch).await
+    // After a checkpoint, Postgres logs each page whole at its first change. This is long enough to include the next.
+    load::rate(api, Until::Elapsed(Duration::from_secs(30)), patch).await
 }
 
 /// The median milliseconds of the pages that follow the first, up to the 200th.

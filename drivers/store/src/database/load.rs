@@ -50,7 +50,7 @@ impl Database {
         let rows: Vec<EntryRow> = fetch_among!(
             self,
             load,
-            ["SELECT key, revision, body, key_id FROM log WHERE cluster = $1 AND revision", "$2", ""],
+            ["SELECT * FROM", "$2", "AS l"],
             bytes(&cluster);
             revisions
         );

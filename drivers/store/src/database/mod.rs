@@ -18,19 +18,25 @@ macro_rules! fetch {
     };
 }
 
-/// Like `fetch!`, for a statement whose last parameter is a list of revisions. The statement is given in two parts.
-/// The first ends with the column that must be in the list, and is followed by the name of that parameter.
+/// Like `fetch!`, for a statement that reads the rows of the cluster `$1` at some revisions. It is given in two parts,
+/// and between them goes the name of its last parameter. In that place it gets a table of those rows, with the columns
+/// `key`, `revision`, `body` and `key_id`.
 macro_rules! fetch_among {
     ($database:expr, $pool:ident, [$before:expr, $list:literal, $after:literal] $(, $argument:expr)*; $revisions:expr) => {
         match &$database.backend {
             $crate::database::Backend::Postgres(backend) => {
-                let revisions: Vec<i64> = $revisions.iter().copied().map($crate::database::signed).collect();
-                let sql = concat!($before, " = ANY (", $list, ") ", $after);
-                let query = || sqlx::query_as(sql)$(.bind($argument))*.bind(&revisions);
+                let runs = $crate::database::postgres::runs_of($revisions);
+                let sql = concat!($before, " log_rows($1, ", $list, ") ", $after);
+                let query = || sqlx::query_as(sql)$(.bind($argument))*.bind(&runs);
                 $crate::database::postgres::fetch(&backend.pools.$pool, query).await?
             }
             $crate::database::Backend::Sqlite(backend) => {
-                let sql = concat!($before, " IN (SELECT value FROM json_each(", $list, ")) ", $after);
+                let sql = concat!(
+                    $before,
+                    " (SELECT key, revision, body, key_id FROM log WHERE cluster = $1",
+                    " AND revision IN (SELECT value FROM json_each(", $list, "))) ",
+                    $after
+                );
                 // A list of numbers is written the same way in Rust and in JSON.
                 let query = sqlx::query_as(sql)$(.bind($argument))*.bind(format!("{:?}", $revisions));
                 backend.pools.$pool.acquire().await?.fetch(query).await?

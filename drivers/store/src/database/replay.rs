@@ -82,11 +82,10 @@ impl Database {
                 concat!(
                     "SELECT ",
                     head_columns!(),
-                    ", l.key, l.revision, l.body, l.key_id
-                    FROM clusters c LEFT JOIN log l ON l.cluster = $1 AND l.revision"
+                    ", l.* FROM clusters c LEFT JOIN"
                 ),
                 "$3",
-                "WHERE c.uid = $1"
+                "AS l ON true WHERE c.uid = $1"
             ],
             bytes(&probe.uid),
             signed(probe.position.revision);
