@@ -148,16 +148,3 @@ BEGIN
     UPDATE clusters SET bytes = bytes - freed WHERE uid = cluster_uid AND freed > 0;
     RETURN QUERY SELECT unnest(revisions);
 END $$;
-
--- The rows of a cluster in some runs of consecutive revisions. `runs` holds the first and the last of each in turn.
--- Given a plain list and stale statistics, the planner would read the cluster's whole log for every call.
-CREATE FUNCTION log_rows(cluster_uid bytea, runs bigint[])
-RETURNS TABLE (key text, revision bigint, body bytea, key_id text) LANGUAGE plpgsql STABLE
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
-AS $$
-BEGIN
-    RETURN QUERY SELECT found.* FROM generate_series(1, cardinality(runs), 2) AS place, LATERAL (
-        SELECT l.key, l.revision, l.body, l.key_id FROM log l
-        WHERE l.cluster = cluster_uid AND l.revision BETWEEN runs[place] AND runs[place + 1] OFFSET 0
-    ) AS found;
-END $$;

@@ -26,7 +26,15 @@ macro_rules! fetch_among {
         match &$database.backend {
             $crate::database::Backend::Postgres(backend) => {
                 let runs = $crate::database::postgres::runs_of($revisions);
-                let sql = concat!($before, " log_rows($1, ", $list, ") ", $after);
+                // With `= ANY` and stale statistics, the planner would read the cluster's whole log each time.
+                let sql = concat!(
+                    $before,
+                    " (SELECT found.* FROM generate_series(1, cardinality(", $list, "), 2) AS place, LATERAL (
+                        SELECT key, revision, body, key_id FROM log WHERE cluster = $1
+                            AND revision BETWEEN (", $list, ")[place] AND (", $list, ")[place + 1] OFFSET 0
+                    ) AS found) ",
+                    $after
+                );
                 let query = || sqlx::query_as(sql)$(.bind($argument))*.bind(&runs);
                 $crate::database::postgres::fetch(&backend.pools.$pool, query).await?
             }

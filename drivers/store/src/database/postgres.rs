@@ -167,7 +167,7 @@ where
     fetch_with(pool, query, Error::from).await
 }
 
-/// The first and the last of each run of consecutive revisions, as the function `log_rows` takes them.
+/// The first and the last of each run of consecutive revisions, one after the other.
 pub(super) fn runs_of(revisions: &[crate::Revision]) -> Vec<i64> {
     let runs = revisions.chunk_by(|one, next| one + 1 == *next);
     runs.flat_map(|run| [run[0], run[run.len() - 1]]).map(super::signed).collect()
