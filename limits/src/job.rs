@@ -80,6 +80,11 @@ impl Account {
     }
 }
 
+/// A job is in one of three states, and this moves it between them:
+///
+/// - On a worker, where it is polled like any future, until a poll leaves `wants_turn` set.
+/// - In the queue for the processor. If its patience runs out, it goes back with `refusal` set for one poll.
+/// - Aside, for one poll. It then queues again if it wants to, or else waits to be [`Woken`] and goes back.
 async fn drive<F>(job: Arc<Mutex<Job>>, mut future: Pin<Box<F>>) -> F::Output
 where
     F: Future<Output: Send> + Send + 'static,
@@ -321,7 +326,7 @@ mod tests {
     #[tokio::test]
     async fn a_job_is_refused_only_until_it_stops_refusing() {
         let account = Account { patience: Some(Duration::ZERO), ..account() };
-        let taken = account.capacity.processor.charge(account.party, 1000);
+        let taken = account.capacity.processor.try_acquire(account.party, 1000).unwrap();
         let job = account.run(async move {
             assert!(step_aside().await.is_err());
             stop_refusing();

@@ -13,6 +13,9 @@
 //! A job must take them in this order: transit, working memory, and then the others. It must not wait for memory of a
 //! sort that it already holds. Either could leave all of a party's jobs waiting for each other.
 //!
+//! A response waits for [`Capacity::unsent`] and [`Capacity::sending`] only between two of its pieces, when the job that
+//! makes them is not waiting for anything. Those waits have no end, so no lock or turn may be held across them.
+//!
 //! Outside a job these functions limit nothing but [`acquire`]'s resource.
 
 mod capacity;

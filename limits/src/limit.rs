@@ -180,9 +180,12 @@ impl Limit {
         }
     }
 
-    /// Counts an amount that has been spent already, whether or not the party had room for it.
+    /// Counts an amount that has been spent already, as far as the party has room for it. The rest would make others
+    /// wait for this party's excess.
     pub fn charge(&self, party: Party, amount: u64) -> Permit {
-        self.take(&mut self.0.state.lock(), party, amount)
+        let mut state = self.0.state.lock();
+        let room = self.free().saturating_sub(state.twice_held(party) / 2);
+        self.take(&mut state, party, amount.min(room.div_ceil(2)))
     }
 
     /// Whether so much is in use that some party may have to wait. It takes no lock.
@@ -214,8 +217,11 @@ impl Limit {
     }
 
     fn has_room(&self, state: &State, party: Party, amount: u64) -> bool {
-        let free = self.0.capacity.saturating_sub(self.0.used.load(Ordering::Relaxed));
-        2 * amount + state.twice_held(party) <= 2 * free
+        2 * amount + state.twice_held(party) <= 2 * self.free()
+    }
+
+    fn free(&self) -> u64 {
+        self.0.capacity.saturating_sub(self.0.used.load(Ordering::Relaxed))
     }
 
     fn take(&self, state: &mut State, party: Party, amount: u64) -> Permit {
@@ -317,6 +323,15 @@ mod tests {
             let state = limit.0.state.lock();
             assert!(state.by_user.is_empty() && state.by_cluster.is_empty());
         }
+    }
+
+    #[test]
+    fn what_a_party_spends_beyond_its_share_stops_only_that_party() {
+        let limit = Limit::new(Resource::Unsent, 100);
+        let ann = Party::new("ann", "east");
+        let _spent = Vec::from_iter((0..50).map(|_| limit.charge(ann, 30)));
+        assert!(limit.try_acquire(ann, 1).is_err());
+        assert!(limit.try_acquire(Party::new("bob", "west"), 50).is_ok());
     }
 
     #[tokio::test]

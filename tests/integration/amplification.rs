@@ -159,6 +159,14 @@ async fn a_wide_pattern_on_a_long_text_is_refused_unsearched() {
 }
 
 #[tokio::test]
+async fn alternatives_do_not_each_keep_a_copy_of_a_long_list() {
+    let branches = vec![json!({"enum": [[0]]}); 10_000];
+    let (_gateway, api) =
+        with_spec(json!({"type": "array", "items": {"type": "integer"}, "anyOf": branches})).await;
+    assert_refused(api.post(WIDGETS, &holding(vec![1; 100_000].into())).await, 422, "too much work");
+}
+
+#[tokio::test]
 async fn a_stored_object_that_is_too_costly_to_check_stays_writable_elsewhere() {
     let (_gateway, api) = with_spec(open()).await;
     api.post(WIDGETS, &holding(json!({"long": "p".repeat(1_000_000), "size": 1}))).await.ok();

@@ -200,9 +200,9 @@ async fn nothing_created_on_one_replica_outlives_a_namespace_deleted_on_another(
 
 #[tokio::test]
 async fn garbage_behind_a_silent_webhook_holds_up_no_other() {
-    let (asked, mut questions) = tokio::sync::mpsc::unbounded_channel();
+    let (asked, mut questions) = tokio::sync::mpsc::channel(1);
     let hang = async move || {
-        asked.send(()).unwrap();
+        _ = asked.try_send(());
         std::future::pending::<()>().await
     };
     let server = HttpsServer::start(Router::new().fallback(hang), &[]).await;

@@ -107,3 +107,44 @@ async fn an_object_written_under_another_schema_is_not_taken_for_current() {
     redefine(&api, |definition| drop(spec_fields(definition).remove_at(&["extra"]))).await;
     assert_eq!(api.get(WIDGETS).await.ok()["items"][0]["spec"], json!({"size": 1}));
 }
+
+#[tokio::test]
+async fn a_dry_run_on_an_old_object_changes_nothing_for_its_readers() {
+    let gateway = Gateway::start().await;
+    let (api, _) = with_widgets(&gateway).await;
+    api.post(WIDGETS, &widget("a", 1)).await.ok();
+    redefine(&api, |definition| spec_fields(definition)["colour"]["default"] = "red".into()).await;
+    for _ in 0..2 {
+        let patch = json!({"spec": {"size": 2000, "colour": "blue"}});
+        assert_eq!(api.merge(&at("a?dryRun=All"), &patch).await.ok()["spec"], patch["spec"]);
+        assert_eq!(api.get(&at("a")).await.ok()["spec"], json!({"size": 1, "colour": "red"}));
+    }
+}
+
+#[tokio::test]
+async fn very_long_and_very_many_columns_are_printed() {
+    let gateway = Gateway::start().await;
+    let (api, _) = with_widgets(&gateway).await;
+    let column = |path: String| json!({"name": "A", "type": "integer", "jsonPath": path});
+    api.post(WIDGETS, &widget("a", 7)).await.ok();
+    for paths in [vec![".a".repeat(500_000)], (0..100).map(|number| format!(".spec.a{number}")).collect()] {
+        let columns: Value = [".spec.size".to_owned()].into_iter().chain(paths).map(column).collect();
+        redefine(&api, |definition| definition["spec"]["versions"][0]["additionalPrinterColumns"] = columns)
+            .await;
+        let table = Answer::to(api.request("GET", WIDGETS).header("accept", TABLE)).await.ok();
+        assert_eq!(table["rows"][0].items_at(&["cells"])[..3], [json!("a"), json!(7), Value::Null]);
+    }
+}
+
+#[tokio::test]
+async fn a_long_label_selector_selects_as_a_short_one_does() {
+    let gateway = Gateway::start().await;
+    let (api, _) = with_widgets(&gateway).await;
+    for (name, labels) in [("a", json!({"x": "1"})), ("b", json!({"x": "1", "n19": ""})), ("c", json!({}))] {
+        api.post(WIDGETS, &widget(name, 1)).await.ok();
+        api.merge(&at(name), &json!({"metadata": {"labels": labels}})).await.ok();
+    }
+    let absent: String = (0..20).map(|number| format!(",!n{number}")).collect();
+    let list = api.get(&format!("{WIDGETS}?labelSelector=x=1{absent}")).await.ok();
+    assert!(list.items_at(&["items"]).iter().map(ValueExt::name).eq(["a"]));
+}

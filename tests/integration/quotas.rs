@@ -152,6 +152,26 @@ async fn a_cluster_over_its_quota_is_read_and_emptied_as_usual() {
 }
 
 #[tokio::test]
+async fn finalizers_are_no_way_round_a_quota() {
+    let gateway = Gateway::start().await;
+    let cluster = gateway.cluster("local");
+    let finalizers = |count| json!(Vec::from_iter((0..count).map(|number| format!("a.io/f{number}"))));
+    let held = format!("{MAPS}/held");
+    cluster.post(MAPS, &json!({"metadata": {"name": "held", "finalizers": finalizers(100)}})).await.ok();
+    set_quota(&gateway, json!({"bytes": 1})).await.ok();
+    cluster.delete(&held).await.ok();
+
+    let leaving = |count| json!({"metadata": {"finalizers": finalizers(count)}});
+    assert_exceeds(cluster.merge(&held, &leaving(99)).await, "bytes");
+    cluster.merge(&held, &leaving(2)).await.ok();
+    let mut growing = leaving(1);
+    growing["data"] = json!({"a": "x".repeat(10_000)});
+    assert_exceeds(cluster.merge(&held, &growing).await, "bytes");
+    cluster.merge(&held, &leaving(0)).await.ok();
+    cluster.get(&held).await.expect(404);
+}
+
+#[tokio::test]
 async fn a_quota_has_defaults_and_a_bad_one_is_refused() {
     let gateway = Gateway::start().await;
     used(&gateway, "bytes").await;

@@ -4,6 +4,7 @@ use bcs_limits::Permit;
 use bcs_model::status::Status;
 use memchr::memchr_iter;
 
+use crate::MAX_BODY_BYTES;
 use crate::failure::too_busy;
 
 /// Parsing and checking more than this takes too long for an async worker.
@@ -26,6 +27,12 @@ pub(crate) async fn reserve(texts: &[&[u8]]) -> Result<Option<Permit>, Status> {
     }
     let bytes = texts.iter().map(|text| working_bytes(text)).sum();
     bcs_limits::reserve_working(bytes).await.map_err(too_busy)
+}
+
+/// Like [`reserve`], for texts that may stand for an object of the largest size, however short they are.
+pub(crate) async fn reserve_to_expand(texts: &[&[u8]]) -> Result<Option<Permit>, Status> {
+    let bytes: usize = texts.iter().map(|text| working_bytes(text)).sum();
+    bcs_limits::reserve_working(bytes + 10 * MAX_BODY_BYTES).await.map_err(too_busy)
 }
 
 pub(crate) fn is_large(texts: &[&[u8]]) -> bool {

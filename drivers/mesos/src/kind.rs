@@ -36,7 +36,7 @@ pub(crate) struct Kind {
     pub class: Class,
     /// Whether checking or printing even a small object may take long.
     pub is_costly: bool,
-    /// The fields that the cells of its table are made from.
+    /// The fields that the cells of its table are made from, besides the name.
     pub cell_sources: Projection,
     /// Whether those include the `resourceVersion`, which is not stored.
     pub prints_version: bool,
@@ -98,7 +98,8 @@ impl Kind {
             _ => builtin::storage(&storage.info),
         };
         let cell_sources = match resource.strategy.cell_sources() {
-            Some(paths) => Projection::only(paths),
+            // The name is taken from the key. In the object it follows `managedFields`, which is long.
+            Some(paths) => Projection::only(paths.into_iter().filter(|path| *path != ["metadata", "name"])),
             None => Projection::without(&["metadata", "managedFields"]),
         };
         let prefix = key::prefix(&storage.info.group, &storage.info.names.plural);
@@ -246,6 +247,21 @@ impl Kind {
             self.before_parsing(&entry).await?;
         }
         Ok(Served { entry, room })
+    }
+
+    /// Like [`Self::serve`], for the answer to a write. That may pair a body with the revision of another, as a dry run
+    /// does, so nothing that is remembered by revision applies to it.
+    pub(crate) async fn serve_answer(&self, answer: Arc<Entry>, purpose: Use) -> Result<Served, Status> {
+        if self.rewrites_of(&answer).is_none() {
+            return self.serve(answer, purpose).await;
+        }
+        let room = cost::reserve(&[&answer.body]).await?;
+        self.before_parsing(&answer).await?;
+        let body = stored::encode(&self.to_served(stored::decode(&answer)?).await?)?;
+        Ok(Served {
+            entry: Arc::new(Entry { key: answer.key.clone(), revision: answer.revision, body }),
+            room,
+        })
     }
 
     /// Leaves the async workers if printing or rewriting this entry may take long.

@@ -5,6 +5,10 @@
 use memchr::memchr2;
 use serde_json::{Map, Value};
 
+/// A definition chooses the paths of its columns. These bound the search for each field, and the recursion.
+const MOST_PATHS: usize = 64;
+const LONGEST_PATH: usize = 16;
+
 /// Which parts of a value to read.
 #[derive(Clone, Debug)]
 pub(crate) enum Projection {
@@ -18,11 +22,14 @@ pub(crate) enum Projection {
 }
 
 impl Projection {
-    /// The values at these paths, and nothing else.
+    /// The values at these paths. If the paths are very many or very long, it reads more than those.
     pub(crate) fn only<'a>(paths: impl IntoIterator<Item = impl IntoIterator<Item = &'a str>>) -> Self {
         let mut projection = Self::Nothing;
-        for path in paths {
-            projection.set(&mut path.into_iter(), Self::Whole);
+        for (count, path) in paths.into_iter().enumerate() {
+            if count == MOST_PATHS {
+                return Self::Whole;
+            }
+            projection.set(&mut path.into_iter().take(LONGEST_PATH), Self::Whole);
         }
         projection
     }
@@ -116,7 +123,16 @@ pub(crate) fn take_value<'a>(json: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 fn closing_quote(json: &[u8], opening: usize) -> Option<usize> {
+    // Most strings end before a vectorised search would have begun.
+    const SHORT: usize = 32;
     let mut place = opening + 1;
+    for &byte in json.get(place..)?.iter().take(SHORT) {
+        match byte {
+            b'"' => return Some(place),
+            b'\\' => break,
+            _ => place += 1,
+        }
+    }
     loop {
         place += memchr2(b'"', b'\\', json.get(place..)?)?;
         if json[place] == b'"' {

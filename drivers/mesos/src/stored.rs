@@ -92,19 +92,18 @@ pub(crate) fn has_api_version(body: &[u8], api_version: &str) -> bool {
     rest.is_some_and(|rest| rest.starts_with(b"\""))
 }
 
-/// The value of one of the object's labels, read in place.
-pub(crate) fn label<'a>(body: &'a [u8], key: &str) -> Option<&'a str> {
-    let labels = split(body).1.strip_prefix(LABELS)?;
-    let labels = labels.get(..memchr(b'}', labels)?)?;
+/// The object's labels with their values, read in place.
+pub(crate) fn labels(body: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let rest = split(body).1.strip_prefix(LABELS).unwrap_or_default();
+    let labels = &rest[..memchr(b'}', rest).unwrap_or(0)];
     // Between the quotes, names and values alternate.
     let mut strings = labels.split(|byte| *byte == b'"').skip(1).step_by(2);
-    loop {
-        let name = strings.next()?;
-        let value = strings.next()?;
-        if name == key.as_bytes() {
-            return str::from_utf8(value).ok();
-        }
-    }
+    std::iter::from_fn(move || Some((strings.next()?, strings.next()?)))
+}
+
+/// The value of one of the object's labels.
+pub(crate) fn label<'a>(body: &'a [u8], key: &str) -> Option<&'a str> {
+    str::from_utf8(labels(body).find(|(name, _)| *name == key.as_bytes())?.1).ok()
 }
 
 /// False only if the object has no field of this name, at any depth. It saves parsing most objects.

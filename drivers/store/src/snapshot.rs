@@ -181,6 +181,10 @@ impl Snapshot {
         }
     }
 
+    pub(crate) fn rewound_bytes(&self) -> usize {
+        self.rewound_bytes
+    }
+
     /// Counts the bodies that a rewind has brought back against the caller, for as long as it keeps this snapshot.
     pub(crate) fn charged(self) -> Result<Self, Busy> {
         if self.rewound_bytes <= UNCHARGED_BYTES {

@@ -3,8 +3,10 @@
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_limits::Permit;
 use bcs_model::status::{Reason, Status, warning_header};
 use bcs_model::{codec, protobuf};
+use futures_util::StreamExt;
 use http::{HeaderMap, HeaderValue, header};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
@@ -14,6 +16,7 @@ pub(crate) const MEDIA_TYPE: &str = "application/json";
 pub(crate) const TABLE_MEDIA_TYPE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 const QUICKLY_PARSED_BYTES: usize = 16 << 10;
+const LONGEST_OBJECT_BYTES: usize = bcs_mesos::MAX_BODY_BYTES + (64 << 10);
 
 /// The `Accept` header. A request without one accepts anything.
 pub(crate) fn accept_header(headers: &HeaderMap) -> &str {
@@ -85,7 +88,7 @@ pub(crate) async fn rewrite(
         return Ok(response);
     }
     let (mut head, body) = response.into_parts();
-    let bytes = collect(body).await?;
+    let (bytes, mut room) = collect_in_turn(body).await?;
     // The answer to a HEAD has no body.
     if bytes.is_empty() {
         return Ok(Response::from_parts(head, Body::empty()));
@@ -96,7 +99,36 @@ pub(crate) async fn rewrite(
     let mut value = codec::wrapping_json(&bytes).map_err(unreadable)?;
     change(&mut value)?;
     head.headers.remove(header::CONTENT_LENGTH);
-    Ok(Response::from_parts(head, value.to_string().into()))
+    let text = value.to_string();
+    if let Some(room) = &mut room {
+        room.shrink_to(text.len());
+    }
+    Ok(Response::from_parts(head, holding(text, room)))
+}
+
+/// Reads a whole answer. A caller gets one at a time of those that are longer than any one object, which are lists.
+async fn collect_in_turn(body: Body) -> Result<(Vec<u8>, Option<Permit>), Status> {
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let mut room = None;
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend_from_slice(&chunk.map_err(unreadable)?);
+        if bytes.len() > LONGEST_OBJECT_BYTES && room.is_none() {
+            room = bcs_limits::reserve_transit(usize::MAX).await.map_err(bcs_mesos::too_busy)?;
+        }
+    }
+    Ok((bytes, room))
+}
+
+/// A body that keeps its share of memory until its client has read it.
+pub(crate) fn holding(bytes: impl Into<Bytes>, room: impl Send + 'static) -> Body {
+    struct Held<T>(Bytes, T);
+    impl<T> AsRef<[u8]> for Held<T> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    Bytes::from_owner(Held(bytes.into(), room)).into()
 }
 
 /// An answer as a value or a failure, whichever way its driver reported that.

@@ -16,6 +16,8 @@ const MOST_STEPS: u64 = 1 << 31;
 pub(super) const EXCEEDED: &str = "checking this object against its schema takes too much work: shorten its longest \
                                    strings and lists, or simplify the schema's patterns, enums and alternatives";
 
+const STEPS_PER_BYTE_KEPT: u64 = 4;
+
 #[derive(Default)]
 pub(super) struct Effort(Cell<u64>);
 
@@ -40,8 +42,32 @@ impl Effort {
         self.covers(matcher.most_steps(text).saturating_add(compiling))
     }
 
+    /// Counts an error that shows a value and these further ones. Alternatives keep their errors until all are checked,
+    /// so the price is high enough to bound that memory.
+    pub(super) fn covers_error(&self, shown: &Value, others: &[Value]) -> bool {
+        self.covers(STEPS_PER_BYTE_KEPT * others.iter().chain([shown]).map(memory_of).sum::<usize>() as u64)
+    }
+
+    /// Counts the text of an error in the same way.
+    pub(super) fn add_message(&self, text: &str) {
+        self.covers(STEPS_PER_BYTE_KEPT * text.len() as u64);
+    }
+
     fn covers(&self, steps: u64) -> bool {
         self.0.set(self.0.get().saturating_add(steps));
         !self.is_exceeded()
     }
+}
+
+/// About how many bytes a copy of the value takes.
+fn memory_of(value: &Value) -> usize {
+    let below = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(memory_of).sum(),
+        Value::Object(fields) => {
+            640 + fields.iter().map(|(name, value)| name.len() + memory_of(value)).sum::<usize>()
+        }
+        _ => 0,
+    };
+    size_of::<Value>() + below
 }

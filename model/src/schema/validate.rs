@@ -70,12 +70,17 @@ impl<'a> Walk<'a> {
     }
 
     fn invalid(&mut self, path: &Path, value: impl Into<Value>, why: impl Display) {
-        self.errors.push(FieldError::invalid(path, value, format!("{path} in body {why}")));
+        let value = value.into();
+        let why = format!("{path} in body {why}");
+        self.effort.add_message(&why);
+        self.effort.covers_error(&value, &[]);
+        self.errors.push(FieldError::invalid(path, value, why));
     }
 
     /// `found` is the value's type, or the text that does not have the format.
     fn mistyped(&mut self, path: &Path, wanted: &str, found: &str) {
         let why = format!("{path} in body must be of type {wanted}: {}", go::quote(found));
+        self.effort.add_message(&why);
         self.errors.push(FieldError::new(Problem::TypeInvalid, path, why).showing(found));
     }
 
@@ -120,7 +125,10 @@ impl<'a> Walk<'a> {
             Value::Null | Value::Bool(_) => {}
         }
         let allowed = &schema.checks.allowed;
-        if !allowed.is_empty() && !allowed.iter().any(|entry| number::is_entry(value, entry)) {
+        if !allowed.is_empty()
+            && !allowed.iter().any(|entry| number::is_entry(value, entry))
+            && self.effort.covers_error(value, allowed)
+        {
             let spelled = |entry: &Value| entry.as_str().map_or_else(|| entry.to_string(), str::to_owned);
             let allowed: Vec<_> = allowed.iter().map(spelled).collect();
             self.errors.push(FieldError::not_supported(path, value.clone(), &allowed));

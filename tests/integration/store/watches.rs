@@ -95,17 +95,21 @@ async fn a_slow_watcher_gets_everything_or_is_closed(site: Site) {
 }
 
 async fn large_changes_come_in_bounded_batches(site: Site) {
-    let (_store, view) = site.open_with(|options| options.window_bytes = 300 << 10).await;
-    let start = view.current().revision();
-    for n in 0..9 {
-        put(&view, &n.to_string(), &"x".repeat(100 << 10)).await;
+    // Six changes come from the log, and then three from memory.
+    for (size, expected) in [(100 << 10, vec![3, 3, 3]), (1 << 20, vec![1; 9])] {
+        let (store, view) = site.open_with(|options| options.window_bytes = 3 * size).await;
+        let start = view.current().revision();
+        for n in 0..9 {
+            put(&view, &format!("{size}/{n}"), &"x".repeat(size)).await;
+        }
+        let mut watch = view.watch("", start).await.unwrap();
+        let mut sizes = Vec::new();
+        while watch.position() < start + 9 {
+            sizes.push(next(&mut watch).await.unwrap().len());
+        }
+        assert_eq!(sizes, expected);
+        store.close().await;
     }
-    let mut watch = view.watch("", start).await.unwrap();
-    let mut sizes = Vec::new();
-    while watch.position() < start + 9 {
-        sizes.push(next(&mut watch).await.unwrap().len());
-    }
-    assert_eq!(sizes, [3, 3, 1, 1, 1], "six from the log, then three from memory");
 }
 
 async fn closing_the_store_ends_watches(site: Site) {

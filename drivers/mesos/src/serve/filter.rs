@@ -1,5 +1,6 @@
 //! Which objects of a kind a list or a watch is about.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bcs_model::options::ListOptions;
@@ -7,6 +8,7 @@ use bcs_model::request::Target;
 use bcs_model::selector::{FieldRequirement, LabelSelector};
 use bcs_model::status::Status;
 use bcs_store::Entry;
+use memchr::memmem::Finder;
 
 use crate::key::{self, Key};
 use crate::kind::{Kind, Served, Use};
@@ -15,6 +17,8 @@ use crate::stored;
 
 const NAME: &str = "metadata.name";
 const NAMESPACE: &str = "metadata.namespace";
+/// Up to this many requirements each search an object's labels. For more, the labels are indexed first.
+const FEW_REQUIREMENTS: usize = 8;
 
 /// A request's namespace and selectors. Test an entry with [`Filter::may_match`], then with [`Filter::select`].
 #[derive(Clone)]
@@ -29,6 +33,8 @@ pub(super) struct Filter {
     on_content: Vec<FieldRequirement>,
     /// The fields that those requirements read.
     content: Projection,
+    /// Texts that the JSON of every matching object holds.
+    wanted_texts: Arc<[Finder<'static>]>,
 }
 
 impl Filter {
@@ -66,7 +72,9 @@ impl Filter {
         let sources = kind.resource.strategy.selectable_sources().iter().copied();
         let fields = on_content.iter().map(|term| term.field.as_str()).chain(sources);
         let content = Projection::only(fields.map(|field| field.split('.')));
-        Ok(Self { kind, prefix, labels: options.labels.clone(), on_key, on_content, content })
+        let verbatim = on_content.iter().filter(|term| is_stored_verbatim(term)).take(FEW_REQUIREMENTS);
+        let wanted_texts = verbatim.map(|term| Finder::new(&term.value).into_owned()).collect();
+        Ok(Self { kind, prefix, labels: options.labels.clone(), on_key, on_content, content, wanted_texts })
     }
 
     /// Whether every object under the prefix matches.
@@ -82,7 +90,15 @@ impl Filter {
             };
             Key::parse(&entry.key).is_some_and(part)
         };
-        self.on_key.iter().all(key_matches) && self.labels.matches(|key| stored::label(&entry.body, key))
+        self.on_key.iter().all(key_matches) && self.labels_match(&entry.body)
+    }
+
+    fn labels_match(&self, body: &[u8]) -> bool {
+        if self.labels.len() <= FEW_REQUIREMENTS {
+            return self.labels.matches(|key| stored::label(body, key));
+        }
+        let labels: HashMap<_, _> = stored::labels(body).collect();
+        self.labels.matches(|key| str::from_utf8(labels.get(key.as_bytes())?).ok())
     }
 
     /// Whether [`Self::may_match`] is the whole test.
@@ -101,9 +117,8 @@ impl Filter {
 
     /// Whether an entry can be ruled out from its stored bytes alone, which is much quicker than reading its fields.
     pub(super) fn lacks_wanted_text(&self, entry: &Entry) -> bool {
-        let is_missing =
-            |term: &FieldRequirement| is_stored_verbatim(term) && !stored::may_have(&entry.body, &term.value);
-        self.on_content.iter().any(is_missing) && self.kind.serves_as_stored(entry)
+        self.wanted_texts.iter().any(|text| text.find(&entry.body).is_none())
+            && self.kind.serves_as_stored(entry)
     }
 
     /// The rest of the test, for an entry as it is served.

@@ -83,7 +83,8 @@ impl Call<'_> {
                 ..Status::not_found(kind.info().plural(), name)
             });
         };
-        Ok(with_warnings(render::object(&kind, entry.clone(), part, wanted).await?, warnings))
+        let served = kind.serve(entry.clone(), render::purpose(part, wanted)).await?;
+        Ok(with_warnings(render::object(&kind, served, part, wanted)?, warnings))
     }
 
     fn wanted(&self, is_list: bool) -> Result<Wanted, Status> {

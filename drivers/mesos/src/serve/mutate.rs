@@ -77,7 +77,9 @@ impl Call<'_> {
         // With a limit, a page finds all its objects at once.
         let mut listed = ListOptions::parse(&self.request.query, false)?;
         listed.limit.get_or_insert(NonZeroUsize::MAX);
-        let page = self.page(&listed).await?;
+        let mut page = self.page(&listed).await?;
+        // Each delete may wait for working memory, so none may be held meanwhile.
+        page.entries.release_working_memory();
         let kind = &page.entries.filter.kind;
         kind.require_namespace(self.target)?;
         if !kind.verbs.delete_collection {
@@ -116,7 +118,9 @@ impl Call<'_> {
         let Written { kind, part, key, body, revision, warnings, .. } = written;
         let mut response = match revision {
             Some(revision) => {
-                render::object(&kind, Arc::new(Entry { key, revision, body }), part, wanted).await?
+                let answer = Arc::new(Entry { key, revision, body });
+                let served = kind.serve_answer(answer, render::purpose(part, wanted)).await?;
+                render::object(&kind, served, part, wanted)?
             }
             None => render::unstored_object(&kind, &body, wanted).await?,
         };

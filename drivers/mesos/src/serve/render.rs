@@ -1,7 +1,5 @@
 //! Objects as response bodies, in the form that the caller asked for.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use bcs_model::accept::{Encoding, RowObject};
 use bcs_model::json::ValueExt;
@@ -15,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::accept::{Form, Wanted};
 use super::respond;
+use crate::key::Key;
 use crate::kind::{Kind, Served, Use};
 use crate::output::Output;
 use crate::{cost, failure, stored};
@@ -44,15 +43,18 @@ pub(super) fn parsed(write: impl FnOnce(&mut Output) -> Result<(), Status>) -> R
     serde_json::from_slice(&Vec::from_iter(json).concat()).map_err(failure::internal)
 }
 
-/// One stored object, or its `Scale`.
-pub(super) async fn object(
+/// What [`object`] will do with an object.
+pub(super) fn purpose(part: Part, wanted: Wanted) -> Use {
+    if part.is_scale() { Use::Parse } else { wanted.purpose() }
+}
+
+/// One object, or its `Scale`.
+pub(super) fn object(
     kind: &Kind,
-    entry: Arc<Entry>,
+    Served { entry, room }: Served,
     part: Part,
     wanted: Wanted,
 ) -> Result<Response<Body>, Status> {
-    let purpose = if part.is_scale() { Use::Parse } else { wanted.purpose() };
-    let Served { entry, room } = kind.serve(entry, purpose).await?;
     if part.is_scale()
         && let Some(paths) = &kind.info().scale
     {
@@ -141,6 +143,9 @@ pub(super) fn append_row(
     now: Timestamp,
 ) -> Result<(), Status> {
     let mut sources = stored::project(entry, &kind.cell_sources)?;
+    if let Some(key) = Key::parse(&entry.key) {
+        sources.set_at(&["metadata", "name"], key.name);
+    }
     if kind.prints_version {
         sources.set_at(&["metadata", "resourceVersion"], entry.revision.to_string());
     }

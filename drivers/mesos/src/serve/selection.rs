@@ -15,6 +15,10 @@ const BATCH: usize = 256;
 /// A scan asks whether it has kept its thread for too long after about this many bytes, or the equivalent in entries.
 const BYTES_PER_PACE: usize = 256 << 10;
 const BYTES_PER_ENTRY: usize = 2 << 10;
+/// The pointers to more entries than this count against the caller.
+const LONG_PAGE: usize = 16_384;
+/// One call to a conversion webhook gets the objects that take up to this much memory while they are parsed.
+const CONVERTED_AT_ONCE: usize = 128 << 20;
 
 /// Objects in key order. It holds stored entries, and makes each one's served form only when that is asked for.
 pub(super) struct Selection {
@@ -25,6 +29,8 @@ pub(super) struct Selection {
     /// Set if a conversion webhook has been called. The entries are then as they are served.
     converted: Option<Converted>,
     _snapshot_room: Option<Arc<Permit>>,
+    /// The memory of `found`, if that may be very long.
+    _found_room: Option<Permit>,
 }
 
 struct Converted {
@@ -34,13 +40,20 @@ struct Converted {
 impl Selection {
     /// All the matching objects after a key.
     pub(super) async fn all(snapshot: Snapshot, filter: Filter, after: Option<&str>) -> Result<Self, Status> {
-        // A conversion webhook gets all objects in one call, so that a failure comes before the answer has begun.
+        // A conversion webhook gets all objects first, so that a failure comes before the answer has begun.
         if filter.kind.has_conversion_webhook() {
             return Self::first(&snapshot, filter, after, usize::MAX).await;
         }
         let _snapshot_room = snapshot.room();
         let rest = Some((snapshot, after.map(Into::into)));
-        Ok(Self { filter, found: Vec::new().into_iter(), rest, converted: None, _snapshot_room })
+        Ok(Self {
+            filter,
+            found: Vec::new().into_iter(),
+            rest,
+            converted: None,
+            _snapshot_room,
+            _found_room: None,
+        })
     }
 
     /// The first `limit` matching objects after a key. They are all found at once, and [`Self::found`] has them.
@@ -50,6 +63,13 @@ impl Selection {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Self, Status> {
+        let most = limit.min(snapshot.count(&filter.kind.prefix) as usize);
+        let mut _found_room = None;
+        if most > LONG_PAGE {
+            let bytes = 2 * most * size_of::<Arc<Entry>>();
+            _found_room = bcs_limits::reserve_transit(bytes).await.map_err(crate::failure::too_busy)?;
+        }
+
         let mut after: Option<Arc<str>> = after.map(Into::into);
         let mut selected = Vec::new();
         let mut converted = None;
@@ -89,7 +109,15 @@ impl Selection {
             rest: None,
             converted,
             _snapshot_room: snapshot.room(),
+            _found_room,
         })
+    }
+
+    /// Stops counting the converted entries against the caller.
+    pub(super) fn release_working_memory(&mut self) {
+        if let Some(converted) = &mut self.converted {
+            *converted = Converted { _room: None };
+        }
     }
 
     /// The entries that have been found and not yet served.
@@ -131,16 +159,26 @@ impl Selection {
 
 async fn convert(filter: &Filter, entries: &mut [Arc<Entry>]) -> Result<Converted, Status> {
     let mut bytes = 0;
-    for entry in entries.iter() {
+    let mut call_ends = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
         cost::pace().await?;
+        if bytes > CONVERTED_AT_ONCE * (call_ends.len() + 1) {
+            call_ends.push(index);
+        }
         if !filter.kind.serves_as_stored(entry) {
             bytes += cost::working_bytes(&entry.body);
         }
     }
+    call_ends.push(entries.len());
+
     let mut room = None;
     if bytes > 0 {
         room = bcs_limits::reserve_working(bytes).await.map_err(crate::failure::too_busy)?;
-        filter.kind.rewrite_together(entries).await?;
+        let mut start = 0;
+        for end in call_ends {
+            filter.kind.rewrite_together(&mut entries[start..end]).await?;
+            start = end;
+        }
     }
     if let Some(room) = &mut room {
         room.shrink_to(entries.iter().map(|entry| entry.body.len()).sum());

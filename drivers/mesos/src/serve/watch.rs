@@ -21,10 +21,10 @@ use super::filter::Filter;
 use super::render::{self, JSON};
 use super::selection::Selection;
 use super::{Call, respond, with_warnings};
-use crate::failure;
 use crate::kind::{Kind, Served, Use};
 use crate::open::InUse;
 use crate::output::{self, Chunks, Output, Rest};
+use crate::{cost, failure};
 
 /// A watch without a timeout ends after this long or up to twice that, so that clients spread over replicas.
 const USUAL_SECONDS: u64 = 1800;
@@ -140,7 +140,10 @@ impl Watcher {
     /// Does the next piece of work, which may add one event to `out`.
     async fn step(&mut self, out: &mut Output) -> Result<(), Status> {
         if let Some(change) = self.unreported.pop_front() {
-            return self.report(out, &change).await;
+            let length = out.len();
+            self.report(out, &change).await?;
+            // Changes that are not sent fill no chunk, so nothing else would make this watch yield.
+            return if out.len() == length { cost::pace().await } else { Ok(()) };
         }
         match &mut self.phase {
             Phase::Initial { entries, end } => {

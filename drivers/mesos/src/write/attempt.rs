@@ -41,7 +41,7 @@ pub(super) struct Existing {
     pub object: Value,
 }
 
-/// The object that an attempt answers with if it commits.
+/// The object that an attempt answers with if it commits. Its body need not be the one that is stored at its revision.
 pub(super) struct Outcome {
     pub key: Arc<str>,
     /// The object in its stored form.

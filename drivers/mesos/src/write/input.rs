@@ -15,6 +15,9 @@ const MERGE_PATCH: &str = "application/merge-patch+json";
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
 const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 
+/// It can spell any word so that a search of the bytes does not find it.
+const UNICODE_ESCAPE: &str = r"\u";
+
 /// A request's body, not yet decoded.
 pub(crate) struct Input {
     /// The `Content-Type` without its parameters, in lower case. A whole object without one is read as JSON.
@@ -44,14 +47,16 @@ impl Input {
     pub(super) fn may_expand(&self) -> bool {
         match self.media_type.as_str() {
             YAML | APPLY_PATCH => self.holds("&") && self.holds("*"),
-            JSON_PATCH => self.holds("from"),
+            JSON_PATCH => self.holds("from") || self.holds(UNICODE_ESCAPE),
             _ => false,
         }
     }
 
-    /// Whether what a patch does may depend on the object's `resourceVersion`.
-    pub(super) fn may_read_version(&self) -> bool {
-        self.holds("resourceVersion") || self.may_expand()
+    /// Whether a patch may depend on the object's `resourceVersion`, or may be exempt from the quota. The patches in a
+    /// group see no final version, and the quota refuses them all together.
+    pub(super) fn must_commit_alone(&self) -> bool {
+        ["resourceVersion", "finalizers", UNICODE_ESCAPE].iter().any(|text| self.holds(text))
+            || self.may_expand()
     }
 
     fn holds(&self, text: &str) -> bool {

@@ -116,7 +116,7 @@ impl Request<'_> {
     /// Whether the write can be computed from a version of its object that has no `resourceVersion` yet. An admission
     /// webhook would be shown that version.
     fn may_join_group(&self, operation: Operation<'_>) -> bool {
-        matches!(operation, Operation::Patch(input) if !input.may_read_version())
+        matches!(operation, Operation::Patch(input) if !input.must_commit_alone())
             && self.cluster.view.current().count(key::WEBHOOK_CONFIGURATIONS) == 0
     }
 }

@@ -12,6 +12,11 @@ use serde_json::Value;
 use super::attempt::{Attempt, Existing};
 use super::kinds::GRACE_PERIOD;
 
+/// How many of an object's finalizers can be removed one at a time without room.
+const MOST_FREE_STEPS: usize = 16;
+/// What a deletion's marks, or a new entry in `managedFields`, may add to an object.
+const FREE_GROWTH: usize = 1 << 10;
+
 impl Attempt<'_> {
     /// Claims the room to store an object in this many bytes. The commit decides whether the quota has it.
     pub(super) fn claim_room(
@@ -22,7 +27,10 @@ impl Attempt<'_> {
     ) -> Result<(), Status> {
         let cluster = self.request.cluster;
         let Some(quota) = cluster.quota() else { return Ok(()) };
-        if self.request.is_by_server() || existing.is_some_and(|old| nears_removal(&old.object, object)) {
+        let is_free = |old: &Existing| {
+            bytes <= old.entry.body.len() + FREE_GROWTH && nears_removal(&old.object, object)
+        };
+        if self.request.is_by_server() || existing.is_some_and(is_free) {
             return Ok(());
         }
         let grows = existing.is_none_or(|old| bytes > old.entry.body.len());
@@ -36,8 +44,8 @@ impl Attempt<'_> {
     }
 }
 
-/// Whether a write begins an object's deletion, or takes away something that holds it. That can happen only a few
-/// times to one object, so it is no way round a quota.
+/// Whether a write begins an object's deletion, or takes away one of the last things that hold it. That can happen only
+/// a few times to one object, so it is no way round a quota.
 fn nears_removal(old: &Value, new: &Value) -> bool {
     let holds = |object: &Value| {
         let has_grace_period = object.at(GRACE_PERIOD).is_some_and(|seconds| seconds != 0);
@@ -46,7 +54,7 @@ fn nears_removal(old: &Value, new: &Value) -> bool {
             if object["kind"] == "Namespace" { object.items_at(&["spec", "finalizers"]).len() } else { 0 };
         meta::finalizers(object).count() + in_spec + usize::from(has_grace_period)
     };
-    new.is_terminating() && (!old.is_terminating() || holds(new) < holds(old))
+    new.is_terminating() && (!old.is_terminating() || holds(new) < holds(old).min(MOST_FREE_STEPS))
 }
 
 /// The answer to a write that the quota has no room for. It begins as that of a ResourceQuota does.

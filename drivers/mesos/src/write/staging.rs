@@ -11,9 +11,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bcs_limits::Permit;
+use bcs_model::request::Target;
 use bcs_model::status::Status;
 use bcs_model::user::User;
 use bcs_store::{Error, Revision, Transaction, Turn};
+use bytes::Bytes;
 
 use super::attempt::{Attempt, Outcome};
 use super::input::Input;
@@ -65,7 +67,11 @@ impl<'a> Staging<'a> {
         let kind = catalog
             .resolve_for_write(&mut self.transaction, &self.definitions, request.target, request.version())
             .await?;
-        let is_long = self.make_room(request, &kind, operation.input()).await?;
+        let input = operation.input();
+        let existing = self.existing_body(request.target, &kind).unwrap_or_default();
+        let texts = [input.map_or(&[][..], |input| &input.bytes), &existing];
+        self.reserve_memory(&texts, input).await?;
+        let is_long = self.may_be_long(&kind, &texts, input);
 
         let mut warnings = Vec::new();
         if let Some(deprecation) = &kind.info().deprecation {
@@ -91,29 +97,33 @@ impl<'a> Staging<'a> {
         }
     }
 
-    /// Waits for the memory that a write needs, and returns whether it may take too long for an async worker.
-    async fn make_room(
-        &mut self,
-        request: &Request<'_>,
-        kind: &Kind,
-        input: Option<&Input>,
-    ) -> Result<bool, Status> {
-        let target = request.target;
-        let snapshot = self.transaction.snapshot();
-        let stored_key =
-            target.name.as_ref().map(|name| key::under(&kind.prefix, target.namespace.as_deref(), name));
-        let existing = stored_key.and_then(|key| snapshot.get(&key));
-        let texts =
-            [input.map_or(&[][..], |input| &input.bytes), existing.map_or(&[][..], |entry| &entry.body)];
+    /// Waits for the memory that a write needs.
+    async fn reserve_memory(&mut self, texts: &[&[u8]], input: Option<&Input>) -> Result<(), Status> {
         // A job must not wait for memory while it holds some.
-        if self.room.is_none() {
-            self.room = cost::reserve(&texts).await?;
+        if self.room.is_some() {
+            return Ok(());
         }
-        Ok(cost::is_large(&texts)
+        self.room = if input.is_some_and(Input::may_expand) {
+            cost::reserve_to_expand(texts).await?
+        } else {
+            cost::reserve(texts).await?
+        };
+        Ok(())
+    }
+
+    /// Whether a write may take too long for an async worker.
+    fn may_be_long(&self, kind: &Kind, texts: &[&[u8]], input: Option<&Input>) -> bool {
+        cost::is_large(texts)
             || kind.is_costly
             || kind.has_conversion_webhook()
             || input.is_some_and(Input::may_expand)
-            || snapshot.count(key::WEBHOOK_CONFIGURATIONS) > 0)
+            || self.transaction.snapshot().count(key::WEBHOOK_CONFIGURATIONS) > 0
+    }
+
+    /// The stored bytes of the object that a request names, if it exists.
+    fn existing_body(&self, target: &Target, kind: &Kind) -> Option<Bytes> {
+        let key = key::under(&kind.prefix, target.namespace.as_deref(), target.name.as_ref()?);
+        Some(self.transaction.snapshot().get(&key)?.body.clone())
     }
 
     /// Whether all that has been staged is one update of this key.

@@ -188,8 +188,9 @@ pub(super) struct Pools<DB: Database> {
     pub(super) heads: Pool<DB>,
     /// For views that read other replicas' changes.
     pub(super) follow: Pool<DB>,
+    /// For loads, and for watches that are far behind.
     pub(super) load: Pool<DB>,
-    /// For history, for watches that are far behind, and for the reads of compaction.
+    /// For history, for lists of earlier revisions, and for the reads of compaction.
     pub(super) queries: Pool<DB>,
 }
 

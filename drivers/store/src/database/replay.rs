@@ -1,6 +1,9 @@
 //! The reads of changes that have left a view's memory, for watches and lists that start from before them.
 //!
 //! As in `log`, each statement returns the cluster's [`Head`], from which the caller checks that the rows are complete.
+//!
+//! A view makes one short read at a time for all its watchers. Those reads queue with the pages of loads, so that no
+//! watcher waits for another user's share of the connections.
 
 use std::sync::Arc;
 
@@ -52,8 +55,9 @@ impl Database {
             WHERE c.uid = $1"
         );
         let position = signed(probe.position.revision);
+        let _turn = self.loads.acquire().await;
         let rows: Vec<ChangeRow> =
-            fetch!(self, queries, sql, bytes(&probe.uid), position, signed(after), signed(through));
+            fetch!(self, load, sql, bytes(&probe.uid), position, signed(after), signed(through));
         let head = rows.first().map(|row| row.head).unwrap_or_default();
         let logged = |row: ChangeRow| {
             Some(LoggedChange {
@@ -75,9 +79,10 @@ impl Database {
         probe: &Probe,
         revisions: &[Revision],
     ) -> Result<(Head, Vec<Entry>), Error> {
+        let _turn = self.loads.acquire().await;
         let rows: Vec<JoinedRow> = fetch_among!(
             self,
-            queries,
+            load,
             [
                 concat!(
                     "SELECT ",

@@ -12,6 +12,8 @@ use crate::{Change, Error, Options, Revision, Snapshot};
 
 /// How many past snapshots are kept for the next pages of lists.
 const CACHED_SNAPSHOTS: usize = 8;
+/// Only one of them may keep more than this many bytes of replaced bodies in memory.
+const LARGE_REWIND_BYTES: usize = 8 << 20;
 /// How much of the window is kept when memory is short.
 const WINDOW_BYTES_WHEN_SHORT: usize = 1 << 20;
 
@@ -140,6 +142,9 @@ impl State {
     /// Keeps a snapshot of an earlier revision, unless the view was reloaded while that snapshot was being built.
     pub(super) fn cache_snapshot(&mut self, snapshot: Snapshot) {
         if self.phase == Phase::Loaded && snapshot.generation() == self.snapshot.generation() {
+            if snapshot.rewound_bytes() > LARGE_REWIND_BYTES {
+                self.past.retain(|past| past.rewound_bytes() <= LARGE_REWIND_BYTES);
+            }
             self.past.truncate(CACHED_SNAPSHOTS - 1);
             self.past.push_front(snapshot);
         }

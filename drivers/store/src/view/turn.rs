@@ -40,7 +40,7 @@ impl Turn {
     }
 
     /// Starts a transaction that sees the updates in the group. Those may never commit, and their revisions are
-    /// provisional, so nothing that it reads may be shown to anyone.
+    /// provisional, so nothing that it reads may be in an answer before the group has committed.
     pub fn begin(&self, user: &str) -> Transaction {
         match &self.guard.left {
             Some(group) => group.transaction.successor(user),

@@ -196,7 +196,8 @@ impl HttpBody for SupervisedBody {
         }
         self.check_interruption(context);
 
-        // A body whose length is known is in memory already, or else is a cluster's and is relayed in small pieces.
+        // A body whose length is known is short, or is a cluster's and is relayed in small pieces, or is counted by the
+        // route that has made it.
         let Self { body, supervision, framing, pacing } = &mut *self;
         let is_paced = body.size_hint().exact().is_none();
         let _room = match &supervision.permit {

@@ -33,6 +33,8 @@ pub(super) struct Pacing {
     held: Option<(Bytes, Wait)>,
     /// How much may be sent before the next turn.
     credit: usize,
+    /// Whether the body has begun its next piece. It may then hold locks, and must be polled whenever it is woken.
+    is_making_piece: bool,
 }
 
 /// hyper drops a body once it has queued the last piece, so the permits travel with the bytes themselves.
@@ -50,7 +52,7 @@ impl AsRef<[u8]> for Unsent {
 
 impl Default for Pacing {
     fn default() -> Self {
-        Self { room: None, held: None, credit: BYTES_WITHOUT_TURN }
+        Self { room: None, held: None, credit: BYTES_WITHOUT_TURN, is_making_piece: false }
     }
 }
 
@@ -61,7 +63,7 @@ impl Pacing {
         account: &Account,
         context: &mut Context<'_>,
     ) -> Poll<Option<bcs_limits::Permit>> {
-        if self.room.is_none() && account.capacity.unsent.is_crowded() {
+        if self.room.is_none() && !self.is_making_piece && account.capacity.unsent.is_crowded() {
             let Account { capacity, party, .. } = account.clone();
             self.room =
                 Some(Box::pin(async move { capacity.unsent.acquire(party, USUAL_PIECE_BYTES, None).await }));
@@ -75,10 +77,12 @@ impl Pacing {
     /// Notes that the body has nothing to send for now, which ends its turn.
     pub(super) fn pause(&mut self) {
         self.credit = BYTES_WITHOUT_TURN;
+        self.is_making_piece = true;
     }
 
     /// Whether a piece may be sent without a new turn. If so, it counts as sent.
     pub(super) fn lets_pass(&mut self, data: &Bytes) -> bool {
+        self.is_making_piece = false;
         let Some(left) = self.credit.checked_sub(data.len()) else { return false };
         self.credit = left;
         true

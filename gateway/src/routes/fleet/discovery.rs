@@ -57,9 +57,10 @@ async fn first_answer(
         let answer = source.read(source.uri(&source.path(), &[])?, &fleet.accept).await;
         if let Some((head, body)) = tally.count(source.id(), answer).map(Response::into_parts) {
             let media_type = head.headers.get(header::CONTENT_TYPE).cloned();
+            let room = bcs_limits::take_transit(body.len()).map_err(bcs_mesos::too_busy)?;
             return Ok(fleet.respond(
                 media_type.unwrap_or(HeaderValue::from_static(json::MEDIA_TYPE)),
-                body,
+                json::holding(body, room),
                 &[],
             ));
         }

@@ -13,6 +13,7 @@ use super::member_list::Form;
 use super::merge::MergedList;
 use super::readable::Readable;
 use super::source::Got;
+use crate::protocol::json::holding;
 
 /// A table has a row for each cluster with an object of that name. An object is returned only if one cluster has it.
 pub(super) async fn get(
@@ -40,7 +41,7 @@ pub(super) async fn get(
     let warnings = tally.warnings_or_refusal()?;
 
     if form != Form::Objects {
-        return Ok(fleet.respond_json(found.render(json!({}), form), &warnings));
+        return Ok(fleet.respond_json(holding(found.render(json!({}), form), held), &warnings));
     }
     let [only] = found.items() else {
         let message = format!(
@@ -52,5 +53,5 @@ pub(super) async fn get(
     };
     let mut body = String::new();
     only.write(&mut body, form);
-    Ok(fleet.respond_json(body, &warnings))
+    Ok(fleet.respond_json(holding(body, held), &warnings))
 }

@@ -120,10 +120,10 @@ fn a_repeated_unicode_class_takes_little_memory() {
 
 #[test]
 fn a_mismatch_names_the_pattern() {
-    assert_eq!(Pattern::new(LABEL).mismatch("Zoë 2"), None);
-    assert_eq!(Pattern::new("^a").mismatch("b").unwrap(), "should match '^a'");
+    assert_eq!(Pattern::new(LABEL).mismatch("Zoë 2", &Effort::default()), None);
+    assert_eq!(Pattern::new("^a").mismatch("b", &Effort::default()).unwrap(), "should match '^a'");
     assert_eq!(
-        Pattern::new("(").mismatch("b").unwrap(),
+        Pattern::new("(").mismatch("b", &Effort::default()).unwrap(),
         "should match '(', but the pattern is invalid: error parsing regexp: missing closing ): `(`"
     );
 }

@@ -38,6 +38,7 @@ use super::jobs::{patient_account, run_as};
 use super::member_list::Form;
 use super::readable::Readable;
 use super::version::Cursor;
+use crate::protocol::json;
 
 /// What a list counts as while it is being produced.
 const RESERVED_BYTES: usize = 8 << 20;
@@ -62,7 +63,7 @@ pub(super) async fn list(
 
     if page.fill(LONGEST_HELD_PAGE).await? == Progress::Complete {
         let warnings = page.warnings_or_refusal()?;
-        return Ok(fleet.respond_json(page.render(), &warnings));
+        return Ok(fleet.respond_json(json::holding(page.render(), memory), &warnings));
     }
 
     let start = page.begin_stream().await?;
