@@ -8,9 +8,9 @@ use tokio::task::JoinHandle;
 
 use crate::{Limit, Resource, Usage};
 
-/// How far the threads for long computations stand back. At this value the kernel gives one of them a third of an
+/// How far the threads for long computations stand back. At this value the kernel gives one of them a tenth of an
 /// ordinary thread's time, so that short requests overtake it and it still gets on when the machine is busy.
-const NICENESS: i32 = 5;
+const NICENESS: i32 = 10;
 
 /// The limits on a process's memory and processors.
 pub struct Capacity {
@@ -20,8 +20,7 @@ pub struct Capacity {
     pub transit: Limit,
     /// See [`Resource::Unsent`].
     pub unsent: Limit,
-    /// See [`Resource::Sending`].
-    pub sending: Limit,
+    pub(crate) worker: Limit,
     pub(crate) working: Limit,
     pub(crate) processor: Limit,
     /// Only its pool of blocking threads is used. It is `None` while it is being dropped.
@@ -45,14 +44,14 @@ impl Capacity {
             // A party gets half of a limit, so one that is alone can use every core. A computation cannot be
             // interrupted, so the other half lets other parties start theirs meanwhile.
             processor: Limit::new(Resource::Processor, 2 * cores.max(2) as u64),
-            sending: Limit::new(Resource::Sending, 2 * cores.max(2) as u64),
+            worker: Limit::new(Resource::Worker, 2 * cores.max(2) as u64),
             threads: Some(threads),
         })
     }
 
     /// The figures of each limit.
     pub fn usage(&self) -> [Usage; 5] {
-        [&self.transit, &self.working, &self.unsent, &self.sending, &self.processor].map(Limit::usage)
+        [&self.transit, &self.working, &self.unsent, &self.worker, &self.processor].map(Limit::usage)
     }
 
     pub(crate) fn spawn<T: Send + 'static>(

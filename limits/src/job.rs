@@ -22,6 +22,11 @@ const TIME_ON_WORKER: Duration = Duration::from_millis(2);
 /// How long a job keeps its turn at the processor, if it asks again meanwhile.
 const TIME_SLICE: Duration = Duration::from_millis(10);
 
+/// How long a worker may take to go through its queue without counting as behind.
+const USUAL_LAG: Duration = Duration::from_millis(4);
+const PAUSE_PER_LAG: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
 tokio::task_local! {
     static JOB: Arc<Mutex<Job>>;
 }
@@ -63,6 +68,27 @@ impl Account {
     /// The same account, for work that must not be refused, such as the rest of a response that has begun.
     pub fn patient(self) -> Self {
         Self { patience: None, ..self }
+    }
+
+    /// Waits until the party may do a fraction of a millisecond's work on an async worker.
+    ///
+    /// The workers take tasks in order, so hundreds of one party's would otherwise stand before every other request.
+    pub fn worker_turn(&self) -> impl Future<Output = ()> + Send + use<> {
+        let Self { capacity, party, .. } = self.clone();
+        async move {
+            let turn = capacity.worker.acquire(party, 1, None).await;
+            let began = Instant::now();
+            // The caller may never be polled again, as when its client stops reading, so it cannot end the turn itself.
+            tokio::spawn(async move {
+                tokio::task::yield_now().await;
+                // If the workers are behind, the party stands back so that they catch up.
+                let lag = began.elapsed();
+                if lag > USUAL_LAG {
+                    tokio::time::sleep((lag * PAUSE_PER_LAG).min(LONGEST_PAUSE)).await;
+                }
+                drop(turn);
+            });
+        }
     }
 
     /// Runs a future as a job.

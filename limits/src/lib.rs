@@ -6,6 +6,7 @@
 //! | Before it | It calls |
 //! |---|---|
 //! | Computes for long | [`step_aside`], or [`pace`] in a loop |
+//! | Does one of very many short things, such as sending a piece | [`Account::worker_turn`] |
 //! | Holds many bytes that pass through the gateway | [`reserve_transit`] or [`take_transit`] |
 //! | Parses or rewrites a large object | [`reserve_working`] |
 //! | Uses another resource, such as a database connection | [`acquire`] |
@@ -13,7 +14,7 @@
 //! A job must take them in this order: transit, working memory, and then the others. It must not wait for memory of a
 //! sort that it already holds. Either could leave all of a party's jobs waiting for each other.
 //!
-//! A response waits for [`Capacity::unsent`] and [`Capacity::sending`] only between two of its pieces, when the job that
+//! A response waits for [`Capacity::unsent`] and a worker's turn only between two of its pieces, when the job that
 //! makes them is not waiting for anything. Those waits have no end, so no lock or turn may be held across them.
 //!
 //! Outside a job these functions limit nothing but [`acquire`]'s resource.

@@ -24,8 +24,8 @@ pub enum Resource {
     Working,
     /// Bytes of responses that their clients have not read yet.
     Unsent,
-    /// The long responses that the async workers are sending.
-    Sending,
+    /// Places in the async workers' queue, for work that comes in many short pieces.
+    Worker,
     /// The threads that do long computations.
     Processor,
     /// The database connections that read history.
@@ -39,7 +39,7 @@ impl Resource {
             Self::Transit => "bytes_in_transit",
             Self::Working => "working_bytes",
             Self::Unsent => "unsent_bytes",
-            Self::Sending => "sending_turns",
+            Self::Worker => "worker_turns",
             Self::Processor => "processor_threads",
             Self::Database => "database_connections",
         }
@@ -50,7 +50,7 @@ impl Resource {
             Self::Transit => "the memory for bytes in flight",
             Self::Working => "the memory for work on large objects",
             Self::Unsent => "the memory for unread responses",
-            Self::Sending => "the time for sending long responses",
+            Self::Worker => "the time for sending and receiving",
             Self::Processor => "processor time",
             Self::Database => "the database connections for history",
         }

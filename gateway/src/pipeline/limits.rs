@@ -12,7 +12,7 @@ use bcs_mesos::{MAX_BODY_BYTES, too_busy};
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use http::{HeaderMap, header};
+use http::{HeaderMap, Version, header};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
@@ -23,6 +23,8 @@ use crate::support::flags::{duration, memory_size};
 
 /// A body up to this size does not count against its user's share of memory. The number of requests bounds those.
 const SMALL_BODY_BYTES: usize = 16 << 10;
+/// How much of a body is sent or received in one turn on an async worker.
+pub(super) const BYTES_PER_TURN: usize = 256 << 10;
 const DISCARD_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, clap::Args)]
@@ -159,7 +161,8 @@ impl Limits {
     /// Reads a whole body before any driver is involved, so that a slow sender holds nothing of a cluster's.
     pub(crate) async fn receive(
         &self,
-        party: Party,
+        account: &Account,
+        version: Version,
         headers: &HeaderMap,
         body: &mut Body,
     ) -> Result<Received, Status> {
@@ -172,17 +175,21 @@ impl Limits {
         }
         let mut outcome = Err(too_large());
         if !announces_too_much {
-            outcome =
-                timeout(self.client_timeout(), self.read(party, body)).await.map_err(|_| self.too_slow())?;
+            outcome = timeout(self.client_timeout(), self.read(account, body))
+                .await
+                .map_err(|_| self.too_slow())?;
         }
-        if outcome.is_err() {
-            // A client that is still sending when the connection closes never sees the answer.
+        // A client that is still sending when the connection closes never sees the answer. HTTP/2 ends only the stream,
+        // which spares the gateway the bodies that it is too busy for.
+        let is_spared =
+            |refusal: &Status| refusal.reason == Reason::TooManyRequests && version == Version::HTTP_2;
+        if outcome.as_ref().is_err_and(|refusal| !is_spared(refusal)) {
             let _ = timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
         }
         outcome
     }
 
-    async fn read(&self, party: Party, body: &mut Body) -> Result<Received, Status> {
+    async fn read(&self, account: &Account, body: &mut Body) -> Result<Received, Status> {
         let most = body.size_hint().upper().map_or(MAX_BODY_BYTES, |announced| announced as usize);
         let mut bytes = Vec::new();
         let mut room = None;
@@ -197,8 +204,11 @@ impl Limits {
             // This does not wait for room. On HTTP/2, a body that is not being read would use up the connection's
             // window, and so hold up the very bodies that it waits for.
             if length > SMALL_BODY_BYTES && room.is_none() {
-                room = Some(self.capacity.transit.try_acquire(party, most as u64).map_err(too_busy)?);
+                room = Some(self.capacity.transit.try_acquire(account.party, most as u64).map_err(too_busy)?);
                 bytes.reserve_exact(most.saturating_sub(bytes.len()));
+            }
+            if length / BYTES_PER_TURN > bytes.len() / BYTES_PER_TURN {
+                account.worker_turn().await;
             }
             bytes.extend_from_slice(data);
         }

@@ -142,10 +142,12 @@ impl Gateway {
         // Limit. This comes first because authorising may have to ask the cluster. The request to a fleet holds one
         // permit for all the requests that the fleet makes.
         let account = self.limits.account_of(&caller.user, &call);
-        let party = account.party;
-        bcs_limits::charge_to(party, account.patience);
-        let permit =
-            if is_from_client { Some(self.limits.admit(&caller.user, &call, account)?) } else { None };
+        bcs_limits::charge_to(account.party, account.patience);
+        let permit = if is_from_client {
+            Some(self.limits.admit(&caller.user, &call, account.clone())?)
+        } else {
+            None
+        };
 
         // Authorise.
         access::refuse_impersonation(request.headers())?;
@@ -161,7 +163,8 @@ impl Gateway {
             if call.api.verb.is_read() {
                 request.headers_mut().remove(header::CONTENT_LENGTH);
             } else {
-                exchange.body = self.limits.receive(party, request.headers(), &mut body).await?;
+                exchange.body =
+                    self.limits.receive(&account, request.version(), request.headers(), &mut body).await?;
                 *request.body_mut() = exchange.body.bytes.clone().into();
             }
         }

@@ -3,8 +3,7 @@
 //! What a client has not read yet waits in the connection's buffers. Each piece counts against its user until then,
 //! and a user who is over their share gets no further piece of any long body.
 //!
-//! Encrypting and sending is done on the workers, which take tasks in order. So only a few of a user's bodies may be
-//! sending at once. Hundreds of them would otherwise stand before every other request.
+//! Encrypting and sending is done on the async workers, so a long body also takes turns there.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -13,7 +12,7 @@ use axum::body::Bytes;
 use bcs_limits::{Account, Busy};
 use futures_util::future::BoxFuture;
 
-use crate::pipeline::limits::Permit;
+use crate::pipeline::limits::{BYTES_PER_TURN, Permit};
 
 /// A larger piece of a body may wait in memory for long, if its reader is slow.
 const SMALL_PIECE_BYTES: usize = 4 << 10;
@@ -21,16 +20,12 @@ const SMALL_PIECE_BYTES: usize = 4 << 10;
 const USUAL_PIECE_BYTES: u64 = 128 << 10;
 /// How much a body may send after each of its pauses, without a turn.
 const BYTES_WITHOUT_TURN: usize = 16 << 10;
-/// How much it may send in a turn.
-const BYTES_PER_TURN: usize = 256 << 10;
-
-type Wait = BoxFuture<'static, Result<bcs_limits::Permit, Busy>>;
 
 pub(super) struct Pacing {
     /// The wait for room, while there is one.
-    room: Option<Wait>,
+    room: Option<BoxFuture<'static, Result<bcs_limits::Permit, Busy>>>,
     /// The next piece, while it waits for a turn.
-    held: Option<(Bytes, Wait)>,
+    held: Option<(Bytes, BoxFuture<'static, ()>)>,
     /// How much may be sent before the next turn.
     credit: usize,
     /// Whether the body has begun its next piece. It may then hold locks, and must be polled whenever it is woken.
@@ -90,8 +85,7 @@ impl Pacing {
 
     /// Keeps a piece until its turn. It then comes from [`Self::poll_held`].
     pub(super) fn hold(&mut self, data: Bytes, account: &Account) {
-        let Account { capacity, party, .. } = account.clone();
-        self.held = Some((data, Box::pin(async move { capacity.sending.acquire(party, 1, None).await })));
+        self.held = Some((data, Box::pin(account.worker_turn())));
     }
 
     pub(super) fn is_holding(&self) -> bool {
@@ -101,14 +95,8 @@ impl Pacing {
     /// The piece that is being kept, if there is one, once its turn has come.
     pub(super) fn poll_held(&mut self, context: &mut Context<'_>) -> Poll<Option<Bytes>> {
         let Some((data, wait)) = &mut self.held else { return Poll::Ready(None) };
-        let turn = ready!(wait.as_mut().poll(context));
+        ready!(wait.as_mut().poll(context));
         self.credit = BYTES_PER_TURN.saturating_sub(data.len());
-        // The body is not polled again while its client does not read, so it cannot give the turn back itself. The
-        // turn ends when the worker has done all else that is waiting.
-        tokio::spawn(async move {
-            tokio::task::yield_now().await;
-            drop(turn);
-        });
         Poll::Ready(self.held.take().map(|(data, _)| data))
     }
 }

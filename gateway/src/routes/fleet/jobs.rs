@@ -3,12 +3,13 @@
 use bcs_limits::Account;
 use bcs_model::status::{Reason, Status};
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use tokio_util::task::AbortOnDropHandle;
 
 const MAX_PARALLEL_CALLS: usize = 256;
 /// Parsing more than this would hold up the other requests on an async worker.
-const LONG_JSON: usize = 64 << 10;
+const LONG_JSON: usize = 16 << 10;
 
 /// The caller's account, for the rest of an answer that has begun and so can no longer be refused.
 pub(super) fn patient_account() -> Option<Account> {
@@ -54,7 +55,8 @@ where
 {
     let account = Account::current();
     stream::iter(calls).map(move |call| {
-        let task = AbortOnDropHandle::new(tokio::spawn(run_as(account.clone(), call)));
+        let turn = OptionFuture::from(account.as_ref().map(Account::worker_turn));
+        let task = AbortOnDropHandle::new(tokio::spawn(run_as(account.clone(), turn.then(|_| call))));
         let broken = |_| Err(Status::new(Reason::InternalError, "the gateway failed while asking it"));
         task.map(move |outcome| outcome.unwrap_or_else(broken))
     })
