@@ -26,7 +26,7 @@ pub enum Error {
     #[error("cannot read the gateway's answer: {0}")]
     InvalidResponse(#[from] serde_json::Error),
     /// The cluster serves no such type.
-    #[error("{place} has no type {name:?}; `bcs-client list -t crd` shows its definitions")]
+    #[error("{place} has no type {name:?}; {}", where_to_look(name))]
     UnknownType {
         /// Such as `cluster "local"`.
         place: String,
@@ -146,5 +146,13 @@ pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(error) if error.is(Reason::NotFound) => Ok(None),
         result => result.map(Some),
+    }
+}
+
+fn where_to_look(type_name: &str) -> &'static str {
+    if type_name.contains(bcs_model::gateway::GROUP) {
+        "it is one of the gateway's own, so use `kubectl --context gateway`"
+    } else {
+        "`bcs-client list -t crd` shows its definitions"
     }
 }

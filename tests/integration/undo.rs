@@ -365,6 +365,7 @@ async fn kept_secrets_are_encrypted_follow_a_new_key_and_a_backup_and_can_be_era
         api.post(SECRETS, &secret(name)).await.ok();
     }
     delete_team(&api).await;
+    assert!(client.run("history -t secret -an --erase").await.failed().contains("cannot be used with"));
     client.run("history -t secret -n erased --erase").await.ok();
 
     gateway.stop().await;

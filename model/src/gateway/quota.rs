@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::field::FieldError;
 use crate::quantity::Quantity;
 
-/// The most that a mesos cluster may store. Past it, writes are refused, and reads and deletes still work.
+/// The most that a mesos cluster may store. Writes that would pass it are refused. Reads and deletes still work.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Quota {
     /// The size of its objects and of their history. The default is 16Gi.

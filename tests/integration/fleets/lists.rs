@@ -36,7 +36,8 @@ async fn a_list_selects_across_members_and_a_get_needs_a_unique_name() {
     let argo = format!("{SHIPS}/argo");
     assert!(all.get(&argo).await.expect(409).str_at(&["message"]).contains("east, west"));
     assert_eq!(get_as(&all, &argo, TABLE).await.ok().items_at(&["rows"]).len(), 2);
-    all.get(&format!("{SHIPS}/missing")).await.expect(404);
+    gateway.add_mesos("zero").await;
+    assert_eq!(all.get(&format!("{SHIPS}/missing")).await.expect(404)["details"]["name"], "missing");
 
     label(&gateway, "west", json!({"tier": "prod"})).await;
     gateway.create("Fleet", "prod", json!({"selector": {"matchLabels": {"tier": "prod"}}})).await.ok();

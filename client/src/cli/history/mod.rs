@@ -32,10 +32,11 @@ pub(super) struct History {
     #[arg(short, long, visible_alias = "format", ignore_case = true)]
     output: Option<Format>,
     /// Remove the object's earlier versions for good; for administrators of the cluster
-    #[arg(long, requires = "name", conflicts_with = "output")]
+    // clap waives `requires` if a flag that conflicts with the required one is given, so those are named too.
+    #[arg(long, requires = "name", conflicts_with_all = ["output", "all_namespaces"])]
     erase: bool,
     /// With --erase, count the versions and remove none
-    #[arg(long, requires = "erase")]
+    #[arg(long, requires = "erase", conflicts_with_all = ["output", "all_namespaces"])]
     dry_run: bool,
 }
 

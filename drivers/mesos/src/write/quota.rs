@@ -64,7 +64,8 @@ pub(super) fn refusal(resource: Qualified<'_>, name: &str, excess: Excess) -> St
             ("objects", requested, used, limit, "delete some objects")
         }
         Excess::Bytes { requested, used, limit } => {
-            let advice = "earlier versions and deleted objects count too, so erase some with `bcs-client history --erase`";
+            let advice = "earlier versions and deleted objects count too, so delete large objects and then erase their \
+                 history with `bcs-client history -t TYPE -n NAME --erase`";
             ("bytes", requested, used, limit, advice)
         }
     };

@@ -30,8 +30,14 @@ impl Tally {
                 self.answered = true;
                 return Some(answer);
             }
-            Err(status) if status.reason == Reason::NotFound => self.absent = Some(status),
-            Err(status) if status.code == 404 => self.absent = Some(Status::no_such_path()),
+            // A member that has the kind names the missing object, which tells the caller more.
+            Err(status)
+                if status.reason == Reason::NotFound
+                    && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
+            {
+                self.absent = Some(status)
+            }
+            Err(status) if status.code == 404 => _ = self.absent.get_or_insert_with(Status::no_such_path),
             Err(status) => self.fail(cluster, status),
         }
         None
