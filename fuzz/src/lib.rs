@@ -22,6 +22,7 @@ pub fn write(resource: &Resource, old: Option<&Value>, mut object: Value) -> Opt
     strategy.normalise(&mut object).ok()?;
     strategy.prepare(&mut object, &write);
     if !strategy.validate(&object, &write).is_empty() {
+        assert!(!strategy.passes_quick_check(&object, &write));
         return None;
     }
     strategy.complete(&mut object);

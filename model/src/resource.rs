@@ -239,6 +239,16 @@ pub trait Strategy: Debug + Send + Sync {
         false
     }
 
+    /// Whether a write of a small object can take long only in `validate`, which `passes_quick_check` may spare it.
+    fn has_quick_check(&self) -> bool {
+        false
+    }
+
+    /// Whether about a millisecond's work shows that `validate_ratcheting` would find nothing. If not, ask that.
+    fn passes_quick_check(&self, _object: &Value, _write: &Write) -> bool {
+        false
+    }
+
     /// The dotted paths that `selectable_value` reads, besides that of the field that it is asked for.
     fn selectable_sources(&self) -> &'static [&'static str] {
         &[]

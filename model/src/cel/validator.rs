@@ -14,6 +14,7 @@ use super::shape::Shape;
 use super::types::Type;
 use super::value::{EvalResult, Val};
 use crate::field::{FieldError, Path, Problem};
+use crate::schema::effort::Allowance;
 use crate::schema::ratchet::OldItems;
 use crate::schema::{self, Additional, Rule, Schema};
 
@@ -111,10 +112,16 @@ impl Validator {
 
     /// Like [`Self::validate`], and also returns the ratcheted failures, which the caller should send as warnings.
     pub fn judge(&self, new: &Value, old: Option<&Value>, path: &Path) -> Verdict {
-        let mut run = Run { evaluator: Evaluator::default(), budget: BUDGET, verdict: Verdict::default() };
+        let mut run = Run::new(Allowance::Full);
         // A run that stops early has already recorded why.
         let _ = run.visit(self, new, old, path, None);
         run.verdict
+    }
+
+    /// Whether every rule can quickly be shown to hold. If not, [`Self::judge`] must decide.
+    pub(crate) fn holds_quickly(&self, new: &Value, old: Option<&Value>) -> bool {
+        let mut run = Run::new(Allowance::Quick);
+        run.visit(self, new, old, &Path::Root, None).is_continue() && !run.evaluator.has_given_up()
     }
 }
 
@@ -176,13 +183,19 @@ struct OutOfBudget;
 
 /// The validation of one object.
 struct Run<'a> {
+    allowance: Allowance,
     evaluator: Evaluator<'a>,
     budget: u64,
     verdict: Verdict,
 }
 
 impl<'a> Run<'a> {
-    /// Runs the rules of a node and of those below it. Breaks once a limit on cost is passed.
+    fn new(allowance: Allowance) -> Self {
+        let evaluator = if allowance == Allowance::Quick { Evaluator::quick() } else { Evaluator::default() };
+        Self { allowance, evaluator, budget: BUDGET, verdict: Verdict::default() }
+    }
+
+    /// Runs the rules of a node and of those below it. Breaks once a limit on cost is passed, or a quick check fails.
     fn visit(
         &mut self,
         node: &'a Validator,
@@ -263,6 +276,7 @@ impl<'a> Run<'a> {
         let name = || if rule.message.is_empty() { rule.rule.trim() } else { rule.message.trim() };
         let (why, flow) = match result {
             Ok(Ok(Val::Bool(true))) => return Continue(()),
+            _ if self.allowance == Allowance::Quick => return Break(()),
             Ok(Ok(_)) => return self.report(rule, compiled, subject),
             Ok(Err(error @ EvalError::NoOverload)) => {
                 let why = "call arguments did not match a supported operator, function or macro signature";

@@ -1,5 +1,6 @@
 //! How objects of a custom kind are pruned, defaulted and validated.
 
+mod cost;
 mod finalizers;
 mod scale;
 
@@ -12,6 +13,7 @@ use crate::cel;
 use crate::field::{FieldError, Path, Problem};
 use crate::json::ValueExt;
 use crate::resource::{Column, Resource, ResourceInfo, ScalePaths, Strategy, Write};
+use crate::schema::effort::Allowance;
 use crate::schema::{ListType, Schema};
 use crate::table::PrinterColumns;
 
@@ -21,7 +23,8 @@ const GENERATION: &[&str] = &["metadata", "generation"];
 pub(crate) fn resource(info: ResourceInfo, schema: Arc<Schema>, printer_columns: &[Value]) -> Resource {
     let columns = PrinterColumns::compile(printer_columns);
     let strategy = Custom {
-        is_costly: schema.any(has_costly_checks) || columns.is_costly(),
+        is_costly: schema.any(cost::has_costly_checks) || columns.is_costly(),
+        has_quick_check: !schema.any(cost::is_wide) && !columns.is_costly(),
         has_defaults: schema.any(|node| node.default.is_some()),
         has_null_defaults: schema.any(|node| node.default.as_ref().is_some_and(holds_null)),
         has_embedded: schema.any(|node| node.embedded_resource),
@@ -45,6 +48,7 @@ struct Custom {
     has_unique_lists: bool,
     rules: Option<cel::Validator>,
     is_costly: bool,
+    has_quick_check: bool,
     has_status: bool,
     scale: Option<ScalePaths>,
     columns: PrinterColumns,
@@ -104,23 +108,7 @@ impl Strategy for Custom {
         write: &Write,
         ratcheted: &mut Vec<String>,
     ) -> Vec<FieldError> {
-        // Check the part that the write may change against the schema.
-        let mut errors = if write.part.is_status() {
-            self.validate_status(object, write.old)
-        } else {
-            self.validate_whole(object, write.old)
-        };
-        if let Some(paths) = &self.scale {
-            scale::validate_status(paths, object, &mut errors);
-        }
-
-        // Refuse repeated items in sets and maps, unless the old object already had some.
-        if self.has_unique_lists {
-            let repeats = self.schema.validate_lists(object);
-            if !repeats.is_empty() && write.old.is_none_or(|old| self.schema.validate_lists(old).is_empty()) {
-                errors.extend(repeats);
-            }
-        }
+        let mut errors = self.validate_schema(object, write, Allowance::Full);
 
         // Run the CEL rules, if the object is sound enough for them.
         let Some(rules) = &self.rules else { return errors };
@@ -173,21 +161,43 @@ impl Strategy for Custom {
     fn is_costly(&self) -> bool {
         self.is_costly
     }
-}
 
-/// Whether the time that a node's checks take can be far more than the value's size suggests.
-fn has_costly_checks(node: &Schema) -> bool {
-    let checks = &node.checks;
-    let has_branches = [&checks.all_of, &checks.any_of, &checks.one_of].iter().any(|list| !list.is_empty());
-    !node.rules.is_empty()
-        || has_branches
-        || checks.not.is_some()
-        || checks.pattern.as_ref().is_some_and(|pattern| pattern.is_costly())
+    fn has_quick_check(&self) -> bool {
+        self.has_quick_check
+    }
+
+    fn passes_quick_check(&self, object: &Value, write: &Write) -> bool {
+        !object.name().is_empty()
+            && self.validate_schema(object, write, Allowance::Quick).is_empty()
+            && self.rules.as_ref().is_none_or(|rules| rules.holds_quickly(object, write.old))
+    }
 }
 
 impl Custom {
-    fn validate_whole(&self, object: &Value, old: Option<&Value>) -> Vec<FieldError> {
-        let mut errors = self.schema.validate(object, old, &Path::Root);
+    /// Everything but the CEL rules.
+    fn validate_schema(&self, object: &Value, write: &Write, allowance: Allowance) -> Vec<FieldError> {
+        // Check the part that the write may change against the schema.
+        let mut errors = if write.part.is_status() {
+            self.validate_status(object, write.old, allowance)
+        } else {
+            self.validate_whole(object, write.old, allowance)
+        };
+        if let Some(paths) = &self.scale {
+            scale::validate_status(paths, object, &mut errors);
+        }
+
+        // Refuse repeated items in sets and maps, unless the old object already had some.
+        if self.has_unique_lists {
+            let repeats = self.schema.validate_lists(object);
+            if !repeats.is_empty() && write.old.is_none_or(|old| self.schema.validate_lists(old).is_empty()) {
+                errors.extend(repeats);
+            }
+        }
+        errors
+    }
+
+    fn validate_whole(&self, object: &Value, old: Option<&Value>, allowance: Allowance) -> Vec<FieldError> {
+        let mut errors = self.schema.validate(object, old, &Path::Root, allowance);
         if let Some(paths) = &self.scale {
             scale::validate_spec(paths, object, &mut errors);
         }
@@ -197,11 +207,11 @@ impl Custom {
         errors
     }
 
-    fn validate_status(&self, object: &Value, old: Option<&Value>) -> Vec<FieldError> {
+    fn validate_status(&self, object: &Value, old: Option<&Value>, allowance: Allowance) -> Vec<FieldError> {
         let Some(schema) = self.schema.properties.get("status") else { return Vec::new() };
         let Some(status) = object.get("status") else { return Vec::new() };
         // A missing status reads as null, so an applied null leaves it unchanged and is excused.
-        schema.validate(status, old.map(|old| &old["status"]), &Path::new("status"))
+        schema.validate(status, old.map(|old| &old["status"]), &Path::new("status"), allowance)
     }
 }
 

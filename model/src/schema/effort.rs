@@ -12,18 +12,42 @@ use super::pattern::Matcher;
 
 /// It covers 2 MB of text under patterns that have a thousand characters once their repetitions are written out.
 const MOST_STEPS: u64 = 1 << 31;
+/// The steps of a quick check, which come to about a millisecond at worst.
+pub(crate) const QUICK_STEPS: u64 = 1 << 18;
 
 pub(super) const EXCEEDED: &str = "checking this object against its schema takes too much work: shorten its longest \
                                    strings and lists, or simplify the schema's patterns, enums and alternatives";
 
 const STEPS_PER_BYTE_KEPT: u64 = 4;
 
+/// How much work a validation may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Allowance {
+    #[default]
+    Full,
+    /// Very little, and no compiling. An error then says only that the full validation must decide.
+    Quick,
+}
+
 #[derive(Default)]
-pub(super) struct Effort(Cell<u64>);
+pub(super) struct Effort {
+    allowance: Allowance,
+    steps: Cell<u64>,
+}
 
 impl Effort {
+    pub(super) fn new(allowance: Allowance) -> Self {
+        Self { allowance, steps: Cell::new(0) }
+    }
+
     pub(super) fn is_exceeded(&self) -> bool {
-        self.0.get() > MOST_STEPS
+        let most = if self.allowance == Allowance::Quick { QUICK_STEPS } else { MOST_STEPS };
+        self.steps.get() > most
+    }
+
+    /// Call this before compiling a pattern, whose cost is known only afterwards.
+    pub(super) fn covers_compiling(&self) -> bool {
+        self.allowance == Allowance::Full || self.covers(u64::MAX)
     }
 
     /// Counts the checks of one value, without its pattern and what lies below it.
@@ -54,7 +78,7 @@ impl Effort {
     }
 
     fn covers(&self, steps: u64) -> bool {
-        self.0.set(self.0.get().saturating_add(steps));
+        self.steps.set(self.steps.get().saturating_add(steps));
         !self.is_exceeded()
     }
 }

@@ -1,7 +1,7 @@
 //! The compiled schema that custom and built-in kinds share, and the walks over it.
 
 mod defaults;
-mod effort;
+pub(crate) mod effort;
 mod embedded;
 pub mod format;
 mod lists;

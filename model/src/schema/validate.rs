@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::effort::{self, Effort};
+use super::effort::{self, Allowance, Effort};
 use super::ratchet::OldItems;
 use super::{Additional, Schema, Type, format, number};
 use crate::field::{FieldError, MAX_ERRORS, MAX_KEY_CHARS, Path, Problem};
@@ -14,9 +14,18 @@ use crate::json::Object;
 
 impl Schema {
     /// Every keyword that `value` breaks, except within the parts that are the same in `old`.
-    pub(crate) fn validate(&self, value: &Value, old: Option<&Value>, path: &Path) -> Vec<FieldError> {
-        let effort = Effort::default();
+    pub(crate) fn validate(
+        &self,
+        value: &Value,
+        old: Option<&Value>,
+        path: &Path,
+        allowance: Allowance,
+    ) -> Vec<FieldError> {
+        let effort = Effort::new(allowance);
         let errors = Walk::new(Subject::Object, &effort).run(self, value, old, path);
+        if effort.is_exceeded() && allowance == Allowance::Quick {
+            return vec![FieldError::invalid(path, "", effort::EXCEEDED)];
+        }
         if !effort.is_exceeded() || old.is_none() {
             return errors;
         }

@@ -45,6 +45,18 @@ async fn every_create_succeeds_behind_a_pooler_that_forgets_settings() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn no_statement_is_compiled_just_in_time() {
+    let database = Database::fresh().await;
+    database.sql(&format!("ALTER DATABASE {} SET jit = on", name_of(&database))).await;
+    let gateway = Gateway::builder().database(&database).start().await;
+    // A new cluster's row is inserted by a plain statement, so it shows what the session has.
+    database.sql("ALTER TABLE clusters ADD COLUMN jit text DEFAULT current_setting('jit')").await;
+    gateway.add_mesos("new").await.get(CONFIG_MAPS).await.ok();
+    assert_eq!(database.sql("SELECT jit FROM clusters WHERE name = 'new'").await, "off");
+}
+
 /// What Aurora is reported to answer unless logical replication is on.
 const REFUSE_WAL_POSITION: &str = "ALTER FUNCTION pg_current_wal_lsn RENAME TO hidden_wal_lsn;
     CREATE FUNCTION pg_catalog.pg_current_wal_lsn() RETURNS pg_lsn LANGUAGE plpgsql AS $$ BEGIN

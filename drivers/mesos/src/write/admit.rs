@@ -29,7 +29,7 @@ use uuid::Uuid;
 
 use super::attempt::{Attempt, Existing};
 use crate::objects::Objects;
-use crate::{key, stored};
+use crate::{cost, key, stored};
 
 /// The write that is being admitted. `object` is what the caller asks for, and `existing` is what is stored.
 pub(super) enum Change<'a> {
@@ -70,7 +70,7 @@ impl Attempt<'_> {
         self.check_escalation(change)?;
 
         // The kind sets the fields that it owns, and the result must be a valid object of the kind.
-        self.validate(change)?;
+        self.validate(change).await?;
 
         // The cluster's validating webhooks may refuse the result. They are all called at once.
         self.call_validating_webhooks(change).await
@@ -189,10 +189,14 @@ impl Attempt<'_> {
     }
 
     /// Refuses an invalid object with all its errors. A valid one gets its warnings and its last defaults.
-    fn validate(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
+    async fn validate(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
         let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
         self.drop_repeated_owners(object);
-        let errors = self.hooks.prepare_and_validate(self, object, existing)?;
+        let errors = if self.kind.has_quick_check {
+            self.prepare_and_validate_costly(object, existing.map(|existing| &existing.object)).await?
+        } else {
+            self.hooks.prepare_and_validate(self, object, existing)?
+        };
         if !errors.is_empty() {
             return Err(Status::invalid(self.kind.storage.info.kind(), object.name(), &errors));
         }
@@ -217,14 +221,37 @@ impl Attempt<'_> {
         object: &mut Value,
         old: Option<&Value>,
     ) -> Vec<FieldError> {
+        let write = Write { old, part: self.part, now: self.now };
+        let mut errors = self.prepare_and_validate_metadata(object, &write);
+        errors.extend(self.kind.resource.strategy.validate_ratcheting(object, &write, self.warnings));
+        errors
+    }
+
+    /// The same, for a kind whose validation may take long. Most of its objects are quickly seen to be valid, and
+    /// moving those to another thread would cost more than checking them.
+    async fn prepare_and_validate_costly(
+        &mut self,
+        object: &mut Value,
+        old: Option<&Value>,
+    ) -> Result<Vec<FieldError>, Status> {
         let strategy = &self.kind.resource.strategy;
         let write = Write { old, part: self.part, now: self.now };
-        strategy.prepare(object, &write);
+        let mut errors = self.prepare_and_validate_metadata(object, &write);
+        if !strategy.passes_quick_check(object, &write) {
+            cost::step_aside().await?;
+            errors.extend(strategy.validate_ratcheting(object, &write, self.warnings));
+        }
+        Ok(errors)
+    }
+
+    fn prepare_and_validate_metadata(&self, object: &mut Value, write: &Write) -> Vec<FieldError> {
+        let strategy = &self.kind.resource.strategy;
+        strategy.prepare(object, write);
 
         let metadata = &object["metadata"];
         let path = Path::new("metadata");
         let mut errors = meta::validate(metadata, &path, strategy.name_rule(), self.kind.info().namespaced);
-        if let Some(old) = old {
+        if let Some(old) = write.old {
             let update_errors = meta::validate_update(metadata, &old["metadata"], &path);
             // Kubernetes lists these errors twice for a custom kind.
             if self.kind.is_custom() {
@@ -232,7 +259,6 @@ impl Attempt<'_> {
             }
             errors.extend(update_errors);
         }
-        errors.extend(strategy.validate_ratcheting(object, &write, self.warnings));
         errors
     }
 

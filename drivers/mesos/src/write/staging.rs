@@ -114,7 +114,7 @@ impl<'a> Staging<'a> {
     /// Whether a write may take too long for an async worker.
     fn may_be_long(&self, kind: &Kind, texts: &[&[u8]], input: Option<&Input>) -> bool {
         cost::is_large(texts)
-            || kind.is_costly
+            || (kind.is_costly && !kind.has_quick_check)
             || kind.has_conversion_webhook()
             || input.is_some_and(Input::may_expand)
             || self.transaction.snapshot().count(key::WEBHOOK_CONFIGURATIONS) > 0

@@ -38,6 +38,15 @@ fn into_optional(value: Val<'_>) -> Result<Option<Val<'_>>, EvalError> {
 }
 
 impl<'a> Evaluator<'a> {
+    /// An evaluator with a [`Meter::quick`].
+    pub(super) fn quick() -> Self {
+        Self { variables: Vec::new(), meter: Meter::quick() }
+    }
+
+    pub(super) fn has_given_up(&self) -> bool {
+        self.meter.has_given_up()
+    }
+
     /// Runs a program with these values for its declared variables. Returns its result and what it cost.
     pub(super) fn run(
         &mut self,
@@ -62,6 +71,7 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates a node without the charge for starting a chain, which the caller has paid or does not owe.
     fn eval_in_chain(&mut self, node: &'a Node) -> EvalResult<'a> {
+        self.meter.enter_node()?;
         match &node.op {
             Op::Constant(Val::Text(text)) => Ok(Val::borrowed(text)),
             Op::Constant(value) => Ok(value.clone()),

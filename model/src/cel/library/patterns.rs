@@ -47,6 +47,9 @@ fn with_matcher<T>(
         Val::Pattern(pattern) => {
             let kept = pattern.compiled.get_if_kept();
             let was_dropped = kept.is_none();
+            if was_dropped {
+                meter.before_compiling()?;
+            }
             let entry = kept.unwrap_or_else(|| pattern.compiled.get());
             let matcher = entry.matcher().map_err(EvalError::new)?;
             if was_dropped {
@@ -67,6 +70,7 @@ fn computed(source: &str, meter: &mut Meter) -> Result<Arc<Matcher>, EvalError> 
     {
         return Ok(matcher.clone());
     }
+    meter.before_compiling()?;
     meter.compiled = None;
     let matcher = Arc::new(compile_and_pay(source, meter)?);
     meter.compiled = Some((source.to_string(), matcher.clone()));

@@ -42,11 +42,11 @@ impl Cached {
         self.get_from(&CACHE)
     }
 
-    /// The compiled pattern, unless the cache has dropped it. This takes no lock that other patterns share.
+    /// The pattern, if it is compiled and the cache has kept it. This takes no lock that other patterns share.
     pub(crate) fn get_if_kept(&self) -> Option<Arc<Entry>> {
         let entry = self.entry.read().unwrap_or_else(PoisonError::into_inner).upgrade()?;
         entry.is_used.store(true, Relaxed);
-        Some(entry)
+        entry.compiled.get().is_some().then_some(entry)
     }
 
     fn get_from(&self, cache: &Cache) -> Arc<Entry> {

@@ -50,6 +50,9 @@ impl Pattern {
         let source = self.0.source();
         let kept = self.0.get_if_kept();
         let compiles = kept.is_none();
+        if compiles && !effort.covers_compiling() {
+            return None;
+        }
         match kept.unwrap_or_else(|| self.0.get()).matcher() {
             Ok(matcher) if !effort.covers_search(matcher, text, compiles) || matcher.is_match(text) => None,
             Ok(_) => Some(format!("should match '{source}'")),

@@ -27,6 +27,8 @@ const DEFAULT_PORT: u16 = 5432;
 /// At a stricter isolation level, a commit that has waited for a cluster's row fails instead of going on. The
 /// level is named here too, since a standby refuses any query at `serializable`.
 ///
+/// On a large table the planner overestimates short reads, and would spend 50 ms compiling each one for `jit`.
+///
 /// `client_connection_check_interval` makes the server end a statement whose connection has been closed, which is
 /// what becomes of one whose caller has left. Servers before version 14, and those on some systems, refuse it.
 const SET_UP_SESSION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -34,7 +36,8 @@ const SET_UP_SESSION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
         CASE WHEN current_setting('default_transaction_isolation') <> 'read committed'
             THEN set_config('default_transaction_isolation', 'read committed', false) END,
         CASE WHEN current_setting('synchronous_commit') = 'off'
-            THEN set_config('synchronous_commit', 'on', false) END;
+            THEN set_config('synchronous_commit', 'on', false) END,
+        set_config('jit', 'off', false);
     DO $$ BEGIN PERFORM set_config('client_connection_check_interval', '100ms', false);
         EXCEPTION WHEN OTHERS THEN NULL; END $$;
     COMMIT";
