@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bcs_tests::Api;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{CipherSuite, ClientConfig, RootCertStore};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -33,7 +33,10 @@ impl Connection {
         let (address, prefix) = url.split_at(url.find('/').unwrap_or(url.len()));
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(api.ca.as_bytes()).flatten());
-        let tls = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        // kube-apiserver picks this cipher, and the gateway leaves the choice to its client. Both should do the same work.
+        let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+        provider.cipher_suites.retain(|cipher| cipher.suite() == CipherSuite::TLS13_AES_128_GCM_SHA256);
+        let tls = ClientConfig::builder_with_provider(provider.into());
         let tls = tls.with_safe_default_protocol_versions().expect("TLS versions");
         let tls = tls.with_root_certificates(roots).with_no_client_auth();
 

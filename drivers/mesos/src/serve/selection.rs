@@ -140,6 +140,13 @@ impl Selection {
                 }
                 return Ok(Some(Served { entry, room: None }));
             }
+            // This is most of a plain list, which the two futures behind `select` would make slower.
+            if purpose == Use::Send
+                && self.filter.ignores_content()
+                && self.filter.kind.serves_as_stored(&entry)
+            {
+                return Ok(Some(Served { entry, room: None }));
+            }
             if let Some(served) = self.filter.select(entry, purpose).await? {
                 return Ok(Some(served));
             }
