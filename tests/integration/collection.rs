@@ -228,3 +228,27 @@ async fn garbage_behind_a_silent_webhook_holds_up_no_other() {
     is_gone(&cluster, &format!("{}/other", maps("default"))).await;
     assert!(!gateway.log().contains("background work failed"), "it waited for the webhook's timeout");
 }
+
+#[tokio::test]
+async fn an_owner_that_outlives_its_foreground_deletion_still_loses_every_dependent() {
+    let gateway = Gateway::start().await;
+    let cluster = gateway.cluster("local");
+    let maps = maps("default");
+    let owner = json!({"metadata": {"name": "0", "finalizers": ["example.com/hold"]}});
+    let owner = cluster.post(&maps, &owner).await.ok();
+    // None of them blocks it, and they are more than the janitor reviews at once.
+    let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "0", "uid": owner.uid()});
+    let create = async |id: usize| {
+        let metadata = json!({"name": id.to_string(), "ownerReferences": [reference]});
+        cluster.post(&maps, &json!({"metadata": metadata})).await.ok();
+    };
+    join_all((1..400).map(create)).await;
+
+    delete(&cluster, "default", 0, "Foreground").await;
+    let is_released = async || {
+        let owner = cluster.get(&format!("{maps}/0")).await.ok();
+        (owner["metadata"]["finalizers"] == json!(["example.com/hold"])).then_some(())
+    };
+    eventually("the foreground deletion to end", is_released).await;
+    assert_eq!(read(&cluster, "default").await, Owners::from([(0, BTreeSet::new())]));
+}

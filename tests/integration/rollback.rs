@@ -209,8 +209,10 @@ async fn a_definition_with_a_thousand_objects_comes_back_whole_despite_an_interr
     add_family(&api).await;
     let add_branch = async |branch| {
         let owner = add(&api, &format!("w{branch}"), &[]).await;
-        for leaf in 0..4 {
-            add(&api, &format!("w{branch}-{leaf}"), &[&owner]).await;
+        // With two owners, an object outlives one of them for a moment, and must not lose its reference to that one.
+        let other = add(&api, &format!("w{branch}-other"), &[&owner]).await;
+        for leaf in 0..3 {
+            add(&api, &format!("w{branch}-{leaf}"), &[&owner, &other]).await;
         }
     };
     stream::iter(0..199).for_each_concurrent(32, add_branch).await;
