@@ -21,8 +21,10 @@ pub fn write(resource: &Resource, old: Option<&Value>, mut object: Value) -> Opt
     let write = Write { old, part: Part::Main, now: NOW };
     strategy.normalise(&mut object).ok()?;
     strategy.prepare(&mut object, &write);
-    if !strategy.validate(&object, &write).is_empty() {
-        assert!(!strategy.passes_quick_check(&object, &write));
+    let mut ratcheted = Vec::new();
+    let is_valid = strategy.validate_ratcheting(&object, &write, &mut ratcheted).is_empty();
+    assert!(!strategy.passes_quick_check(&object, &write) || is_valid && ratcheted.is_empty());
+    if !is_valid {
         return None;
     }
     strategy.complete(&mut object);

@@ -6,6 +6,7 @@
 //! | Before it | It calls |
 //! |---|---|
 //! | Computes for long | [`step_aside`], or [`pace`] in a loop |
+//! | Does work that is seldom long, and cannot tell when | [`Probation::run`] |
 //! | Does one of very many short things, such as sending a piece | [`Account::worker_turn`] |
 //! | Holds many bytes that pass through the gateway | [`reserve_transit`] or [`take_transit`] |
 //! | Parses or rewrites a large object | [`reserve_working`] |
@@ -24,6 +25,7 @@ mod job;
 mod limit;
 pub mod memory;
 mod party;
+mod probation;
 
 pub use capacity::Capacity;
 pub use job::{
@@ -32,3 +34,4 @@ pub use job::{
 };
 pub use limit::{Busy, Limit, Permit, Resource, Usage};
 pub use party::Party;
+pub use probation::Probation;

@@ -239,7 +239,7 @@ pub trait Strategy: Debug + Send + Sync {
         false
     }
 
-    /// Whether a write of a small object can take long only in `validate`, which `passes_quick_check` may spare it.
+    /// Whether its schema is of a shape that lets `passes_quick_check` give up in time.
     fn has_quick_check(&self) -> bool {
         false
     }

@@ -155,6 +155,14 @@ async fn over_its_budget_the_gateway_unloads_unused_clusters_and_loses_nothing()
     assert_eq!(unused.get(MAPS).await.ok().items_at(&["items"]).len(), 50);
 }
 
+/// Makes reading a change's author wait for the advisory lock 1. Only history reads that, so nothing else is held up.
+const GUARD_AUTHORS: &str = "ALTER TABLE log RENAME TO plain_log;
+    CREATE FUNCTION guarded(author text) RETURNS text STABLE LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM pg_advisory_xact_lock_shared(1); RETURN author;
+    END $$;
+    CREATE VIEW log AS SELECT revision, version, token, written_at, operation, retention, cluster, key,
+        guarded(author) AS author, key_id, cascade_id, body FROM plain_log";
+
 /// The statements of other sessions that wait for a lock in this database.
 async fn blocked_statements(database: &Database) -> String {
     let query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() \
@@ -170,10 +178,12 @@ async fn slow_reads_of_history_take_a_share_of_the_connections_and_end_with_thei
     let gateway = Gateway::builder().database(&database).flags(&flags).start().await;
     let ann = gateway.user_with_role("ann", "admin", "local").await;
     let history = format!("/history{MAPS}");
-    ann.get(&history).await.ok();
+    ann.post(MAPS, &json!({"metadata": {"name": "gone"}})).await.ok();
+    ann.delete(&format!("{MAPS}/gone")).await.ok();
+    database.sql(GUARD_AUTHORS).await;
 
     let mut locker = PgConnection::connect(&database.url).await.unwrap();
-    sqlx::raw_sql("BEGIN; LOCK TABLE log").execute(&mut locker).await.unwrap();
+    sqlx::raw_sql("SELECT pg_advisory_lock(1)").execute(&mut locker).await.unwrap();
     let mut callers = Vec::new();
     for _ in 0..2 {
         let mut wire = Wire::open(&ann).await;

@@ -36,8 +36,8 @@ pub(crate) struct Kind {
     pub class: Class,
     /// Whether checking or printing even a small object may take long.
     pub is_costly: bool,
-    /// Whether a write to such a kind can stay on the async workers, until it fails the strategy's quick check.
-    pub has_quick_check: bool,
+    /// Whether it is costly, and yet a write stays on the async workers until it fails the strategy's quick check.
+    pub tries_quick_check: bool,
     /// The fields that the cells of its table are made from, besides the name.
     pub cell_sources: Projection,
     /// Whether those include the `resourceVersion`, which is not stored.
@@ -109,13 +109,13 @@ impl Kind {
         let is_costly = resource.strategy.is_costly()
             || key::is_webhook_configuration(&prefix)
             || matches!(&origin, Origin::Defined(defined) if defined.is_large);
-        let has_quick_check = is_costly
+        let tries_quick_check = is_costly
             && matches!(origin, Origin::Defined(_))
             && resource.strategy.has_quick_check()
             && storage.strategy.has_quick_check();
         Self {
             is_costly,
-            has_quick_check,
+            tries_quick_check,
             prints_version: cell_sources.includes(&["metadata", "resourceVersion"]),
             cell_sources,
             api_version: resource.info.api_version(),

@@ -24,6 +24,8 @@ pub(crate) struct LoadedCluster {
     pub catalog: Catalog,
     pub documents: Documents,
     pub webhooks: Configured,
+    /// How long its writes of custom kinds have taken. Users write those schemas, so some are slow in ways unforeseen.
+    pub custom_writes: bcs_limits::Probation,
     pub options: Arc<Options>,
     pub memory: Arc<ObjectMemory>,
     /// Cancelled when the driver shuts down or the cluster is unloaded. Watches and the janitor end then.
@@ -48,6 +50,7 @@ impl LoadedCluster {
             catalog,
             documents: Documents::default(),
             webhooks: Configured::default(),
+            custom_writes: bcs_limits::Probation::default(),
             options,
             memory,
             stopping,

@@ -21,14 +21,14 @@ pub(super) struct Meter {
     /// The cost of the current run.
     pub cost: u64,
     effort: u64,
-    /// What a quick check has left. It counts more than effort does, so that its bound is tight.
+    /// What a quick check has left. It also counts what is too cheap to matter to effort.
     quick_steps: Option<u64>,
     /// The pattern last paid for, by its source, so that checking a list against one pattern pays once.
     pub compiled: Option<(String, Arc<Matcher>)>,
 }
 
 impl Meter {
-    /// A meter that stops within about a millisecond.
+    /// A meter that stops after [`QUICK_STEPS`].
     pub(super) fn quick() -> Self {
         Self { quick_steps: Some(QUICK_STEPS), ..Self::default() }
     }

@@ -85,6 +85,20 @@ mod tests {
     }
 
     #[test]
+    fn empty_texts_and_failing_alternatives_count_too() {
+        let list_of = |items| kind_with(json!({"type": "array", "items": items}));
+        let kind = list_of(json!({"type": "string", "pattern": "(?:e?){1000}"}));
+        assert_eq!(check(&kind, json!(vec![""; 1000]), None), (false, true));
+        assert_eq!(check(&kind, json!([""]), None), (true, true));
+        assert_eq!(check(&kind, json!(vec![""; 1000]), None), (false, true));
+
+        let names = Vec::from_iter((0..100).map(|n| format!("f{n}")));
+        let kind = list_of(json!({"type": "object", "anyOf": [{"required": names}, {}]}));
+        assert_eq!(check(&kind, json!([{}]), None), (true, true));
+        assert_eq!(check(&kind, json!(vec![json!({}); 100]), None), (false, true));
+    }
+
+    #[test]
     fn a_wide_schema_has_no_quick_check() {
         let fields = |count| Map::from_iter((0..count).map(|n| (format!("f{n}"), json!({"type": "string"}))));
         let has_one = |spec| kind_with(spec).strategy.has_quick_check();

@@ -9,10 +9,11 @@ use serde_json::Value;
 
 use super::Schema;
 use super::pattern::Matcher;
+use crate::field::FieldError;
 
 /// It covers 2 MB of text under patterns that have a thousand characters once their repetitions are written out.
 const MOST_STEPS: u64 = 1 << 31;
-/// The steps of a quick check, which come to about a millisecond at worst.
+/// The steps of a quick check, for the schema and again for the rules. They usually come to under a millisecond.
 pub(crate) const QUICK_STEPS: u64 = 1 << 18;
 
 pub(super) const EXCEEDED: &str = "checking this object against its schema takes too much work: shorten its longest \
@@ -45,7 +46,7 @@ impl Effort {
         self.steps.get() > most
     }
 
-    /// Call this before compiling a pattern, whose cost is known only afterwards.
+    /// Call this before compiling a pattern. The cost of that is known only afterwards, so it ends a quick check.
     pub(super) fn covers_compiling(&self) -> bool {
         self.allowance == Allowance::Full || self.covers(u64::MAX)
     }
@@ -75,6 +76,11 @@ impl Effort {
     /// Counts the text of an error in the same way.
     pub(super) fn add_message(&self, text: &str) {
         self.covers(STEPS_PER_BYTE_KEPT * text.len() as u64);
+    }
+
+    /// Counts an error that an alternative has found, with its path.
+    pub(super) fn add_kept_error(&self, error: &FieldError) {
+        self.covers(STEPS_PER_BYTE_KEPT * (size_of::<FieldError>() + error.field.len()) as u64);
     }
 
     fn covers(&self, steps: u64) -> bool {

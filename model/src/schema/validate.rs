@@ -261,7 +261,7 @@ impl<'a> Walk<'a> {
                 self.errors.push(FieldError::invalid(path, name.as_str(), why));
             }
         }
-        let missing = checks.required.iter().filter(|name| !object.contains_key(*name));
+        let missing = checks.required.iter().filter(|name| !object.contains_key(*name)).take(MAX_ERRORS);
         self.errors.extend(missing.map(|name| FieldError::required(path.field(name), "")));
     }
 
@@ -272,6 +272,9 @@ impl<'a> Walk<'a> {
         let attempt = |branch: &Schema| {
             let mut walk = Walk::new(subject, effort);
             walk.node(branch, value, None, path);
+            for error in &walk.errors {
+                effort.add_kept_error(error);
+            }
             walk
         };
         if !checks.any_of.is_empty() {

@@ -17,13 +17,13 @@
 //! The janitor, which is the background task of a cluster, calls [`review`] for an object that has owners or is
 //! terminating, whenever that object, one of its owners or one of its dependents has changed in a way that matters. A
 //! review makes at most one write, and only to that object. The write leads to further reviews, and so a deletion
-//! travels down a tree of owners. Reviews come in any order.
+//! travels down a tree of owners.
 //!
 //! As an owner, a terminating object:
 //!
 //! 1. removes its `orphan` finalizer once it has no dependents;
-//! 2. removes its `foregroundDeletion` finalizer once no dependent blocks it. If other finalizers will keep it, it
-//!    also waits for the dependents that do not block it to take their step, since they would then take it for live.
+//! 2. removes its `foregroundDeletion` finalizer once no dependent blocks it, and each has had a review. One that
+//!    came later could find the owner live, behind some other finalizer.
 //!
 //! Otherwise, as a dependent, an object follows the first of these rules that applies:
 //!
@@ -31,9 +31,11 @@
 //!    are going or gone. It stays, even if it is left with no owner.
 //! 4. If it is terminating already, or one of its owners cannot be looked up, nothing happens.
 //! 5. If all its owners are live, nothing happens.
-//! 6. If some of its owners are live, it stays, and drops its ownerReferences to the others. It keeps those to
-//!    owners that are gone if it is about to go with its namespace or CRD, so that a rollback brings it back whole.
+//! 6. If some of its owners are live, it stays, and drops its ownerReferences to the others.
 //! 7. With no live owner it is garbage, and is deleted.
+//!
+//! Rules 6 and 7 leave an object alone while its namespace or CRD is being emptied, unless an owner waits for it. It
+//! then enters the history with all its ownerReferences, for a rollback to bring back.
 //!
 //! Objects that own each other in a circle would wait for ever under rule 2. The code for rules 2 and 7 says how such a
 //! circle is broken.
@@ -57,6 +59,7 @@ use serde_json::Value;
 use super::graph::{Graph, Node};
 use super::locate::{Location, locate_owner};
 use super::metadata::{Metadata, OwnerReference};
+use super::namespaces;
 use super::writes::{delete, edit, remove_finalizer};
 use crate::key::{self, Key};
 use crate::open::LoadedCluster;
@@ -93,9 +96,10 @@ enum Step {
 pub(super) async fn review(cluster: &LoadedCluster, graph: &RwLock<Graph>, key: &str) -> Result<(), Status> {
     // The step and the version that it is for come from one state of the graph.
     let (entry, step) = {
-        let graph = graph.read();
+        let mut graph = graph.write();
+        graph.note_review(key);
         let Some(object) = graph.node(key) else { return Ok(()) };
-        let step = match finished_finalizer(cluster, &graph, &object.metadata) {
+        let step = match finished_finalizer(&graph, &object.metadata) {
             Some(finalizer) => Some(Step::RemoveFinalizer(finalizer)),
             None => step_as_dependent(cluster, &graph, object)?,
         };
@@ -111,22 +115,15 @@ pub(super) async fn review(cluster: &LoadedCluster, graph: &RwLock<Graph>, key: 
 }
 
 /// Rules 1 and 2: the finalizer that a terminating owner no longer needs, if there is one.
-fn finished_finalizer(cluster: &LoadedCluster, graph: &Graph, owner: &Metadata) -> Option<&'static str> {
+fn finished_finalizer(graph: &Graph, owner: &Metadata) -> Option<&'static str> {
     if owner.is_orphaning() && !graph.has_dependents(&owner.uid) {
         return Some(ORPHAN_FINALIZER);
     }
-    if owner.is_deleting_in_foreground() {
+    if owner.is_deleting_in_foreground() && !graph.has_unreviewed_dependents(&owner.uid) {
         // A dependent that is itself waiting for this owner does not count, or both would wait for ever.
         let is_blocked =
             graph.blocking_dependents(&owner.uid).any(|dependent| !waits_for(graph, dependent, &owner.uid));
-        let has_step = |dependent: &Node| {
-            !dependent.metadata.is_terminating()
-                && matches!(step_as_dependent(cluster, graph, dependent), Ok(Some(_)))
-        };
-        let would_spare_dependents = || {
-            owner.has_finalizer_besides(FOREGROUND_FINALIZER) && graph.dependents(&owner.uid).any(has_step)
-        };
-        if !is_blocked && !would_spare_dependents() {
+        if !is_blocked {
             return Some(FOREGROUND_FINALIZER);
         }
     }
@@ -157,7 +154,8 @@ fn step_as_dependent(
 ) -> Result<Option<Step>, Status> {
     // Look up each owner. `owners` has one state for each ownerReference, in the same order.
     let snapshot = cluster.view.current();
-    let namespace = Key::parse(&dependent.entry.key).and_then(|key| key.namespace);
+    let key = Key::parse(&dependent.entry.key);
+    let namespace = key.and_then(|key| key.namespace);
     let mut owners = Vec::new();
     for reference in &dependent.metadata.owner_references {
         owners.push(look_up_owner(cluster, graph, &snapshot, reference, namespace)?);
@@ -175,31 +173,37 @@ fn step_as_dependent(
     if owners.iter().all(|owner| *owner == OwnerState::Live) {
         return Ok(None);
     }
+    let is_awaited = owners.contains(&OwnerState::DeletingInForeground);
+    if !is_awaited
+        && let Some(key) = key
+        && goes_with_container(cluster, &snapshot, key)?
+    {
+        return Ok(None);
+    }
     // Rule 6. Dropping the references also releases an owner that is waiting in foreground deletion.
     if owners.contains(&OwnerState::Live) {
-        let is_awaited = owners.contains(&OwnerState::DeletingInForeground);
-        if !is_awaited && is_in_terminating_container(graph, &snapshot, &dependent.entry.key) {
-            return Ok(None);
-        }
         return Ok(Some(Step::DropDepartingOwners(owners)));
     }
     // Rule 7. A foreground deletion must also wait for the dependents of this object, so it is passed down.
-    if owners.contains(&OwnerState::DeletingInForeground) && graph.has_dependents(&dependent.metadata.uid) {
+    if is_awaited && graph.has_dependents(&dependent.metadata.uid) {
         Ok(Some(delete_in_foreground(graph, &dependent.metadata)))
     } else {
         Ok(Some(delete_by_own_policy(&dependent.metadata)))
     }
 }
 
-/// Whether the object's namespace or CRD is terminating. The graph may not know that yet, but is quicker to ask.
-fn is_in_terminating_container(graph: &Graph, snapshot: &Snapshot, object_key: &str) -> bool {
-    let Some(Key { group, plural, namespace, .. }) = Key::parse(object_key) else { return false };
-    let mut containers =
-        namespace.map(key::of_namespace).into_iter().chain([key::of_definition(group, plural)]);
-    containers.any(|container| {
-        graph.node(&container).is_some_and(|node| node.metadata.is_terminating())
-            || snapshot.get(&container).is_some_and(|entry| stored::is_terminating(entry).unwrap_or(false))
-    })
+/// Whether the object is going to be deleted with its namespace or its CRD.
+fn goes_with_container(cluster: &LoadedCluster, snapshot: &Snapshot, object: Key) -> Result<bool, Status> {
+    if let Some(namespace) = object.namespace.and_then(|name| snapshot.get(&key::of_namespace(name)))
+        && stored::is_terminating(namespace)?
+        && namespaces::needs_emptying(&stored::decode(namespace)?)
+    {
+        return Ok(true);
+    }
+    match snapshot.get(&key::of_definition(object.group, object.plural)) {
+        Some(definition) => Ok(cluster.catalog.parsed(definition)?.summary.is_terminating()),
+        None => Ok(false),
+    }
 }
 
 /// Finds the state of one owner of a dependent in `namespace`.

@@ -28,6 +28,9 @@ pub(super) struct Graph {
     terminating: HashMap<String, Arc<str>>,
     /// The uids of the owners whose deletion was observed, for as long as they have dependents.
     deleted_owners: HashSet<String>,
+    /// The dependents that have had no review since their owner's foreground deletion was observed, by the owner's
+    /// uid. Those that are terminating need none. No set is empty.
+    unreviewed: HashMap<String, HashSet<Arc<str>>>,
     to_review: BTreeSet<Arc<str>>,
 }
 
@@ -43,6 +46,9 @@ impl Graph {
             let metadata = Metadata::of(entry);
             if metadata.is_terminating() {
                 self.queue_dependents(&metadata.uid);
+            }
+            if metadata.is_deleting_in_foreground() {
+                self.await_dependents(&metadata.uid);
             }
             if metadata.is_terminating() || !metadata.owner_references.is_empty() {
                 self.to_review.insert(entry.key.clone());
@@ -85,6 +91,23 @@ impl Graph {
     /// The keys that have come up for review since the previous call.
     pub(super) fn take_keys_to_review(&mut self) -> BTreeSet<Arc<str>> {
         std::mem::take(&mut self.to_review)
+    }
+
+    /// Call this when an object's review decides on its step. An owner may have been waiting for that.
+    pub(super) fn note_review(&mut self, key: &str) {
+        let Some(node) = self.nodes.get(key) else { return };
+        for reference in &node.metadata.owner_references {
+            let Some(keys) = self.unreviewed.get_mut(&reference.uid) else { continue };
+            keys.remove(key);
+            if keys.is_empty() {
+                self.unreviewed.remove(&reference.uid);
+                self.to_review.extend(self.terminating.get(&reference.uid).cloned());
+            }
+        }
+    }
+
+    pub(super) fn has_unreviewed_dependents(&self, uid: &str) -> bool {
+        self.unreviewed.contains_key(uid)
     }
 
     pub(super) fn node(&self, key: &str) -> Option<&Node> {
@@ -130,6 +153,12 @@ impl Graph {
         let key = node.entry.key.clone();
         for reference in &node.metadata.owner_references {
             self.dependents.entry(reference.uid.clone()).or_default().insert(key.clone());
+            let is_awaited = self
+                .terminating(&reference.uid)
+                .is_some_and(|owner| owner.metadata.is_deleting_in_foreground());
+            if is_awaited && !node.metadata.is_terminating() {
+                self.unreviewed.entry(reference.uid.clone()).or_default().insert(key.clone());
+            }
         }
         if node.metadata.is_terminating() {
             self.terminating.insert(node.metadata.uid.clone(), key.clone());
@@ -138,6 +167,8 @@ impl Graph {
     }
 
     fn remove_node(&mut self, key: &str) -> Option<Node> {
+        // This version will get no review, so no owner may wait for one.
+        self.note_review(key);
         let node = self.nodes.remove(key)?;
         self.terminating.remove(&node.metadata.uid);
         for reference in &node.metadata.owner_references {
@@ -166,6 +197,14 @@ impl Graph {
     fn queue_dependents(&mut self, uid: &str) {
         if let Some(dependents) = self.dependents.get(uid) {
             self.to_review.extend(dependents.iter().cloned());
+        }
+    }
+
+    fn await_dependents(&mut self, uid: &str) {
+        let due = self.dependents(uid).filter(|node| !node.metadata.is_terminating());
+        let keys: HashSet<_> = due.map(|node| node.entry.key.clone()).collect();
+        if !keys.is_empty() {
+            self.unreviewed.insert(uid.into(), keys);
         }
     }
 

@@ -32,10 +32,6 @@ impl Metadata {
         self.finalizers.iter().any(|name| name == finalizer)
     }
 
-    pub(super) fn has_finalizer_besides(&self, finalizer: &str) -> bool {
-        self.finalizers.iter().any(|name| name != finalizer)
-    }
-
     /// Whether the object is terminating and this finalizer keeps it from going.
     pub(super) fn is_held_by(&self, finalizer: &str) -> bool {
         self.is_terminating() && self.has_finalizer(finalizer)

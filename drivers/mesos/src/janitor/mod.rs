@@ -91,10 +91,10 @@ async fn follow_log(cluster: &LoadedCluster) -> Result<std::convert::Infallible,
         SYSTEM_NAMESPACES.iter().map(|name| key::of_namespace(name).into()).collect(),
         Instant::now(),
     );
-    backlog.add_changed(janitor.graph.write().take_keys_to_review(), Instant::now());
 
     loop {
         bcs_limits::pace().await?;
+        backlog.add_changed(janitor.graph.write().take_keys_to_review(), Instant::now());
         while let Some(key) = backlog.start_next(Instant::now()) {
             reviews.push(Box::pin(janitor.review_and_log(key)));
         }
@@ -112,7 +112,6 @@ async fn follow_log(cluster: &LoadedCluster) -> Result<std::convert::Infallible,
                     bcs_limits::pace().await?;
                     next = log.next().now_or_never().flatten();
                 }
-                backlog.add_changed(janitor.graph.write().take_keys_to_review(), Instant::now());
             }
             Some((key, has_failed)) = reviews.next() => backlog.finish(key, has_failed, Instant::now()),
             () = sleep_until(next_start.unwrap_or_else(Instant::now)), if next_start.is_some() => {}

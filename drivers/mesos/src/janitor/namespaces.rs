@@ -27,8 +27,7 @@ pub(super) async fn review(cluster: &LoadedCluster, emptying: &Emptying, key: &s
     let snapshot = cluster.view.current();
     let Some(entry) = snapshot.get(key) else { return seed::create_system_namespaces(cluster).await };
     let namespace = stored::decode(entry)?;
-    let finalizers = namespace.items_at(FINALIZERS);
-    if !namespace.is_terminating() || !finalizers.iter().any(|name| name == CONTENTS_FINALIZER) {
+    if !needs_emptying(&namespace) {
         return Ok(());
     }
 
@@ -45,11 +44,16 @@ pub(super) async fn review(cluster: &LoadedCluster, emptying: &Emptying, key: &s
 
     // Once it is empty, remove the finalizer.
     if remaining.is_empty() {
+        let finalizers = namespace.items_at(FINALIZERS);
         let others: Vec<_> = finalizers.iter().filter(|name| *name != CONTENTS_FINALIZER).cloned().collect();
         let release = |object: &mut Value| meta::set_list(object, FINALIZERS, others.clone());
         edit_subresource(cluster, entry, "finalize", release).await?;
     }
     Ok(())
+}
+
+pub(super) fn needs_emptying(namespace: &Value) -> bool {
+    namespace.is_terminating() && namespace.items_at(FINALIZERS).iter().any(|name| name == CONTENTS_FINALIZER)
 }
 
 /// The key prefix of each namespaced kind's objects in one namespace.

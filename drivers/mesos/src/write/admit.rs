@@ -192,7 +192,7 @@ impl Attempt<'_> {
     async fn validate(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
         let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
         self.drop_repeated_owners(object);
-        let errors = if self.kind.has_quick_check {
+        let errors = if self.kind.tries_quick_check {
             self.prepare_and_validate_costly(object, existing.map(|existing| &existing.object)).await?
         } else {
             self.hooks.prepare_and_validate(self, object, existing)?
@@ -244,6 +244,7 @@ impl Attempt<'_> {
         Ok(errors)
     }
 
+    /// Prepares the whole object, and validates its metadata.
     fn prepare_and_validate_metadata(&self, object: &mut Value, write: &Write) -> Vec<FieldError> {
         let strategy = &self.kind.resource.strategy;
         strategy.prepare(object, write);

@@ -8,6 +8,7 @@
 mod tests;
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 
 use bcs_limits::Permit;
@@ -81,12 +82,17 @@ impl<'a> Staging<'a> {
             let mut attempt = Attempt::new(request, &kind, &mut self.transaction, &mut warnings)?;
             Ok::<_, Status>((attempt.part, attempt.perform(operation).await?))
         };
-        let attempted = if is_long {
-            Box::pin(bcs_limits::aside(attempted)).await.unwrap_or_else(|busy| Err(failure::too_busy(busy)))
-        } else {
-            attempted.await
+        let attempted = {
+            let attempted = pin!(attempted);
+            if is_long {
+                bcs_limits::aside(attempted).await
+            } else if kind.is_custom() {
+                self.cluster.custom_writes.run(attempted).await
+            } else {
+                Ok(attempted.await)
+            }
         };
-        match attempted {
+        match attempted.unwrap_or_else(|busy| Err(failure::too_busy(busy))) {
             Ok((part, Outcome { key, body, revision, effect })) => {
                 Ok(Staged(Written { kind, part, key, body, revision, effect, warnings }))
             }
@@ -114,7 +120,7 @@ impl<'a> Staging<'a> {
     /// Whether a write may take too long for an async worker.
     fn may_be_long(&self, kind: &Kind, texts: &[&[u8]], input: Option<&Input>) -> bool {
         cost::is_large(texts)
-            || (kind.is_costly && !kind.has_quick_check)
+            || (kind.is_costly && !kind.tries_quick_check)
             || kind.has_conversion_webhook()
             || input.is_some_and(Input::may_expand)
             || self.transaction.snapshot().count(key::WEBHOOK_CONFIGURATIONS) > 0

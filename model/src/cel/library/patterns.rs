@@ -46,13 +46,13 @@ fn with_matcher<T>(
     match pattern {
         Val::Pattern(pattern) => {
             let kept = pattern.compiled.get_if_kept();
-            let was_dropped = kept.is_none();
-            if was_dropped {
+            let compiles = kept.is_none();
+            if compiles {
                 meter.before_compiling()?;
             }
             let entry = kept.unwrap_or_else(|| pattern.compiled.get());
             let matcher = entry.matcher().map_err(EvalError::new)?;
-            if was_dropped {
+            if compiles {
                 // Huge literals could push each other out for ever. The price is low enough for any one to pass.
                 meter.visit(matcher.memory_usage() / 16)?;
             }

@@ -82,7 +82,7 @@ impl Matcher {
 
     /// The most steps that searching `text` takes, each of some nanoseconds. Most searches take far fewer.
     pub(crate) fn most_steps(&self, text: &str) -> u64 {
-        self.width.saturating_mul(text.len() as u64)
+        self.width.saturating_mul(text.len() as u64 + 1)
     }
 
     /// The bytes that the program takes.

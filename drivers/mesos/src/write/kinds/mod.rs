@@ -97,6 +97,8 @@ pub(super) trait Hooks: Sync {
 
     /// Sets the fields that the server owns, and returns all errors in the result. A kind that has more to do
     /// must still call [`Attempt::prepare_and_validate`].
+    ///
+    /// It is not called for a custom kind that tries a quick check.
     fn prepare_and_validate(
         &self,
         attempt: &mut Attempt,
