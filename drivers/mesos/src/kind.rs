@@ -238,7 +238,7 @@ impl Kind {
     /// The entry that holds the object as this URL serves it. If that or the reader's use of it takes long, the
     /// caller goes on off the async workers.
     pub(crate) async fn serve(&self, entry: Arc<Entry>, purpose: Use) -> Result<Served, Status> {
-        if purpose == Use::Send && self.serves_as_stored(&entry) {
+        if self.needs_no_work(&entry, purpose) {
             return Ok(Served { entry, room: None });
         }
         let room = cost::reserve(&[&entry.body]).await?;
@@ -254,6 +254,11 @@ impl Kind {
             self.before_parsing(&entry).await?;
         }
         Ok(Served { entry, room })
+    }
+
+    /// Whether [`Self::serve`] would return the entry as it is, without waiting for anything.
+    pub(crate) fn needs_no_work(&self, entry: &Entry, purpose: Use) -> bool {
+        purpose == Use::Send && self.serves_as_stored(entry)
     }
 
     /// Like [`Self::serve`], for the answer to a write. That may pair a body with the revision of another, as a dry run

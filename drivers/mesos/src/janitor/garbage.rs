@@ -195,7 +195,7 @@ fn step_as_dependent(
 /// Whether the object is going to be deleted with its namespace or its CRD.
 fn goes_with_container(cluster: &LoadedCluster, snapshot: &Snapshot, object: Key) -> Result<bool, Status> {
     if let Some(namespace) = object.namespace.and_then(|name| snapshot.get(&key::of_namespace(name)))
-        && stored::is_terminating(namespace)?
+        && stored::may_have(&namespace.body, "deletionTimestamp")
         && namespaces::needs_emptying(&stored::decode(namespace)?)
     {
         return Ok(true);

@@ -141,10 +141,7 @@ impl Selection {
                 return Ok(Some(Served { entry, room: None }));
             }
             // This is most of a plain list, which the two futures behind `select` would make slower.
-            if purpose == Use::Send
-                && self.filter.ignores_content()
-                && self.filter.kind.serves_as_stored(&entry)
-            {
+            if self.filter.ignores_content() && self.filter.kind.needs_no_work(&entry, purpose) {
                 return Ok(Some(Served { entry, room: None }));
             }
             if let Some(served) = self.filter.select(entry, purpose).await? {

@@ -27,7 +27,7 @@ const DEFAULT_PORT: u16 = 5432;
 /// At a stricter isolation level, a commit that has waited for a cluster's row fails instead of going on. The
 /// level is named here too, since a standby refuses any query at `serializable`.
 ///
-/// On a large table the planner overestimates short reads, and would spend 50 ms compiling each one for `jit`.
+/// On a large table the planner overestimates short reads, and with `jit` it would compile each one, at great cost.
 ///
 /// `client_connection_check_interval` makes the server end a statement whose connection has been closed, which is
 /// what becomes of one whose caller has left. Servers before version 14, and those on some systems, refuse it.
