@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use bcs_model::cel::{self, Condition, Validator};
+use bcs_model::cel::{self, Validator};
 use bcs_model::field::Path;
 use bcs_model::schema::Schema;
 use serde_json::json;
@@ -15,8 +15,9 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
         "text": "héllo wörld", "count": 7, "ratio": 2.5, "flag": true, "port": 80, "share": "50%",
         "numbers": [3, 1, i64::MIN], "words": ["a", "", "a"], "labels": {"app": "web"}, "owner": {"name": "ann"},
     });
-    let Ok(condition) = Condition::compile(source, &["self", "oldSelf"]) else { return };
-    _ = condition.eval(&[&object, &object]);
+    if cel::try_condition(source, &object).is_none() {
+        return;
+    }
 
     let text = json!({"type": "string", "maxLength": 40});
     let schema = json!({

@@ -1,5 +1,6 @@
 //! The documents under `/api` and `/apis`, in their legacy and aggregated forms.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
@@ -18,6 +19,31 @@ const CUSTOM_VERBS: &[&str] =
 const TERMINATING_VERBS: &[&str] = &["delete", "deletecollection", "get", "list", "watch"];
 const VERBS_WITHOUT_DELETE_COLLECTION: &[&str] =
     &["create", "delete", "get", "list", "patch", "update", "watch"];
+
+/// In the order in which Kubernetes lists them.
+const BUILT_IN_GROUPS: [&str; 21] = [
+    "",
+    "apiregistration.k8s.io",
+    "apps",
+    "events.k8s.io",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "networking.k8s.io",
+    "policy",
+    "rbac.authorization.k8s.io",
+    "storage.k8s.io",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "scheduling.k8s.io",
+    "coordination.k8s.io",
+    "node.k8s.io",
+    "discovery.k8s.io",
+    "resource.k8s.io",
+    "flowcontrol.apiserver.k8s.io",
+];
 
 /// A resource as discovery lists it.
 #[derive(Clone, Copy, Debug)]
@@ -44,22 +70,39 @@ impl<'a> Listed<'a> {
         Self { info, verbs: if terminating { TERMINATING_VERBS } else { CUSTOM_VERBS } }
     }
 
-    /// The reviews that callers request about themselves, which are answered and never stored.
-    pub fn reviews() -> impl Iterator<Item = Self> {
-        static REVIEWS: LazyLock<[ResourceInfo; 3]> = LazyLock::new(|| {
+    /// The resources that are answered and never stored.
+    pub fn unstored() -> impl Iterator<Item = Self> {
+        static ALL: LazyLock<Vec<ResourceInfo>> = LazyLock::new(|| {
             let kinds = [
-                ("authentication.k8s.io", "SelfSubjectReview"),
-                ("authorization.k8s.io", "SelfSubjectAccessReview"),
-                ("authorization.k8s.io", "SelfSubjectRulesReview"),
+                ("", "Binding", "bindings"),
+                ("", "ComponentStatus", "componentstatuses"),
+                ("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews"),
+                ("authentication.k8s.io", "TokenReview", "tokenreviews"),
+                ("authorization.k8s.io", "LocalSubjectAccessReview", "localsubjectaccessreviews"),
+                ("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews"),
+                ("authorization.k8s.io", "SelfSubjectRulesReview", "selfsubjectrulesreviews"),
+                ("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews"),
             ];
-            kinds.map(|(group, kind)| {
-                let singular = kind.to_lowercase();
-                let names =
-                    Names { plural: format!("{singular}s"), singular, kind: kind.into(), ..Names::default() };
-                ResourceInfo { group: group.into(), version: "v1".into(), names, ..ResourceInfo::default() }
-            })
+            let describe = |(group, kind, plural): (&str, &str, &str)| ResourceInfo {
+                group: group.into(),
+                version: "v1".into(),
+                names: Names {
+                    plural: plural.into(),
+                    singular: kind.to_lowercase(),
+                    short_names: if kind == "ComponentStatus" { vec!["cs".into()] } else { Vec::new() },
+                    kind: kind.into(),
+                    ..Names::default()
+                },
+                built_in: true,
+                namespaced: ["Binding", "LocalSubjectAccessReview"].contains(&kind),
+                ..ResourceInfo::default()
+            };
+            kinds.map(describe).into()
         });
-        REVIEWS.iter().map(|info| Self { info, verbs: &["create"] })
+        ALL.iter().map(|info| Self {
+            info,
+            verbs: if info.names.kind == "ComponentStatus" { &["get", "list"] } else { &["create"] },
+        })
     }
 
     /// Adds the short names and categories to the resource's entry.
@@ -80,8 +123,8 @@ impl<'a> Listed<'a> {
             "name": names.plural, "singularName": names.singular, "namespaced": namespaced,
             "kind": names.kind, "verbs": self.verbs,
         });
-        // A resource that cannot be read back is not stored, so it has no storage version.
-        if self.verbs.contains(&"get") {
+        // A resource that cannot be watched is not stored, so it has no storage version.
+        if self.verbs.contains(&"watch") {
             main.set_at(&["storageVersionHash"], storage_hash);
         }
         let mut entries = vec![self.with_aliases(main)];
@@ -90,8 +133,10 @@ impl<'a> Listed<'a> {
                 "name": format!("{}/{}", names.plural, subresource.name), "singularName": "",
                 "namespaced": namespaced, "kind": names.kind, "verbs": verb_names(subresource),
             });
-            if let Some(kind) = subresource.kind {
-                crate::patch::merge(&mut entry, &json!(kind));
+            match subresource.kind {
+                Some(kind) if kind.group.is_empty() => entry["kind"] = kind.kind.into(),
+                Some(kind) => crate::patch::merge(&mut entry, &json!(kind)),
+                None => {}
             }
             entries.push(entry);
         }
@@ -105,7 +150,11 @@ impl<'a> Listed<'a> {
         let (group, version) = if info.built_in { ("", "") } else { (&*info.group, &*info.version) };
         let kind = json!({"group": group, "version": version, "kind": info.names.kind});
         let parts = info.subresources().into_iter().map(|subresource| {
-            let kind = subresource.kind.map_or_else(|| kind.clone(), |own| json!(own));
+            let kind = match subresource.kind {
+                Some(own) if own.group.is_empty() => json!({"group": "", "version": "", "kind": own.kind}),
+                Some(own) => json!(own),
+                None => kind.clone(),
+            };
             json!({"subresource": subresource.name, "responseKind": kind, "verbs": verb_names(subresource)})
         });
         let mut entry = json!({
@@ -126,12 +175,14 @@ fn verb_names(subresource: &Subresource) -> Vec<&'static str> {
 pub struct Discovery<'a>(Vec<Listed<'a>>);
 
 impl<'a> Discovery<'a> {
-    /// Groups keep the order of their first mention, so that `events` means the core group's.
+    /// Built-in groups come first, so that `events` means the core group's. Others keep the order of their first mention.
     pub fn new(mut resources: Vec<Listed<'a>>) -> Self {
-        let mut places = std::collections::HashMap::new();
-        for listed in &resources {
+        let mut places = HashMap::new();
+        for group in
+            BUILT_IN_GROUPS.into_iter().chain(resources.iter().map(|listed| listed.info.group.as_str()))
+        {
             let next = places.len();
-            places.entry(listed.info.group.as_str()).or_insert(next);
+            places.entry(group).or_insert(next);
         }
         resources.sort_by_cached_key(|&Listed { info, .. }| {
             (places.get(info.group.as_str()).copied(), names::version_rank(&info.version), &info.names.plural)
@@ -149,6 +200,16 @@ impl<'a> Discovery<'a> {
             .flat_map(|(_, group)| versions(group))
             .flat_map(|(_, all)| all.first())
             .map(|first| first.info.api_version())
+    }
+
+    /// The paths of these documents.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        let groups =
+            self.groups().filter(|(name, _)| !name.is_empty()).map(|(name, _)| format!("/apis/{name}"));
+        let versions = self
+            .api_versions()
+            .map(|version| format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" }));
+        ["/api", "/apis"].map(String::from).into_iter().chain(groups).chain(versions)
     }
 
     /// The document at `/api`.

@@ -4,6 +4,7 @@
 //! every problem instead of stopping at the first, as Kubernetes does.
 
 pub mod accept;
+pub mod admission;
 pub mod builtin;
 pub mod cel;
 pub mod codec;

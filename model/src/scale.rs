@@ -37,6 +37,10 @@ impl ScalePaths {
         }
         let selector = match self.label_selector_path.as_ref().and_then(|path| object.at(&steps(path))) {
             Some(Value::String(text)) => text.clone(),
+            // A ReplicationController's selector is a plain map of labels.
+            Some(labels @ Value::Object(entries)) if entries.values().all(Value::is_string) => {
+                LabelSelector::from_json(&json!({"matchLabels": labels})).unwrap_or_default().to_string()
+            }
             Some(selector) => LabelSelector::from_json(selector).unwrap_or_default().to_string(),
             None => String::new(),
         };

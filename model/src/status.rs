@@ -1,6 +1,6 @@
 //! The Kubernetes `Status`: the one form that every failure takes on the wire.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -136,7 +136,14 @@ pub struct Status {
     /// Sent beside the body, as `Warning` headers.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// For the audit log, and not for the caller.
+    #[serde(skip)]
+    pub annotations: AuditAnnotations,
 }
+
+/// What admission has noted about a request, for its audit record.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AuditAnnotations(pub BTreeMap<String, String>);
 
 /// The value of a `Warning` header that clients show to their user. Control characters become spaces.
 pub fn warning_header(text: &str) -> String {

@@ -18,8 +18,19 @@ pub struct Subresource {
     /// The kind that its requests and responses hold. `None` means that they hold the object itself: a write
     /// is then an update, and the kind's [`Strategy`](crate::resource::Strategy) decides what it may change.
     pub kind: Option<GroupVersionKind>,
-    /// Whether the gateway answers it before the request reaches a driver.
-    pub answered_by_gateway: bool,
+    /// Who answers a request for it.
+    pub answered_by: AnsweredBy,
+}
+
+/// Who answers the requests for a subresource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnsweredBy {
+    /// The cluster's driver.
+    Driver,
+    /// The gateway, before the request reaches a driver.
+    Gateway,
+    /// A kubelet or a running Pod, to which Kubernetes relays the request.
+    Node,
 }
 
 /// The full name of a kind.
@@ -43,7 +54,17 @@ pub const SCALE: Subresource =
 impl Subresource {
     /// A subresource whose requests and responses hold the object itself.
     pub(crate) const fn new(name: &'static str, verbs: &'static [Verb]) -> Self {
-        Self { name, verbs, kind: None, answered_by_gateway: false }
+        Self { name, verbs, kind: None, answered_by: AnsweredBy::Driver }
+    }
+
+    /// A subresource that Kubernetes relays to a node. Discovery gives `kind` as its kind.
+    pub(crate) const fn relayed(name: &'static str, verbs: &'static [Verb], kind: &'static str) -> Self {
+        Self { answered_by: AnsweredBy::Node, ..Self::new(name, verbs).of_kind("", "v1", kind) }
+    }
+
+    /// The subresource `proxy`, which passes any request on to a Pod, a Service or a node.
+    pub(crate) const fn proxy(kind: &'static str) -> Self {
+        Self::relayed("proxy", &[Verb::Create, Verb::Delete, Verb::Get, Verb::Patch, Verb::Update], kind)
     }
 
     /// The same subresource, with requests and responses of another kind.

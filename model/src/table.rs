@@ -126,7 +126,12 @@ const PRECISIONS: [(i64, Unit, Option<Unit>); 8] = [
 
 /// Elapsed time to two or three figures, such as `5m12s` or `41d`. Clocks may disagree by a second.
 pub fn age(since: Timestamp, now: Timestamp) -> String {
-    let seconds = match now.duration_since(since).as_secs() {
+    duration(now.duration_since(since).as_secs())
+}
+
+/// A number of seconds, in the form of an age.
+pub(crate) fn duration(seconds: i64) -> String {
+    let seconds = match seconds {
         ..-1 => return "<invalid>".into(),
         seconds => seconds.max(0),
     };

@@ -1,6 +1,7 @@
 //! Who is calling.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// An authenticated caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,9 +12,57 @@ pub struct User {
     pub groups: Vec<String>,
     /// Set for a service account, whose rights come from its cluster's RBAC and from no grant.
     pub account: Option<Account>,
+    /// The id of the one cluster that a person's token is valid for, if it is not valid for all.
+    pub only_cluster: Option<String>,
+    /// Set for the other callers of a test control plane, whose rights also come from RBAC.
+    pub is_of_test_cluster: bool,
 }
 
+/// The members of this group may do anything, whatever a cluster's roles say. The gateway issues no token for it.
+pub const MASTERS: &str = "system:masters";
+/// The group of everybody who has a credential.
+pub const AUTHENTICATED: &str = "system:authenticated";
+
 impl User {
+    /// A service account as RBAC sees it, with the groups that Kubernetes gives it.
+    pub fn service_account(namespace: &str, name: &str) -> Self {
+        let groups = vec![
+            "system:serviceaccounts".into(),
+            format!("system:serviceaccounts:{namespace}"),
+            AUTHENTICATED.into(),
+        ];
+        Self { name: format!("system:serviceaccount:{namespace}:{name}"), groups, ..Self::default() }
+    }
+
+    /// The namespace and the name of the service account that the user's name stands for, if it stands for one.
+    pub fn as_service_account(&self) -> Option<(&str, &str)> {
+        self.name.strip_prefix("system:serviceaccount:")?.split_once(':')
+    }
+
+    /// The user as reviews describe them.
+    pub fn info(&self) -> Value {
+        let mut info = json!({"username": self.name, "groups": self.groups});
+        if let Some(account) = &self.account {
+            info["uid"] = account.uid.as_str().into();
+        }
+        info
+    }
+
+    /// Whether the user is in this group.
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own == group)
+    }
+
+    /// Whether the user's rights come from a cluster's RBAC, and from no grant.
+    pub fn is_judged_by_rbac(&self) -> bool {
+        self.account.is_some() || self.is_of_test_cluster
+    }
+
+    /// Whether the caller's credential is valid in one cluster alone.
+    pub fn belongs_to_one_cluster(&self) -> bool {
+        self.is_judged_by_rbac() || self.only_cluster.is_some()
+    }
+
     /// Tells callers apart: service accounts of one name in many clusters are many callers.
     pub fn identity(&self) -> (&str, Option<&str>) {
         (&self.name, self.account.as_ref().map(|account| account.cluster.as_str()))
@@ -55,8 +104,7 @@ impl Account {
 
     /// The caller that it is, in the groups that Kubernetes gives it.
     pub fn into_user(self) -> User {
-        let of_namespace = format!("system:serviceaccounts:{}", self.namespace);
-        let groups = vec!["system:serviceaccounts".into(), of_namespace, "system:authenticated".into()];
-        User { name: self.user_name(), groups, account: Some(self) }
+        let user = User::service_account(&self.namespace, &self.name);
+        User { account: Some(self), ..user }
     }
 }

@@ -2,10 +2,7 @@
 """Rewrites model/src/builtin/facts.txt, the table of built-in kinds. facts.rs explains its format.
 
 The Go source gives each field's type, protobuf number and treatment of zero. A running kube-apiserver
-of the same release gives, through /openapi/v3, how lists merge, what is required and the defaults.
-
-The table describes every kind that this server serves, whether or not the gateway does. Adding a built-in
-kind therefore needs no new table.
+of the same release gives, through /openapi/v3, how lists merge, what is required, the defaults and the enums.
 """
 
 import argparse
@@ -160,6 +157,9 @@ def field_facts(field: GoField, owner: Json) -> Iterator[str]:
             yield f"merge={merge_key}"
         elif strategy in ("merge", "replace", "retainKeys"):
             yield strategy
+    holder = schema.get("items") or schema.get("additionalProperties") or schema
+    if words := holder.get("enum"):
+        yield "enum=" + ",".join(words).replace(" ", "+")
     if schema.get("default", {}) != {}:
         yield "default=" + json.dumps(schema["default"], separators=(",", ":"))
 

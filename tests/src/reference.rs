@@ -123,12 +123,12 @@ impl Reference {
         Api::new(&self.url, TOKEN, &self.authority.pem())
     }
 
-    /// Runs kube-controller-manager's garbage collector and namespace controller on `api` until the
+    /// Runs kube-controller-manager's garbage collector, namespace controller and quota controller on `api` until the
     /// result is dropped. The collector looks for new kinds only every 30 s, so define them first.
     pub async fn collect_garbage(api: &Api) -> (Process, Tool) {
         let tool = Tool::with_kubeconfig(installed("kube-controller-manager"), api);
         let process = tool.spawn(
-            "--kubeconfig=.kube/config --controllers=garbagecollector,namespace --leader-elect=false \
+            "--kubeconfig=.kube/config --controllers=garbagecollector,namespace,resourcequota --leader-elect=false \
              --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000",
         );
 

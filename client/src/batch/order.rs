@@ -117,6 +117,8 @@ impl Batch<'_> {
 enum Rank {
     Namespace,
     Definition,
+    /// A Pod that names a missing class is refused.
+    Class,
     Other,
 }
 
@@ -126,6 +128,9 @@ fn rank(outline: &Value) -> Rank {
         Rank::Definition
     } else if identity.is_namespace() {
         Rank::Namespace
+    } else if identity.is("scheduling.k8s.io", "PriorityClass") || identity.is("node.k8s.io", "RuntimeClass")
+    {
+        Rank::Class
     } else {
         Rank::Other
     }

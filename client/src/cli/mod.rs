@@ -79,7 +79,7 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Fleet(command) => fleets::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,
-        Command::Token(command) => tokens::run(&session()?, command).await?,
+        Command::Token(command) => tokens::run(&session()?, &connection, command).await?,
         Command::Grant(terms) => grants::grant(&session()?, &connection, terms).await?,
         Command::Revoke(terms) => grants::revoke(&session()?, &connection, terms).await?,
         Command::Grants(view) => grants::list(&session()?, view).await?,

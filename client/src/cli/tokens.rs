@@ -9,12 +9,13 @@ use jiff::{Span, SpanRelativeTo, Unit};
 use serde::Deserialize;
 
 use self::revoke::Which;
+use super::connection::Connection;
 use super::{Session, list};
 use crate::api::WriteOptions;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Issue a token and print it. It cannot be shown again
+    /// Issue a token and print it. It cannot be shown again. With --clusterid, it is valid for that cluster alone
     Create {
         /// Whose token it is
         #[arg(long, value_name = "NAME")]
@@ -52,13 +53,15 @@ fn seconds(text: &str) -> Result<i64> {
     Ok(seconds as i64)
 }
 
-pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
+pub(super) async fn run(session: &Session, connection: &Connection, command: Command) -> Result<()> {
     let api = session.gateway()?.own();
     let kind = TokenSpec::resource_info();
     let tokens = api.objects(&kind, None);
     match command {
         Command::Create { user, groups, ttl } => {
-            let spec = TokenSpec { user, groups, expiration_seconds: ttl };
+            // Only the flag counts. An exported default must not narrow a token unasked.
+            let spec =
+                TokenSpec { user, groups, cluster: connection.clusterid.clone(), expiration_seconds: ttl };
             let token = spec.manifest(NewMetadata::generated("token-"));
             let issued = tokens.create(&token, WriteOptions::default()).await?;
             let status = TokenStatus::deserialize(&issued["status"]).context("the answer holds no token")?;

@@ -28,7 +28,7 @@ pub(crate) fn built_in() -> &'static [ResourceInfo] {
 }
 
 /// The compiled form of one of [`built_in`].
-pub(crate) fn built_in_resource(info: &ResourceInfo) -> Option<Arc<Resource>> {
+fn built_in_resource(info: &ResourceInfo) -> Option<Arc<Resource>> {
     let definitions = definition::resource();
     if info.group == definitions.info.group {
         return Some(definitions);
@@ -141,6 +141,8 @@ pub(crate) struct ParsedDefinition {
     pub summary: Value,
     /// The versions that it serves. There are none until it is established.
     pub served: Vec<ResourceInfo>,
+    /// The built-in kind that has taken over its objects, if it was made before that kind was served.
+    pub successor: Option<&'static ResourceInfo>,
     pub storage_version: Option<String>,
     generation: Arc<Generation>,
     kinds: OnceLock<Vec<Arc<Kind>>>,
@@ -163,12 +165,17 @@ impl ParsedDefinition {
             since: entry.revision,
             compiled: OnceCell::new(),
         };
+        let successor =
+            namesake(&summary).filter(|info| info.namespaced == definition::is_namespaced(&summary));
+        let mut served = definition::outline(&definition);
+        served.retain(|info| successor.is_none_or(|built_in| built_in.version != info.version));
         Ok(Self {
+            successor,
             generation: Arc::new(generation),
             storage_version: definition::storage_version(&definition).map(String::from),
             entry: entry.clone(),
             summary,
-            served: definition::outline(&definition),
+            served,
             kinds: OnceLock::new(),
         })
     }
@@ -212,6 +219,25 @@ impl ParsedDefinition {
         };
         Ok(self.kinds.get_or_init(|| versions.iter().zip(&compiled.rewrites).map(kind).collect()))
     }
+}
+
+/// The built-in resource that has a definition's group and plural.
+fn namesake(definition: &Value) -> Option<&'static ResourceInfo> {
+    let spec = &definition["spec"];
+    builtin::infos()
+        .iter()
+        .find(|info| spec["group"] == info.group && spec["names"]["plural"] == info.names.plural)
+}
+
+/// Whether a definition keeps a built-in resource from being served. It does so if its objects have another scope,
+/// since only the definition can then reach them.
+pub(crate) fn is_displaced(info: &ResourceInfo, definitions: &[Arc<ParsedDefinition>]) -> bool {
+    info.group.contains('.')
+        && definitions.iter().any(|parsed| {
+            parsed.group() == info.group
+                && parsed.summary["spec"]["names"]["plural"] == info.names.plural
+                && parsed.successor.is_none()
+        })
 }
 
 /// The last revision that was asked for of each definition, by its key.
@@ -270,7 +296,7 @@ impl Catalog {
     /// The kind that a URL names, as a snapshot defines it.
     pub(crate) async fn resolve_in(&self, snapshot: &Snapshot, target: &Target) -> Result<Arc<Kind>, Status> {
         let version = Version::Served(&target.version);
-        if let Some(kind) = self.resolve_undefined(target, version)? {
+        if let Some(kind) = self.resolve_undefined(snapshot, target, version).await? {
             return Ok(kind);
         }
         let entry = snapshot.get(&key::of_definition(&target.group, &target.plural));
@@ -287,7 +313,7 @@ impl Catalog {
         target: &Target,
         version: Version<'_>,
     ) -> Result<Arc<Kind>, Status> {
-        if let Some(kind) = self.resolve_undefined(target, version)? {
+        if let Some(kind) = self.resolve_undefined(transaction.snapshot(), target, version).await? {
             return Ok(kind);
         }
         let entry = transaction.get(&key::of_definition(&target.group, &target.plural));
@@ -297,11 +323,40 @@ impl Catalog {
     }
 
     /// A fixed or built-in kind. `None` if the target can only be a custom kind.
-    fn resolve_undefined(&self, target: &Target, version: Version) -> Result<Option<Arc<Kind>>, Status> {
-        match &self.fixed {
-            Some(fixed) => choose(fixed, target, version).map(Some),
-            None => Ok(built_in_kind(target, version)),
+    async fn resolve_undefined(
+        &self,
+        snapshot: &Snapshot,
+        target: &Target,
+        version: Version<'_>,
+    ) -> Result<Option<Arc<Kind>>, Status> {
+        if let Some(fixed) = &self.fixed {
+            return choose(fixed, target, version).map(Some);
         }
+        let Some(kind) = built_in_kind(target, version) else { return Ok(None) };
+        // Only a group with a dot can have definitions.
+        if target.group.contains('.')
+            && let Some(stand_in) = snapshot.get(&key::of_definition(&target.group, &target.plural))
+            && Box::pin(self.definitions.get(stand_in)).await?.successor.is_none()
+        {
+            return Ok(None);
+        }
+        Ok(Some(kind))
+    }
+
+    /// The resource that serves a kind. The caller must be off the async workers.
+    pub(crate) fn find_kind(
+        &self,
+        snapshot: &Snapshot,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<ResourceInfo>, Status> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let definitions = self.definitions_blocking(snapshot, Some(group))?;
+        let custom = definitions.iter().flat_map(|definition| &definition.served);
+        let is_wanted =
+            |info: &&ResourceInfo| info.group == group && info.version == version && info.names.kind == kind;
+        let built_in = built_in().iter().filter(is_wanted).filter(|info| !is_displaced(info, &definitions));
+        Ok(built_in.chain(custom.filter(is_wanted)).next().cloned())
     }
 
     async fn resolve_defined(

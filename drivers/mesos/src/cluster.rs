@@ -12,12 +12,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::history::{self, Undeleted};
-use crate::key::{self, Key};
 use crate::kind::Kind;
 use crate::loaded::LoadedClusters;
 use crate::objects::Objects;
 use crate::open::InUse;
-use crate::{failure, seed, serve};
+use crate::{failure, key, seed, serve};
 
 /// A handle on a Mesos-style cluster. Each call loads the cluster if need be; the handle itself keeps nothing
 /// in memory.
@@ -134,7 +133,6 @@ impl Cluster {
     /// Whether the cluster holds anything that it did not start with.
     pub async fn holds_user_objects(&self) -> Result<bool, Status> {
         let Objects(snapshot) = self.objects(Freshness::Latest).await?;
-        let mut keys = snapshot.range(key::OBJECTS, None).filter_map(|entry| Key::parse(&entry.key));
-        Ok(keys.any(|key| !seed::is_seeded(key)))
+        Ok(snapshot.range(key::OBJECTS, None).any(|entry| !seed::is_seeded(&entry.key)))
     }
 }

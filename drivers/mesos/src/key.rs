@@ -16,14 +16,15 @@ pub(crate) const SECRETS: &str = "//secrets/";
 pub(crate) const SERVICE_ACCOUNTS: &str = "//serviceaccounts/";
 pub(crate) const SERVICES: &str = "//services/";
 pub(crate) const ENDPOINTS: &str = "//endpoints/";
-/// The start of the keys of both mutating and validating webhook configurations.
-pub(crate) const WEBHOOK_CONFIGURATIONS: &str = "/admissionregistration.k8s.io/";
-
-/// Whether a key is a webhook configuration's. The group does not tell, since a CRD may add other kinds to it.
-pub(crate) fn is_webhook_configuration(key: &str) -> bool {
-    let plural = key.strip_prefix(WEBHOOK_CONFIGURATIONS).and_then(|rest| rest.split('/').next());
-    matches!(plural, Some("mutatingwebhookconfigurations" | "validatingwebhookconfigurations"))
-}
+pub(crate) const QUOTAS: &str = "//resourcequotas/";
+pub(crate) const VOLUMES: &str = "//persistentvolumes/";
+pub(crate) const ATTRIBUTES_CLASSES: &str = "/storage.k8s.io/volumeattributesclasses/";
+/// The start of the keys of webhook configurations, admission policies and their bindings.
+pub(crate) const ADMISSION: &str = "/admissionregistration.k8s.io/";
+pub(crate) const WEBHOOK_CONFIGURATIONS: [&str; 2] = [
+    "/admissionregistration.k8s.io/mutatingwebhookconfigurations/",
+    "/admissionregistration.k8s.io/validatingwebhookconfigurations/",
+];
 
 /// The start of the keys of all objects of a kind.
 pub(crate) fn prefix(group: &str, plural: &str) -> String {

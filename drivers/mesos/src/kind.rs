@@ -8,8 +8,8 @@ use bcs_model::definition::{self, Definition};
 use bcs_model::json::ValueExt;
 use bcs_model::request::Target;
 use bcs_model::resource::{Part, Resource, ResourceInfo};
-use bcs_model::status::Status;
-use bcs_model::subresource::Subresource;
+use bcs_model::status::{Reason, Status};
+use bcs_model::subresource::{AnsweredBy, Subresource};
 use bcs_store::{Class, Entry, Keep, Revision};
 use serde_json::Value;
 use uuid::Uuid;
@@ -105,9 +105,9 @@ impl Kind {
             None => Projection::without(&["metadata", "managedFields"]),
         };
         let prefix = key::prefix(&storage.info.group, &storage.info.names.plural);
-        // The checks of a webhook configuration compile its match conditions.
+        // The checks of webhook configurations and admission policies compile their expressions.
         let is_costly = resource.strategy.is_costly()
-            || key::is_webhook_configuration(&prefix)
+            || prefix.starts_with(key::ADMISSION)
             || matches!(&origin, Origin::Defined(defined) if defined.is_large);
         let tries_quick_check = is_costly
             && matches!(origin, Origin::Defined(_))
@@ -178,6 +178,19 @@ impl Kind {
             Some(_) => info.namespaced,
             None => !info.namespaced || target.name.is_none(),
         };
+        let subresource = self
+            .subresources
+            .iter()
+            .find(|subresource| target.subresource.as_deref() == Some(subresource.name));
+        if let Some(relayed) =
+            subresource.filter(|subresource| is_well_scoped && subresource.answered_by == AnsweredBy::Node)
+        {
+            let message = format!(
+                "{}/{} is not available in a Mesos-style cluster, which passes no requests on to kubelets or Pods",
+                info.names.plural, relayed.name
+            );
+            return Err(Status::with_empty_details(Reason::MethodNotAllowed, message));
+        }
         if !is_well_scoped || !target.rest.is_empty() {
             return Err(Status::no_such_path());
         }
@@ -188,9 +201,11 @@ impl Kind {
             )));
         }
 
-        let Some(wanted) = &target.subresource else { return Ok(Part::Main) };
-        match self.subresources.iter().find(|subresource| subresource.name == wanted) {
-            Some(subresource) if !subresource.answered_by_gateway => Ok(Part::Subresource(subresource)),
+        match subresource {
+            None if target.subresource.is_none() => Ok(Part::Main),
+            Some(subresource) if subresource.answered_by == AnsweredBy::Driver => {
+                Ok(Part::Subresource(subresource))
+            }
             _ if self.is_custom() => Err(Status::not_found(info.plural(), name)),
             _ => Err(Status::no_such_path()),
         }

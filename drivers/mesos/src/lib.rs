@@ -11,17 +11,20 @@
 //!
 //! 1. `failure`, `cost`, `output`, `projection`: errors, waiting for a fair share, and writing and reading JSON in parts.
 //!    `key`, `stored`, `objects`, `rewrites`: the store's keys and bytes, in Kubernetes' terms.
-//! 2. `webhook`: calls to admission and conversion webhooks.
+//! 2. `webhook`, `configured`, `access`, `usage`: calls to webhooks, compiled admission rules, users' rights, and the
+//!    totals of ResourceQuotas.
 //! 3. `fixed`, `kind`, `catalog`: which kinds a cluster serves, and how each behaves.
 //! 4. `options`, `documents`, `memory`, `open`: a cluster in memory, with its settings and its caches.
 //! 5. `write`: create, update, patch and delete.
-//! 6. `seed`, `janitor`: the writes that the server makes of its own accord.
+//! 6. `seed`, `stand_ins`, `janitor`: the writes that the server makes of its own accord.
 //! 7. `serve`, `history`: the answers to requests.
 //! 8. `loaded`, `unloading`: loading clusters into memory, and unloading the idle ones.
 //! 9. `cluster`, `restore`: what the gateway calls.
 
+mod access;
 mod catalog;
 mod cluster;
+mod configured;
 mod cost;
 mod documents;
 mod failure;
@@ -41,8 +44,10 @@ pub mod restore;
 mod rewrites;
 mod seed;
 mod serve;
+mod stand_ins;
 mod stored;
 mod unloading;
+mod usage;
 mod webhook;
 mod write;
 
@@ -53,6 +58,7 @@ use bcs_model::gateway::Quota;
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, Store};
 
+pub use crate::access::{Grants, GrantsSlot};
 use crate::cluster::Contents;
 pub use crate::cluster::{Cluster, StorageUse};
 pub use crate::failure::too_busy;

@@ -18,7 +18,7 @@ use crate::memory::ObjectMemory;
 use crate::open::{InUse, LoadedCluster};
 use crate::options::Options;
 use crate::webhook::{Caller, Clients};
-use crate::{failure, janitor, seed};
+use crate::{failure, janitor, seed, stand_ins};
 
 /// A load that any number of requests can wait for.
 type Load = Shared<BoxFuture<'static, Result<(), Status>>>;
@@ -102,6 +102,10 @@ impl LoadedClusters {
         let cluster =
             Arc::new(LoadedCluster::new(view, catalog, self.options.clone(), self.memory.clone(), stopping));
         seed::create_system_namespaces(&cluster).await?;
+        // The objects can be served without their defaults, so a full disk must not keep the cluster from loading.
+        if let Err(status) = stand_ins::complete_objects(&cluster).await {
+            tracing::warn!(cluster = id.name, %status, "cannot give the objects of a stand-in definition their defaults");
+        }
 
         self.by_uid.write().insert(id.uid, cluster.clone());
         let account =

@@ -11,19 +11,20 @@ use bcs_store::{Freshness, Quota, Revision, Snapshot, View};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Access;
 use crate::catalog::Catalog;
+use crate::configured::Configured;
 use crate::documents::Documents;
 use crate::failure;
 use crate::memory::ObjectMemory;
 use crate::options::Options;
-use crate::webhook::Configured;
 
 /// A cluster that is in memory: its objects, and the caches of what is derived from them.
 pub(crate) struct LoadedCluster {
     pub view: View,
     pub catalog: Catalog,
     pub documents: Documents,
-    pub webhooks: Configured,
+    pub admission: Configured,
     /// How long its writes of custom kinds have taken. Users write those schemas, so some are slow in ways unforeseen.
     pub custom_writes: bcs_limits::Probation,
     pub options: Arc<Options>,
@@ -49,7 +50,7 @@ impl LoadedCluster {
             view,
             catalog,
             documents: Documents::default(),
-            webhooks: Configured::default(),
+            admission: Configured::default(),
             custom_writes: bcs_limits::Probation::default(),
             options,
             memory,
@@ -78,6 +79,11 @@ impl LoadedCluster {
             }
         };
         snapshot.map_err(failure::from_store)
+    }
+
+    /// Who may do what, with the roles and bindings of this snapshot.
+    pub(crate) fn access(&self, snapshot: &Snapshot) -> Access<'_> {
+        Access { cluster: self.view.id(), grants: &self.options.grants, snapshot: snapshot.clone() }
     }
 
     pub(crate) fn quota(&self) -> Option<Quota> {

@@ -1,7 +1,11 @@
 //! The driver's settings, which include every period that its background work waits for.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use ipnet::Ipv4Net;
+
+use crate::access::GrantsSlot;
 use crate::webhook::AddressPolicy;
 
 /// The settings that all Mesos-style clusters of a gateway share. Start from the default, and change what differs.
@@ -21,6 +25,20 @@ pub struct Options {
     pub janitor_patience: Duration,
     /// The addresses that webhooks may be at.
     pub webhook_addresses: AddressPolicy,
+    /// The addresses that Services get. It must hold at least eight.
+    pub service_range: Ipv4Net,
+    /// Whether the janitor does the work of kube-controller-manager, such as collecting garbage. Only a test control
+    /// plane goes without.
+    pub runs_controllers: bool,
+    /// The rights that users hold besides those of a cluster's RBAC.
+    pub grants: GrantsSlot,
+}
+
+impl Options {
+    /// The address of the Service `kubernetes`, which is the first of the range.
+    pub(crate) fn api_address(&self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(self.service_range.network().to_bits() + 1)
+    }
 }
 
 impl Default for Options {
@@ -33,6 +51,9 @@ impl Default for Options {
             janitor_retry_after: Duration::from_secs(1),
             janitor_patience: Duration::from_millis(500),
             webhook_addresses: AddressPolicy::default(),
+            service_range: Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16),
+            runs_controllers: true,
+            grants: GrantsSlot::default(),
         }
     }
 }

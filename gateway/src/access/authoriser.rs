@@ -8,6 +8,9 @@
 //! | Anybody else, in a cluster | The roles of their grants on that cluster |
 //! | Anybody else, on the gateway itself | Discovery, the list of their clusters, and `/metrics` for `bcs:monitors` |
 //! | A service account | The roles that its own cluster's RBAC binds to it, and nothing anywhere else |
+//! | A caller of a test control plane | The roles that RBAC binds to them |
+//!
+//! A token that is valid for one cluster holds nothing anywhere else, whoever's it is.
 
 use bcs_mesos::Objects;
 use bcs_model::gateway::Role;
@@ -54,7 +57,7 @@ impl<'a> Authoriser<'a> {
         let mut verdict = self.rights(place, namespace).await?.decide(action);
 
         // A binding that was written through another replica a moment ago must work at once.
-        if verdict == Verdict::Denied && self.user.account.is_some() {
+        if verdict == Verdict::Denied && self.user.is_judged_by_rbac() {
             let latest = Self::on_latest(self.records, self.user);
             verdict = latest.rights(place, namespace).await?.decide(action);
         }
@@ -71,14 +74,25 @@ impl<'a> Authoriser<'a> {
 
     /// All the rules that the user holds in a namespace, or with `None` across the whole place.
     pub(crate) async fn rights(&self, place: Place<'_>, namespace: Option<&str>) -> Result<Rights, Status> {
-        let Some(account) = &self.user.account else { return Ok(self.granted(place, namespace)) };
+        if !self.user.is_judged_by_rbac() {
+            return Ok(self.granted(place, namespace));
+        }
         let Place::Cluster(cluster) = place else { return Ok(Rights::default()) };
+        let Some(account) = &self.user.account else {
+            let storage = cluster.driver.storage().ok_or_else(Status::no_such_path)?;
+            return Ok(Rights::bound_to(&storage.objects(self.freshness).await?, self.user, namespace));
+        };
         match self.objects_of_own_cluster(account, cluster).await? {
             Some(objects) if account.still_exists(&objects, Timestamp::now()) => {
-                Ok(Rights::of_account(&objects, self.user, namespace))
+                Ok(Rights::bound_to(&objects, self.user, namespace))
             }
             _ => Ok(Rights::default()),
         }
+    }
+
+    /// What the user's grants alone say of an action in a cluster.
+    pub(super) fn decide_by_grants(&self, cluster: &Cluster, action: &Action) -> Verdict {
+        self.granted(Place::Cluster(cluster), roles::grant_namespace(action)).decide(action)
     }
 
     /// Whether the user administers all of a place. See [`Action::Administer`].
@@ -107,7 +121,8 @@ impl<'a> Authoriser<'a> {
     /// name and its groups are the same in every cluster.
     pub(super) fn granted(&self, place: Place, namespace: Option<&str>) -> Rights {
         let mut rights = Rights::default();
-        if self.user.account.is_some() {
+        let is_here = |id: &String| matches!(place, Place::Cluster(cluster) if cluster.id.name == *id);
+        if self.user.is_judged_by_rbac() || !self.user.only_cluster.as_ref().is_none_or(is_here) {
             return rights;
         }
         if is_admin(self.user) {
@@ -140,7 +155,11 @@ impl<'a> Authoriser<'a> {
 
     /// The namespace whose grants or RoleBindings count for an action.
     fn namespace_of<'b>(&self, action: &'b Action) -> Option<&'b str> {
-        if self.user.account.is_some() { action.binding_namespace() } else { roles::grant_namespace(action) }
+        if self.user.is_judged_by_rbac() {
+            action.binding_namespace()
+        } else {
+            roles::grant_namespace(action)
+        }
     }
 
     /// The objects of the cluster, or `None` if it is not the one that the account belongs to.

@@ -4,11 +4,13 @@
 //! `kubectl auth can-i`, fleets and history all go through it.
 
 mod authoriser;
+mod for_admission;
 mod refusal;
 mod request;
 mod roles;
 mod since;
 
 pub(crate) use self::authoriser::{Authoriser, Place};
+pub(crate) use self::for_admission::RegisteredGrants;
 pub(crate) use self::request::{Destination, authorise, is_privileged, refuse_impersonation};
 pub(crate) use self::since::{PastAccess, check_revision, past_revision};

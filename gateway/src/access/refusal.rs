@@ -8,8 +8,9 @@ use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use jiff::Timestamp;
 
-use super::{Authoriser, Place, roles};
+use super::{Authoriser, roles};
 use crate::registry::{ADMINS, Cluster};
+use crate::support::flags::shell_word;
 
 /// Why the authoriser has refused an action in a cluster that exists. It fails if the cluster cannot be read.
 pub(super) async fn in_cluster(
@@ -29,9 +30,11 @@ pub(super) async fn in_cluster(
         }
         return Ok(no_binding(user, action, id));
     }
+    if user.is_of_test_cluster {
+        return Ok(no_binding(user, action, id));
+    }
     // If the caller is an editor here, the cluster has no CRD for this resource, and only admin would help.
-    let held = authoriser.granted(Place::Cluster(cluster), roles::grant_namespace(action));
-    if held.decide(action) == Verdict::AllowedIfCustom {
+    if authoriser.decide_by_grants(cluster, action) == Verdict::AllowedIfCustom {
         return Ok(lacks_role(user, action, id, Needed::Role(Role::Admin)));
     }
     Ok(no_grant(user, action, id))
@@ -39,6 +42,14 @@ pub(super) async fn in_cluster(
 
 pub(super) fn foreign_account() -> Status {
     unauthorized("a service account's token is valid only in the cluster that issued it")
+}
+
+pub(super) fn outside_own_cluster(user: &User) -> Status {
+    match &user.only_cluster {
+        Some(id) => unauthorized(&format!("this token is valid only in the cluster {id:?}")),
+        None if user.is_of_test_cluster => Status::no_such_path(),
+        None => foreign_account(),
+    }
 }
 
 fn unauthorized(why: &str) -> Status {
@@ -116,14 +127,6 @@ fn advice(user: &User, action: &Action, needed: Needed, place_flag: &str) -> Str
 fn how_to_grant(user: &User, role: Role, flags: &str) -> String {
     let name = shell_word(&user.name);
     format!(". A member of {ADMINS} gives it with: bcs-client grant --user {name} --role {role} {flags}")
-}
-
-/// An administrator will paste the command, and the names in it are the caller's text.
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.:@".contains(letter)) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace(char::is_control, "?").replace('\'', r"'\''"))
 }
 
 /// A 403 in the words of Kubernetes' own refusals, which people and scripts already know. `place` ends the message.

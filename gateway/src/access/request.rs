@@ -32,8 +32,13 @@ pub(crate) async fn authorise(
 ) -> Result<Destination, Status> {
     let authoriser = Authoriser::new(&records, user);
     match &call.scope {
-        Scope::Cluster(id) => authorise_in_cluster(authoriser, id, call).await,
-        Scope::Gateway | Scope::Fleet(_) if user.account.is_some() => Err(refusal::foreign_account()),
+        Scope::Cluster(id) if user.only_cluster.as_ref().is_none_or(|only| only == id) => {
+            authorise_in_cluster(authoriser, id, call).await
+        }
+        Scope::Cluster(_) => Err(refusal::outside_own_cluster(user)),
+        Scope::Gateway | Scope::Fleet(_) if user.belongs_to_one_cluster() => {
+            Err(refusal::outside_own_cluster(user))
+        }
         Scope::Gateway => Box::pin(authorise_on_gateway(authoriser, call)).await,
         Scope::Fleet(name) => authorise_in_fleet(authoriser, name, &call.api),
     }

@@ -39,7 +39,7 @@ static ADMIN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 
 /// What comes with any grant on a cluster, whichever namespaces it names. Everybody holds it on the gateway itself.
 pub(super) static DISCOVERY: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let paths = "/api /api/* /apis /apis/* /openapi /openapi/* /version /version/*";
+    let paths = "/ /api /api/* /apis /apis/* /openapi /openapi/* /version /version/*";
     vec![
         Rule::Policy(PolicyRule::on_paths("get", paths)),
         Rule::Kinds(KindsRule { verbs: &["create"], kinds: Kinds::SelfReviews, subresources: &[] }),

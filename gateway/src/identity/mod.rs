@@ -6,6 +6,7 @@
 mod oidc;
 mod refusals;
 mod signer;
+mod test_cluster;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use parking_lot::RwLock;
 pub(crate) use self::oidc::OidcOptions;
 use self::oidc::{Identity, Oidc, PublicKey};
 use self::refusals::RefusalLog;
-pub(crate) use self::signer::Signer;
+pub(crate) use self::signer::{AUDIENCE, Signer};
 use crate::keys::SecretFile;
 use crate::registry::{Asker, Records, Registry, is_admin};
 use crate::support::reload;
@@ -36,6 +37,8 @@ pub(crate) struct Caller {
     /// When the token expires, in Unix seconds.
     expires: i64,
     key: SigningKey,
+    /// Whom the token is for.
+    pub(crate) audiences: Vec<String>,
     origin: Origin,
 }
 
@@ -43,6 +46,8 @@ enum SigningKey {
     /// One of the gateway's, by its id.
     Own(String),
     Issuers(PublicKey),
+    /// The caller has no token.
+    None,
 }
 
 /// How a token came about, which decides what revokes it.
@@ -50,6 +55,8 @@ enum Origin {
     /// It is valid while its `Token` object exists.
     Issued(Reference),
     Recovery,
+    /// A client certificate, or no credential at all, in a test control plane.
+    TestCluster,
     /// It is valid while its `Delegation` exists. The authoriser also checks that its service account still does.
     /// A token that was issued under storage format 1 names no `Delegation`, and must work until it expires.
     Account(Option<Reference>),
@@ -89,7 +96,7 @@ impl Caller {
                     registry.keep_delegation(records, &delegation);
                 }
             }
-            Origin::Account(None) | Origin::Recovery | Origin::Oidc { .. } => {}
+            Origin::Account(None) | Origin::Recovery | Origin::TestCluster | Origin::Oidc { .. } => {}
         }
     }
 
@@ -98,7 +105,7 @@ impl Caller {
         match &self.origin {
             Origin::Issued(token) => Asker::User { name: &self.user.name, token: Some(token) },
             Origin::Account(Some(delegation)) => Asker::Account(delegation),
-            Origin::Account(None) | Origin::Recovery | Origin::Oidc { .. } => {
+            Origin::Account(None) | Origin::Recovery | Origin::TestCluster | Origin::Oidc { .. } => {
                 Asker::User { name: &self.user.name, token: None }
             }
         }
@@ -201,12 +208,26 @@ impl Authenticator {
             return Ok(caller);
         }
         // Boxed, so that every request's future need not have room for a call to the issuer.
-        let caller = Arc::new(Box::pin(self.verify(token)).await.inspect_err(|refusal| self.log(refusal))?);
+        let caller = Arc::new(
+            Box::pin(self.verify(token, &[AUDIENCE])).await.inspect_err(|refusal| self.log(refusal))?,
+        );
         let mut verified = self.verified.write();
         if verified.len() >= MAX_REMEMBERED_TOKENS {
             verified.clear();
         }
         verified.insert(token.into(), caller.clone());
+        Ok(caller)
+    }
+
+    /// Whom a token names that somebody else has been sent, if it is valid and is for one of `audiences`.
+    pub(crate) async fn review(
+        &self,
+        token: &str,
+        audiences: &[&str],
+        records: &Records,
+    ) -> Result<Caller, Status> {
+        let caller = self.verify(token, audiences).await?;
+        self.confirm(&caller, records)?;
         Ok(caller)
     }
 
@@ -225,29 +246,43 @@ impl Authenticator {
         }
     }
 
-    async fn verify(&self, token: &str) -> Result<Caller, Refusal> {
+    /// The token must be for one of `audiences`.
+    async fn verify(&self, token: &str, audiences: &[&str]) -> Result<Caller, Refusal> {
         if let Ok(header) = jsonwebtoken::decode_header(token)
             && header.alg == signer::ALGORITHM
         {
-            return self.verify_own(header.kid.unwrap_or_default(), token);
+            return self.verify_own(header.kid.unwrap_or_default(), token, audiences);
         }
-        let Some(oidc) = &self.oidc else {
+        let Some(oidc) = self.oidc.as_ref().filter(|_| audiences.contains(&AUDIENCE)) else {
             return Err(Refusal::invalid("the gateway did not issue it, and has no --oidc-issuer-url"));
         };
         let (Identity { user, issued, expires, lacks_groups }, key) = oidc.verify(token).await?;
         let origin = Origin::Oidc { issued, lacks_groups };
-        Ok(Caller { user: Arc::new(user), expires, key: SigningKey::Issuers(key), origin })
+        Ok(Caller {
+            user: Arc::new(user),
+            expires,
+            key: SigningKey::Issuers(key),
+            audiences: vec![AUDIENCE.into()],
+            origin,
+        })
     }
 
-    fn verify_own(&self, key_id: String, token: &str) -> Result<Caller, Refusal> {
-        let claims = self.signer.load().verify(&key_id, token)?;
-        let named = User { name: claims.sub, groups: claims.groups, account: None };
+    fn verify_own(&self, key_id: String, token: &str, audiences: &[&str]) -> Result<Caller, Refusal> {
+        let claims = self.signer.load().verify(&key_id, token, audiences)?;
+        let named =
+            User { name: claims.sub, groups: claims.groups, only_cluster: claims.cluster, ..User::default() };
         let (user, origin) = match (claims.account, claims.token) {
             (Some(account), _) => (account.into_user(), Origin::Account(claims.delegation)),
             (None, Some(name)) => (named, Origin::Issued(Reference { name, uid: claims.jti })),
             (None, None) => (named, Origin::Recovery),
         };
-        Ok(Caller { user: Arc::new(user), expires: claims.exp, key: SigningKey::Own(key_id), origin })
+        Ok(Caller {
+            user: Arc::new(user),
+            expires: claims.exp,
+            key: SigningKey::Own(key_id),
+            audiences: claims.aud,
+            origin,
+        })
     }
 
     /// Whether the token may begin a request.
@@ -264,6 +299,7 @@ impl Authenticator {
         let is_key_current = match &caller.key {
             SigningKey::Own(id) => self.signer.load().has_key(id),
             SigningKey::Issuers(key) => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(key)),
+            SigningKey::None => true,
         };
         if !is_key_current {
             return Err(Refusal::RetiredKey { next_step: caller.how_to_renew() }.into());
@@ -283,7 +319,7 @@ impl Authenticator {
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
 }

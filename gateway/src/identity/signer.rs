@@ -14,13 +14,13 @@ use crate::keys::{Secret, fingerprint};
 use crate::registry::ADMINS;
 
 pub(super) const ALGORITHM: Algorithm = Algorithm::HS256;
-const AUDIENCE: &str = "bcs-gateway";
+pub(crate) const AUDIENCE: &str = "bcs-gateway";
 const RECOVERY_USER: &str = "bcs:recovery";
 const RECOVERY_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Claims {
-    aud: Vec<String>,
+    pub(super) aud: Vec<String>,
     pub(super) sub: String,
     pub(super) groups: Vec<String>,
     iat: i64,
@@ -30,6 +30,9 @@ pub(super) struct Claims {
     /// That object's name. A recovery token has no object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) token: Option<String>,
+    /// The one cluster that a person's token is valid for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) account: Option<Account>,
     /// An account's token ends with this `Delegation`. One from before they were recorded has none.
@@ -68,6 +71,7 @@ impl Signer {
             exp: token.expires().as_second(),
             jti: token.metadata.uid,
             token: Some(token.metadata.name.clone()),
+            cluster: token.spec.cluster.as_deref().map(str::to_ascii_lowercase),
             ..Claims::default()
         })
     }
@@ -117,14 +121,15 @@ impl Signer {
         self.0.iter().any(|key| key.id == id)
     }
 
-    pub(super) fn verify(&self, key_id: &str, token: &str) -> Result<Claims, Refusal> {
+    /// The token must be for one of `audiences`.
+    pub(super) fn verify(&self, key_id: &str, token: &str, audiences: &[&str]) -> Result<Claims, Refusal> {
         let key = self.0.iter().find(|key| key.id == key_id).ok_or_else(|| Refusal::UnknownKey {
             cause: format!(
                 "it is signed with HS256, and the gateway has no signing key with the id {key_id:?}"
             ),
         })?;
         let mut validation = Validation::new(ALGORITHM);
-        validation.set_audience(&[AUDIENCE]);
+        validation.set_audience(audiences);
         // `Authenticator::confirm` checks the expiry on every request.
         validation.validate_exp = false;
         match jsonwebtoken::decode(token, &key.decoding, &validation) {

@@ -20,6 +20,7 @@ use crate::registry::Cluster;
 use crate::routes::account_tokens::AccountToken;
 use crate::routes::fleet::Origin;
 use crate::routes::review::Review;
+use crate::routes::token_review::{self, TokenReview};
 use crate::routes::{SideEffects, bcs, history, own_resources};
 
 /// A request that has passed every check, apart from its headers and body.
@@ -57,6 +58,13 @@ impl Dispatch<'_> {
 
         if let Some(review) = Review::asked_by(api) {
             return Box::pin(review.serve(registry, Place::Cluster(cluster), api, user, request)).await;
+        }
+        if token_review::is_asked_by(api)
+            && let Some(storage) = driver.storage()
+        {
+            let review =
+                TokenReview { registry, authenticator: &self.gateway.authenticator, cluster, storage };
+            return Box::pin(review.serve(request)).await;
         }
         if let Some((namespace, name)) = TokenRequest::made_by(api) {
             let authenticator = &self.gateway.authenticator;

@@ -13,11 +13,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use bcs_model::accept::Encoding;
 use bcs_model::request::Verb;
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::{AuditAnnotations, Reason, Status};
+use bcs_model::user::User;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use http::{HeaderName, HeaderValue, StatusCode, header};
@@ -29,11 +30,11 @@ use self::dispatch::Dispatch;
 use self::exchange::Exchange;
 pub(crate) use self::limits::{LimitOptions, Limits};
 pub(crate) use self::metrics::Metrics;
-use self::stream::{Interruption, Supervision};
-use crate::access;
-use crate::identity::{Authenticator, Caller};
-use crate::protocol::{Call, Dialect, PublicPage, json};
-use crate::registry::Registry;
+use self::stream::{Handshake, Interruption, Supervision};
+use crate::access::{self, Destination};
+use crate::identity::{self, Authenticator, Caller};
+use crate::protocol::{Call, Dialect, PublicPage, Scope, json};
+use crate::registry::{FIRST_CLUSTER, Registry};
 use crate::routes::bcs::DefinitionNames;
 use crate::routes::fleet::{self, Fleets};
 use crate::routes::pages;
@@ -55,6 +56,8 @@ pub(crate) struct Gateway {
     pub(crate) metrics: Metrics,
     pub(crate) fleets: Arc<Fleets>,
     pub(crate) definition_names: DefinitionNames,
+    /// Whether this is a test control plane, which also serves callers without a token.
+    pub(crate) is_test_cluster: bool,
     /// Set when shutdown begins: `/readyz` fails, and all else goes on.
     pub(crate) draining: AtomicBool,
     /// Cancelled when connections and streams are to end.
@@ -102,8 +105,13 @@ impl Gateway {
         let id = exchange.id_as_header();
         request.headers_mut().insert(REQUEST_ID, id.clone());
 
-        let mut response =
-            self.serve(sender, request, exchange).instrument(span).await.unwrap_or_else(failure);
+        let wants_yaml = json::accept_header(request.headers()).contains("yaml")
+            && json::negotiate(request.headers()) == Ok(Encoding::Yaml);
+        let outcome = self.serve(sender, request, exchange).instrument(span).await;
+        let mut response = outcome.unwrap_or_else(|status| {
+            failure(status, if wants_yaml { Encoding::Yaml } else { Encoding::Json })
+        });
+        exchange.effects.annotations = response.extensions_mut().remove().unwrap_or_default();
         exchange.code = response.status().as_u16();
         response.headers_mut().insert(REQUEST_ID, id);
 
@@ -132,12 +140,23 @@ impl Gateway {
         // Authenticate.
         let is_from_client = matches!(sender, Sender::Client);
         let caller = match &sender {
+            Sender::Client if self.is_test_cluster => {
+                Box::pin(self.identify_in_test_cluster(&mut request)).await?
+            }
             Sender::Client => self.authenticator.identify(request.headers()).await?,
             Sender::Fleet(caller) => caller.clone(),
         };
         exchange.user = Some(caller.user.clone());
         self.confirm(&caller, &sender).await?;
-        let call = call?;
+        let mut call = call?;
+
+        // A credential that belongs to one cluster reaches it without a prefix, as in-cluster clients need.
+        if call.lacks_prefix()
+            && let Some(id) = self.own_cluster(&caller.user)?
+        {
+            call = Arc::new(Call { scope: Scope::Cluster(id), ..Call::clone(&call) });
+            exchange.call = Some(call.clone());
+        }
 
         // Limit. This comes first because authorising may have to ask the cluster. The request to a fleet holds one
         // permit for all the requests that the fleet makes.
@@ -174,7 +193,14 @@ impl Gateway {
         exchange.dispatched = true;
 
         // Dispatch.
-        let upgrade = if call.upgrade { Some(hyper::upgrade::on(&mut request)) } else { None };
+        let is_watch = call.api.verb == Verb::Watch;
+        let mut upgrade = None;
+        let mut handshake = None;
+        if call.upgrade && is_watch && !takes_upgrades(&destination) {
+            handshake = Some(Box::new(Box::pin(Handshake::take(&mut request)).await?));
+        } else if call.upgrade {
+            upgrade = Some(hyper::upgrade::on(&mut request));
+        }
         *request.uri_mut() = call.uri.clone();
         let effects = &mut exchange.effects;
         let dispatch = Dispatch { gateway: self, caller: &caller, call: &call, peer: exchange.peer, effects };
@@ -193,8 +219,30 @@ impl Gateway {
         }
 
         // Supervise the body, or the upgraded connection, for as long as it lasts.
-        let is_watch = call.api.verb == Verb::Watch;
-        Ok(Supervision { permit: permit.map(Arc::new), interrupted, is_watch }.attach(response, upgrade))
+        let response =
+            Supervision { permit: permit.map(Arc::new), interrupted, is_watch }.attach(response, upgrade);
+        Ok(match handshake {
+            Some(handshake) => handshake.answer(response),
+            None => response,
+        })
+    }
+
+    /// A certificate counts before a token, and a request with neither is anonymous.
+    async fn identify_in_test_cluster(&self, request: &mut Request) -> Result<Arc<Caller>, Status> {
+        match request.extensions_mut().remove::<Arc<Caller>>() {
+            Some(holder) => Ok(holder.impersonating(request.headers_mut())),
+            None if identity::bearer(request.headers()).is_none() => Ok(Caller::anonymous()),
+            None => self.authenticator.identify(request.headers()).await,
+        }
+    }
+
+    /// The id of the one cluster that the user's credential is valid in, if it is valid in only one.
+    fn own_cluster(&self, user: &User) -> Result<Option<String>, Status> {
+        Ok(match &user.account {
+            Some(account) => self.registry.records()?.cluster_id(&account.cluster).map(String::from),
+            None if user.is_of_test_cluster => Some(FIRST_CLUSTER.into()),
+            None => user.only_cluster.clone(),
+        })
     }
 
     /// Checks that the caller's token is still valid.
@@ -244,6 +292,11 @@ impl Gateway {
     }
 }
 
+/// Whether the destination is a server that switches protocols itself.
+fn takes_upgrades(destination: &Destination) -> bool {
+    matches!(destination, Destination::Cluster(cluster) if cluster.driver.capabilities().reaches_workloads)
+}
+
 fn with_warning(mut refusal: Status, caller: &Caller) -> Status {
     if let Some(warning) = caller.warning() {
         refusal.message = format!("{}; {warning}", refusal.message);
@@ -267,9 +320,9 @@ impl Drop for Observed<'_> {
 }
 
 /// The one place where a failure becomes a response.
-fn failure(status: Status) -> Response {
+fn failure(status: Status, encoding: Encoding) -> Response {
     let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let mut response = (code, Json(status.to_json())).into_response();
+    let mut response = json::respond(code, &status.to_json(), encoding);
     let headers = response.headers_mut();
     if let Some(seconds) = status.details.as_ref().and_then(|details| details.retry_after_seconds) {
         headers.insert(header::RETRY_AFTER, seconds.into());
@@ -278,5 +331,8 @@ fn failure(status: Status) -> Response {
         headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
     json::add_warnings(headers, &status.warnings);
+    if status.annotations != AuditAnnotations::default() {
+        response.extensions_mut().insert(status.annotations);
+    }
     response
 }

@@ -50,6 +50,8 @@ pub(crate) enum Command {
     AfterRestore,
     /// Create or upgrade the database's tables, for a gateway whose own Postgres role may not. Needs no keys
     Migrate,
+    /// Fill a folder for KUBEBUILDER_ASSETS, so that Go tests that use envtest run against this program
+    Envtest { dir: PathBuf },
     /// Make room by dropping old history now, and shrink a SQLite file. On SQLite, stop the gateway first
     Compact {
         /// Keep the versions that were replaced or deleted within this time; 0s keeps none. Live objects always stay

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use bcs_store::{Comparison, Copied, Error, IfUsed, Location, Options, Retention, Store, WriteObstacle};
 
 use super::cli::{Command, KeysCommand, StateOptions};
+use super::envtest;
 use crate::identity::Signer;
 use crate::keys::{Keys, SecretFile};
 use crate::registry;
@@ -53,6 +54,7 @@ pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
             bcs_store::migrate(&database).await?;
             format!("The tables in {} are in this release's format.", state.database_name()?)
         }
+        Command::Envtest { dir } => return envtest::install(&dir),
         Command::Compact { keep_history } => compact(keep_history, state).await?,
     };
     eprintln!("{report}");

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod envtest;
 mod logging;
 mod memory;
 mod start;
@@ -19,6 +20,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs `bcs-gateway` with the process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(outcome) = envtest::run_if_linked() {
+        return exit(LogFormat::Text, outcome);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
@@ -29,7 +33,11 @@ pub fn main() -> ExitCode {
         format = cli.serve.log_format;
         logging::start(format, cli.serve.log.clone());
     }
-    match run(cli) {
+    exit(format, run(cli))
+}
+
+fn exit(format: LogFormat, outcome: anyhow::Result<()>) -> ExitCode {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logging::report_failure(format, &format!("{error:#}"));
@@ -51,7 +59,7 @@ fn refuse_arguments(error: &clap::Error) -> ExitCode {
 fn run(Cli { command, state, serve }: Cli) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     match command {
-        None => runtime.block_on(start::serve(&state, serve)),
+        None => runtime.block_on(start::serve(&state, serve, None)),
         Some(command) => runtime.block_on(commands::run(command, &state)),
     }
 }

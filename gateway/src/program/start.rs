@@ -8,6 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bcs_limits::Capacity;
 use bcs_mesos::Mesos;
+use http::Method;
+use ipnet::Ipv4Net;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,17 +19,29 @@ use url::{Host, Url};
 use super::cli::{LogFormat, ServeOptions, StateOptions};
 use super::memory::{self, MemoryPlan};
 use super::welcome::Welcome;
+use crate::access::RegisteredGrants;
 use crate::identity::Authenticator;
 use crate::keys::Keys;
 use crate::pipeline::{Audit, Gateway, Limits, Metrics};
-use crate::registry::{self, Registry};
+use crate::registry::{self, FIRST_CLUSTER, Registry};
 use crate::routes::fleet::Fleets;
 use crate::server::{self, Tls};
 use crate::support::files;
 
 const ACCEPT_BACKLOG: u32 = 4096;
 
-pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result<()> {
+/// How a test control plane differs from a gateway.
+pub(super) struct TestCluster {
+    pub(super) service_range: Ipv4Net,
+    /// Whether garbage is collected and namespaces are emptied.
+    pub(super) runs_controllers: bool,
+}
+
+pub(super) async fn serve(
+    state: &StateOptions,
+    options: ServeOptions,
+    test: Option<TestCluster>,
+) -> Result<()> {
     survive_hangups()?;
     allow_all_open_files();
     // A mistake here would otherwise show only when a cluster or a webhook is called.
@@ -50,16 +64,27 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     let store = keys.open_store(options.retention.store_options(database, keys.encryption.ring()?)).await?;
     let webhook_addresses =
         bcs_mesos::AddressPolicy { allow: options.webhook_allow, deny: options.webhook_deny };
-    let mesos_options = bcs_mesos::Options {
+    let mut mesos_options = bcs_mesos::Options {
         webhook_addresses,
         event_lifetime: options.event_ttl,
         memory_for_objects: plan.for_objects,
         ..Default::default()
     };
+    if let Some(test) = &test {
+        mesos_options.service_range = test.service_range;
+        mesos_options.runs_controllers = test.runs_controllers;
+    }
+    let grants = mesos_options.grants.clone();
     let mesos = Mesos::new(store.clone(), mesos_options, capacity.clone());
     let timers = registry::Timers::with_grace(options.database_grace);
     let registry = Registry::open(store.clone(), mesos.clone(), options.cluster_token_file, timers).await?;
+    grants.get_or_init(|| Box::new(RegisteredGrants::new(&registry)));
     let administrator = registry::seed(&registry).await.context("cannot create the first records")?;
+    // RBAC judges every caller of a test control plane, so the default roles cannot wait for the first to ask for them.
+    if test.is_some() {
+        let cluster = registry.records()?.cluster(FIRST_CLUSTER)?.context("the test cluster is missing")?;
+        cluster.driver.ask(Method::GET, "/apis/rbac.authorization.k8s.io/v1/clusterroles/view", None).await?;
+    }
     let authenticator = Authenticator::start(keys.signing.clone(), &options.oidc)?;
 
     // Leave the administrator's settings for kubectl and bcs-client in the data directory.
@@ -79,6 +104,7 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
         limits: Limits::new(options.limits, capacity),
         audit: audit.clone(),
         metrics: Metrics::new(store.clone(), mesos.clone()),
+        is_test_cluster: test.is_some(),
         draining: false.into(),
         closing,
     });
@@ -86,6 +112,7 @@ pub(crate) async fn serve(state: &StateOptions, options: ServeOptions) -> Result
     close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
     tracing::info!(%address, memory_budget = plan.budget, version = env!("CARGO_PKG_VERSION"), "serving");
     match options.log_format {
+        _ if test.is_some() => {}
         LogFormat::Text => welcome.print(),
         LogFormat::Json => welcome.log(),
     }

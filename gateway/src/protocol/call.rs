@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bcs_model::gateway::CLUSTERS;
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use http::{HeaderMap, Method, Uri, header};
@@ -57,7 +58,7 @@ pub(crate) enum Dialect {
 }
 
 /// A request to one Kubernetes API, whichever route it came by.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Call {
     pub(crate) scope: Scope,
     pub(crate) dialect: Dialect,
@@ -94,6 +95,12 @@ impl Call {
         // No server upgrades a list, and the header must not pass one off as a stream.
         let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
         Ok(Self { scope, dialect, uri, api, upgrade })
+    }
+
+    /// Whether its path names no cluster, fleet or resource of the gateway's own.
+    pub(crate) fn lacks_prefix(&self) -> bool {
+        self.scope == Scope::Gateway
+            && !matches!(&self.api.segments[..], [apis, group, ..] if apis == "apis" && group == CLUSTERS.group)
     }
 
     /// Whether this is the list with which BCS's own client looks up a type. It has no selector or other parameter.

@@ -1,13 +1,15 @@
 //! For the few requests and answers that the gateway has to read or rewrite, rather than pass on.
 
+use axum::Json;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use bcs_limits::Permit;
+use bcs_model::accept::{Encoding, MediaRange};
 use bcs_model::status::{Reason, Status, warning_header};
 use bcs_model::{codec, protobuf};
 use futures_util::StreamExt;
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -23,6 +25,34 @@ pub(crate) fn accept_header(headers: &HeaderMap) -> &str {
     match headers.get(header::ACCEPT).map(HeaderValue::to_str) {
         Some(Ok(accept)) if !accept.is_empty() => accept,
         _ => "*/*",
+    }
+}
+
+/// The encoding of an answer that has no other form, such as a review.
+pub(crate) fn negotiate(headers: &HeaderMap) -> Result<Encoding, Status> {
+    let mut plain = MediaRange::parse_all(accept_header(headers))
+        .into_iter()
+        .filter(|range| range.parameter("as").is_empty());
+    let refusal = || {
+        Status::new(
+            Reason::NotAcceptable,
+            "only the following media types are accepted: application/json, application/yaml",
+        )
+    };
+    // A client that asks for nothing but protobuf reads JSON all the same.
+    plain
+        .find_map(|range| {
+            range.encoding().or((range.media_type == protobuf::MEDIA_TYPE).then_some(Encoding::Json))
+        })
+        .ok_or_else(refusal)
+}
+
+pub(crate) fn respond(code: StatusCode, value: &Value, encoding: Encoding) -> Response {
+    match encoding {
+        Encoding::Json => (code, Json(value)).into_response(),
+        Encoding::Yaml => {
+            (code, [(header::CONTENT_TYPE, "application/yaml")], codec::to_yaml(value)).into_response()
+        }
     }
 }
 

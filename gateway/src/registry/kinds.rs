@@ -83,7 +83,8 @@ fn check_cluster_without_credentials(new: &Value, old: &Value) -> Vec<FieldError
 pub(super) fn dependents_of(kind: Qualified) -> &'static [Dependents] {
     match kind {
         CLUSTERS => &[
-            Dependents { plural: GRANTS.name, goes_with: grant_names_cluster },
+            Dependents { plural: GRANTS.name, goes_with: names_cluster },
+            Dependents { plural: TOKENS.name, goes_with: names_cluster },
             Dependents { plural: DELEGATIONS.name, goes_with: delegation_ends_with_cluster },
         ],
         FLEETS => &[Dependents { plural: GRANTS.name, goes_with: grant_names_fleet }],
@@ -94,8 +95,8 @@ pub(super) fn dependents_of(kind: Qualified) -> &'static [Dependents] {
 
 // These two read one field and not the whole spec. A grant that this version cannot read must go too, or a later
 // version would apply it to the next cluster or fleet of that name.
-fn grant_names_cluster(grant: &Value, cluster: &Value) -> bool {
-    grant.str_at(&["spec", "cluster"]).eq_ignore_ascii_case(cluster.name())
+fn names_cluster(grant_or_token: &Value, cluster: &Value) -> bool {
+    grant_or_token.str_at(&["spec", "cluster"]).eq_ignore_ascii_case(cluster.name())
 }
 
 fn grant_names_fleet(grant: &Value, fleet: &Value) -> bool {

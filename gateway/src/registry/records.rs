@@ -36,6 +36,8 @@ pub(crate) struct Records {
     delegations: Cache<Delegation>,
     /// The ids of each fleet's clusters.
     members: Cache<Vec<String>>,
+    /// The id of each cluster, by its uid.
+    ids: OnceLock<HashMap<String, String>>,
     policy: OnceLock<Policy>,
     /// The name of the oldest valid token, by user and group.
     oldest_tokens: OnceLock<HashMap<(String, String), String>>,
@@ -60,6 +62,7 @@ impl Records {
             tokens: Cache::new(),
             delegations: Cache::new(),
             members: Cache::new(),
+            ids: OnceLock::new(),
             policy: OnceLock::new(),
             oldest_tokens: OnceLock::new(),
             times: RwLock::default(),
@@ -77,6 +80,17 @@ impl Records {
         }
         let Some(object) = self.get::<ClusterSpec>(id) else { return Ok(None) };
         Ok(Some(self.clusters.insert(id, Cluster::new(object, &self.drivers)?)))
+    }
+
+    /// The id of the cluster with this uid.
+    pub(crate) fn cluster_id(&self, uid: &str) -> Option<&str> {
+        let read = || {
+            self.list_json::<ClusterSpec>()
+                .iter()
+                .map(|cluster| (cluster.uid().into(), cluster.name().into()))
+                .collect()
+        };
+        self.ids.get_or_init(read).get(uid).map(String::as_str)
     }
 
     pub(super) fn cluster_spec(&self, id: &str) -> Option<ClusterSpec> {

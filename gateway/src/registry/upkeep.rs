@@ -42,6 +42,7 @@ pub(crate) async fn seed(registry: &Registry) -> Result<Arc<Token>, Status> {
     let spec = TokenSpec {
         user: ADMIN.into(),
         groups: vec![ADMINS.into()],
+        cluster: None,
         expiration_seconds: ADMIN_TOKEN_SECONDS,
     };
     create(registry, ADMIN, &spec).await?;

@@ -10,6 +10,9 @@ pub(crate) mod own_resources;
 pub(crate) mod pages;
 mod per_cluster;
 pub(crate) mod review;
+pub(crate) mod token_review;
+
+use bcs_model::status::AuditAnnotations;
 
 /// What a route has done that the request's path does not say. The audit log records it.
 #[derive(Default)]
@@ -18,4 +21,6 @@ pub(crate) struct SideEffects {
     pub(crate) access_changes: Vec<String>,
     /// The HTTP code of the attempt to create the request's namespace, if a BCS route made one.
     pub(crate) namespace_creation: Option<u16>,
+    /// What the cluster's admission policies have noted.
+    pub(crate) annotations: AuditAnnotations,
 }

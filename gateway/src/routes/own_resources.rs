@@ -128,6 +128,13 @@ impl Write<'_> {
 
     /// Adds the bearer token to the answer of the write that creates its object.
     async fn save_token(self, signer: &Signer, mut request: Request) -> Result<Response, Status> {
+        // The token would otherwise work on whichever cluster gets that id one day.
+        if let Ok(token) = json::decode(&mut request).await
+            && let Some(id) = token["spec"]["cluster"].as_str()
+            && self.registry.latest().await?.cluster(&id.to_ascii_lowercase())?.is_none()
+        {
+            return Err(Status::not_found(CLUSTERS, id));
+        }
         json::accept_plain(&mut request);
         let response = self.call(request).await?;
         if response.status() != StatusCode::CREATED {

@@ -23,6 +23,7 @@ use tower::BoxError;
 
 pub(crate) use self::tls::{Tls, TlsOptions};
 use self::unread::{StreamTimeout, TimedBody};
+use crate::identity::Caller;
 use crate::pipeline::Gateway;
 
 /// Within the 30 s that Kubernetes gives a pod.
@@ -75,15 +76,22 @@ async fn serve_connection(
     socket.set_timeout(Some(client_timeout));
     let handshake = timeout(client_timeout, tls.accept(Box::pin(socket)));
     let Some(stream) = closing.run_until_cancelled(handshake).await else { return Ok(()) };
+    let stream = stream??;
+    // Only a test control plane asks for a certificate.
+    let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    let holder = certificate.and_then(|certificate| Caller::of_certificate(certificate));
 
     let used = AtomicBool::new(false);
-    let service = service_fn(|request: http::Request<_>| {
+    let service = service_fn(|mut request: http::Request<_>| {
+        if let Some(holder) = &holder {
+            request.extensions_mut().insert(holder.clone());
+        }
         used.store(true, Ordering::Relaxed);
         let gateway = gateway.clone();
         async move { Ok::<_, Infallible>(gateway.handle(request.map(Body::new), peer).await.map(TimedBody::new)) }
     });
     let protocols = protocols(client_timeout);
-    let mut connection = pin!(protocols.serve_connection_with_upgrades(TokioIo::new(stream??), service));
+    let mut connection = pin!(protocols.serve_connection_with_upgrades(TokioIo::new(stream), service));
     // hyper's own timers start only once it knows which protocol the client speaks.
     let never_used = async {
         sleep(client_timeout).await;

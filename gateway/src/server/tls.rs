@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
-use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::keys::Keys;
@@ -27,6 +29,9 @@ pub(crate) struct TlsOptions {
     /// That certificate's authority, for kubeconfig and bcs.conf [default: the system's]
     #[arg(long, env = "BCS_TLS_CA_FILE", requires = "tls_cert_file", value_name = "FILE")]
     tls_ca_file: Option<PathBuf>,
+    /// The authority of the client certificates that a test control plane takes.
+    #[arg(skip)]
+    pub(crate) client_ca_file: Option<PathBuf>,
 }
 
 impl TlsOptions {
@@ -49,10 +54,14 @@ impl Tls {
             let mut names = [&loopback, hosts, &options.tls_name].concat();
             names.sort();
             names.dedup();
-            return Ok(Self(Arc::new(ArcSwap::from_pointee(configure(&keys.authority.issue(names)?)?))));
+            return Ok(Self(Arc::new(ArcSwap::from_pointee(configure(
+                &keys.authority.issue(names)?,
+                None,
+            )?))));
         };
         let read = move || Ok((files::read(&chain)?, files::read(&key)?));
-        reload::follow("the TLS certificate", read, configure).map(Self)
+        let clients = options.client_ca_file.as_deref().map(client_verifier).transpose()?;
+        reload::follow("the TLS certificate", read, move |files| configure(files, clients.clone())).map(Self)
     }
 
     pub(super) fn acceptor(&self) -> TlsAcceptor {
@@ -60,13 +69,31 @@ impl Tls {
     }
 }
 
-fn configure((chain, key): &(String, String)) -> Result<ServerConfig> {
+fn client_verifier(authority: &Path) -> Result<Arc<dyn ClientCertVerifier>> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(files::read(authority)?.as_bytes()) {
+        roots.add(certificate?)?;
+    }
+    let builder = WebPkiClientVerifier::builder_with_provider(
+        roots.into(),
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    );
+    builder
+        .allow_unauthenticated()
+        .build()
+        .with_context(|| format!("{} holds no certificate", authority.display()))
+}
+
+fn configure(
+    (chain, key): &(String, String),
+    clients: Option<Arc<dyn ClientCertVerifier>>,
+) -> Result<ServerConfig> {
     let chain: Result<_, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).context("--tls-key-file holds no PEM key")?;
     let mut config =
         ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
+            .with_client_cert_verifier(clients.unwrap_or_else(WebPkiClientVerifier::no_client_auth))
             .with_single_cert(chain.context("--tls-cert-file is not PEM")?, key)
             .context("--tls-cert-file and --tls-key-file are not a certificate and its key")?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];

@@ -34,6 +34,14 @@ pub(crate) fn https_url(text: &str) -> Result<Url> {
     }
 }
 
+/// Quotes somebody's text for a command that will be pasted into a shell.
+pub(crate) fn shell_word(text: &str) -> String {
+    if text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.:@/".contains(letter)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace(char::is_control, "?").replace('\'', r"'\''"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,7 +16,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) fn follow<S, T>(
     what: &'static str,
     read: impl Fn() -> Result<S> + Send + 'static,
-    build: fn(&S) -> Result<T>,
+    build: impl Fn(&S) -> Result<T> + Send + 'static,
 ) -> Result<Arc<ArcSwap<T>>>
 where
     S: PartialEq + Send + 'static,

@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use serde_json::Value;
 
+use super::Amount;
 use super::facts::is_zero;
-use crate::field::{FieldError, MAX_ERRORS, Path};
+use crate::field::{FieldError, MAX_ERRORS, Path, Problem};
 use crate::names::{self, NameRule};
 
 pub(super) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
@@ -48,6 +50,11 @@ impl<'a> Checked<'a> {
         Checked { value, ..*self }
     }
 
+    /// The same value, for the errors whose paths Kubernetes starts below it.
+    pub(super) fn at_root(self) -> Self {
+        Self { path: Path::Root, ..self }
+    }
+
     /// This field, as an empty string if it is missing.
     pub(super) fn or_empty(self) -> Self {
         static EMPTY: Value = Value::String(String::new());
@@ -62,6 +69,11 @@ impl<'a> Checked<'a> {
     pub(super) fn items(&self) -> impl Iterator<Item = Checked<'_>> {
         let items = self.value.as_array().into_iter().flatten().enumerate();
         items.map(|(index, value)| Checked { value, path: self.path.index(index), errors: self.errors })
+    }
+
+    /// One entry of a map.
+    pub(super) fn entry<'b>(&'b self, key: &'b str) -> Checked<'b> {
+        Checked { value: &self.value[key], path: self.path.key(key), errors: self.errors }
     }
 
     /// A map's entries.
@@ -121,6 +133,18 @@ impl<'a> Checked<'a> {
         self.report(FieldError::forbidden(self.path, detail));
     }
 
+    pub(super) fn not_found(&self) {
+        self.report(FieldError::new(Problem::NotFound, self.path, "").showing(self.or_empty().value.clone()));
+    }
+
+    pub(super) fn not_supported(&self, supported: &[&str]) {
+        self.report(FieldError::not_supported(self.path, self.value.clone(), supported));
+    }
+
+    pub(super) fn duplicate(&self) {
+        self.report(FieldError::duplicate(self.path, self.value.clone()));
+    }
+
     /// Like [`Self::invalid`], for the errors in which Kubernetes shows an empty string in place of the value.
     pub(super) fn invalid_unshown(&self, detail: impl Into<String>) {
         self.report(FieldError::invalid(self.path, "", detail));
@@ -141,8 +165,12 @@ impl<'a> Checked<'a> {
 
     /// Refuses a missing value, but not an empty one.
     pub(super) fn require_set(&self) {
+        self.require_set_because("");
+    }
+
+    pub(super) fn require_set_because(&self, detail: &str) {
         if !self.is_set() {
-            self.required("");
+            self.required(detail);
         }
     }
 
@@ -153,7 +181,73 @@ impl<'a> Checked<'a> {
         }
     }
 
+    /// Refuses an empty string, or one that is not listed.
+    pub(super) fn require_one_of(self, supported: &[&str]) {
+        if let Some(word) = self.require() {
+            word.one_of(supported);
+        }
+    }
+
+    /// Refuses each of these fields that is empty.
+    pub(super) fn require_fields(&self, names: &[&str]) {
+        for name in names {
+            self.get(name).require();
+        }
+    }
+
     // The checks below pass a missing field.
+
+    /// Refuses the field if it is there at all.
+    pub(super) fn forbid(&self, detail: &str) {
+        if self.is_set() {
+            self.forbidden(detail);
+        }
+    }
+
+    /// Refuses a list or a map with more entries than this. Returns whether it is short enough.
+    pub(super) fn at_most_items(&self, most: usize) -> bool {
+        let count = self.items().count() + self.entries().count();
+        if count > most {
+            self.report(FieldError::too_many(self.path, count, most));
+        }
+        count <= most
+    }
+
+    pub(super) fn at_most_bytes(&self, most: usize) {
+        if self.text().len() > most {
+            self.report(FieldError::too_long(self.path, most));
+        }
+    }
+
+    /// Refuses an amount such as `-1Gi`.
+    pub(super) fn not_negative_amount(&self) {
+        if Amount::of(self.value).is_negative() {
+            self.invalid("must be greater than or equal to 0");
+        }
+    }
+
+    /// A path with no `..` in it.
+    pub(super) fn without_parent_steps(&self) {
+        if self.text().split('/').any(|step| step == "..") {
+            self.invalid("must not contain '..'");
+        }
+    }
+
+    /// A path that stays inside the folder that it is relative to.
+    pub(super) fn descending_path(&self) {
+        if self.text().starts_with('/') {
+            self.invalid("must be a relative path");
+        }
+        self.without_parent_steps();
+    }
+
+    pub(super) fn cidr(&self) -> Option<IpNet> {
+        let range = self.value.as_str()?.parse().ok();
+        if range.is_none() {
+            self.invalid("must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)");
+        }
+        range
+    }
 
     pub(super) fn follows(&self, rule: NameRule) {
         let Some(text) = self.value.as_str() else { return };
@@ -164,7 +258,7 @@ impl<'a> Checked<'a> {
 
     pub(super) fn one_of(&self, supported: &[&str]) {
         if self.is_set() && !supported.contains(&self.text()) {
-            self.report(FieldError::not_supported(self.path, self.value.clone(), supported));
+            self.not_supported(supported);
         }
     }
 
@@ -254,11 +348,23 @@ impl<'a> Checked<'a> {
         }
     }
 
+    pub(super) fn annotations(&self) {
+        for (key, _) in self.entries() {
+            self.holding(&key.into()).follows(|key| names::qualified_name(&key.to_lowercase()));
+        }
+    }
+
     /// Refuses a string that is already in `seen`.
     pub(super) fn unique(&self, seen: &mut HashSet<String>) {
         if self.is_set() && !seen.insert(self.text().into()) {
-            self.report(FieldError::duplicate(self.path, self.value.clone()));
+            self.duplicate();
         }
+    }
+
+    /// Refuses each string in this list that repeats an earlier one.
+    pub(super) fn distinct_items(&self) {
+        let mut seen = HashSet::new();
+        self.items().for_each(|item| item.unique(&mut seen));
     }
 
     /// Refuses any change to the fields at these dotted paths.
@@ -299,7 +405,27 @@ pub(super) fn data_key(key: &str) -> Vec<String> {
     ])
 }
 
+/// A name such as `example.com/controller`.
+pub(super) fn domain_prefixed_path(name: &str) -> Vec<String> {
+    let Some((domain, path)) =
+        name.split_once('/').filter(|(domain, path)| !domain.is_empty() && !path.is_empty())
+    else {
+        return vec![r#"must be a domain-prefixed path (such as "acme.io/foo")"#.into()];
+    };
+    let mut problems = names::dns_subdomain(domain);
+    if !path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:".contains(&byte)) {
+        problems
+            .push(r"Invalid path (regex used for validation is '[A-Za-z0-9/\-._~%!$&'()*+,;=:]+')".into());
+    }
+    problems
+}
+
+/// The name of a CSI driver.
+pub(super) fn driver_name(name: &str) -> Vec<String> {
+    names::dns_subdomain(&name.to_lowercase())
+}
+
 /// The messages of the rules that are broken.
-fn broken(rules: &[(bool, &str)]) -> Vec<String> {
+pub(super) fn broken(rules: &[(bool, &str)]) -> Vec<String> {
     rules.iter().filter(|(is_broken, _)| *is_broken).map(|(_, problem)| (*problem).into()).collect()
 }

@@ -18,6 +18,10 @@ pub(super) struct Printed {
 pub(super) const NAME: Printed = column("Name", |row| row.text("metadata.name").into());
 pub(super) const AGE: Printed = column("Age", |row| row.age("metadata.creationTimestamp").into());
 
+/// What Kubernetes shows in place of an age for a kind that has no columns of its own.
+pub(super) const CREATED_AT: Printed =
+    column("Created At", |row| row.text("metadata.creationTimestamp").into()).typed("date");
+
 /// A column of strings that is always shown.
 pub(super) const fn column(name: &'static str, cell: fn(&Row) -> Value) -> Printed {
     Printed { name, ty: "string", wide: false, cell }
@@ -68,6 +72,10 @@ impl<'a> Row<'a> {
         self.get(path).as_array().map_or(&[], Vec::as_slice)
     }
 
+    pub(super) fn flag(&self, path: &str) -> Value {
+        (*self.get(path) == true).into()
+    }
+
     /// The size of a list or map.
     pub(super) fn count(&self, path: &str) -> usize {
         self.get(path).as_object().map_or(self.items(path).len(), |entries| entries.len())
@@ -107,11 +115,11 @@ pub(super) fn first_few(things: Vec<String>, total: usize) -> String {
 }
 
 /// The entry of `status.conditions` with this type.
-pub(super) fn condition<'a>(object: &'a Value, ty: &str) -> Option<&'a Value> {
+pub(crate) fn condition<'a>(object: &'a Value, ty: &str) -> Option<&'a Value> {
     object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == ty)
 }
 
 /// Whether the condition of this type has the status `True`.
-pub(super) fn is_true(object: &Value, condition_type: &str) -> bool {
+pub(crate) fn is_true(object: &Value, condition_type: &str) -> bool {
     condition(object, condition_type).is_some_and(|condition| condition["status"] == "True")
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::kinds;
 use crate::json::ValueExt;
+use crate::resource::Write;
 
 /// Runs on a struct whose fields are already canonical and defaulted, and must leave them so.
 pub(super) type Defaulter = fn(&mut Value);
@@ -39,6 +40,15 @@ pub(super) fn fill_text(value: &mut Value, path: &[&str], default: &str) {
 /// A list's items, for changing.
 pub(super) fn items_mut<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
     value.at_mut(path).and_then(Value::as_array_mut).map_or(&mut [], Vec::as_mut_slice)
+}
+
+/// Gives a new object the finalizer that holds it while it is in use, as Kubernetes' StorageObjectInUseProtection
+/// admission plugin does.
+pub(super) fn protect(object: &mut Value, write: &Write, finalizer: &str) {
+    const FINALIZERS: &[&str] = &["metadata", "finalizers"];
+    if write.old.is_none() && !object.items_at(FINALIZERS).iter().any(|name| name == finalizer) {
+        push(object, FINALIZERS, finalizer);
+    }
 }
 
 /// Adds to a list, which may be missing.

@@ -1,5 +1,4 @@
-//! The generated table of built-in types, read on first use. It has the types of every kind that Kubernetes
-//! serves by default, including those that are not served here.
+//! The generated table of built-in types, read on first use.
 //!
 //! In `facts.txt` a line that starts at the margin names a type, and may add `atomic` (one manager owns
 //! all of it) or `union` (its JSON is that of the member that is set). Each indented line is a field:
@@ -10,7 +9,7 @@
 //! |---|---|
 //! | `keep` | Written even when zero or null. Without it zero is dropped, except behind a pointer |
 //! | `omit-zero` | A time that is dropped when zero; other times become null |
-//! | `required`, `default=JSON` | As in OpenAPI |
+//! | `required`, `default=JSON`, `enum=A,B` | As in OpenAPI. Each kind checks its own enums, in which `+` is a space |
 //! | `set`, `keys=A,B`, `atomic` | What server-side apply owns separately |
 //! | `merge`, `merge=KEY`, `replace`, `retainKeys` | What a strategic merge patch does |
 
@@ -24,7 +23,7 @@ use crate::schema::{ListType, PatchStrategy, Schema};
 const TEXT: &str = include_str!("facts.txt");
 
 /// Fields that Kubernetes reads and then drops, because their feature gates are off by default.
-const GATED_OFF: [(&str, &str); 8] = [
+const GATED_OFF: &[(&str, &str)] = &[
     ("apps.v1.DeploymentStatus", "terminatingReplicas"),
     ("apps.v1.ReplicaSetStatus", "terminatingReplicas"),
     ("apps.v1.RollingUpdateStatefulSetStrategy", "maxUnavailable"),
@@ -33,6 +32,33 @@ const GATED_OFF: [(&str, &str); 8] = [
     ("coordination.v1.LeaseSpec", "strategy"),
     ("core.v1.Container", "restartPolicyRules"),
     ("core.v1.PodSpec", "hostnameOverride"),
+    ("resource.v1.AllocatedDeviceStatus", "shareID"),
+    ("resource.v1.AllocationResult", "allocationTimestamp"),
+    ("resource.v1.Device", "allNodes"),
+    ("resource.v1.Device", "allowMultipleAllocations"),
+    ("resource.v1.Device", "bindingConditions"),
+    ("resource.v1.Device", "bindingFailureConditions"),
+    ("resource.v1.Device", "bindsToNode"),
+    ("resource.v1.Device", "consumesCounters"),
+    ("resource.v1.Device", "nodeName"),
+    ("resource.v1.Device", "nodeSelector"),
+    ("resource.v1.Device", "taints"),
+    ("resource.v1.DeviceCapacity", "requestPolicy"),
+    ("resource.v1.DeviceClassSpec", "extendedResourceName"),
+    ("resource.v1.DeviceConstraint", "distinctAttribute"),
+    ("resource.v1.DeviceRequestAllocationResult", "bindingConditions"),
+    ("resource.v1.DeviceRequestAllocationResult", "bindingFailureConditions"),
+    ("resource.v1.DeviceRequestAllocationResult", "consumedCapacity"),
+    ("resource.v1.DeviceRequestAllocationResult", "shareID"),
+    ("resource.v1.DeviceRequestAllocationResult", "tolerations"),
+    ("resource.v1.DeviceSubRequest", "capacity"),
+    ("resource.v1.DeviceSubRequest", "tolerations"),
+    ("resource.v1.ExactDeviceRequest", "capacity"),
+    ("resource.v1.ExactDeviceRequest", "tolerations"),
+    ("resource.v1.ResourceSliceSpec", "perDeviceNodeSelection"),
+    ("resource.v1.ResourceSliceSpec", "sharedCounters"),
+    ("storage.v1.CSIDriverSpec", "nodeAllocatableUpdatePeriodSeconds"),
+    ("storage.v1.VolumeError", "errorCode"),
 ];
 
 /// Every type, sorted by name as the text is.
@@ -67,6 +93,8 @@ pub(crate) struct Field {
     pub list_type: ListType,
     pub patch_strategy: PatchStrategy,
     pub default: Option<Value>,
+    /// The words that it, or each of its items, may hold, with commas between them.
+    pub words: Option<&'static str>,
 }
 
 #[derive(Debug, Default)]
@@ -211,6 +239,7 @@ fn parse_field(line: &'static str, messages: &[&str]) -> Option<Field> {
                     field.patch_strategy.merge_key = Some(key.into());
                 }
             }
+            ("enum", words) => field.words = Some(words),
             ("default", json) => field.default = Some(serde_json::from_str(json).ok()?),
             _ => return None,
         }

@@ -1,6 +1,7 @@
 //! The description of a built-in kind, and the one strategy that follows such descriptions.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -37,6 +38,8 @@ pub(super) struct Kind {
     pub scalable: bool,
     /// Its subresources besides `status` and `scale`.
     pub subresources: &'static [Subresource],
+    /// Those of them that write `status`, as `/status` does.
+    pub status_writers: &'static [Subresource],
     /// The fields whose change is a new generation. With none, the kind has no generations.
     pub generation: &'static [&'static str],
     pub verbs: Verbs,
@@ -98,6 +101,7 @@ impl Kind {
             reset_by_status: &[&["spec"]],
             scalable: false,
             subresources: &[],
+            status_writers: &[],
             generation: &[],
             verbs: Verbs::USUAL,
             storage: Storage::Versioned,
@@ -173,6 +177,11 @@ impl Builtin {
         object
     }
 
+    fn writes_status(&self, write: &Write) -> bool {
+        write.part.is_status()
+            || self.kind.status_writers.iter().any(|subresource| write.part.is(subresource))
+    }
+
     /// Keeps a write to `/status` from changing the spec, and any other write from changing the status.
     fn restore_other_part(&self, object: &mut Value, write: &Write) {
         if self.kind.status == StatusRule::Absent {
@@ -184,7 +193,7 @@ impl Builtin {
             }
             return;
         };
-        let restored = if write.part.is_status() { "spec" } else { "status" };
+        let restored = if self.writes_status(write) { "spec" } else { "status" };
         object.put_at(&[restored], old.get(restored));
     }
 
@@ -197,6 +206,9 @@ impl Builtin {
             }
             return;
         };
+        if counted.is_empty() {
+            return;
+        }
         let changed = |path: &&str| dotted(object, path) != dotted(old, path);
         if !write.part.is_status() && counted.iter().any(changed) {
             let generation = old.at(GENERATION).and_then(Value::as_i64).unwrap_or_default();
@@ -205,6 +217,11 @@ impl Builtin {
             object.put_at(GENERATION, old.at(GENERATION));
         }
     }
+}
+
+/// What makes two errors the same fault. An item keeps its faults when it moves within its list.
+fn fault(error: &FieldError) -> String {
+    format!("{}: {}", error.field.replace(|letter: char| letter.is_ascii_digit(), ""), error.message())
 }
 
 impl Strategy for Builtin {
@@ -236,8 +253,35 @@ impl Strategy for Builtin {
     fn validate(&self, object: &Value, write: &Write) -> Vec<FieldError> {
         let old = write.old.map(|old| self.stored(old));
         let write = &Write { old: old.as_deref(), ..*write };
-        let validate = if write.part.is_status() { self.kind.validate_status } else { self.kind.validate };
+        let validate = if self.writes_status(write) { self.kind.validate_status } else { self.kind.validate };
         check::collect(&self.stored(object), |object| validate(object, write))
+    }
+
+    /// An earlier release made fewer checks, and what it stored must stay writable. So a fault that the stored object
+    /// has too is only a warning.
+    fn validate_ratcheting(
+        &self,
+        object: &Value,
+        write: &Write,
+        ratcheted: &mut Vec<String>,
+    ) -> Vec<FieldError> {
+        let errors = self.validate(object, write);
+        let Some(old) = write.old.filter(|_| !errors.is_empty()) else { return errors };
+        let mut known: HashMap<_, usize> = HashMap::new();
+        for error in self.validate(old, write) {
+            *known.entry(fault(&error)).or_default() += 1;
+        }
+        let mut new = Vec::new();
+        for error in errors {
+            match known.get_mut(&fault(&error)) {
+                Some(count @ 1..) => {
+                    *count -= 1;
+                    ratcheted.push(error.to_string());
+                }
+                _ => new.push(error),
+            }
+        }
+        new
     }
 
     fn warnings(&self, object: &Value, write: &Write) -> Vec<String> {

@@ -7,13 +7,14 @@
 //! To add a kind, describe it in a file in `kinds` (`kinds/lease.rs` is a short example), and name it in
 //! `kinds/mod.rs`.
 
+mod amount;
 mod check;
 pub(crate) mod coerce;
-mod columns;
+pub(crate) mod columns;
 mod defaults;
 pub(crate) mod facts;
 mod kind;
-mod kinds;
+pub(crate) mod kinds;
 mod quantity;
 mod schema;
 
@@ -21,10 +22,15 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde_json::Value;
 
+pub use self::amount::Amount;
 use self::kind::Kind;
 use self::kinds::ALL;
+pub use self::kinds::certificate::APPROVAL;
+pub use self::kinds::classes::SYSTEM_PRIORITY_CLASSES;
+use self::kinds::pod::subresources;
+pub use self::kinds::pod::subresources::{BINDING, EVICTION};
 use crate::json::ValueExt;
-use crate::resource::{Resource, ResourceInfo};
+use crate::resource::{Part, Resource, ResourceInfo, Write};
 use crate::status::Qualified;
 
 /// What a driver needs to know to allocate a Service's addresses and ports.
@@ -36,6 +42,12 @@ pub mod service {
 
 /// Every new PersistentVolumeClaim gets this finalizer, which holds it while a Pod uses it.
 pub const CLAIM_PROTECTION_FINALIZER: &str = "kubernetes.io/pvc-protection";
+
+/// Every new PersistentVolume gets this finalizer, which holds it while it is bound to a claim.
+pub const VOLUME_PROTECTION_FINALIZER: &str = "kubernetes.io/pv-protection";
+
+/// Every new VolumeAttributesClass gets this finalizer, which holds it while a claim or a volume names it.
+pub const ATTRIBUTES_PROTECTION_FINALIZER: &str = "kubernetes.io/vac-protection";
 
 /// How a kind takes the verbs that write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +113,34 @@ pub fn is_reserved(resource: Qualified) -> bool {
 pub fn scale() -> Option<&'static Resource> {
     static SCALE: LazyLock<Option<Arc<Resource>>> = LazyLock::new(|| kinds::scale::SCALE.compile());
     SCALE.as_deref()
+}
+
+/// The kind that a Pod's `binding` subresource takes.
+pub fn binding() -> Option<&'static Resource> {
+    static BINDING: LazyLock<Option<Arc<Resource>>> = LazyLock::new(|| subresources::BINDING_KIND.compile());
+    BINDING.as_deref()
+}
+
+/// The kind that a Pod's `eviction` subresource takes.
+pub fn eviction() -> Option<&'static Resource> {
+    static EVICTION: LazyLock<Option<Arc<Resource>>> =
+        LazyLock::new(|| subresources::EVICTION_KIND.compile());
+    EVICTION.as_deref()
+}
+
+/// Drops the unknown fields of a kind that is answered and never stored, such as a review, and returns their paths.
+pub fn normalise_unstored(group: &str, kind: &str, object: &mut Value) -> Result<Vec<String>, String> {
+    let message =
+        facts::Message::of_kind(group, "v1", kind).ok_or_else(|| format!("{kind} is no built-in kind"))?;
+    coerce::object(message, object)
+}
+
+/// The warning for whoever writes an object that would do something in Kubernetes, and does nothing here.
+fn no_effect(write: &Write, why: &str) -> Vec<String> {
+    if write.part != Part::Main {
+        return Vec::new();
+    }
+    vec![format!("this object is stored, but has no effect in a Mesos-style cluster: {why}")]
 }
 
 /// How a resource, built in or custom, takes the verbs that write.

@@ -2,18 +2,12 @@
 
 use crate::quantity::{BINARY_SUFFIXES, DECIMAL_SUFFIXES, NANO, Notation, Quantity};
 
-const MILLI: i64 = -3;
+pub(super) const MILLI: i64 = -3;
 
 /// The text that Kubernetes stores for `text`, if that is a quantity.
 pub(super) fn canonical(text: &str) -> Option<String> {
     let quantity = parse(text)?;
     if keeps_spelling(quantity, text) { Some(text.into()) } else { Some(format(quantity)) }
-}
-
-/// A value near enough to compare a request with its limit. It is zero for anything that is not a quantity.
-pub(super) fn approximate(text: &str) -> f64 {
-    let Some(Quantity { digits, exponent, .. }) = parse(text) else { return 0.0 };
-    format!("{digits}e{exponent}").parse().unwrap_or_default()
 }
 
 /// Rounds an amount in a list of resources, which holds nothing finer than a thousandth.
@@ -52,7 +46,7 @@ fn without_trailing_zeros(mut quantity: Quantity) -> Quantity {
 }
 
 /// Writes a whole number with the largest suffix that loses nothing, in the amount's own notation if it can.
-fn format(quantity: Quantity) -> String {
+pub(super) fn format(quantity: Quantity) -> String {
     if quantity.digits == 0 {
         return "0".into();
     }
@@ -85,6 +79,11 @@ fn format(quantity: Quantity) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn approximate(text: &str) -> f64 {
+        let Quantity { digits, exponent, .. } = parse(text).unwrap();
+        format!("{digits}e{exponent}").parse().unwrap()
+    }
 
     #[test]
     fn the_canonical_form_is_stable_and_equal_in_value() {

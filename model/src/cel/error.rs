@@ -72,6 +72,10 @@ pub(super) enum EvalError {
     NoOverload,
     /// The run passed a limit. `||`, `&&`, `all` and `exists` can ignore other errors, but not this one.
     CostLimitExceeded,
+    /// A variable has no value, as `oldSelf` has none on a create.
+    NoSuchAttribute,
+    /// The policy's variable at this position has not been computed yet. No operator can ignore this either.
+    Pending(usize),
     /// Any other failure, such as a missing key or a division by zero.
     Failed(Box<str>),
 }
@@ -87,6 +91,7 @@ impl Display for EvalError {
         f.write_str(match self {
             Self::NoOverload => "no such overload",
             Self::CostLimitExceeded => "operation cancelled: actual cost limit exceeded",
+            Self::NoSuchAttribute | Self::Pending(_) => "no such attribute",
             Self::Failed(message) => message,
         })
     }

@@ -1,4 +1,4 @@
-//! The Common Expression Language as Kubernetes 1.34 has it: validation rules and match conditions.
+//! The Common Expression Language as Kubernetes 1.34 has it: validation rules, match conditions and admission policies.
 //!
 //! An expression is compiled once, by `program`, in these steps:
 //!
@@ -10,15 +10,15 @@
 //! `shape` that says how to read it, so no object is copied or converted. `library` holds every function.
 //!
 //! There are three ways in: [`check`] for the rules of a CRD that is being written, [`Validator`] for the
-//! objects that those rules apply to, and [`Condition`] for a webhook's match conditions.
+//! objects that those rules apply to, and [`Environment`] for match conditions and admission policies.
 //!
 //! The language is implemented here because its meaning in Kubernetes includes the type checker and the
 //! cost model, which decide whether a definition is accepted, and no crate has either.
 
+mod admission;
 mod checker;
 mod collections;
 mod compare;
-mod condition;
 mod definition;
 mod error;
 mod estimate;
@@ -39,7 +39,10 @@ mod types;
 mod validator;
 mod value;
 
-pub use condition::Condition;
+pub use admission::{
+    CONDITIONS_BUDGET, Environment, Expression, Failure, Inputs, MAX_VARIABLES, POLICY_BUDGET, Run,
+    check_device_selector, is_identifier, try_condition,
+};
 pub use definition::check;
 pub(crate) use definition::form_errors;
 pub use validator::{Validator, Verdict};

@@ -13,6 +13,9 @@ pub(super) const LIST_COST: u64 = 10;
 /// The cost of building a map, whatever it holds.
 pub(super) const MAP_COST: u64 = 30;
 
+/// One expression can afford two questions to the authoriser.
+const AUTHORISATION_COST: u64 = 350_000;
+
 /// The formula by which a function is charged.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Price {
@@ -61,6 +64,8 @@ pub(super) enum Price {
     Validate,
     /// `dyn`, which keeps what is known of its argument.
     Identity,
+    /// Asks the authoriser.
+    Authorisation,
 }
 
 /// Bounds on the `size()` of a value.
@@ -140,6 +145,7 @@ impl Price {
         let item_size = first.item_size.unwrap_or(Size::UNKNOWN);
         match self {
             Self::One => (1, None),
+            Self::Authorisation => (AUTHORISATION_COST, None),
             Self::Identity => (1, first.size),
             Self::Equality if arguments.iter().all(|argument| argument.ty == first.ty) => match first.ty {
                 Type::Named(value::FORMAT) => (read_cost(64), None),
@@ -200,6 +206,7 @@ impl Price {
         let size = |index: usize| arguments.get(index).map_or(1, billed_size);
         Ok(match self {
             Self::One | Self::Identity | Self::Append => 1,
+            Self::Authorisation => AUTHORISATION_COST,
             Self::Equality if matches!(arguments.first(), Some(Val::Ip(_) | Val::Cidr(_))) => 1,
             Self::Equality | Self::Comparison => read_cost(size(0).min(size(1))),
             Self::Concatenation => read_cost(size(0) + size(1)),

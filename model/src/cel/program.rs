@@ -26,18 +26,18 @@ pub(super) struct Program {
 }
 
 impl Program {
-    /// `self_shape` is the shape of `self`, which bounds the sizes that the cost depends on.
+    /// `results` are the types that it may have, or none if it may have any. `self_shape` is the shape of `self`, which bounds the sizes that the cost depends on.
     pub(super) fn compile(
         source: &str,
         variables: &[(&str, Type)],
-        result: &Type,
+        results: &[Type],
         self_shape: &Shape,
     ) -> Result<Self, CompileError> {
         let render = |error: SourceError| CompileError::Source(error.render(source));
         let expr = parser::parse(source).map_err(render)?;
         let (mut root, reads) = checker::check(&expr, variables).map_err(render)?;
         lint::lint(&mut root).map_err(render)?;
-        if root.ty != *result {
+        if !results.is_empty() && !results.contains(&root.ty) {
             return Err(CompileError::Result(root.ty));
         }
         // Kubernetes estimates the expression as it was written, before constants are folded.
@@ -51,12 +51,12 @@ impl Program {
 
     /// Compiles a rule's condition, in which `self` has this shape and the type `ty`.
     pub(super) fn for_rule(rule: &Rule, shape: &Shape, ty: &Type) -> Result<Self, CompileError> {
-        Self::compile(&rule.rule, &rule_variables(rule, ty), &Type::Bool, shape)
+        Self::compile(&rule.rule, &rule_variables(rule, ty), &[Type::Bool], shape)
     }
 
     /// Compiles a rule's `messageExpression`, which has the same variables as its condition.
     pub(super) fn for_message(rule: &Rule, shape: &Shape, ty: &Type) -> Result<Self, CompileError> {
-        Self::compile(&rule.message_expression, &rule_variables(rule, ty), &Type::Text, shape)
+        Self::compile(&rule.message_expression, &rule_variables(rule, ty), &[Type::Text], shape)
     }
 
     /// Whether a rule compares with the stored object.

@@ -250,7 +250,9 @@ impl<'a> Run<'a> {
         optional_old: bool,
     ) -> Result<EvalResult<'a>, OutOfBudget> {
         let (result, cost) = match subject.variables(program, optional_old) {
-            Ok(variables) => self.evaluator.run(program, variables),
+            Ok(variables) => {
+                self.evaluator.run(program, variables.map(|value| value.ok_or(EvalError::NoSuchAttribute)))
+            }
             Err(error) => (Err(error), 0),
         };
         self.budget = self.budget.checked_sub(cost).ok_or(OutOfBudget)?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::collections::{Entries, Key, List, Map, nesting_above};
 use super::error::EvalError;
-use super::library::{Cidr, NamedFormat, Pattern, Quantity, Semver, Time, Url};
+use super::library::{Cidr, Inquiry, NamedFormat, Pattern, Quantity, Semver, Time, Url};
 use super::shape::{Form, Shape};
 use super::types::Type;
 use crate::schema::ListType;
@@ -70,6 +70,7 @@ pub(super) enum Val<'a> {
     Quantity(Arc<Quantity>),
     Semver(Arc<Semver>),
     Format(&'static NamedFormat),
+    Inquiry(Arc<Inquiry<'a>>),
 }
 
 /// A string that is borrowed from the request or the program, or one that the expression computed.
@@ -249,6 +250,7 @@ impl<'a> Val<'a> {
             Self::Quantity(_) => QUANTITY,
             Self::Semver(_) => SEMVER,
             Self::Format(_) => FORMAT,
+            Self::Inquiry(inquiry) => inquiry.type_name(),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod events;
 mod json;
 mod long_keys;
+mod order;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use base64::engine::{Engine, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Number, Value};
 
 use self::long_keys::WithExplicitKeys;
+pub use self::order::key_positions;
 use crate::field::{MAX_ERRORS, Path};
 
 /// How deeply objects and lists may nest. It leaves room, below the 127 levels that common JSON readers

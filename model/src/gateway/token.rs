@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::object::{check_name, check_names, subject_name};
 use super::{Column, Object, Spec, TOKENS};
 use crate::field::FieldError;
+use crate::names;
 use crate::status::Qualified;
 
 /// What the names of an OpenID Connect issuer's users and groups start with.
@@ -32,6 +33,10 @@ pub struct TokenSpec {
     #[serde(default)]
     #[schema(max_items = 64)]
     pub groups: Vec<String>,
+    /// Makes the token valid for this cluster alone, which it then also reaches without the path prefix. The token is
+    /// deleted with the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// How long after its creation the token works.
     #[schema(required = false, default = 86400, minimum = 1, maximum = 315360000)]
     pub expiration_seconds: i64,
@@ -55,12 +60,17 @@ impl Spec for TokenSpec {
         Column::string("User", ".spec.user"),
         Column::string("Groups", ".spec.groups"),
         Column { heading: "Seconds", json_type: "integer", json_path: ".spec.expirationSeconds" },
+        Column::string("Cluster", ".spec.cluster"),
     ];
     const IMMUTABLE: Option<&'static [&'static str]> = Some(&["spec"]);
 
     fn validate(&self, _name: &str) -> Vec<FieldError> {
         let mut errors = check_name("user", &self.user, unreserved_subject_name);
         errors.extend(check_names("groups", &self.groups, unreserved_subject_name));
+        if let Some(cluster) = &self.cluster {
+            errors
+                .extend(check_name("cluster", cluster, |id| names::dns_subdomain(&id.to_ascii_lowercase())));
+        }
         errors
     }
 }
@@ -87,6 +97,9 @@ impl Display for TokenSpec {
         write!(f, "of user {:?}", self.user)?;
         if !self.groups.is_empty() {
             write!(f, " in the groups {}", json!(self.groups))?;
+        }
+        if let Some(cluster) = &self.cluster {
+            write!(f, " for cluster {cluster}")?;
         }
         Ok(())
     }

@@ -49,3 +49,21 @@ pub fn set_list(object: &mut Value, path: &[&str], items: Vec<Value>) {
         object.set_at(path, items);
     }
 }
+
+/// Puts a condition into `status.conditions`, in place of the one of its type. Its `lastTransitionTime` changes only
+/// with its status.
+pub fn set_condition(object: &mut Value, mut condition: Value, now: jiff::Timestamp) {
+    const CONDITIONS: &[&str] = &["status", "conditions"];
+    let mut conditions = object.items_at(CONDITIONS).to_vec();
+    condition["lastTransitionTime"] = crate::json::time(now).into();
+    match conditions.iter_mut().find(|old| old["type"] == condition["type"]) {
+        Some(old) => {
+            if old["status"] == condition["status"] {
+                condition["lastTransitionTime"] = old["lastTransitionTime"].take();
+            }
+            *old = condition;
+        }
+        None => conditions.push(condition),
+    }
+    object.set_at(CONDITIONS, conditions);
+}

@@ -34,6 +34,7 @@ pub struct Builder {
     format: Format,
     paths: Entries,
     schemas: Entries,
+    built_in: Vec<ResourceInfo>,
     has_scale: bool,
 }
 
@@ -44,10 +45,23 @@ impl Builder {
             Format::V2Json | Format::V3 => (json::entry, json::entry),
             Format::V2Protobuf => (protobuf::path_entry, protobuf::schema_entry),
         };
-        Self { format, paths: Entries::new(path), schemas: Entries::new(schema), has_scale: false }
+        Self {
+            format,
+            paths: Entries::new(path),
+            schemas: Entries::new(schema),
+            built_in: Vec::new(),
+            has_scale: false,
+        }
     }
 
-    /// Adds a resource with its `openAPIV3Schema`. A path or a schema replaces an earlier one of the same name.
+    /// Adds a built-in resource.
+    pub fn add_built_in(&mut self, info: &ResourceInfo) {
+        self.paths.extend(paths::of(info, self.format.dialect()));
+        self.built_in.push(info.clone());
+        self.has_scale |= info.scale.is_some();
+    }
+
+    /// Adds a custom resource with its `openAPIV3Schema`. A path or a schema replaces an earlier one of the same name.
     pub fn add(&mut self, info: &ResourceInfo, schema: Value) {
         let dialect = self.format.dialect();
         self.paths.extend(paths::of(info, dialect));
@@ -58,8 +72,8 @@ impl Builder {
     /// Returns the document in pieces, which the caller sends in order. Joining them would double the memory.
     pub fn finish(mut self) -> Vec<Vec<u8>> {
         let dialect = self.format.dialect();
-        // These come last, so that no custom kind can replace a schema that every other kind refers to.
-        self.schemas.extend(schemas::shared(self.has_scale, dialect));
+        // These come last, so that no custom kind can replace a schema that other kinds refer to.
+        self.schemas.extend(schemas::shared(&self.built_in, self.has_scale, dialect));
         let paths = self.paths.by_name.into_values().collect();
         let schemas = self.schemas.by_name.into_values().collect();
         match self.format {

@@ -4,6 +4,7 @@
 //! protobuf, and is what kubectl 1.20 and `kind: List` files use.
 
 mod builder;
+mod built_in;
 mod json;
 mod paths;
 mod protobuf;
@@ -14,7 +15,6 @@ mod tests;
 use serde_json::{Value, json};
 
 pub use self::builder::{Builder, Format};
-pub use self::schemas::schema_json;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Dialect {

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 use super::Dialect;
 use super::schemas::{KIND, SCALE, group_version_kind, list_kind, name};
-use crate::builtin;
 use crate::json::{Object, ValueExt};
 use crate::request::Verb;
 use crate::resource::{Part, ResourceInfo};
+use crate::subresource::AnsweredBy;
+use crate::{builtin, meta};
 
 /// A query parameter's name and type.
 type Parameter = (&'static str, &'static str);
@@ -83,7 +84,9 @@ fn routes(info: &ResourceInfo) -> Vec<Route> {
         part: Part::Main,
         actions: vec![&GET, &UPDATE, &PATCH, &DELETE],
     });
-    for subresource in info.subresources() {
+    for subresource in
+        info.subresources().into_iter().filter(|subresource| subresource.answered_by != AnsweredBy::Node)
+    {
         routes.push(Route {
             path: format!("{object}/{}", subresource.name),
             part: Part::Subresource(subresource),
@@ -111,7 +114,7 @@ pub(super) fn of(info: &ResourceInfo, dialect: Dialect) -> Object {
             actions.iter().map(|action| (action.method, operation(info, action, part, dialect))).collect();
         let variables = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let variables = variables.map(|name| parameter("path", (name, "string"), dialect));
-        item.set_at(&["parameters"], variables.collect::<Value>());
+        meta::set_list(&mut item, &["parameters"], variables.collect());
         paths.insert(path, item);
     }
     paths
@@ -165,6 +168,6 @@ fn operation(info: &ResourceInfo, action: &Action, part: Part, dialect: Dialect)
         }
     }
     operation.set_at(&["responses", action.code], response);
-    operation.set_at(&["parameters"], parameters);
+    meta::set_list(&mut operation, &["parameters"], parameters);
     operation
 }

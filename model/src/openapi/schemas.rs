@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Dialect;
-use crate::builtin;
+use super::{Dialect, built_in};
+use crate::builtin::facts::Message;
 use crate::json::{Object, ValueExt};
 use crate::resource::ResourceInfo;
-use crate::schema::{Additional, ListType, PatchStrategy, Schema};
 
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 const LIST_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ListMeta";
@@ -17,16 +16,11 @@ const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 
 /// What Kubernetes calls the schema of this resource's kind or list kind. kubectl's messages show it.
 pub(super) fn name(info: &ResourceInfo, kind: &str) -> String {
-    let package = if info.built_in {
-        match info.group.split('.').next() {
-            Some("apiextensions") => "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions".into(),
-            Some("") | None => "io.k8s.api.core".into(),
-            Some(label) => format!("io.k8s.api.{label}"),
-        }
-    } else {
-        info.group.rsplit('.').collect::<Vec<_>>().join(".")
-    };
-    format!("{package}.{}.{kind}", info.version)
+    if info.built_in {
+        let package = info.group.split('.').next().filter(|label| !label.is_empty()).unwrap_or("core");
+        return built_in::long_name(&format!("{package}.{}.{kind}", info.version));
+    }
+    format!("{}.{}.{kind}", info.group.rsplit('.').collect::<Vec<_>>().join("."), info.version)
 }
 
 pub(super) fn list_kind(info: &ResourceInfo) -> String {
@@ -40,11 +34,14 @@ pub(super) fn group_version_kind(info: &ResourceInfo, kind: &str) -> Value {
     json!({"group": info.group, "version": info.version, "kind": kind})
 }
 
-/// The schemas of a resource's kind and of its list.
+/// The schemas of a custom kind and of its list.
 pub(super) fn of(info: &ResourceInfo, schema: Value, dialect: Dialect) -> [(String, Value); 2] {
+    with_list(info, root(schema, dialect), dialect)
+}
+
+fn with_list(info: &ResourceInfo, mut object: Value, dialect: Dialect) -> [(String, Value); 2] {
     let kind = &info.names.kind;
     let list_kind = list_kind(info);
-    let mut object = root(schema, dialect);
     object.set_at(&[KIND], json!([group_version_kind(info, kind)]));
     let mut list = json!({
         "type": "object",
@@ -62,19 +59,18 @@ pub(super) fn of(info: &ResourceInfo, schema: Value, dialect: Dialect) -> [(Stri
     [(name(info, kind), object), (name(info, &list_kind), list)]
 }
 
-/// The schemas that those of the kinds refer to.
-pub(super) fn shared(has_scale: bool, dialect: Dialect) -> Object {
-    let mut schemas = Object::new();
-    if has_scale && let Some(scale) = builtin::scale() {
-        schemas.insert(SCALE.into(), root(schema_json(&scale.schema), dialect));
-    }
-
-    // Every built-in kind has the same `metadata`, so any of them gives the schema of `ObjectMeta`.
-    let any_built_in = builtin::resource("", "v1", "namespaces");
-    if let Some(metadata) = any_built_in.as_ref().and_then(|resource| resource.schema.field("metadata")) {
-        let mut metadata = schema_json(metadata);
-        publish(&mut metadata, dialect);
-        schemas.insert(OBJECT_META.into(), metadata);
+/// The schemas of these built-in kinds, and those that any kind refers to.
+pub(super) fn shared(kinds: &[ResourceInfo], has_scale: bool, dialect: Dialect) -> Object {
+    let mut roots = Vec::from_iter(Message::named("meta.v1.ObjectMeta"));
+    roots.extend(Message::named("autoscaling.v1.Scale").filter(|_| has_scale));
+    roots.extend(
+        kinds.iter().filter_map(|info| Message::of_kind(&info.group, &info.version, &info.names.kind)),
+    );
+    let mut schemas = built_in::schemas(roots, dialect);
+    for info in kinds {
+        let mut object = schemas.remove(&name(info, &info.names.kind)).unwrap_or_default();
+        add_resource_fields(&mut object, OBJECT_META, dialect);
+        schemas.extend(with_list(info, object, dialect));
     }
 
     let text = json!({"type": "string"});
@@ -170,85 +166,4 @@ fn loosen(node: &mut Object) {
         "type" => !is_untyped,
         _ => true,
     });
-}
-
-/// A built-in kind's schema as an `openAPIV3Schema`, with the markers that kubectl builds patches from.
-pub fn schema_json(schema: &Schema) -> Value {
-    let mut json = Value::Object(Object::new());
-    let mut set = |keyword: &str, value: Value| json.set_at(&[keyword], value);
-
-    // These keywords describe the value itself.
-    if let Some(ty) = schema.ty {
-        set("type", ty.name().into());
-    }
-    if let Some(format) = &schema.checks.format {
-        set("format", format.as_str().into());
-    }
-    if let Some(default) = &schema.default {
-        set("default", default.clone());
-    }
-    if schema.nullable {
-        set("nullable", true.into());
-    }
-    if schema.int_or_string {
-        set("x-kubernetes-int-or-string", true.into());
-    }
-    if schema.preserve_unknown_fields {
-        set(KEEPS_UNKNOWN, true.into());
-    }
-
-    // These describe what it holds.
-    if !schema.checks.required.is_empty() {
-        set("required", json!(schema.checks.required));
-    }
-    if !schema.properties.is_empty() {
-        set(
-            "properties",
-            schema.properties.iter().map(|(name, field)| (name.clone(), schema_json(field))).collect(),
-        );
-    }
-    match &schema.additional_properties {
-        Additional::Unset => {}
-        Additional::Allowed(allowed) => set("additionalProperties", json!(allowed)),
-        Additional::Schema(entries) => set("additionalProperties", schema_json(entries)),
-    }
-    if let Some(items) = &schema.items {
-        set("items", schema_json(items));
-    }
-
-    // These say how server-side apply and strategic merge patches merge it.
-    match &schema.list_type {
-        ListType::Atomic if schema.items.is_none() => {}
-        ListType::Atomic => set("x-kubernetes-list-type", "atomic".into()),
-        ListType::Set => set("x-kubernetes-list-type", "set".into()),
-        ListType::Map(keys) => {
-            set("x-kubernetes-list-type", "map".into());
-            set("x-kubernetes-list-map-keys", json!(keys));
-        }
-    }
-    if schema.atomic_map {
-        set("x-kubernetes-map-type", "atomic".into());
-    }
-    let strategies = strategy_names(&schema.patch_strategy);
-    if !strategies.is_empty() {
-        set("x-kubernetes-patch-strategy", strategies.join(",").into());
-    }
-    if let Some(key) = &schema.patch_strategy.merge_key {
-        set("x-kubernetes-patch-merge-key", key.as_str().into());
-    }
-    json
-}
-
-fn strategy_names(strategy: &PatchStrategy) -> Vec<&'static str> {
-    let mut names = Vec::new();
-    if strategy.merge {
-        names.push("merge");
-    }
-    if strategy.replace {
-        names.push("replace");
-    }
-    if strategy.retain_keys {
-        names.push("retainKeys");
-    }
-    names
 }

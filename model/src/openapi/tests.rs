@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Builder, Format, schema_json};
+use super::{Builder, Format};
 use crate::builtin;
 use crate::resource::{Names, ResourceInfo, ScalePaths};
 
@@ -11,7 +11,7 @@ type Described<'a> = (&'a ResourceInfo, &'a Value);
 fn build(format: Format, resources: &[Described]) -> Vec<u8> {
     let mut builder = Builder::new(format);
     for (info, schema) in resources {
-        builder.add(info, (*schema).clone());
+        if info.built_in { builder.add_built_in(info) } else { builder.add(info, (*schema).clone()) }
     }
     builder.finish().concat()
 }
@@ -102,9 +102,5 @@ fn order_matters_only_between_resources_of_one_name() {
 
 #[test]
 fn the_built_in_kinds_give_documents_that_kubectl_can_parse() {
-    let schema = |info: &ResourceInfo| {
-        schema_json(&builtin::resource(&info.group, &info.version, &info.names.plural).unwrap().schema)
-    };
-    let schemas: Vec<Value> = builtin::infos().iter().map(schema).collect();
-    check(&builtin::infos().iter().zip(&schemas).collect::<Vec<_>>());
+    check(&builtin::infos().iter().map(|info| (info, &Value::Null)).collect::<Vec<_>>());
 }

@@ -65,7 +65,7 @@ impl<'a> Action<'a> {
         Self::Resource(ResourceAction::new(verb, target))
     }
 
-    /// What a SelfSubjectAccessReview asks about.
+    /// What an access review asks about.
     pub fn reviewed_by(review: &'a Value) -> Result<Self, Status> {
         let resource = review.at(&["spec", "resourceAttributes"]);
         let path = review.at(&["spec", "nonResourceAttributes"]);

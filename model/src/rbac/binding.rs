@@ -2,6 +2,7 @@
 
 use memchr::memmem::Finder;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::policy_rule::PolicyRule;
 use super::{GROUP, Stored};
@@ -42,9 +43,8 @@ impl Subject {
             "User" => user.name == self.name,
             "Group" => user.groups.contains(&self.name),
             "ServiceAccount" => {
-                let Some(account) = &user.account else { return false };
-                let namespace = self.namespace.as_deref().or(binding_namespace);
-                account.name == self.name && namespace == Some(&account.namespace)
+                let namespace = self.namespace.as_deref().or(binding_namespace).unwrap_or_default();
+                user.as_service_account() == Some((namespace, &self.name))
             }
             _ => false,
         }
@@ -68,12 +68,13 @@ impl RoleRef {
     }
 }
 
-/// The rules that the ClusterRoleBindings, and the RoleBindings of `namespace`, give a service account.
+/// The rules that the ClusterRoleBindings, and the RoleBindings of `namespace`, give a user.
 pub(super) fn bound_rules(cluster: &impl Stored, user: &User, namespace: Option<&str>) -> Vec<PolicyRule> {
-    // Most bindings are for others and need no parsing. One that is for this account holds either its name, or a
-    // user or group name that starts with `system:`.
-    let own_name = Finder::new(user.account.as_ref().map_or("", |account| &account.name));
-    let system_name = Finder::new("\"system:");
+    // Most bindings are for others and need no parsing. One that is for this user holds one of these strings.
+    let account = user.as_service_account().map(|(_, name)| name);
+    let names = user.groups.iter().map(String::as_str).chain([user.name.as_str()]).chain(account);
+    let spellings: Vec<String> = names.map(|name| Value::from(name).to_string()).collect();
+    let finders: Vec<_> = spellings.iter().map(Finder::new).collect();
 
     let mut collections = vec![("clusterrolebindings", None)];
     if namespace.is_some() {
@@ -82,7 +83,7 @@ pub(super) fn bound_rules(cluster: &impl Stored, user: &User, namespace: Option<
     let mut rules = Vec::new();
     for (plural, binding_namespace) in collections {
         for json in cluster.all_json(GROUP, plural, binding_namespace) {
-            if own_name.find(json).is_none() && system_name.find(json).is_none() {
+            if finders.iter().all(|finder| finder.find(json).is_none()) {
                 continue;
             }
             let Ok(binding) = serde_json::from_slice::<Binding>(json) else { continue };

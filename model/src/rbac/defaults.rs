@@ -1,116 +1,91 @@
-//! The ClusterRoles that charts and people expect to find, with the rights that they have in Kubernetes 1.34.
+//! The roles and bindings that every cluster has in Kubernetes 1.34, read from a generated table.
 //!
-//! They name resources that are not served here too. A holder could otherwise not pass on a Role that
-//! mentions one, as it can in Kubernetes.
+//! In `defaults.txt` a line that starts at the margin gives a kind and a name, with `namespace/` before it where there
+//! is one. Each indented line adds to that object. Lists have commas between their items, and `-` is the core group.
+//!
+//! | Line | Meaning |
+//! |---|---|
+//! | `rule VERBS GROUPS RESOURCES [NAMES]`, `paths VERBS PATHS` | One rule of a role |
+//! | `adds-to ROLE` | Its rules are aggregated into that role |
+//! | `gathers` | It gets the rules of those that add to it |
+//! | `role KIND NAME`, `subject KIND NAME [NAMESPACE]` | What a binding gives, and to whom |
+
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::policy_rule::PolicyRule;
 use super::{GROUP, aggregated_rules};
 use crate::json::ValueExt;
 
-/// Their names.
-pub const DEFAULT_ROLES: [&str; 7] = [
-    "admin",
-    "cluster-admin",
-    "edit",
-    "system:aggregate-to-admin",
-    "system:aggregate-to-edit",
-    "system:aggregate-to-view",
-    "view",
-];
+const TEXT: &str = include_str!("defaults.txt");
 
-const READ: &str = "get list watch";
-const WRITE: &str = "create delete deletecollection patch update";
-
-/// What `view` reads and `edit` writes, by API group.
-const SHARED: [(&str, &str); 10] = [
-    ("", "configmaps events persistentvolumeclaims pods serviceaccounts services"),
-    ("", "replicationcontrollers replicationcontrollers/scale"),
-    (
-        "apps",
-        "daemonsets deployments deployments/scale replicasets replicasets/scale statefulsets statefulsets/scale",
-    ),
-    ("autoscaling", "horizontalpodautoscalers"),
-    ("batch", "cronjobs jobs"),
-    ("extensions", "daemonsets deployments deployments/scale ingresses networkpolicies"),
-    ("extensions", "replicasets replicasets/scale replicationcontrollers/scale"),
-    ("networking.k8s.io", "ingresses networkpolicies"),
-    ("policy", "poddisruptionbudgets"),
-    ("resource.k8s.io", "resourceclaims resourceclaimtemplates"),
-];
-
-/// What `view` reads and neither `edit` nor `admin` writes.
-const READ_ONLY: [(&str, &str); 10] = [
-    ("", "bindings endpoints limitranges namespaces namespaces/status resourcequotas resourcequotas/status"),
-    ("", "persistentvolumeclaims/status pods/log pods/status replicationcontrollers/status services/status"),
-    (
-        "apps",
-        "controllerrevisions daemonsets/status deployments/status replicasets/status statefulsets/status",
-    ),
-    ("autoscaling", "horizontalpodautoscalers/status"),
-    ("batch", "cronjobs/status jobs/status"),
-    ("discovery.k8s.io", "endpointslices"),
-    ("extensions", "daemonsets/status deployments/status ingresses/status replicasets/status"),
-    ("networking.k8s.io", "ingresses/status"),
-    ("policy", "poddisruptionbudgets/status"),
-    ("resource.k8s.io", "resourceclaims/status"),
-];
-
-/// The roles as objects to create.
-pub fn default_roles() -> Vec<Value> {
-    let both = format!("{READ} {WRITE}");
-    let view = SHARED
-        .into_iter()
-        .chain(READ_ONLY)
-        .map(|(group, resources)| PolicyRule::on_resources(READ, group, resources));
-    let edit = SHARED
-        .into_iter()
-        .map(|(group, resources)| PolicyRule::on_resources(WRITE, group, resources))
-        .chain([
-            PolicyRule::on_resources(
-                &both,
-                "",
-                "secrets pods/attach pods/exec pods/portforward pods/proxy services/proxy",
-            ),
-            PolicyRule::on_resources(&both, "coordination.k8s.io", "leases"),
-            PolicyRule::on_resources(WRITE, "apps", "deployments/rollback"),
-            PolicyRule::on_resources(WRITE, "extensions", "deployments/rollback"),
-            PolicyRule::on_resources("create", "", "pods/eviction serviceaccounts/token"),
-            PolicyRule::on_resources("impersonate", "", "serviceaccounts"),
-        ]);
-    let admin = vec![
-        PolicyRule::on_resources(&both, GROUP, "rolebindings roles"),
-        PolicyRule::on_resources("create", "authorization.k8s.io", "localsubjectaccessreviews"),
-    ];
-
-    let mut roles = vec![role("cluster-admin", None, json!({"rules": PolicyRule::everything()}))];
-    let levels = [
-        ("view", Some("edit"), view.collect()),
-        ("edit", Some("admin"), edit.collect()),
-        ("admin", None, admin),
-    ];
-    for (name, above, rules) in levels {
-        let selector = json!({"matchLabels": {label(name): "true"}});
-        roles.push(role(&format!("system:aggregate-to-{name}"), Some(name), json!({"rules": rules})));
-        let mut gathering =
-            role(name, above, json!({"aggregationRule": {"clusterRoleSelectors": [selector]}}));
-        // In the order of a list, so that the first aggregation finds nothing to change.
-        roles.sort_by(|a, b| a.name().cmp(b.name()));
-        gathering["rules"] = aggregated_rules(&gathering, &roles).into();
-        roles.push(gathering);
-    }
-    roles
+/// One of the default roles or bindings.
+#[derive(Debug)]
+pub struct DefaultObject {
+    /// Such as `clusterroles`.
+    pub plural: String,
+    /// The object to create.
+    pub object: Value,
 }
 
-fn role(name: &str, adds_to: Option<&str>, mut fields: Value) -> Value {
-    fields["metadata"] = json!({"name": name, "labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}});
-    if let Some(other) = adds_to {
-        fields["metadata"]["labels"][label(other)] = "true".into();
-    }
-    fields
+/// All of them. A role comes before the bindings that name it.
+pub fn defaults() -> &'static [DefaultObject] {
+    static ALL: LazyLock<Vec<DefaultObject>> = LazyLock::new(parse);
+    &ALL
 }
 
-fn label(role: &str) -> String {
-    format!("{GROUP}/aggregate-to-{role}")
+fn parse() -> Vec<DefaultObject> {
+    let mut objects: Vec<Value> = Vec::new();
+    for line in TEXT.lines().filter(|line| !line.starts_with('#')) {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        match (objects.last_mut(), &words[..]) {
+            (Some(object), _) if line.starts_with(' ') => add(object, &words),
+            (_, [kind, name]) => objects.push(begin(kind, name)),
+            _ => {}
+        }
+    }
+    // `edit` gathers `view`, and `admin` gathers `edit`.
+    for name in ["view", "edit", "admin"] {
+        let Some(index) = objects.iter().position(|role| role.name() == name) else { continue };
+        objects[index]["rules"] = aggregated_rules(&objects[index], &objects).into();
+    }
+    let named =
+        |object: Value| DefaultObject { plural: object.str_at(&["kind"]).to_lowercase() + "s", object };
+    objects.into_iter().map(named).collect()
+}
+
+fn begin(kind: &str, name: &str) -> Value {
+    let mut metadata = json!({"name": name, "labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}});
+    if let Some((namespace, name)) = name.split_once('/') {
+        metadata["namespace"] = namespace.into();
+        metadata["name"] = name.into();
+    }
+    json!({"kind": kind, "metadata": metadata})
+}
+
+fn add(object: &mut Value, words: &[&str]) {
+    let list = |text: &str| Value::from_iter(text.split(',').map(|item| if item == "-" { "" } else { item }));
+    let label = |role: &str| format!("{GROUP}/aggregate-to-{role}");
+    let (field, item) = match *words {
+        ["adds-to", role] => return object.set_at(&["metadata", "labels", &label(role)], "true"),
+        ["gathers"] => {
+            let selector = json!({"matchLabels": {label(object.name()): "true"}});
+            return object.set_at(&["aggregationRule", "clusterRoleSelectors"], vec![selector]);
+        }
+        ["role", kind, name] => return object.set_at(&["roleRef"], json!({"kind": kind, "name": name})),
+        ["paths", verbs, paths] => ("rules", json!({"verbs": list(verbs), "nonResourceURLs": list(paths)})),
+        ["rule", verbs, groups, resources, ref names @ ..] => {
+            let mut rule =
+                json!({"verbs": list(verbs), "apiGroups": list(groups), "resources": list(resources)});
+            rule.put_at(&["resourceNames"], names.first().copied().map(list).as_ref());
+            ("rules", rule)
+        }
+        ["subject", kind, name] => ("subjects", json!({"kind": kind, "name": name})),
+        ["subject", kind, name, namespace] => {
+            ("subjects", json!({"kind": kind, "name": name, "namespace": namespace}))
+        }
+        _ => return,
+    };
+    let items = [object.items_at(&[field]), &[item]].concat();
+    object.set_at(&[field], items);
 }

@@ -29,7 +29,7 @@ pub fn check_write(
     if !creates_by_update && !passes_on_rights {
         return Ok(());
     }
-    let rights = Rights::of_account(cluster, user, Action::on("create", target).binding_namespace());
+    let rights = Rights::bound_to(cluster, user, Action::on("create", target).binding_namespace());
     let writer = Writer { rights, user, target, object };
     if creates_by_update && !writer.may("create", target) {
         return Err(writer.refusal("may not create it, and it does not exist"));

@@ -11,23 +11,34 @@ mod defaults;
 mod escalation;
 mod policy_rule;
 mod regained;
+mod review;
 mod rights;
 mod rule;
 mod token;
 
+use std::fmt::Debug;
+
 pub use self::action::{Action, ResourceAction};
 pub use self::aggregation::aggregated_rules;
-pub use self::defaults::{DEFAULT_ROLES, default_roles};
+pub use self::defaults::{DefaultObject, defaults};
 pub use self::escalation::check_write;
 pub use self::policy_rule::PolicyRule;
 pub use self::regained::regaining_rights;
+pub use self::review::review_access;
 pub use self::rights::{Rights, RulesStatus};
 pub use self::rule::{Kinds, KindsRule, Rule, Verdict};
 pub use self::token::TokenRequest;
+use crate::user::User;
 pub use crate::user::{Account, Bound};
 
 /// The API group of Roles and bindings.
 pub const GROUP: &str = "rbac.authorization.k8s.io";
+
+/// Decides what users may do in one cluster, for the admission steps that need to know.
+pub trait Authoriser: Debug + Sync {
+    /// Whether the user may do this.
+    fn allows(&self, user: &User, action: &Action) -> bool;
+}
 
 /// A cluster's objects at one revision, as JSON text.
 pub trait Stored {

@@ -30,7 +30,7 @@ pub fn regaining_rights(accounts: &[User], earlier: &impl Stored, current: &impl
             }
             for account in accounts {
                 let is_bound = binding.subjects.iter().any(|subject| subject.includes(account, namespace));
-                if is_bound && !holds_all(&Rights::of_account(current, account, namespace), &rules) {
+                if is_bound && !holds_all(&Rights::bound_to(current, account, namespace), &rules) {
                     regaining.insert(account.name.clone());
                 }
             }

@@ -8,11 +8,14 @@ use serde::Serialize;
 use super::binding::bound_rules;
 use super::policy_rule::{Permission, PolicyRule};
 use super::rule::{Kinds, KindsRule, Rule, Verdict};
-use super::{Action, Stored};
-use crate::user::User;
+use super::{Action, GROUP, Stored};
+use crate::user::{AUTHENTICATED, MASTERS, User};
 
-/// What Kubernetes lets everybody do who has a token.
-static AUTHENTICATED: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+static EVERYTHING: LazyLock<Vec<Rule>> =
+    LazyLock::new(|| PolicyRule::everything().into_iter().map(Rule::Policy).collect());
+
+/// What the default bindings let everybody do who has a token. It stands in for them until they are created.
+static BASIC: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let paths = "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/";
     let about_rights = "selfsubjectaccessreviews selfsubjectrulesreviews";
     vec![
@@ -44,10 +47,19 @@ pub struct RulesStatus {
 }
 
 impl Rights {
-    /// A service account's rights, from its cluster's ClusterRoleBindings and the RoleBindings of `namespace`.
-    pub fn of_account(cluster: &impl Stored, user: &User, namespace: Option<&str>) -> Self {
+    /// The rights that a cluster's ClusterRoleBindings, and the RoleBindings of `namespace`, give a user.
+    pub fn bound_to(cluster: &impl Stored, user: &User, namespace: Option<&str>) -> Self {
+        if user.is_in(MASTERS) {
+            return Self { roles: vec![Cow::Borrowed(&EVERYTHING)] };
+        }
         let bound = bound_rules(cluster, user, namespace).into_iter().map(Rule::Policy).collect();
-        Self { roles: vec![Cow::Owned(bound), Cow::Borrowed(&AUTHENTICATED)] }
+        let mut rights = Self { roles: vec![Cow::Owned(bound)] };
+        if user.is_in(AUTHENTICATED)
+            && cluster.json(GROUP, "clusterrolebindings", None, "system:discovery").is_none()
+        {
+            rights.add(&BASIC);
+        }
+        rights
     }
 
     /// Adds a role that is built into the program.

@@ -5,6 +5,7 @@ mod query;
 use percent_encoding::percent_decode_str;
 
 pub use self::query::Query;
+use crate::schema::format::go_duration_nanos;
 use crate::status::{Qualified, Status};
 
 /// What a request does, in the words of Kubernetes' authorisation.
@@ -118,6 +119,20 @@ impl ApiRequest {
     /// Whether the API server only relays the request, so that its body is no API object.
     pub fn reaches_a_workload(&self) -> bool {
         matches!(self.subresource(), Some("exec" | "attach" | "portforward" | "proxy"))
+    }
+
+    /// Refuses a `timeout` parameter that is not a duration.
+    pub fn check_timeout(&self) -> Result<(), Status> {
+        match self.query.get("timeout") {
+            Some(text)
+                if !text.is_empty() && !self.is_long_running() && go_duration_nanos(text).is_none() =>
+            {
+                Err(Status::bad_request(format!(
+                    "invalid timeout specified in the request URL - time: invalid duration {text:?}"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether Kubernetes gives the request no deadline.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::json::ValueExt;
 use crate::options::{DeleteOptions, Preconditions, Propagation, WriteOptions};
 use crate::resource::{Part, ResourceInfo};
+use crate::status::Status;
 use crate::user::User;
 
 /// What a write does to its object. A patch is an update, or a create if it finds nothing.
@@ -94,8 +95,15 @@ fn without_blanks(mut object: Value) -> Value {
 }
 
 impl Attributes<'_> {
+    /// The answer to a write that admission refuses. Where the object has no name yet, Kubernetes shows `generateName`.
+    pub fn forbidden(&self, object: &Value, why: impl std::fmt::Display) -> Status {
+        let name =
+            if self.name.is_empty() { object.str_at(&["metadata", "generateName"]) } else { self.name };
+        Status::forbidden(self.info.plural(), name, why)
+    }
+
     /// The review's `request` without its uid and objects, for a webhook that takes the kind as `version`.
-    pub(super) fn request(&self, version: &ResourceInfo) -> Value {
+    pub fn request(&self, version: &ResourceInfo) -> Value {
         let kind = |info: &ResourceInfo| match self.part.own_kind() {
             Some(kind) => json!(kind),
             None => json!({"group": info.group, "version": info.version, "kind": info.names.kind}),
@@ -111,7 +119,7 @@ impl Attributes<'_> {
             "name": self.name,
             "namespace": self.namespace,
             "operation": self.operation.name(),
-            "userInfo": {"username": self.user.name, "groups": self.user.groups},
+            "userInfo": self.user.info(),
             "dryRun": self.operation.is_dry_run(),
             "options": self.operation.options(),
         }))

@@ -6,8 +6,9 @@ mod attributes;
 mod configuration;
 pub mod conversion;
 mod envelope;
+pub(crate) mod matching;
 
 pub use self::address::{Backend, ClientConfig, Service};
 pub use self::attributes::{Attributes, Operation};
-pub(crate) use self::configuration::compile_condition;
 pub use self::configuration::{Webhook, Webhooks};
+pub use self::matching::Matching;

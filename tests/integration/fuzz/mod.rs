@@ -8,7 +8,7 @@ use std::fs;
 use std::io::{Seek, Write};
 use std::time::{Duration, Instant};
 
-use bcs_model::cel::Condition;
+use bcs_model::cel::try_condition;
 use bcs_model::jsonpath::JsonPath;
 use bcs_model::options::{DeleteOptions, ListOptions, WriteOptions};
 use bcs_model::ownership::{self, Manager};
@@ -213,9 +213,7 @@ fn cel_expressions() {
     let rules = seeds::texts("rule");
     let clauses = rules.iter().flat_map(|rule| rule.split(" && ")).map(String::from).collect();
     let object = json!({"text": "héllo", "size": 3, "list": [1, 2], "map": {"a": "b"}});
-    fuzz("cel", [rules, clauses].concat(), |source: &String| {
-        Condition::compile(source, &["self", "oldSelf"]).map(|rule| rule.eval(&[&object, &object])).is_ok()
-    });
+    fuzz("cel", [rules, clauses].concat(), |source: &String| try_condition(source, &object).is_some());
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub struct Suite {
     /// In the order of their names.
     pub cases: Vec<Case>,
     pub(super) definitions: Vec<Definition>,
-    /// Whether the reference needs its garbage collector and namespace controller.
+    /// Whether the reference needs its garbage collector, namespace controller and quota controller.
     pub(super) controllers: bool,
 }
 

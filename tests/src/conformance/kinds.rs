@@ -72,13 +72,13 @@ impl Kind {
     }
 
     pub(super) fn built_in() -> impl Iterator<Item = Self> {
-        BUILT_IN.into_iter().flat_map(|(group, version, kinds)| {
+        BUILT_IN.iter().copied().flat_map(|(group, version, kinds)| {
             kinds.split(' ').map(move |entry| {
                 let kind = entry.trim_start_matches('/');
-                let plural = match kind {
-                    "Endpoints" => "endpoints".into(),
-                    "Ingress" => "ingresses".into(),
-                    kind => format!("{}s", kind.to_lowercase()),
+                let plural = match kind.to_lowercase() {
+                    name if name == "endpoints" => name,
+                    name if name.ends_with('s') => name + "es",
+                    name => name.strip_suffix('y').map_or(format!("{name}s"), |stem| format!("{stem}ies")),
                 };
                 Self {
                     plural,
@@ -103,15 +103,26 @@ impl Kind {
 }
 
 /// Kept apart from the gateway's own table, which is under test. A slash marks a cluster-scoped kind.
-const BUILT_IN: [(&str, &str, &str); 11] = [
+const BUILT_IN: &[(&str, &str, &str)] = &[
     ("", "v1", "/Namespace /Node ConfigMap Secret ServiceAccount Event Service Endpoints Pod"),
-    ("", "v1", "PersistentVolumeClaim"),
-    ("apps", "v1", "Deployment ReplicaSet StatefulSet DaemonSet"),
+    ("", "v1", "PersistentVolumeClaim /PersistentVolume LimitRange ResourceQuota PodTemplate"),
+    ("", "v1", "ReplicationController Binding"),
+    ("apps", "v1", "Deployment ReplicaSet StatefulSet DaemonSet ControllerRevision"),
     ("batch", "v1", "Job CronJob"),
     ("autoscaling", "v2", "HorizontalPodAutoscaler"),
     ("policy", "v1", "PodDisruptionBudget"),
     ("coordination.k8s.io", "v1", "Lease"),
-    ("networking.k8s.io", "v1", "Ingress"),
+    ("networking.k8s.io", "v1", "Ingress /IngressClass NetworkPolicy /IPAddress /ServiceCIDR"),
+    ("storage.k8s.io", "v1", "/StorageClass /VolumeAttachment /VolumeAttributesClass"),
+    ("storage.k8s.io", "v1", "/CSIDriver /CSINode CSIStorageCapacity"),
+    ("resource.k8s.io", "v1", "/DeviceClass ResourceClaim ResourceClaimTemplate /ResourceSlice"),
+    ("certificates.k8s.io", "v1", "/CertificateSigningRequest"),
+    ("scheduling.k8s.io", "v1", "/PriorityClass"),
+    ("node.k8s.io", "v1", "/RuntimeClass"),
+    ("discovery.k8s.io", "v1", "EndpointSlice"),
+    ("apiregistration.k8s.io", "v1", "/APIService"),
+    ("flowcontrol.apiserver.k8s.io", "v1", "/FlowSchema /PriorityLevelConfiguration"),
+    ("admissionregistration.k8s.io", "v1", "/ValidatingAdmissionPolicy /ValidatingAdmissionPolicyBinding"),
     ("rbac.authorization.k8s.io", "v1", "Role RoleBinding /ClusterRole /ClusterRoleBinding"),
     ("admissionregistration.k8s.io", "v1", "/MutatingWebhookConfiguration /ValidatingWebhookConfiguration"),
     ("apiextensions.k8s.io", "v1", "/CustomResourceDefinition"),

@@ -359,7 +359,9 @@ impl Run<'_> {
     /// The masked code, warnings, content type and body of an answer.
     fn summarise(&mut self, answer: Answer, options: &Options) -> Result<Value, String> {
         let mut summary = json!({"code": answer.code});
-        let warnings = answer.header("warning");
+        let mut warnings = answer.header("warning");
+        // Only a Mesos-style cluster has kinds without effect. The test `policies` checks that it says so.
+        warnings.retain(|warning| !warning.contains("has no effect in a Mesos-style cluster"));
         let content_type = answer.header("content-type").concat();
         if !warnings.is_empty() {
             summary["warnings"] = warnings.into();

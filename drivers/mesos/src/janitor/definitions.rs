@@ -74,7 +74,9 @@ async fn continue_deletion(
     }
 
     // Then delete the objects, wait for those that finalizers hold, and say that they are all gone.
-    let remaining = emptying.delete_contents(cluster, entry, &[parsed.prefix()]).await?;
+    // The objects of a kind that has since been built in are no longer the definition's.
+    let prefixes = if parsed.successor.is_some() { Vec::new() } else { vec![parsed.prefix()] };
+    let remaining = emptying.delete_contents(cluster, entry, &prefixes).await?;
     if !remaining.is_empty() {
         return Ok(());
     }
@@ -87,7 +89,9 @@ async fn continue_deletion(
     if !graph_is_current {
         return Ok(());
     }
-    collect_dependents(cluster, graph, &parsed).await;
+    if cluster.options.runs_controllers {
+        collect_dependents(cluster, graph, &parsed).await;
+    }
     remove_finalizer(cluster, entry, CLEANUP_FINALIZER).await
 }
 

@@ -26,6 +26,8 @@ pub(super) struct Graph {
     dependents: HashMap<String, BTreeSet<Arc<str>>>,
     /// The key of each terminating object, by its uid.
     terminating: HashMap<String, Arc<str>>,
+    /// Those of them that are VolumeAttributesClasses.
+    terminating_attributes_classes: HashSet<Arc<str>>,
     /// The uids of the owners whose deletion was observed, for as long as they have dependents.
     deleted_owners: HashSet<String>,
     /// The dependents that have had no review since their owner's foreground deletion was observed, by the owner's
@@ -162,6 +164,9 @@ impl Graph {
         }
         if node.metadata.is_terminating() {
             self.terminating.insert(node.metadata.uid.clone(), key.clone());
+            if key.starts_with(key::ATTRIBUTES_CLASSES) {
+                self.terminating_attributes_classes.insert(key.clone());
+            }
         }
         self.nodes.insert(key, node);
     }
@@ -171,6 +176,7 @@ impl Graph {
         self.note_review(key);
         let node = self.nodes.remove(key)?;
         self.terminating.remove(&node.metadata.uid);
+        self.terminating_attributes_classes.remove(key);
         for reference in &node.metadata.owner_references {
             let Some(keys) = self.dependents.get_mut(&reference.uid) else { continue };
             keys.remove(key);
@@ -208,12 +214,15 @@ impl Graph {
         }
     }
 
-    /// Every change to a CRD or a ClusterRole needs a review. All ClusterRoles share one, under their prefix.
+    /// Every change to a CRD, a quota or a ClusterRole needs a review. All ClusterRoles share one, under their prefix.
+    /// A claim or a volume may have been the last user of a terminating VolumeAttributesClass.
     fn queue_by_kind(&mut self, changed: &Arc<str>) {
-        if changed.starts_with(key::DEFINITIONS) {
+        if changed.starts_with(key::DEFINITIONS) || changed.starts_with(key::QUOTAS) {
             self.to_review.insert(changed.clone());
         } else if changed.starts_with(key::CLUSTER_ROLES) {
             self.to_review.insert(key::CLUSTER_ROLES.into());
+        } else if changed.starts_with(key::CLAIMS) || changed.starts_with(key::VOLUMES) {
+            self.to_review.extend(self.terminating_attributes_classes.iter().cloned());
         }
     }
 

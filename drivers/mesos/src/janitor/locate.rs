@@ -1,7 +1,6 @@
 //! From an ownerReference, which names an apiVersion, a kind and a name, to the owner's key in the store.
 
 use bcs_model::builtin;
-use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
 use bcs_store::Snapshot;
 use serde::Deserialize;
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use super::metadata::OwnerReference;
 use crate::open::LoadedCluster;
-use crate::{catalog, failure, key};
+use crate::{failure, key};
 
 /// Where the owner that a reference names is stored, if it exists.
 pub(super) enum Location {
@@ -27,15 +26,7 @@ pub(super) fn locate_owner(
     reference: &OwnerReference,
     namespace: Option<&str>,
 ) -> Result<Location, Status> {
-    // Find the resource of the owner's kind, among the built-in ones and then among the CRDs of its group.
-    let group = reference.group();
-    let version = reference.version();
-    let is_owners_kind = |info: &&ResourceInfo| {
-        info.group == group && info.version == version && info.names.kind == reference.kind
-    };
-    let definitions = cluster.catalog.definitions_blocking(snapshot, Some(group))?;
-    let custom = definitions.iter().flat_map(|definition| &definition.served);
-    let Some(info) = catalog::built_in().iter().chain(custom).find(is_owners_kind) else {
+    let Some(info) = &cluster.catalog.find_kind(snapshot, &reference.api_version, &reference.kind)? else {
         return Ok(Location::KindNotServed);
     };
 

@@ -5,7 +5,8 @@
 //! | `garbage.rs` | Deletes the objects whose owners are gone |
 //! | `namespaces.rs` | Empties a terminating namespace |
 //! | `definitions.rs` | Accepts a CRD's names, and deletes a terminating CRD's objects |
-//! | `claims.rs` | Lets a terminating PersistentVolumeClaim go once no Pod uses it |
+//! | `protection.rs` | Lets a terminating claim, volume or VolumeAttributesClass go once nothing uses it |
+//! | `quotas.rs` | Writes a ResourceQuota's status when the quota changes |
 //! | `roles.rs` | Aggregates ClusterRoles |
 //! | `events.rs` | Deletes old Events |
 //!
@@ -19,7 +20,6 @@
 //! after a crash, and replicas that take the same step at once do no harm.
 
 mod backlog;
-mod claims;
 mod contents;
 mod definitions;
 mod events;
@@ -28,6 +28,8 @@ mod graph;
 mod locate;
 mod metadata;
 mod namespaces;
+mod protection;
+mod quotas;
 mod roles;
 mod writes;
 
@@ -150,8 +152,8 @@ impl Janitor<'_> {
             } else {
                 graph.observe_write(&change.entry);
             }
-            // Most failures come from webhooks, and whoever has mended one should not have to wait.
-            if key::is_webhook_configuration(&change.entry.key) {
+            // Most failures come from webhooks and policies, and whoever has mended one should not have to wait.
+            if change.entry.key.starts_with(key::ADMISSION) {
                 backlog.retry_all();
             }
         }
@@ -171,14 +173,20 @@ impl Janitor<'_> {
     async fn review(&self, key: &str) -> Result<(), Status> {
         let Self { cluster, graph, emptying } = self;
         cost::pace().await?;
+        // kube-apiserver looks after definitions and old Events itself. The rest is kube-controller-manager's work.
+        if !cluster.options.runs_controllers && !key.starts_with(key::DEFINITIONS) && key != key::EVENTS {
+            return Ok(());
+        }
         garbage::review(cluster, graph, key).await?;
-        claims::review(cluster, graph, key).await?;
+        protection::review(cluster, graph, key).await?;
         if key.starts_with(key::DEFINITIONS) {
             Box::pin(definitions::review(cluster, graph, emptying, key)).await?;
         } else if key.starts_with(key::NAMESPACES) {
             Box::pin(namespaces::review(cluster, emptying, key)).await?;
         } else if key == key::CLUSTER_ROLES {
             Box::pin(roles::aggregate(cluster)).await?;
+        } else if key.starts_with(key::QUOTAS) {
+            Box::pin(quotas::review(cluster, key)).await?;
         } else if key == key::EVENTS {
             Box::pin(events::expire(cluster)).await?;
         }

@@ -31,9 +31,14 @@ pub(super) async fn review(cluster: &LoadedCluster, emptying: &Emptying, key: &s
         return Ok(());
     }
 
-    // Delete everything in it.
-    let prefixes = prefixes_in(cluster, &snapshot, namespace.name())?;
-    let remaining = emptying.delete_contents(cluster, entry, &prefixes).await?;
+    // Its Pods go first, so that none runs on without its network policy or its Secrets. Then everything else goes.
+    let pods = key::under(key::PODS, Some(namespace.name()), "");
+    let mut remaining = emptying.delete_contents(cluster, entry, &[pods]).await?;
+    if remaining.is_empty() {
+        remaining = emptying
+            .delete_contents(cluster, entry, &prefixes_in(cluster, &snapshot, namespace.name())?)
+            .await?;
+    }
 
     // Report what remains. This write leads to another review, which goes on from here.
     let conditions = updated_conditions(&namespace, &remaining)?;

@@ -1,5 +1,6 @@
 //! The paths that describe a cluster: discovery, OpenAPI, its version and its health.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aws_lc_rs::digest;
@@ -35,7 +36,7 @@ pub(super) async fn answer(
     // Read only the definitions that the answer can mention: one group's, all, or the core group's, which has none.
     let group = match path[..] {
         ["apis", group, ..] | ["openapi", "v3", "apis", group, _] => Some(group),
-        ["apis"] | ["openapi", "v2" | "v3"] => None,
+        [] | ["apis"] | ["openapi", "v2" | "v3"] => None,
         _ => Some(""),
     };
     let definitions = cluster.catalog.definitions(&cluster.snapshot(ReadAt::Latest).await?, group).await?;
@@ -69,9 +70,19 @@ impl Served<'_> {
             .find(|range| range.encoding().is_some() && (is_plain(range) || is_aggregated(range)));
 
         let document = match *path {
-            ["healthz" | "livez" | "readyz"] => return Ok(respond("text/plain; charset=utf-8", "ok")),
+            ["healthz" | "livez" | "readyz"] | ["healthz" | "livez" | "readyz", "ping"] => {
+                return Ok(respond("text/plain; charset=utf-8", "ok"));
+            }
             [root @ ("api" | "apis")] if best.is_some_and(is_aggregated) => {
                 return Ok(respond(AGGREGATED, discovery.aggregated(root == "api").to_string()));
+            }
+            [] => {
+                let others = ["/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"]
+                    .map(String::from);
+                return Ok(render::value(
+                    &json!({"paths": BTreeSet::from_iter(discovery.paths().chain(others))}),
+                    Encoding::Json,
+                ));
             }
             ["version"] => Some(version()),
             ["api"] => Some(discovery.core_versions()),
@@ -95,7 +106,7 @@ impl Served<'_> {
         let stored = builtin::stored_as(info);
         let ResourceInfo { group, version, names, .. } = stored.as_ref().map_or(info, |stored| &stored.info);
         let key = key::of_definition(group, &names.plural);
-        let defined = self.definitions.iter().find(|parsed| *parsed.entry.key == *key);
+        let defined = self.definitions.iter().find(|parsed| *parsed.entry.key == *key && !info.built_in);
         let version = defined.and_then(|parsed| parsed.storage_version.as_ref()).unwrap_or(version);
         let hash = digest::digest(&digest::SHA256, format!("{group}/{version}/{}", names.kind).as_bytes());
         BASE64_STANDARD.encode(&hash.as_ref()[..8])
@@ -111,17 +122,25 @@ impl Served<'_> {
             })
             .collect();
         custom.sort_by_key(|listed| &listed.info.group);
-        Discovery::new(
-            catalog::built_in().iter().map(Listed::built_in).chain(Listed::reviews()).chain(custom).collect(),
-        )
+        let built_in =
+            catalog::built_in().iter().filter(|info| !catalog::is_displaced(info, &self.definitions));
+        Discovery::new(built_in.map(Listed::built_in).chain(Listed::unstored()).chain(custom).collect())
     }
 }
 
 /// The version of Kubernetes whose meaning is served. Charts and clients compare it.
 fn version() -> Value {
+    // Clients know architectures by Go's names.
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
     json!({
-        "major": "1", "minor": "34", "gitVersion": concat!("v1.34.3+bcs.", env!("CARGO_PKG_VERSION")),
+        "major": "1", "minor": "34", "emulationMajor": "1", "emulationMinor": "34",
+        "minCompatibilityMajor": "1", "minCompatibilityMinor": "33",
+        "gitVersion": concat!("v1.34.3+bcs.", env!("CARGO_PKG_VERSION")),
         "gitCommit": "", "gitTreeState": "", "buildDate": "", "goVersion": "", "compiler": "rustc",
-        "platform": format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH),
+        "platform": format!("{}/{architecture}", std::env::consts::OS),
     })
 }

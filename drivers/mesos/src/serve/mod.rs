@@ -10,6 +10,7 @@ mod mutate;
 mod openapi;
 mod render;
 mod selection;
+mod unstored;
 mod watch;
 
 use axum::body::Body;
@@ -22,6 +23,7 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 
 use self::accept::Wanted;
+use self::unstored::Unstored;
 use crate::open::InUse;
 use crate::{failure, key};
 
@@ -45,11 +47,15 @@ pub(crate) async fn answer(
     message: Request<Body>,
 ) -> Result<Response<Body>, Status> {
     let (head, body) = message.into_parts();
+    request.check_timeout()?;
     let Some(target) = &request.target else {
         return Box::pin(describe::answer(&cluster, request, &head.headers)).await;
     };
-    kinds::before_request(&cluster, target).await?;
+    kinds::before_request(&cluster, request.verb, target).await?;
     let call = Call { cluster: &cluster, request, target, user, headers: &head.headers };
+    if let Some(unstored) = Unstored::named_by(target).filter(|_| !cluster.is_reserved()) {
+        return Box::pin(call.answer_unstored(unstored, body)).await;
+    }
     // The other verbs' futures are large, and boxing them keeps a get from paying for that.
     match request.verb {
         Verb::Get => call.get().await,

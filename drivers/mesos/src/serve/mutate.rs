@@ -7,7 +7,7 @@ use axum::body::Body;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, ListOptions, WriteOptions};
 use bcs_model::request::{Target, Verb};
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::{AuditAnnotations, Reason, Status};
 use bcs_store::Entry;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::{CONTENT_TYPE, USER_AGENT};
@@ -21,6 +21,18 @@ use crate::key::Key;
 use crate::projection::Projection;
 use crate::write::{Effect, Input, Operation, Request, Written};
 use crate::{MAX_BODY_BYTES, cost, failure, janitor};
+
+/// Adds a write's warnings for the caller, and its annotations for the gateway's audit log.
+fn with_remarks(
+    mut response: Response<Body>,
+    warnings: &[String],
+    annotations: AuditAnnotations,
+) -> Response<Body> {
+    if !annotations.0.is_empty() {
+        response.extensions_mut().insert(annotations);
+    }
+    with_warnings(response, warnings)
+}
 
 impl Call<'_> {
     /// Answers a create, an update or a patch.
@@ -39,6 +51,12 @@ impl Call<'_> {
         let written = Request::new(self.cluster, self.target, self.user, options).run(operation).await?;
         if !options.dry_run {
             kinds::after_commit(self.cluster, &written).await;
+        }
+        if written.effect == Effect::Ordered {
+            let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201});
+            let mut response = render::value(&status, wanted.encoding);
+            *response.status_mut() = StatusCode::CREATED;
+            return Ok(with_remarks(response, &written.warnings, written.annotations));
         }
         let code = if written.effect == Effect::Created { StatusCode::CREATED } else { StatusCode::OK };
         self.answer_written(written, wanted, code).await
@@ -66,7 +84,7 @@ impl Call<'_> {
             details["group"] = info.group.as_str().into();
         }
         let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
-        Ok(with_warnings(render::value(&status, wanted.encoding), &written.warnings))
+        Ok(with_remarks(render::value(&status, wanted.encoding), &written.warnings, written.annotations))
     }
 
     /// Deletes each object that a list finds, and answers with that list.
@@ -115,7 +133,7 @@ impl Call<'_> {
         wanted: Wanted,
         code: StatusCode,
     ) -> Result<Response<Body>, Status> {
-        let Written { kind, part, key, body, revision, warnings, .. } = written;
+        let Written { kind, part, key, body, revision, warnings, annotations, .. } = written;
         let mut response = match revision {
             Some(revision) => {
                 let answer = Arc::new(Entry { key, revision, body });
@@ -125,7 +143,7 @@ impl Call<'_> {
             None => render::unstored_object(&kind, &body, wanted).await?,
         };
         *response.status_mut() = code;
-        Ok(with_warnings(response, &warnings))
+        Ok(with_remarks(response, &warnings, annotations))
     }
 
     async fn delete_options(&self, body: Body) -> Result<DeleteOptions, Status> {
@@ -138,7 +156,7 @@ impl Call<'_> {
     }
 
     /// Reads the whole body, up to the limit on its size.
-    async fn input(&self, body: Body) -> Result<Input, Status> {
+    pub(super) async fn input(&self, body: Body) -> Result<Input, Status> {
         let collected = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|error| {
             if error.is::<LengthLimitError>() {
                 let message = format!("Request entity too large: limit is {MAX_BODY_BYTES}");

@@ -9,10 +9,10 @@ use axum::body::Body;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use bcs_model::accept::Encoding;
+use bcs_model::definition;
 use bcs_model::openapi::{Builder, Format};
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
-use bcs_model::{definition, openapi};
 use http::header::{CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::{Value, json};
@@ -105,7 +105,9 @@ impl Sources {
                 }
             }
         } else {
-            all.extend(catalog::built_in().iter().map(|info| (info, Source::BuiltIn)));
+            let built_in =
+                catalog::built_in().iter().filter(|info| !catalog::is_displaced(info, &self.definitions));
+            all.extend(built_in.map(|info| (info, Source::BuiltIn)));
         }
         for definition in &self.definitions {
             all.extend(definition.served.iter().map(|info| (info, Source::Stored(definition))));
@@ -144,7 +146,7 @@ impl Sources {
         for (info, source) in self.resources() {
             if edition.covers(info) {
                 cost::step_aside().await?;
-                builder.add(info, source.schema(info)?);
+                source.add_to(&mut builder, info)?;
             }
         }
         let bytes = builder.finish().concat();
@@ -154,17 +156,15 @@ impl Sources {
 }
 
 impl Source<'_> {
-    fn schema(&self, info: &ResourceInfo) -> Result<Value, Status> {
-        let in_definition =
+    fn add_to(&self, builder: &mut Builder, info: &ResourceInfo) -> Result<(), Status> {
+        let schema =
             |object: &Value| definition::version_schema(object, &info.version).cloned().unwrap_or_default();
-        Ok(match self {
-            Self::BuiltIn => {
-                let resource = catalog::built_in_resource(info).ok_or_else(Status::no_such_path)?;
-                openapi::schema_json(&resource.schema)
-            }
-            Self::Stored(parsed) => in_definition(&stored::decode(&parsed.entry)?),
-            Self::Fixed(definition) => in_definition(definition),
-        })
+        match self {
+            Self::BuiltIn => builder.add_built_in(info),
+            Self::Stored(parsed) => builder.add(info, schema(&stored::decode(&parsed.entry)?)),
+            Self::Fixed(definition) => builder.add(info, schema(definition)),
+        }
+        Ok(())
     }
 }
 

@@ -17,6 +17,7 @@
 //! cluster, such as a Service's address. That happens before the validating webhooks, or else when it is stored.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use bcs_model::field::{FieldError, Path};
 use bcs_model::json::{self, ValueExt};
@@ -28,8 +29,11 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::attempt::{Attempt, Existing};
+use super::request::{Author, Operation};
+use super::review::own_resource;
+use crate::configured::Configuration;
 use crate::objects::Objects;
-use crate::{cost, key, stored};
+use crate::{cost, failure, key, stored};
 
 /// The write that is being admitted. `object` is what the caller asks for, and `existing` is what is stored.
 pub(super) enum Change<'a> {
@@ -40,7 +44,7 @@ pub(super) enum Change<'a> {
 
 impl Change<'_> {
     /// The object that is to be stored, and the one that it replaces. `None` for a delete.
-    fn new_and_existing(&mut self) -> Option<(&mut Value, Option<&Existing>)> {
+    pub(super) fn new_and_existing(&mut self) -> Option<(&mut Value, Option<&Existing>)> {
         match self {
             Self::Create { object } => Some((object, None)),
             Self::Update { object, existing } => Some((object, Some(existing))),
@@ -57,8 +61,14 @@ impl Attempt<'_> {
         // Nothing is created in a namespace that is missing or being deleted.
         self.check_lifecycle(change)?;
 
-        // The cluster's mutating webhooks may change the object, one after another.
-        self.call_mutating_webhooks(change).await?;
+        // A new object gets its classes and default limits. The cluster's mutating webhooks may then change it, one
+        // after another, and what they add gets its defaults too.
+        let configuration = self.configuration().await?;
+        self.apply_defaults(change)?;
+        self.call_mutating_webhooks(configuration.as_deref(), change).await?;
+        if self.was_mutated {
+            self.apply_defaults(change)?;
+        }
 
         // A write to `/scale` has held a `Scale` so far. From here on it holds the whole object.
         self.apply_scale(change)?;
@@ -72,8 +82,35 @@ impl Attempt<'_> {
         // The kind sets the fields that it owns, and the result must be a valid object of the kind.
         self.validate(change).await?;
 
-        // The cluster's validating webhooks may refuse the result. They are all called at once.
-        self.call_validating_webhooks(change).await
+        // Limit ranges, Pod Security and the other built-in policies may refuse the result.
+        self.check_built_in_policies(change).await?;
+
+        // So may the cluster's admission policies, and then its validating webhooks, which are all called at once.
+        self.review(configuration.as_deref(), change).await?;
+
+        // Last, the namespace's quotas must have room for it.
+        self.check_quotas(change)
+    }
+
+    /// Reads and admits the body of a binding or an eviction, which is an order about an object and is not stored.
+    pub(super) async fn admit_order(&mut self, operation: Operation<'_>) -> Result<Value, Status> {
+        let (Operation::Create(input), Some(resource)) = (operation, own_resource(self.part)) else {
+            return Err(failure::method_not_allowed());
+        };
+        let mut order = self.replaced(resource, None, input)?;
+        let change = &mut Change::Create { object: &mut order };
+        let configuration = self.configuration().await?;
+        self.call_mutating_webhooks(configuration.as_deref(), change).await?;
+        self.review(configuration.as_deref(), change).await?;
+        Ok(order)
+    }
+
+    /// The cluster's webhooks and policies, unless it has none or the API server itself is writing.
+    async fn configuration(&mut self) -> Result<Option<Arc<Configuration>>, Status> {
+        if matches!(self.request.author, Author::ApiServer) {
+            return Ok(None);
+        }
+        self.request.cluster.admission.read(self.transaction).await
     }
 
     /// Refuses a create unless the kind and the namespace take new objects. The commit depends on this read,
@@ -174,7 +211,7 @@ impl Attempt<'_> {
         let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
         let user = self.request.user();
         // A person's rights come from grants, which no role or binding can add to.
-        if user.account.is_none() {
+        if !user.is_judged_by_rbac() {
             return Ok(());
         }
         let objects = Objects(self.transaction.snapshot().clone());

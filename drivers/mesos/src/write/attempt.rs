@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use bcs_model::admission::Remarks;
 use bcs_model::request::Verb;
 use bcs_model::resource::Part;
-use bcs_model::status::Status;
-use bcs_model::webhook::Webhooks;
+use bcs_model::status::{AuditAnnotations, Status};
 use bcs_store::{Entry, Revision, Transaction};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::kinds::{self, Hooks};
-use super::request::{Author, Effect, Operation, Request};
+use super::request::{Effect, Operation, Request};
 use crate::kind::Kind;
 use crate::{failure, key};
 
@@ -27,11 +27,10 @@ pub(super) struct Attempt<'a> {
     pub is_apply: bool,
     /// Whether a webhook has changed the object, which must then be pruned again.
     pub was_mutated: bool,
-    /// The cluster's admission webhooks, unless it has none or this write bypasses them.
-    pub webhooks: Option<Arc<Webhooks>>,
     pub transaction: &'a mut Transaction,
     /// Warnings for the caller, who gets them whether or not the write succeeds.
     pub warnings: &'a mut Vec<String>,
+    pub annotations: &'a mut AuditAnnotations,
 }
 
 /// The object that a write finds.
@@ -63,13 +62,10 @@ impl<'a> Attempt<'a> {
         request: &'a Request<'a>,
         kind: &'a Kind,
         transaction: &'a mut Transaction,
-        warnings: &'a mut Vec<String>,
+        Remarks { warnings, annotations }: Remarks<'a>,
     ) -> Result<Self, Status> {
         let part = kind.part(request.target)?;
         let hooks = kinds::hooks(kind);
-        let bypasses_webhooks =
-            matches!(request.author, Author::ApiServer) || hooks.bypasses_webhooks(request);
-        let webhooks = if bypasses_webhooks { None } else { request.cluster.webhooks.read(transaction)? };
         Ok(Self {
             request,
             kind,
@@ -78,9 +74,9 @@ impl<'a> Attempt<'a> {
             now: Timestamp::now(),
             is_apply: false,
             was_mutated: false,
-            webhooks,
             transaction,
             warnings,
+            annotations,
         })
     }
 

@@ -20,9 +20,17 @@ impl Attempt<'_> {
         let existing = self.existing().await?.ok_or_else(|| self.not_found())?;
         self.check_preconditions(&options.preconditions, &existing)?;
         self.admit(Change::Delete { existing: &existing, options }).await?;
+        self.mark_or_remove(&existing, existing.object.clone(), options).await
+    }
 
+    /// Carries out a delete that has been admitted. `object` is the existing one, as it is to be marked.
+    pub(super) async fn mark_or_remove(
+        &mut self,
+        existing: &Existing,
+        mut object: Value,
+        options: &DeleteOptions,
+    ) -> Result<Outcome, Status> {
         // These finalizers tell the garbage collector what to do with the object's dependents.
-        let mut object = existing.object.clone();
         if let Some(propagation) = self.hooks.propagation(&object, options.propagation, self.warnings) {
             meta::set_finalizer(&mut object, ORPHAN_FINALIZER, propagation == Propagation::Orphan);
             meta::set_finalizer(&mut object, FOREGROUND_FINALIZER, propagation == Propagation::Foreground);
@@ -38,14 +46,18 @@ impl Attempt<'_> {
 
         // Store the marked object if something holds it, and otherwise remove it.
         if !self.is_ready_for_removal(&object) {
-            return self.put(&existing.entry.key, object, Some(&existing), self.kind.class).await;
+            return self.put(&existing.entry.key, object, Some(existing), self.kind.class).await;
         }
-        let last_body = self.hooks.last_body(&existing, &object)?;
-        self.remove(&existing, last_body.clone());
+        let last_body = self.hooks.last_body(existing, &object)?;
+        self.remove(existing, last_body.clone())?;
         Ok(existing.outcome(last_body, Effect::Deleted))
     }
 
-    fn check_preconditions(&self, wanted: &Preconditions, existing: &Existing) -> Result<(), Status> {
+    pub(super) fn check_preconditions(
+        &self,
+        wanted: &Preconditions,
+        existing: &Existing,
+    ) -> Result<(), Status> {
         let uid = existing.object.uid();
         if let Some(wanted) = &wanted.uid
             && wanted != uid
@@ -69,12 +81,13 @@ impl Attempt<'_> {
     }
 
     /// Takes an object out of the store, unless this is a dry run. Watchers and the history get `last_body`.
-    pub(super) fn remove(&mut self, existing: &Existing, last_body: Bytes) {
+    pub(super) fn remove(&mut self, existing: &Existing, last_body: Bytes) -> Result<(), Status> {
         if self.request.options.dry_run {
-            return;
+            return Ok(());
         }
         let class = self.hooks.class_of_removal(self, existing);
         self.transaction.delete(&existing.entry.key, last_body, class);
         self.hooks.after_removal(self, existing);
+        self.record_usage(&existing.entry.key, None, Some(&existing.object))
     }
 }

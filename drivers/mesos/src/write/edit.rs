@@ -13,10 +13,8 @@ use serde_json::{Value, json};
 use super::attempt::Attempt;
 use super::input::{Input, PatchType};
 use super::request::Operation;
+use super::strays::Strays;
 use crate::failure;
-
-/// The most unknown and repeated fields that an answer names.
-const MAX_STRAY_FIELDS: usize = 100;
 
 /// Why a value cannot be taken as an object of its kind.
 enum DecodeError {
@@ -60,16 +58,15 @@ impl Attempt<'_> {
     ) -> Result<Value, Status> {
         let Decoded { value: mut object, duplicates } = input.object(self.has_built_in_body())?;
         self.check_api_version(&object)?;
-        self.decode(resource, &mut object, stray("duplicate", duplicates).collect()).map_err(|error| {
-            match error {
-                DecodeError::Refused(status) => status,
-                DecodeError::Unreadable(why) | DecodeError::Strict(why) => {
-                    let kind = &resource.info.names.kind;
-                    let version = &resource.info.version;
-                    Status::bad_request(format!(
-                        "{kind} in version {version:?} cannot be handled as a {kind}: {why}"
-                    ))
-                }
+        let strays = Strays { json: input.as_json(), duplicates, ..Strays::default() };
+        self.decode(resource, &mut object, strays).map_err(|error| match error {
+            DecodeError::Refused(status) => status,
+            DecodeError::Unreadable(why) | DecodeError::Strict(why) => {
+                let kind = &resource.info.names.kind;
+                let version = &resource.info.version;
+                Status::bad_request(format!(
+                    "{kind} in version {version:?} cannot be handled as a {kind}: {why}"
+                ))
             }
         })?;
         self.check_identity(&mut object)?;
@@ -126,12 +123,10 @@ impl Attempt<'_> {
             let error = FieldError::invalid("apiVersion", given, format!("must be {wanted}"));
             return Err(Status::invalid(resource.info.kind(), self.name(), &[error]));
         }
-        let mut strays: Vec<_> = stray("duplicate", duplicates).collect();
+        let mut strays = Strays { duplicates, ..Strays::default() };
         if patch_type == PatchType::Json {
-            strays.extend(stray("unknown", patch::unknown_members(&patch)));
-            for message in &mut strays {
-                message.insert_str(0, "json patch ");
-            }
+            strays.prefix = "json patch ";
+            strays.unknown_in_patch.extend(patch::unknown_members(&patch));
         }
         self.decode(resource, &mut object, strays).map_err(|error| self.refusal_of_patch(error))?;
         self.check_identity(&mut object)?;
@@ -199,13 +194,8 @@ impl Attempt<'_> {
     }
 
     /// Makes a value an object of `resource`: typed, pruned and defaulted.
-    /// `strays` are the messages about unknown and repeated fields that decoding the body has already found.
-    fn decode(
-        &mut self,
-        resource: &Resource,
-        object: &mut Value,
-        mut strays: Vec<String>,
-    ) -> Result<(), DecodeError> {
+    /// `strays` are the unknown and repeated fields that decoding the body has already found.
+    fn decode(&mut self, resource: &Resource, object: &mut Value, strays: Strays) -> Result<(), DecodeError> {
         self.check_type(resource, object)?;
         codec::check_keys(object).map_err(DecodeError::Unreadable)?;
 
@@ -226,8 +216,7 @@ impl Attempt<'_> {
         }
 
         // `fieldValidation` decides what the caller is told of the fields that were dropped.
-        strays.extend(stray("unknown", unknown));
-        strays.truncate(MAX_STRAY_FIELDS);
+        let strays = strays.messages(unknown, self.has_built_in_body());
         match self.hooks.field_validation(self.request.options.validation) {
             FieldValidation::Warn => self.warnings.extend(strays),
             FieldValidation::Strict if !strays.is_empty() => {
@@ -298,9 +287,4 @@ impl Attempt<'_> {
         }
         Ok(())
     }
-}
-
-/// A message for each of these fields, which are `unknown` or `duplicate`.
-fn stray(sort: &str, paths: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
-    paths.into_iter().take(MAX_STRAY_FIELDS).map(move |path| format!("{sort} field {path:?}"))
 }

@@ -38,6 +38,11 @@ impl Input {
         Self { media_type: JSON.into(), bytes: object.to_string().into() }
     }
 
+    /// The body, if it is a whole object in JSON.
+    pub(super) fn as_json(&self) -> Option<&[u8]> {
+        if ["", JSON].contains(&self.media_type.as_str()) { Some(&self.bytes) } else { None }
+    }
+
     /// Whether a patch with this body is a server-side apply.
     pub(crate) fn is_apply(&self) -> bool {
         self.media_type == APPLY_PATCH

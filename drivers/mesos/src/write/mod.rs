@@ -7,7 +7,7 @@
 //! 2. `attempt` checks the method and chooses the path.
 //! 3. `input` and `edit` make the object that the caller asks for out of the request's body.
 //! 4. `admit` runs the admission chain, which may change the object or refuse the write.
-//! 5. `save` or `delete` puts the result into the transaction, and `quota` claims the room for it.
+//! 5. `save` or `delete` puts the result into the transaction, `room` claims the room for it, and `quotas` counts it.
 //!
 //! They know only namespaces, RBAC and `/scale`, which concern every kind. What a kind does differently is in `kinds`.
 
@@ -17,11 +17,16 @@ mod delete;
 mod edit;
 mod input;
 mod kinds;
-mod quota;
+mod plugins;
+mod policies;
+mod quotas;
 mod request;
+mod review;
+mod room;
 mod save;
 mod scale;
 mod staging;
+mod strays;
 mod webhooks;
 
 use std::time::{Duration, Instant};
@@ -34,7 +39,7 @@ pub(crate) use self::input::Input;
 pub(crate) use self::kinds::settle_names;
 pub(crate) use self::request::{Edit, Effect, Operation, Request, Written};
 use self::staging::{Committed, Staged, Staging};
-use crate::{failure, key};
+use crate::{configured, failure, key};
 
 /// How long a write is retried after conflicts. Without a limit, a webhook that changes what the write has
 /// read would keep it going for ever.
@@ -44,8 +49,11 @@ impl Request<'_> {
     /// Makes one write, in a transaction of its own.
     pub(crate) async fn run(&self, operation: Operation<'_>) -> Result<Written, Status> {
         // A patch that went past the queue for its object would make all the patches in that queue start again.
-        let joins_queue =
-            self.may_join_group(operation) && self.cluster.view.is_contended(&self.contended_key());
+        // The same goes for a write that a quota counts. A webhook may itself write while its caller has the turn.
+        let may_wait = self.may_join_group(operation)
+            || (self.shared_quotas(operation).is_some()
+                && !configured::has_webhooks(&self.cluster.view.current()));
+        let joins_queue = may_wait && self.cluster.view.is_contended(&self.contended_key(operation));
         if !joins_queue && let Some(written) = self.try_once(operation).await? {
             return Ok(written);
         }
@@ -70,7 +78,7 @@ impl Request<'_> {
             Ok(committed) => Ok(Some(committed.answer(staged?))),
             Err(Error::Conflict) => Ok(None),
             Err(Error::OverQuota(excess)) => {
-                Err(quota::refusal(self.target.qualified(), staged?.name(), excess))
+                Err(room::refusal(self.target.qualified(), staged?.name(), excess))
             }
             Err(error) => Err(failure::from_store(error)),
         }
@@ -78,7 +86,7 @@ impl Request<'_> {
 
     /// Writers that have conflicted queue for their object, so that each needs about two attempts.
     async fn retry(&self, operation: Operation<'_>) -> Result<Written, Status> {
-        let key = self.contended_key();
+        let key = self.contended_key(operation);
         let mut turn = self.cluster.view.turn(&key).await;
         let began = Instant::now();
 
@@ -107,8 +115,21 @@ impl Request<'_> {
         Err(Status::conflict(self.target.qualified(), name, "other writes keep changing it"))
     }
 
-    /// The key at which the writers of the request's object take turns.
-    fn contended_key(&self) -> String {
+    /// The prefix of the namespace's ResourceQuotas, if it has any and the write may change their totals.
+    fn shared_quotas(&self, operation: Operation<'_>) -> Option<String> {
+        let is_counted = matches!(operation, Operation::Create(_) | Operation::Delete(_))
+            && self.target.subresource.is_none();
+        let namespace =
+            self.target.namespace.as_deref().filter(|_| is_counted && self.target.plural != "events")?;
+        let prefix = key::under(key::QUOTAS, Some(namespace), "");
+        if self.cluster.view.current().count(&prefix) > 0 { Some(prefix) } else { None }
+    }
+
+    /// The key at which the writers that this one may conflict with take turns.
+    fn contended_key(&self, operation: Operation<'_>) -> String {
+        if let Some(quotas) = self.shared_quotas(operation) {
+            return quotas;
+        }
         let Target { group, plural, namespace, name, .. } = self.target;
         key::of_object(group, plural, namespace.as_deref(), name.as_deref().unwrap_or_default())
     }
@@ -117,6 +138,6 @@ impl Request<'_> {
     /// webhook would be shown that version.
     fn may_join_group(&self, operation: Operation<'_>) -> bool {
         matches!(operation, Operation::Patch(input) if !input.must_commit_alone())
-            && self.cluster.view.current().count(key::WEBHOOK_CONFIGURATIONS) == 0
+            && !configured::has_webhooks(&self.cluster.view.current())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use bcs_model::options::{DeleteOptions, WriteOptions};
 use bcs_model::request::{Target, Verb};
 use bcs_model::resource::Part;
-use bcs_model::status::Status;
+use bcs_model::status::{AuditAnnotations, Status};
 use bcs_model::user::User;
 use bcs_store::{Revision, Transaction};
 use bytes::Bytes;
@@ -20,7 +20,7 @@ use crate::open::LoadedCluster;
 static SERVER: LazyLock<User> = LazyLock::new(|| User {
     name: "system:apiserver".into(),
     groups: vec!["system:masters".into()],
-    account: None,
+    ..User::default()
 });
 
 /// A change that the server makes to a stored object. It may read more through the transaction.
@@ -64,7 +64,7 @@ impl<'a> Operation<'a> {
 pub(super) enum Author<'a> {
     /// The caller of a request.
     User(&'a User),
-    /// The server, doing what kube-apiserver does itself. Webhooks do not see these writes.
+    /// The server, doing what kube-apiserver does itself. No webhook, policy or quota can refuse these writes.
     ApiServer,
     /// The server, doing what Kubernetes leaves to kube-controller-manager. Webhooks see these writes.
     Controller,
@@ -129,6 +129,8 @@ pub(crate) enum Effect {
     Deleted,
     /// An update removed it, by taking away the last finalizer that its deletion was waiting for.
     Finalized,
+    /// A binding or an eviction was carried out. The caller is told only that.
+    Ordered,
 }
 
 /// The answer to a write.
@@ -142,4 +144,5 @@ pub(crate) struct Written {
     pub revision: Option<Revision>,
     pub effect: Effect,
     pub warnings: Vec<String>,
+    pub annotations: AuditAnnotations,
 }

@@ -20,7 +20,9 @@ const ROOM_FOR_DELETION: usize = 64 << 10;
 impl Attempt<'_> {
     pub(super) async fn create(&mut self, mut object: Value) -> Result<Outcome, Status> {
         self.admit(Change::Create { object: &mut object }).await?;
-        if !matches!(object.str_at(RESOURCE_VERSION), "" | "0") {
+        // Kubernetes refuses a version only when it stores the object. A dry run answers with the one that it was sent.
+        let sent_version = object.str_at(RESOURCE_VERSION).parse().ok().filter(|version| *version != 0);
+        if !matches!(object.str_at(RESOURCE_VERSION), "" | "0") && !self.request.options.dry_run {
             return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
         }
         let key = self.key(object.name());
@@ -31,7 +33,7 @@ impl Attempt<'_> {
             }
             return Err(refusal);
         }
-        self.put(&key, object, None, self.kind.class).await
+        Ok(Outcome { revision: sent_version, ..self.put(&key, object, None, self.kind.class).await? })
     }
 
     /// An apply, or an update of some built-in kinds, creates the object that it does not find.
@@ -55,7 +57,7 @@ impl Attempt<'_> {
 
         // An update that takes away the last finalizer completes the object's deletion.
         if old.is_terminating() && self.is_ready_for_removal(&object) {
-            self.remove(existing, existing.entry.body.clone());
+            self.remove(existing, existing.entry.body.clone())?;
             self.kind.to_storage(&mut object).await?;
             return Ok(existing.outcome(stored::encode(&object)?, Effect::Finalized));
         }
@@ -79,7 +81,7 @@ impl Attempt<'_> {
     ) -> Result<Outcome, Status> {
         let old = existing.map(|existing| &existing.object);
         self.kind.to_storage(&mut object).await?;
-        self.hooks.allocate(self.transaction, &mut object, old)?;
+        self.hooks.allocate(self, &mut object, old)?;
 
         let body = stored::encode(&object)?;
         let limit = if object.is_terminating() { MAX_BODY_BYTES + ROOM_FOR_DELETION } else { MAX_BODY_BYTES };
@@ -95,6 +97,7 @@ impl Attempt<'_> {
         if is_changed && !self.request.options.dry_run {
             self.transaction.put(key, body.clone(), class);
             self.hooks.after_put(self, key, &object, old);
+            self.record_usage(key, Some(&object), old)?;
         }
         Ok(match existing {
             Some(existing) => existing.outcome(body, Effect::Kept),

@@ -31,7 +31,7 @@ pub(super) fn write<'a>(
     })
 }
 
-pub(super) fn scale_resource() -> Result<&'static Resource, Status> {
+fn scale_resource() -> Result<&'static Resource, Status> {
     builtin::scale().ok_or_else(Status::no_such_path)
 }
 

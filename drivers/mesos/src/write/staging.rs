@@ -12,8 +12,9 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use bcs_limits::Permit;
+use bcs_model::admission::Remarks;
 use bcs_model::request::Target;
-use bcs_model::status::Status;
+use bcs_model::status::{AuditAnnotations, Status};
 use bcs_model::user::User;
 use bcs_store::{Error, Revision, Transaction, Turn};
 use bytes::Bytes;
@@ -24,7 +25,7 @@ use super::request::{Effect, Operation, Request, Written};
 use crate::catalog::DefinitionCache;
 use crate::kind::Kind;
 use crate::open::LoadedCluster;
-use crate::{cost, failure, key};
+use crate::{configured, cost, failure, key};
 
 /// Writes to one cluster that will commit together or not at all.
 pub(super) struct Staging<'a> {
@@ -78,8 +79,10 @@ impl<'a> Staging<'a> {
         if let Some(deprecation) = &kind.info().deprecation {
             warnings.push(deprecation.clone());
         }
+        let mut annotations = AuditAnnotations::default();
         let attempted = async {
-            let mut attempt = Attempt::new(request, &kind, &mut self.transaction, &mut warnings)?;
+            let remarks = Remarks { warnings: &mut warnings, annotations: &mut annotations };
+            let mut attempt = Attempt::new(request, &kind, &mut self.transaction, remarks)?;
             Ok::<_, Status>((attempt.part, attempt.perform(operation).await?))
         };
         let attempted = {
@@ -94,11 +97,11 @@ impl<'a> Staging<'a> {
         };
         match attempted.unwrap_or_else(|busy| Err(failure::too_busy(busy))) {
             Ok((part, Outcome { key, body, revision, effect })) => {
-                Ok(Staged(Written { kind, part, key, body, revision, effect, warnings }))
+                Ok(Staged(Written { kind, part, key, body, revision, effect, warnings, annotations }))
             }
             Err(refusal) => {
                 self.transaction.abandon_writes();
-                Err(Status { warnings, ..refusal })
+                Err(Status { warnings, annotations, ..refusal })
             }
         }
     }
@@ -123,7 +126,7 @@ impl<'a> Staging<'a> {
             || (kind.is_costly && !kind.tries_quick_check)
             || kind.has_conversion_webhook()
             || input.is_some_and(Input::may_expand)
-            || self.transaction.snapshot().count(key::WEBHOOK_CONFIGURATIONS) > 0
+            || configured::has_webhooks(self.transaction.snapshot())
     }
 
     /// The stored bytes of the object that a request names, if it exists.

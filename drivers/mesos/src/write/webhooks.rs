@@ -1,47 +1,47 @@
 //! The two steps of the admission chain that call a cluster's webhooks.
-//!
-//! As in an AdmissionReview, an object that does not exist is null here: the old one of a create, and the new
-//! one of a delete.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use bcs_model::json::ValueExt;
 use bcs_model::ownership;
-use bcs_model::resource::{Part, Resource, Write};
-use bcs_model::status::{Reason, Status};
+use bcs_model::resource::Write;
+use bcs_model::status::Status;
 use bcs_model::webhook::admission::{self, Review, Verdict};
-use bcs_model::webhook::{Attributes, Operation, Webhook};
+use bcs_model::webhook::{Operation, Webhook};
 use futures_util::future::join_all;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::admit::Change;
 use super::attempt::Attempt;
-use super::request::Request;
-use super::scale::scale_resource;
-use crate::kind::Kind;
-use crate::{key, stored};
+use super::review::{Reviewed, Versioned, own_resource};
+use crate::configured::Configuration;
 
 /// More warnings than this from one webhook would not fit in an answer's headers.
 const MAX_WARNINGS: usize = 256;
 
-// The calls are boxed, so that the future of a write in a cluster without webhooks stays small.
 impl Attempt<'_> {
     /// Lets the mutating webhooks change what a create or an update asks for, or refuse any write.
-    pub(super) async fn call_mutating_webhooks(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
-        match self.webhooks.clone() {
-            Some(all) if !all.mutating.is_empty() => Box::pin(self.mutate(&all.mutating, change)).await,
-            _ => Ok(()),
+    pub(super) async fn call_mutating_webhooks(
+        &mut self,
+        configuration: Option<&Configuration>,
+        change: &mut Change<'_>,
+    ) -> Result<(), Status> {
+        let webhooks = configuration.map_or(&[][..], |all| &all.webhooks.mutating);
+        if webhooks.is_empty() || self.hooks.bypasses_webhooks(self.request) {
+            return Ok(());
         }
+        // This is boxed, so that the future of a write in a cluster without webhooks stays small.
+        Box::pin(self.mutate(webhooks, change)).await.map_err(|refusal| self.request.take_refusal(refusal))
     }
 
     /// Lets the validating webhooks refuse a write that is otherwise ready to be stored.
-    pub(super) async fn call_validating_webhooks(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
-        match self.webhooks.clone() {
-            Some(all) if !all.validating.is_empty() => Box::pin(self.review(&all.validating, change)).await,
-            _ => Ok(()),
-        }
+    pub(super) async fn call_validating_webhooks(
+        &mut self,
+        webhooks: &[Webhook],
+        reviewed: &Reviewed<'_>,
+        object: &Value,
+    ) -> Result<(), Status> {
+        Dispatcher { reviewed, warnings: self.warnings }.validate(webhooks, object).await
     }
 
     async fn mutate(&mut self, webhooks: &[Webhook], change: &mut Change<'_>) -> Result<(), Status> {
@@ -59,9 +59,8 @@ impl Attempt<'_> {
             }
             Change::Delete { existing, options } => {
                 let old = &existing.object;
-                self.dispatcher(Operation::Delete(options), old, old)?
-                    .mutate(webhooks, &mut Value::Null)
-                    .await
+                let reviewed = &self.reviewed(Operation::Delete(options), old, old)?;
+                Dispatcher { reviewed, warnings: self.warnings }.mutate(webhooks, &mut Value::Null).await
             }
         }
     }
@@ -77,7 +76,8 @@ impl Attempt<'_> {
         self.kind.resource.strategy.preset(object, &Write { old, part: self.part, now: self.now });
 
         let sent = object.clone();
-        self.dispatcher(operation, &sent, old.unwrap_or(&Value::Null))?.mutate(webhooks, object).await?;
+        let reviewed = &self.reviewed(operation, &sent, old.unwrap_or(&Value::Null))?;
+        Dispatcher { reviewed, warnings: self.warnings }.mutate(webhooks, object).await?;
         self.was_mutated = *object != sent;
 
         // A webhook may neither spoil the record of field owners, nor make this another object.
@@ -86,83 +86,12 @@ impl Attempt<'_> {
         }
         self.check_identity(object)
     }
-
-    async fn review(&mut self, webhooks: &[Webhook], change: &mut Change<'_>) -> Result<(), Status> {
-        // Allocation comes first, because these webhooks must see the object as it will be stored.
-        let options = self.request.options;
-        match change {
-            Change::Create { object } => {
-                self.hooks.allocate(self.transaction, object, None)?;
-                self.dispatcher(Operation::Create(options), object, &Value::Null)?
-                    .validate(webhooks, object)
-                    .await
-            }
-            Change::Update { object, existing } => {
-                self.hooks.allocate(self.transaction, object, Some(&existing.object))?;
-                let mut new = Cow::Borrowed(&**object);
-                let mut old = Cow::Borrowed(&existing.object);
-                if self.part.is_scale() {
-                    let paths = self.scale_paths()?;
-                    new = Cow::Owned(paths.view(&new));
-                    old = Cow::Owned(paths.view(&old));
-                }
-                self.dispatcher(Operation::Update(options), &new, &old)?.validate(webhooks, &new).await
-            }
-            Change::Delete { existing, options } => {
-                let old = &existing.object;
-                self.dispatcher(Operation::Delete(options), old, old)?.validate(webhooks, &Value::Null).await
-            }
-        }
-    }
-
-    /// Gathers what the webhooks are told. The name comes from `subject`, which is the new object if there is one.
-    fn dispatcher<'d>(
-        &'d mut self,
-        operation: Operation<'d>,
-        subject: &'d Value,
-        old: &'d Value,
-    ) -> Result<Dispatcher<'d>, Status> {
-        let request = self.request;
-        let kind = self.kind;
-        let attributes = Attributes {
-            operation,
-            info: kind.info(),
-            part: self.part,
-            name: subject.name(),
-            namespace: self.hooks.namespace_for_webhooks(request.target, subject),
-            user: request.user(),
-        };
-        let entry = attributes.namespace.and_then(|name| self.transaction.get(&key::of_namespace(name)));
-        Ok(Dispatcher {
-            request,
-            kind,
-            attributes,
-            namespace: entry.map(|entry| stored::decode(&entry)).transpose()?,
-            versions: kind.equivalents(self.part),
-            old,
-            warnings: self.warnings,
-        })
-    }
 }
 
 /// Sends one write to the webhooks whose rules match it.
 struct Dispatcher<'a> {
-    request: &'a Request<'a>,
-    kind: &'a Kind,
-    attributes: Attributes<'a>,
-    /// The stored Namespace that `attributes` names.
-    namespace: Option<Value>,
-    /// The versions at which a webhook may take the objects, beginning with the request's own.
-    versions: Vec<Arc<Resource>>,
-    old: &'a Value,
+    reviewed: &'a Reviewed<'a>,
     warnings: &'a mut Vec<String>,
-}
-
-/// The new and the old object, at the version that one webhook takes.
-struct Versioned<'a> {
-    version: Arc<Resource>,
-    object: Cow<'a, Value>,
-    old: Cow<'a, Value>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -222,46 +151,23 @@ impl<'a> Dispatcher<'a> {
     where
         'a: 's,
     {
-        let Some(version) = webhook.version(&self.attributes, &self.versions) else { return Ok(None) };
-        if !webhook.selects(self.namespace_to_select(object), [object, self.old]) {
+        let reviewed = self.reviewed;
+        let Some(sent) = reviewed.matched_by(&webhook.matching, object).await? else { return Ok(None) };
+        if webhook.has_conditions()
+            && !reviewed
+                .with_inputs(&sent, |inputs| webhook.conditions_hold(&reviewed.attributes, &inputs))?
+        {
             return Ok(None);
         }
-
-        // Match conditions see the objects at the webhook's version.
-        let mut object = Cow::Borrowed(object);
-        let mut old = Cow::Borrowed(self.old);
-        if self.needs_conversion(version) {
-            let mut both = vec![object.to_mut(), old.to_mut()];
-            both.retain(|object| !object.is_null());
-            self.kind.convert(both, version).await?;
-        }
-        if !webhook.conditions_hold(&self.attributes, &version.info, [&object, &old])? {
-            return Ok(None);
-        }
-        Ok(Some(Versioned { version: version.clone(), object, old }))
-    }
-
-    /// The Namespace that a `namespaceSelector` is matched against. An object that is its own namespace is
-    /// matched by the labels that it is about to have.
-    fn namespace_to_select<'s>(&'s self, object: &'s Value) -> Option<&'s Value> {
-        let is_own_namespace = self.attributes.namespace.is_some() && !self.kind.info().namespaced;
-        if is_own_namespace && self.attributes.part == Part::Main && !object.is_null() {
-            return Some(object);
-        }
-        self.namespace.as_ref()
-    }
-
-    /// A subresource's own kind, such as `Scale`, is the same at every version of the object's kind.
-    fn needs_conversion(&self, version: &Resource) -> bool {
-        self.attributes.part.own_kind().is_none() && !self.kind.is_at(version)
+        Ok(Some(sent))
     }
 
     /// Calls a webhook. If that fails, its `failurePolicy` gives the verdict.
     async fn call(&self, webhook: &Webhook, sent: &Versioned<'_>) -> Verdict {
         let uid = Uuid::new_v4().to_string();
-        let cluster = self.request.cluster;
+        let cluster = self.reviewed.request.cluster;
         let review = Review::new(webhook, &uid);
-        let body = review.body(&self.attributes, &sent.version.info, [&sent.object, &sent.old]);
+        let body = review.body(&self.reviewed.attributes, &sent.version.info, [&sent.object, &sent.old]);
         let answer = cluster.catalog.caller.post(&webhook.client_config, body, webhook.timeout()).await;
         let why = match answer.and_then(|answer| review.verdict(&answer)) {
             Ok(verdict) => return verdict,
@@ -282,13 +188,7 @@ impl<'a> Dispatcher<'a> {
                 self.warnings.push(warning);
             }
         }
-        let Some(refusal) = refusal else { return Ok(patch) };
-        // A webhook can refuse with any reason. The janitor would take `NotFound` or `Conflict` to mean that the
-        // object has changed, and would try again without a pause.
-        if self.request.is_by_server() {
-            return Err(Status::new(Reason::Forbidden, refusal.message));
-        }
-        Err(refusal)
+        refusal.map_or(Ok(patch), Err)
     }
 
     /// The object after a patch, back at the request's version. `None` if the patch changes nothing.
@@ -301,7 +201,7 @@ impl<'a> Dispatcher<'a> {
         if patch.is_empty() {
             return Ok(None);
         }
-        let resource = if self.attributes.part.is_scale() { scale_resource()? } else { &*sent.version };
+        let resource = own_resource(self.reviewed.attributes.part).unwrap_or(&sent.version);
         let mut object = admission::patched(resource, &sent.object, patch).map_err(|why| {
             admission::failure(format!(
                 "the patch of admission webhook {:?} cannot be used: {why}",
@@ -311,8 +211,9 @@ impl<'a> Dispatcher<'a> {
         if object == *sent.object {
             return Ok(None);
         }
-        if self.needs_conversion(&sent.version) {
-            self.kind.convert(vec![&mut object], &self.kind.resource).await?;
+        if self.reviewed.needs_conversion(&sent.version) {
+            let kind = self.reviewed.kind;
+            kind.convert(vec![&mut object], &kind.resource).await?;
         }
         Ok(Some(object))
     }

@@ -64,7 +64,7 @@ pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity
     let user = User {
         name: [OIDC_PREFIX, user_name(claims, &options.oidc_username_claim)?].concat(),
         groups: groups.map(|group| [OIDC_PREFIX, group].concat()).collect(),
-        account: None,
+        ..User::default()
     };
     Ok(Identity {
         user,

@@ -1,6 +1,7 @@
 //! One line of the audit log. Bodies and query strings are never recorded: either may hold a secret.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use bcs_model::json::ValueExt;
@@ -34,6 +35,8 @@ pub(super) struct Record<'a> {
     action: Option<Action<'a>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     access: &'a [String],
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: &'a BTreeMap<String, String>,
     code: u16,
     micros: u128,
     /// It comes last, where [`Class::of_line`] finds it and no caller's text can stand.
@@ -73,6 +76,7 @@ impl<'a> Record<'a> {
             }),
             action: call.and_then(|call| action(call, &exchange.body.bytes)),
             access: &exchange.effects.access_changes,
+            annotations: &exchange.effects.annotations.0,
             code: exchange.code,
             micros: exchange.started.elapsed().as_micros(),
             class,

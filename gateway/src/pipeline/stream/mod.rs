@@ -2,6 +2,7 @@
 
 mod framing;
 mod pacing;
+mod websocket;
 
 use std::io;
 use std::pin::Pin;
@@ -25,6 +26,7 @@ use tower::BoxError;
 
 use self::framing::Framing;
 use self::pacing::{Pacing, count_until_sent};
+pub(super) use self::websocket::Handshake;
 use super::limits::Permit;
 
 /// How long a stream that must end may take to finish its last message.

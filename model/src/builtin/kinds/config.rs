@@ -16,7 +16,7 @@ use crate::field::FieldError;
 use crate::json::ValueExt;
 use crate::request::Verb;
 use crate::resource::Write;
-use crate::subresource::Subresource;
+use crate::subresource::{AnsweredBy, Subresource};
 
 const MAX_DATA_BYTES: usize = 1 << 20;
 
@@ -42,7 +42,7 @@ pub(super) const SECRET: Kind = Kind {
 
 /// Issues a token for a ServiceAccount. Only the gateway has the key that signs it.
 const TOKEN: Subresource = Subresource {
-    answered_by_gateway: true,
+    answered_by: AnsweredBy::Gateway,
     ..Subresource::new("token", &[Verb::Create]).of_kind("authentication.k8s.io", "v1", "TokenRequest")
 };
 

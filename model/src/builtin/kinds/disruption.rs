@@ -14,7 +14,10 @@ pub(super) const POD_DISRUPTION_BUDGET: Kind = Kind {
     generation: &["spec"],
     verbs: Verbs { unconditional_update: false, ..Verbs::USUAL },
     validate,
-    validate_status: |budget, _| budget.get("status").no_negative_fields(),
+    validate_status: |budget, _| {
+        budget.get("status").no_negative_fields();
+        super::conditions::validate(&budget.get("status.conditions"));
+    },
     columns: &[
         NAME,
         column("Min Available", |row| or(plain(row.get("spec.minAvailable")), "N/A")),

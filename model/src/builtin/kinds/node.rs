@@ -12,16 +12,18 @@ use crate::field::FieldError;
 use crate::json::ValueExt;
 use crate::names;
 use crate::resource::Write;
-use crate::schema::format::is_cidr;
+use crate::subresource::Subresource;
 
 pub(super) const NODE: Kind = Kind {
     short_names: &["no"],
     namespaced: false,
     status: StatusRule::SubresourceAndCreate,
+    subresources: &[Subresource::proxy("NodeProxyOptions")],
     selectable_fields: &["spec.unschedulable"],
     selectable_value: |node, _| Some((node["spec"]["unschedulable"] == true).to_string()),
     preset,
     validate,
+    validate_status,
     columns: &[
         NAME,
         column("Status", status),
@@ -76,13 +78,25 @@ fn validate(node: &Checked, write: &Write) {
         }
     }
     let spec = node.get("spec");
-    for range in spec.get("podCIDRs").items().filter(|range| !is_cidr(range.text())) {
-        range.invalid("must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)");
+    let ranges = spec.get("podCIDRs");
+    let families: Vec<_> = ranges.items().map(|range| Some(range.cidr()?.addr().is_ipv4())).collect();
+    if families.len() > 1 && !matches!(families[..], [Some(first), Some(second)] if first != second) {
+        ranges.invalid("may specify no more than one CIDR for each IP family");
     }
+    validate_status(node, write);
     for (field, name) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
         if write.old.and_then(|old| old["spec"].get(field)).is_some_and(|old| *old != spec.value[field]) {
             spec.get(field)
                 .forbidden(format!(r#"node updates may not change {name} except from "" to valid"#));
+        }
+    }
+}
+
+fn validate_status(node: &Checked, _: &Write) {
+    let status = node.get("status");
+    for list in ["capacity", "allocatable"] {
+        for (name, amount) in status.get(list).fields() {
+            super::resources::validate_amount(name, &amount);
         }
     }
 }

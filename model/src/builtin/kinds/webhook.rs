@@ -10,10 +10,10 @@ use crate::builtin::check::Checked;
 use crate::builtin::columns::{AGE, NAME, column};
 use crate::builtin::defaults::{Defaults, fill};
 use crate::builtin::kind::Kind;
+use crate::cel::Environment;
 use crate::field::FieldError;
 use crate::names;
 use crate::resource::Write;
-use crate::webhook::compile_condition;
 
 const MAX_MATCH_CONDITIONS: usize = 64;
 
@@ -83,11 +83,11 @@ fn validate(configuration: &Checked, _: &Write) {
             versions.invalid("must include at least one of v1, v1beta1");
         }
         validate_client(&webhook.get("clientConfig"));
-        validate_conditions(&webhook.get("matchConditions"));
+        validate_conditions(&webhook.get("matchConditions"), &Environment::default());
     }
 }
 
-fn validate_rule(rule: &Checked) {
+pub(super) fn validate_rule(rule: &Checked) {
     for (field, words) in
         [("operations", "operations"), ("apiGroups", "API groups"), ("apiVersions", "API versions")]
     {
@@ -101,8 +101,38 @@ fn validate_rule(rule: &Checked) {
     for operation in rule.get("operations").items() {
         operation.one_of(&["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]);
     }
+    rule.get("apiVersions").items().for_each(|version| _ = version.require());
     rule.get("resources").require();
+    validate_resources(&rule.get("resources"));
     rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
+}
+
+/// No entry may be covered by a wildcard beside it.
+fn validate_resources(resources: &Checked) {
+    let mut wildcards = HashSet::new();
+    for resource in resources.items().filter_map(Checked::require) {
+        let Some((plural, subresource)) = resource.text().split_once('/') else { continue };
+        for wildcard in [format!("{plural}/*"), format!("*/{subresource}")]
+            .iter()
+            .filter(|wildcard| wildcards.contains(*wildcard))
+        {
+            resource.invalid(format!("if '{wildcard}' is present, must not specify {}", resource.text()));
+        }
+        if plural == "*" || subresource == "*" {
+            wildcards.insert(resource.text().to_owned());
+        }
+    }
+    let has = |wildcard: &str| resources.items().any(|resource| resource.text() == wildcard);
+    if has("*/*") && resources.items().count() > 1 {
+        resources.invalid("if '*/*' is present, must not specify other resources");
+    }
+    if has("*")
+        && resources
+            .items()
+            .any(|resource| !resource.is_empty() && resource.text() != "*" && !resource.text().contains('/'))
+    {
+        resources.invalid("if '*' is present, must not specify other resources without subresources");
+    }
 }
 
 fn validate_client(client: &Checked) {
@@ -111,10 +141,7 @@ fn validate_client(client: &Checked) {
         (None, Some(service)) => {
             service.get("name").require();
             service.get("namespace").require();
-            let port = service.get("port");
-            if port.int().is_some_and(|number| !(1..=65535).contains(&number)) {
-                port.invalid("port is not valid: must be between 1 and 65535, inclusive");
-            }
+            validate_service_port(&service.get("port"));
             if let Some(path) =
                 service.get("path").if_not_empty().filter(|path| !path.text().starts_with('/'))
             {
@@ -122,6 +149,12 @@ fn validate_client(client: &Checked) {
             }
         }
         _ => client.required("exactly one of url or service is required"),
+    }
+}
+
+pub(super) fn validate_service_port(port: &Checked) {
+    if port.int().is_some_and(|number| !(1..=65535).contains(&number)) {
+        port.invalid("port is not valid: must be between 1 and 65535, inclusive");
     }
 }
 
@@ -148,7 +181,7 @@ fn validate_url(field: &Checked) {
     }
 }
 
-fn validate_conditions(conditions: &Checked) {
+pub(super) fn validate_conditions(conditions: &Checked, environment: &Environment) {
     let count = conditions.items().count();
     if count > MAX_MATCH_CONDITIONS {
         return conditions.report(FieldError::too_many(conditions.path, count, MAX_MATCH_CONDITIONS));
@@ -158,7 +191,7 @@ fn validate_conditions(conditions: &Checked) {
         condition.get("name").require_name(names::qualified_name);
         condition.get("name").unique(&mut seen);
         if let Some(expression) = condition.get("expression").require()
-            && let Err(problem) = compile_condition(expression.text())
+            && let Err(problem) = environment.condition(expression.text())
         {
             expression.invalid(problem);
         }

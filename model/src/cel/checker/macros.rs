@@ -2,11 +2,12 @@
 
 use std::slice;
 
-use super::{Checked, Checker};
+use super::{Checked, Checker, dotted_name};
 use crate::cel::error::SourceError;
 use crate::cel::syntax::{Expr, Syntax};
 use crate::cel::tree::{Access, Loop, LoopKind, Node, Op};
 use crate::cel::types::Type;
+use crate::cel::value::Val;
 
 /// The arguments of a loop macro, sorted by their roles.
 pub(super) struct LoopMacro<'e, 'a> {
@@ -49,6 +50,10 @@ impl<'a> Checker<'a> {
         let Syntax::Select { operand, field, optional: false } = &argument.syntax else {
             return Err(SourceError::new(argument.at, "invalid argument to has() macro"));
         };
+        // A policy's variable is always present.
+        if dotted_name(argument).is_some_and(|name| self.scope.iter().any(|(known, _)| *known == name)) {
+            return Ok(Node { at, ty: Type::Bool, op: Op::Constant(Val::Bool(true)) });
+        }
         self.select(at, operand, field, Access::Presence)
     }
 

@@ -65,8 +65,8 @@ impl<'a> Checker<'a> {
                 self.select(at, operand, field, Access::Optional)
             }
             Syntax::Select { operand, field, optional: false } => {
-                // `net.IP` parses as a selection, but names a type.
-                match dotted_name(expr).and_then(|name| type_named(at, &name)) {
+                // `net.IP` and `variables.x` parse as selections, but name a type and a variable.
+                match dotted_name(expr).and_then(|name| self.qualified_name(at, &name)) {
                     Some(node) => Ok(node),
                     None => self.select(at, operand, field, Access::Required),
                 }
@@ -102,6 +102,17 @@ impl<'a> Checker<'a> {
         }
         let (_, ty) = &self.scope[slot];
         Ok(Node { at, ty: ty.clone(), op: Op::Variable(slot) })
+    }
+
+    /// The variable or the type whose name has these dots in it. A loop's variable hides all that start with its name.
+    fn qualified_name(&mut self, at: usize, name: &str) -> Option<Node> {
+        let start = name.split('.').next().unwrap_or_default();
+        let (innermost, _) = self
+            .scope
+            .iter()
+            .rfind(|(known, _)| *known == name || *known == start)
+            .unwrap_or(&("", Type::Dyn));
+        if *innermost == name { self.name(at, name).ok() } else { type_named(at, name) }
     }
 
     fn select(&mut self, at: usize, operand: &Expr<'a>, field: &str, access: Access) -> Checked {

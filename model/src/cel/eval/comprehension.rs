@@ -80,9 +80,9 @@ impl<'a> Evaluator<'a> {
                 for (index, item) in list.iter().enumerate() {
                     self.variables.truncate(first_slot);
                     if each.two_variables {
-                        self.variables.push(Some(Val::count(index)));
+                        self.variables.push(Ok(Val::count(index)));
                     }
-                    self.variables.push(Some(item?));
+                    self.variables.push(Ok(item?));
                     if self.step(each, first_slot, accumulator)?.is_break() {
                         break;
                     }
@@ -91,9 +91,9 @@ impl<'a> Evaluator<'a> {
             Val::Map(map) => {
                 for (key, value) in map.iter() {
                     self.variables.truncate(first_slot);
-                    self.variables.push(Some(key));
+                    self.variables.push(Ok(key));
                     if each.two_variables {
-                        self.variables.push(Some(value?));
+                        self.variables.push(Ok(value?));
                     }
                     if self.step(each, first_slot, accumulator)?.is_break() {
                         break;
@@ -159,7 +159,7 @@ impl<'a> Evaluator<'a> {
         self.meter.charge(if each.kind == LoopKind::Map { 3 } else { 2 })?;
         let body = self.eval(&each.body)?;
         if each.kind == LoopKind::Map {
-            let key = self.variables.get(key_slot).cloned().flatten().ok_or(EvalError::NoOverload)?;
+            let key = self.variables.get(key_slot).cloned().ok_or(EvalError::NoOverload)??;
             return self.insert_new(entries, &key, body);
         }
         let Val::Map(additions) = body else { return Err(EvalError::NoOverload) };

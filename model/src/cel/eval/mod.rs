@@ -18,8 +18,8 @@ use super::value::{EvalResult, Val};
 /// Runs any number of programs, one after another.
 #[derive(Default)]
 pub(super) struct Evaluator<'a> {
-    /// The variables by slot: the declared ones, then those of the enclosing macros. `oldSelf` may have no value.
-    variables: Vec<Option<Val<'a>>>,
+    /// The variables by slot: the declared ones, then those of the enclosing macros. Reading one may fail.
+    variables: Vec<EvalResult<'a>>,
     meter: Meter,
 }
 
@@ -51,12 +51,17 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run(
         &mut self,
         program: &'a Program,
-        variables: impl IntoIterator<Item = Option<Val<'a>>>,
+        variables: impl IntoIterator<Item = EvalResult<'a>>,
     ) -> (EvalResult<'a>, u64) {
         self.variables.clear();
         self.variables.extend(variables);
         self.meter.cost = 0;
         (self.eval(&program.root), self.meter.cost)
+    }
+
+    /// Accounts for a run of this cost that has to be repeated. Kubernetes would not repeat it, so it costs nothing.
+    pub(super) fn account_for_restart(&mut self, cost: u64) -> Result<(), EvalError> {
+        self.meter.visit(self.variables.len().saturating_add(cost.try_into().unwrap_or(usize::MAX)))
     }
 
     fn eval(&mut self, node: &'a Node) -> EvalResult<'a> {
@@ -76,12 +81,9 @@ impl<'a> Evaluator<'a> {
             Op::Constant(Val::Text(text)) => Ok(Val::borrowed(text)),
             Op::Constant(value) => Ok(value.clone()),
             Op::Pattern(pattern) => Ok(Val::Pattern(pattern)),
-            Op::Variable(slot) => self
-                .variables
-                .get(*slot)
-                .cloned()
-                .flatten()
-                .ok_or_else(|| EvalError::new("no such attribute")),
+            Op::Variable(slot) => {
+                self.variables.get(*slot).cloned().unwrap_or(Err(EvalError::NoSuchAttribute))
+            }
             Op::Select(select) => self.select(select),
             Op::Index { parts, optional } => self.index(parts, *optional),
             Op::Call(call) => self.call(call),
@@ -151,7 +153,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<bool, EvalError> {
         match into_bool(self.eval(term)) {
             Ok(value) => Ok(value == op.deciding_value()),
-            Err(EvalError::CostLimitExceeded) => Err(EvalError::CostLimitExceeded),
+            Err(error @ (EvalError::CostLimitExceeded | EvalError::Pending(_))) => Err(error),
             Err(error) => {
                 if let EvalError::Failed(message) = &error {
                     self.meter.allocate(message.len())?;
@@ -193,7 +195,7 @@ impl<'a> Evaluator<'a> {
         let value = into_optional(self.eval(source)?)?;
         self.meter.charge(2)?;
         let Some(value) = value else { return Ok(Val::NONE) };
-        self.variables.push(Some(value));
+        self.variables.push(Ok(value));
         let result = self.eval(body);
         self.variables.pop();
         if wrap { Val::some(result?) } else { result }

@@ -2,6 +2,7 @@
 //!
 //! To add a function, write a `define!` in the `FUNCTIONS` table of its library.
 
+mod authorizer;
 mod conversions;
 mod lists;
 mod named_formats;
@@ -18,6 +19,7 @@ mod url;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub(super) use authorizer::{AUTHORIZER, Inquiry, RESOURCE_CHECK};
 pub(super) use conversions::{display_value, is_conversion};
 pub(super) use named_formats::NamedFormat;
 pub(super) use network::Cidr;
@@ -130,6 +132,7 @@ use define;
 pub(super) fn named(name: &str) -> impl Iterator<Item = &'static Function> + use<> {
     static BY_NAME: LazyLock<HashMap<&str, Vec<&Function>>> = LazyLock::new(|| {
         let libraries = [
+            authorizer::FUNCTIONS,
             conversions::FUNCTIONS,
             lists::FUNCTIONS,
             named_formats::FUNCTIONS,
@@ -180,6 +183,7 @@ pub(super) fn account_for(argument: &Val, meter: &mut Meter) -> Result<(), EvalE
         Val::Optional(Some(value)) => account_for(value, meter),
         Val::Url(url) => meter.allocate(url.len()),
         Val::Semver(version) => meter.allocate(version.len()),
+        Val::Inquiry(inquiry) => meter.allocate(inquiry.len() + size_of::<Inquiry>()),
         _ => meter.visit(1),
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn definition(definition: &Value, old: Option<&Value>) -> Vec<FieldEr
         Err(why) => return vec![FieldError::new(Problem::Invalid, SPEC, why)],
     };
     let established = old.and_then(conditions::established_names).is_some();
-    let mut errors = names::identity(&spec);
+    let mut errors = names::identity(&spec, old.is_none());
     match old {
         None => errors.extend(names::object_name(definition, &spec)),
         Some(old) => errors.extend(immutable(definition, old, established)),

@@ -28,7 +28,7 @@ pub(super) fn object_name(definition: &Value, spec: &Spec) -> Vec<FieldError> {
 }
 
 /// Checks `spec.group` and `spec.names`.
-pub(super) fn identity(spec: &Spec) -> Vec<FieldError> {
+pub(super) fn identity(spec: &Spec, is_new: bool) -> Vec<FieldError> {
     let path = SPEC.field("names");
     let mut errors = forms(&spec.names, &path);
     let Names { plural, singular, kind, list_kind, .. } = &spec.names;
@@ -38,8 +38,11 @@ pub(super) fn identity(spec: &Spec) -> Vec<FieldError> {
             errors.push(FieldError::required(path.field(field), ""));
         }
     }
-    // Its objects would share their keys with the built-in kind's, and its deletion would take those too.
-    if builtin::is_reserved(Qualified { group: &spec.group, name: plural }) && !spec.group.is_empty() {
+    // Its objects would share their keys with the built-in kind's. One from before the kind was built in may stay.
+    if is_new
+        && builtin::is_reserved(Qualified { group: &spec.group, name: plural })
+        && !spec.group.is_empty()
+    {
         errors.push(FieldError::invalid(
             path.field("plural"),
             plural.as_str(),

@@ -13,6 +13,10 @@ impl Hooks for Events {
         request.is_by_server()
     }
 
+    fn bypasses_policies(&self, request: &Request) -> bool {
+        request.is_by_server()
+    }
+
     /// An Event gets none of the garbage collector's finalizers, whatever the caller asks for.
     fn propagation(
         &self,

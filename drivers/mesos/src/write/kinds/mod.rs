@@ -3,24 +3,27 @@
 //! A strategy sees one object. A kind needs [`Hooks`] only if it is deleted in its own way, or if its writes
 //! involve other keys of the store. Give such a kind a file here, and a line in [`hooks`].
 
+mod admission;
+mod certificate;
 mod custom;
 mod definition;
 mod event;
 mod fixed;
-mod job;
 mod namespace;
+mod orphaning;
 mod pod;
+mod quota;
 mod secret;
 mod service;
-mod webhook_configuration;
 
+use bcs_model::admission::policy;
 use bcs_model::field::FieldError;
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, FieldValidation, Propagation};
 use bcs_model::request::Target;
 use bcs_model::status::Status;
 use bcs_model::subresource::{SCALE, Subresource};
-use bcs_store::{Class, Transaction};
+use bcs_store::Class;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
@@ -44,14 +47,18 @@ pub(super) fn hooks(kind: &Kind) -> &dyn Hooks {
             ("", "events") => &event::Events,
             ("", "namespaces") => &namespace::Namespaces,
             ("", "pods") => &pod::Pods,
+            ("", "replicationcontrollers") => &orphaning::REPLICATION_CONTROLLERS,
+            ("", "resourcequotas") => &quota::Quotas,
             ("", "secrets") => &secret::Secrets,
             ("", "services") => &service::Services,
             (
                 "admissionregistration.k8s.io",
                 "mutatingwebhookconfigurations" | "validatingwebhookconfigurations",
-            ) => &webhook_configuration::WebhookConfigurations,
+            ) => &admission::WebhookConfigurations,
+            (policy::GROUP, policy::POLICIES | policy::BINDINGS) => &admission::Policies,
+            ("certificates.k8s.io", "certificatesigningrequests") => &certificate::SigningRequests,
             ("apiextensions.k8s.io", "customresourcedefinitions") => &definition::Definitions,
-            ("batch", "jobs") => &job::Jobs,
+            ("batch", "jobs") => &orphaning::JOBS,
             _ => &Plain,
         },
     }
@@ -75,6 +82,11 @@ pub(super) trait Hooks: Sync {
 
     /// Whether this write is kept from admission webhooks.
     fn bypasses_webhooks(&self, _request: &Request) -> bool {
+        false
+    }
+
+    /// Whether this write is kept from admission policies.
+    fn bypasses_policies(&self, _request: &Request) -> bool {
         false
     }
 
@@ -112,7 +124,7 @@ pub(super) trait Hooks: Sync {
     /// It may be called twice, and must write nothing: [`Self::after_put`] records the values.
     fn allocate(
         &self,
-        _transaction: &mut Transaction,
+        _attempt: &mut Attempt,
         _object: &mut Value,
         _old: Option<&Value>,
     ) -> Result<(), Status> {

@@ -17,6 +17,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{Attempt, Existing, Hooks};
+use crate::options::Options;
 
 const CLASS: Class = Class { encrypted: false, keep: Keep::Nothing };
 
@@ -24,14 +25,11 @@ pub(super) struct Services;
 
 impl Hooks for Services {
     /// Confirms that what the Service newly names is free, and fills in what it lacks.
-    fn allocate(
-        &self,
-        transaction: &mut Transaction,
-        object: &mut Value,
-        old: Option<&Value>,
-    ) -> Result<(), Status> {
-        check_free(transaction, object, &old.map(Allocations::of).unwrap_or_default())?;
-        let mut allocator = Allocator { held: Allocations::of(object), transaction };
+    fn allocate(&self, attempt: &mut Attempt, object: &mut Value, old: Option<&Value>) -> Result<(), Status> {
+        let options = &*attempt.request.cluster.options;
+        let transaction = &mut *attempt.transaction;
+        check_free(transaction, options, object, &old.map(Allocations::of).unwrap_or_default())?;
+        let mut allocator = Allocator { held: Allocations::of(object), transaction, options };
         match object.get_mut("spec") {
             Some(spec) => allocator.fill(spec),
             None => Ok(()),
@@ -59,20 +57,23 @@ enum Pool {
 }
 
 impl Pool {
-    /// 10.96.0.0/16 without its ends and the API server's customary address, and Kubernetes' usual ports.
-    fn all(self) -> RangeInclusive<u32> {
+    /// The range of addresses without its ends and that of the Service `kubernetes`, and Kubernetes' usual ports.
+    fn all(self, options: &Options) -> RangeInclusive<u32> {
         match self {
             Self::Addresses => {
-                Ipv4Addr::new(10, 96, 0, 2).to_bits()..=Ipv4Addr::new(10, 96, 255, 254).to_bits()
+                options.api_address().to_bits() + 1..=options.service_range.broadcast().to_bits() - 1
             }
             Self::NodePorts => 30000..=32767,
         }
     }
 
     /// The numbers below this one are given out last, so that those who ask for one by number find it free.
-    fn first_dynamic(self) -> u32 {
+    fn first_dynamic(self, options: &Options) -> u32 {
         match self {
-            Self::Addresses => Ipv4Addr::new(10, 96, 1, 1).to_bits(),
+            Self::Addresses => {
+                let sixteenth = options.service_range.hostmask().to_bits() / 16 + 1;
+                options.api_address().to_bits() + sixteenth.min(256)
+            }
             Self::NodePorts => 30086,
         }
     }
@@ -187,10 +188,19 @@ fn claims(spec: &Value) -> Vec<Claim<'_>> {
 }
 
 /// Refuses a Service that names an address or a port which is out of range, or which another Service holds.
-fn check_free(transaction: &mut Transaction, object: &Value, old: &Allocations) -> Result<(), Status> {
+fn check_free(
+    transaction: &mut Transaction,
+    options: &Options,
+    object: &Value,
+    old: &Allocations,
+) -> Result<(), Status> {
+    let is_the_api = (object.namespace(), object.name()) == ("default", "kubernetes");
     for claim in claims(&object["spec"]) {
-        let Some(number) = claim.pool.number(claim.value).filter(|number| claim.pool.all().contains(number))
-        else {
+        let is_in_range = |number: &u32| {
+            claim.pool.all(options).contains(number)
+                || (is_the_api && *number == options.api_address().to_bits())
+        };
+        let Some(number) = claim.pool.number(claim.value).filter(is_in_range) else {
             return Err(claim.refusal(object, claim.pool.out_of_range()));
         };
         if !old.0.contains(&(claim.pool, number)) && transaction.get(&claim.pool.key(number)).is_some() {
@@ -205,6 +215,7 @@ struct Allocator<'a> {
     /// What the Service names or has been given so far, which the store may not show yet.
     held: Allocations,
     transaction: &'a mut Transaction,
+    options: &'a Options,
 }
 
 impl Allocator<'_> {
@@ -239,8 +250,8 @@ impl Allocator<'_> {
     /// Finds a free number. The search starts at random, so that concurrent writers seldom collide, and the
     /// commit depends only on the number that is chosen.
     fn pick(&mut self, pool: Pool) -> Result<u32, Status> {
-        let (first, last) = pool.all().into_inner();
-        let dynamic = pool.first_dynamic();
+        let (first, last) = pool.all(self.options).into_inner();
+        let dynamic = pool.first_dynamic(self.options);
         let start = fastrand::u32(dynamic..=last);
         let is_free = |number: &u32| {
             !self.held.0.contains(&(pool, *number))

@@ -4,8 +4,9 @@ mod validate;
 
 use serde_json::{Value, json};
 
+pub(super) use self::validate::pod_template as validate_template;
 use super::pod::template::of_containers;
-use super::pod::warnings;
+use super::pod::{gates, warnings};
 use super::selector;
 use crate::builtin::columns::{AGE, NAME, Printed, Row, column, or};
 use crate::builtin::defaults::{Defaults, fill, items_mut};
@@ -14,6 +15,11 @@ use crate::json::ValueExt;
 use crate::names;
 use crate::resource::Write;
 
+pub(super) const DESIRED: Printed = column("Desired", |row| row.int("spec.replicas").into()).typed("integer");
+pub(super) const CURRENT: Printed =
+    column("Current", |row| row.int("status.replicas").into()).typed("integer");
+pub(super) const READY: Printed =
+    column("Ready", |row| row.int("status.readyReplicas").into()).typed("integer");
 pub(super) const CONTAINERS: Printed =
     column("Containers", |row| of_containers(row.get("spec.template"), "name")).wide();
 pub(super) const IMAGES: Printed =
@@ -30,6 +36,7 @@ const fn workload(name: &'static str, plural: &'static str) -> Kind {
         status: StatusRule::Subresource,
         scalable: true,
         generation: &["spec"],
+        prepare: gates::drop_from_workload,
         warnings: warnings::of_workload,
         ..Kind::new("apps", name, plural)
     }
@@ -41,6 +48,7 @@ pub(super) const DEPLOYMENT: Kind = Kind {
     generation: &["spec", "metadata.annotations"],
     reset_by_status: &[&["spec"], &["metadata", "labels"]],
     prepare: |deployment, write| {
+        gates::drop_from_workload(deployment, write);
         if let Some(old) = write.old
             && write.part.is_status()
         {
@@ -70,16 +78,7 @@ pub(super) const REPLICA_SET: Kind = Kind {
     validate_status: |set, _| {
         validate::counts(set, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
     },
-    columns: &[
-        NAME,
-        column("Desired", |row| row.int("spec.replicas").into()).typed("integer"),
-        column("Current", |row| row.int("status.replicas").into()).typed("integer"),
-        column("Ready", |row| row.int("status.readyReplicas").into()).typed("integer"),
-        AGE,
-        CONTAINERS,
-        IMAGES,
-        SELECTOR,
-    ],
+    columns: &[NAME, DESIRED, CURRENT, READY, AGE, CONTAINERS, IMAGES, SELECTOR],
     ..workload("ReplicaSet", "replicasets")
 };
 
@@ -97,7 +96,10 @@ pub(super) const STATEFUL_SET: Kind = Kind {
 pub(super) const DAEMON_SET: Kind = Kind {
     short_names: &["ds"],
     scalable: false,
-    prepare: count_templates,
+    prepare: |set, write| {
+        gates::drop_from_workload(set, write);
+        count_templates(set, write);
+    },
     validate: validate::daemon_set,
     validate_status: |set, _| set.get("status").no_negative_fields(),
     columns: &[

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::builtin::check::Checked;
 use crate::builtin::kinds::pod::template;
 use crate::builtin::kinds::selector;
+use crate::builtin::kinds::volume::claim;
 use crate::json::ValueExt;
 use crate::names;
 use crate::resource::Write;
@@ -68,6 +69,8 @@ pub(super) fn stateful_set(set: &Checked, write: &Write) {
     for (_, policy) in spec.get("persistentVolumeClaimRetentionPolicy").fields() {
         policy.one_of(&["Retain", "Delete"]);
     }
+    spec.get("ordinals.start").at_least(0);
+    spec.get("volumeClaimTemplates").items().for_each(|template| claim::validate_spec(&template.get("spec")));
     if write.old.is_some_and(|old| FIXED.iter().any(|field| old["spec"][field] != spec.value[field])) {
         spec.forbidden(
             "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', \
@@ -116,10 +119,15 @@ fn common(spec: &Checked, selector_owner: &str, template_owner: &str) {
         Some(false) => labels.invalid("`selector` does not match template `labels`"),
         Some(true) => {}
     }
+    pod_template(spec, template_owner);
+}
+
+/// Checks the template of Pods that must keep running. `owner` is what Kubernetes' message calls their kind.
+pub(in crate::builtin::kinds) fn pod_template(spec: &Checked, owner: &str) {
     template::validate(&spec.get("template"), spec.value.items_at(&["volumeClaimTemplates"]));
     spec.get("template.spec.restartPolicy").one_of(&["Always"]);
     if let Some(deadline) = spec.get("template.spec.activeDeadlineSeconds").if_set() {
-        deadline.forbidden(format!("activeDeadlineSeconds in {template_owner} is not Supported"));
+        deadline.forbidden(format!("activeDeadlineSeconds in {owner} is not Supported"));
     }
 }
 

@@ -1,28 +1,136 @@
-//! Checks of one container.
+//! Checks of a pod's containers.
 
 use std::collections::HashSet;
 
-use crate::builtin::check::{Checked, PROTOCOLS, data_key};
-use crate::builtin::quantity;
+use super::mounts::{self, Volumes};
+use super::{environment, probes, security};
+use crate::builtin::check::{Checked, PROTOCOLS};
+use crate::builtin::kinds::resources;
 use crate::field::{FieldError, Problem};
 use crate::names;
 
-pub(super) fn validate(container: &Checked, volumes: &HashSet<String>) {
-    container.get("name").require_name(names::dns_label);
-    container.get("image").require();
-    container.get("imagePullPolicy").one_of(&["Always", "IfNotPresent", "Never"]);
-    container.get("terminationMessagePolicy").one_of(&["File", "FallbackToLogsOnError"]);
-    container.get("securityContext.runAsUser").between(0, i32::MAX.into());
-    container.get("securityContext.runAsGroup").between(0, i32::MAX.into());
-    validate_ports(&container.get("ports"));
-    container.get("env").items().for_each(|variable| validate_variable(&variable));
-    validate_mounts(&container.get("volumeMounts"), volumes);
-    validate_resources(&container.get("resources"));
-    for name in ["livenessProbe", "readinessProbe", "startupProbe"] {
-        let Some(probe) = container.get(name).if_set() else { continue };
-        validate_probe(&probe);
-        if name != "readinessProbe" && probe.get("successThreshold").int() != Some(1) {
-            probe.get("successThreshold").invalid("must be 1");
+const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
+
+/// Checks the three lists of containers in a pod's spec.
+pub(super) fn validate_all(spec: &Checked, volumes: &Volumes) {
+    let pod = Context::new(spec, volumes);
+    let mut names = HashSet::new();
+
+    let containers = spec.get("containers");
+    containers.require();
+    let mut host_ports = HashSet::new();
+    for container in containers.items() {
+        pod.validate(&container, &mut names);
+        pod.validate_handlers(&container);
+        validate_host_ports(&container, &mut host_ports);
+        container.get("restartPolicy").forbid("may not be set for non-init containers");
+    }
+
+    for container in spec.get("initContainers").items() {
+        pod.validate(&container, &mut names);
+        // Init containers run one after another, so they may share a port of the host.
+        validate_host_ports(&container, &mut HashSet::new());
+        let restart = container.get("restartPolicy");
+        restart.one_of(&["Always"]);
+        if restart.text() == "Always" {
+            pod.validate_handlers(&container);
+            continue;
+        }
+        for field in PROBES.into_iter().chain(["lifecycle"]) {
+            container.get(field).forbid("may not be set for init containers without restartPolicy=Always");
+        }
+    }
+
+    let targets = names.clone();
+    for container in spec.get("ephemeralContainers").items() {
+        pod.validate(&container, &mut names);
+        validate_ephemeral(&container, &targets);
+    }
+}
+
+/// What the checks of a container need to know of its pod.
+struct Context<'a> {
+    spec: &'a Checked<'a>,
+    volumes: &'a Volumes,
+    claims: HashSet<&'a str>,
+}
+
+impl<'a> Context<'a> {
+    fn new(spec: &'a Checked<'a>, volumes: &'a Volumes) -> Self {
+        let claims = spec.value["resourceClaims"].as_array().into_iter().flatten();
+        Self { spec, volumes, claims: claims.filter_map(|claim| claim["name"].as_str()).collect() }
+    }
+
+    /// The checks that all three sorts of container get.
+    fn validate(&self, container: &Checked, names: &mut HashSet<String>) {
+        container.get("name").require_name(names::dns_label);
+        container.get("image").require();
+        container.get("terminationMessagePolicy").one_of(&["File", "FallbackToLogsOnError"]);
+        validate_ports(&container.get("ports"));
+        environment::validate(container);
+        mounts::validate(container, self.volumes);
+        container.get("imagePullPolicy").one_of(&["Always", "IfNotPresent", "Never"]);
+        resources::validate_requirements(&container.get("resources"), resources::validate_container_name);
+        self.validate_claims(&container.get("resources.claims"));
+        self.validate_resize_policies(&container.get("resizePolicy"));
+        security::validate_of_container(&container.get("securityContext"), self.spec);
+        container.get("name").unique(names);
+    }
+
+    fn validate_handlers(&self, container: &Checked) {
+        let grace_period = self.spec.get("terminationGracePeriodSeconds").int().unwrap_or_default();
+        for (_, handler) in container.get("lifecycle").fields() {
+            probes::validate_handler(&handler, grace_period);
+        }
+        for name in PROBES {
+            if let Some(probe) = container.get(name).if_set() {
+                probes::validate_probe(&probe, name == "readinessProbe");
+            }
+        }
+    }
+
+    /// Each entry names one of the pod's `resourceClaims`, or one request in it.
+    fn validate_claims(&self, claims: &Checked) {
+        let mut whole = HashSet::new();
+        let mut requests = HashSet::new();
+        let mut partly = HashSet::new();
+        for claim in claims.items() {
+            let name = claim.get("name").value;
+            let request = claim.get("request").value;
+            if claim.get("name").is_empty() {
+                claim.required("");
+                continue;
+            }
+            claim.get("request").follows(names::dns_label);
+            let is_new = if request.is_null() {
+                !partly.contains(name) && whole.insert(name.clone())
+            } else {
+                partly.insert(name.clone());
+                !whole.contains(name) && requests.insert((name.clone(), request.clone()))
+            };
+            if !is_new {
+                claim.holding(name).duplicate();
+            }
+            if !self.claims.contains(name.as_str().unwrap_or_default()) {
+                let why = "must be one of the names in pod.spec.resourceClaims";
+                claim.report(FieldError::new(Problem::NotFound, claim.path, why).showing(name.clone()));
+            }
+        }
+    }
+
+    fn validate_resize_policies(&self, policies: &Checked) {
+        let mut seen = HashSet::new();
+        for policy in policies.items() {
+            let resource = policy.get("resourceName");
+            let restart = policy.get("restartPolicy");
+            policy.holding(resource.value).unique(&mut seen);
+            policies.holding(resource.value).require_one_of(&["cpu", "memory"]);
+            policies.holding(restart.value).require_one_of(&["NotRequired", "RestartContainer"]);
+            if self.spec.get("restartPolicy").text() == "Never" && restart.text() != "NotRequired" {
+                policies
+                    .holding(restart.value)
+                    .invalid("must be 'NotRequired' when `restartPolicy` is 'Never'");
+            }
         }
     }
 }
@@ -40,93 +148,32 @@ fn validate_ports(ports: &Checked) {
     }
 }
 
-fn validate_variable(variable: &Checked) {
-    if let Some(name) = variable.get("name").require()
-        && !name.text().bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'=')
+fn validate_host_ports(container: &Checked, taken: &mut HashSet<String>) {
+    for port in container.get("ports").items() {
+        let host_port = port.get("hostPort");
+        if let Some(number) = host_port.int() {
+            let address = format!("{}/{}/{number}", port.get("protocol").text(), port.get("hostIP").text());
+            host_port.holding(&address.into()).unique(taken);
+        }
+    }
+}
+
+/// A container that is added for debugging gets no resources and takes no part in its pod's life cycle.
+fn validate_ephemeral(container: &Checked, targets: &HashSet<String>) {
+    const WHY: &str = "cannot be set for an Ephemeral Container";
+    for field in PROBES.into_iter().chain(["ports", "resizePolicy", "restartPolicy", "lifecycle"]) {
+        container.get(field).forbid(WHY);
+    }
+    if !container.get("resources").is_empty() {
+        container.get("resources").forbidden(WHY);
+    }
+    for mount in container.get("volumeMounts").items() {
+        mount.get("subPath").forbid(WHY);
+        mount.get("subPathExpr").forbid(WHY);
+    }
+    if let Some(target) = container.get("targetContainerName").if_set()
+        && !targets.contains(target.text())
     {
-        name.invalid("a valid environment variable name must consist only of printable ASCII characters other than '='");
-    }
-    let Some(source) = variable.get("valueFrom").if_set() else { return };
-    for field in ["configMapKeyRef", "secretKeyRef"] {
-        let Some(reference) = source.get(field).if_set() else { continue };
-        reference.get("name").or_empty().follows(names::dns_subdomain);
-        reference.get("key").require_name(data_key);
-    }
-    if let Some(reference) = source.get("fieldRef").if_set() {
-        reference.get("fieldPath").require();
-    }
-    let sources = source.entries().count();
-    if sources == 0 {
-        source.invalid_unshown(
-            "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`",
-        );
-    } else if variable.get("value").is_set() {
-        source.invalid_unshown("may not be specified when `value` is not empty");
-    } else if sources > 1 {
-        source.invalid_unshown("may not have more than one field specified at a time");
-    }
-}
-
-fn validate_mounts(mounts: &Checked, volumes: &HashSet<String>) {
-    let mut paths = HashSet::new();
-    for mount in mounts.items() {
-        let name = mount.get("name");
-        let path = mount.get("mountPath");
-        name.require();
-        if !volumes.contains(name.text()) {
-            name.report(FieldError::new(Problem::NotFound, name.path, "").showing(name.text()));
-        }
-        path.require();
-        if !paths.insert(path.text().to_owned()) {
-            path.invalid("must be unique");
-        }
-    }
-}
-
-fn validate_resources(resources: &Checked) {
-    let limits = resources.get("limits");
-    let requests = resources.get("requests");
-    for (name, amount) in limits.entries().chain(requests.entries()) {
-        if !name.contains('/') && !name.starts_with("hugepages-") {
-            let name_here = name.into();
-            let blamed = amount.holding(&name_here);
-            if !["cpu", "memory", "ephemeral-storage", "storage"].contains(&name) {
-                blamed.invalid("must be a standard resource type or fully qualified");
-            }
-            if !["cpu", "memory", "ephemeral-storage"].contains(&name) {
-                blamed.invalid("must be a standard resource for containers");
-            }
-        }
-        if quantity::approximate(amount.text()) < 0.0 {
-            amount.invalid("must be greater than or equal to 0");
-        }
-    }
-    for (name, request) in requests.entries() {
-        if let Some(limit) = limits.value[name].as_str()
-            && quantity::approximate(request.text()) > quantity::approximate(limit)
-        {
-            requests
-                .holding(request.value)
-                .invalid(format!("must be less than or equal to {name} limit of {limit}"));
-        }
-    }
-}
-
-fn validate_probe(probe: &Checked) {
-    let mut handlers =
-        ["exec", "httpGet", "tcpSocket", "grpc"].into_iter().filter_map(|name| probe.get(name).if_set());
-    match handlers.next() {
-        None => probe.required("must specify a handler type"),
-        Some(handler) if probe.get("exec").is_set() => drop(handler.get("command").require()),
-        Some(handler) => {
-            handler.get("port").port();
-            handler.get("scheme").one_of(&["HTTP", "HTTPS"]);
-        }
-    }
-    handlers.for_each(|extra| extra.forbidden("may not specify more than 1 handler type"));
-    for field in
-        ["initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"]
-    {
-        probe.get(field).at_least(0);
+        target.not_found();
     }
 }

@@ -101,6 +101,7 @@ fn pod(pod: &mut Value) {
             }
         }
     }
+    super::sizing::default_requests(spec);
 }
 
 /// `podIP` is the first of `podIPs`, and wins when they disagree.

@@ -2,9 +2,20 @@
 
 mod container;
 mod defaults;
+mod environment;
+pub(super) mod gates;
+mod mounts;
+mod network;
 mod placement;
+mod probes;
+pub(super) mod scheduling;
+mod security;
+pub(crate) mod sizing;
+mod status;
+pub(crate) mod subresources;
 mod summary;
 pub(super) mod template;
+mod volumes;
 pub(super) mod warnings;
 
 use std::collections::HashSet;
@@ -12,12 +23,13 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 pub(super) use self::defaults::DEFAULTS;
+use self::subresources::{EPHEMERAL_CONTAINERS, RESIZE};
+pub(super) use self::volumes::validate_token_lifetime;
 use crate::builtin::Verbs;
 use crate::builtin::check::{Checked, dotted};
 use crate::builtin::columns::{AGE, NAME, column, or};
 use crate::builtin::defaults::{fill, items_mut, push};
 use crate::builtin::kind::{Kind, StatusRule};
-use crate::builtin::quantity;
 use crate::json::{self, ValueExt};
 use crate::resource::Write;
 
@@ -46,7 +58,8 @@ pub(super) const POD: Kind = Kind {
     preset,
     prepare,
     validate,
-    validate_status,
+    validate_status: status::validate,
+    subresources: subresources::ALL,
     warnings: warnings::of_pod,
     columns: &[
         NAME,
@@ -62,25 +75,22 @@ pub(super) const POD: Kind = Kind {
     ..Kind::new("", "Pod", "pods")
 };
 
-/// Adds what Kubernetes' DefaultTolerationSeconds and Priority admission plugins add.
+/// Adds what Kubernetes' DefaultTolerationSeconds admission plugin adds, and keeps what its Priority plugin has added.
 fn preset(pod: &mut Value, write: &Write) {
     placement::tolerate_node_trouble(pod);
     if let Some(old) = write.old {
         keep_if_missing(pod, old, &["spec", "priority"]);
         keep_if_missing(pod, old, &["spec", "preemptionPolicy"]);
-        return;
     }
-    let priority = match pod.str_at(&["spec", "priorityClassName"]) {
-        "system-node-critical" => 2_000_001_000,
-        "system-cluster-critical" => 2_000_000_000,
-        _ => 0,
-    };
-    fill(pod, &["spec", "priority"], priority);
-    fill(pod, &["spec", "preemptionPolicy"], "PreemptLowerPriority");
 }
 
 fn prepare(pod: &mut Value, write: &Write) {
+    gates::drop_from_spec_at("spec", pod, write);
     match write.old {
+        Some(old) if write.part.is(&RESIZE) => subresources::keep_only_resources(pod, old),
+        Some(old) if write.part.is(&EPHEMERAL_CONTAINERS) => {
+            subresources::keep_only_ephemeral_containers(pod, old)
+        }
         Some(old) if write.part.is_status() => {
             pod.put_at(&["metadata", "ownerReferences"], old.at(&["metadata", "ownerReferences"]));
             keep_if_missing(pod, old, &["status", "qosClass"]);
@@ -100,7 +110,7 @@ fn keep_if_missing(pod: &mut Value, old: &Value, path: &[&str]) {
 }
 
 fn initial_status(spec: &Value, write: &Write) -> Value {
-    let mut status = json!({"phase": "Pending", "qosClass": quality_of_service(spec)});
+    let mut status = json!({"phase": "Pending", "qosClass": sizing::quality_of_service(spec)});
     if spec.get("schedulingGates").is_some() {
         let gated = json!({
             "type": "PodScheduled",
@@ -115,45 +125,30 @@ fn initial_status(spec: &Value, write: &Write) -> Value {
     status
 }
 
-fn quality_of_service(spec: &Value) -> &'static str {
-    // Resources that are stated for the whole Pod take the place of its containers'.
-    let containers = spec.items_at(&["containers"]).iter().chain(spec.items_at(&["initContainers"]));
-    let holders: Vec<_> = if spec.get("resources").is_some() { vec![spec] } else { containers.collect() };
-
-    // Each holder gives a pair of request and limit for processor time, and another for memory.
-    let mut amounts = Vec::new();
-    for holder in holders {
-        for name in ["cpu", "memory"] {
-            let request = quantity::approximate(holder.str_at(&["resources", "requests", name]));
-            let limit = quantity::approximate(holder.str_at(&["resources", "limits", name]));
-            amounts.push((request, limit));
-        }
-    }
-    if amounts.iter().all(|&(request, limit)| request <= 0.0 && limit <= 0.0) {
-        "BestEffort"
-    } else if amounts.iter().all(|&(request, limit)| limit > 0.0 && request == limit) {
-        "Guaranteed"
-    } else {
-        "Burstable"
-    }
-}
-
 fn validate(pod: &Checked, write: &Write) {
     let spec = pod.get("spec");
+    template::validate_annotations(&pod.get("metadata.annotations"));
     template::validate_spec(&spec, &[]);
-    let containers = spec.get("containers");
-    for container in containers.items() {
-        let image = container.get("image");
-        if image.text().trim() != image.text() {
-            image.invalid("must not have leading or trailing whitespace");
+    for list in ["containers", "initContainers", "ephemeralContainers"] {
+        for container in spec.get(list).items() {
+            let image = container.get("image");
+            if image.text().trim() != image.text() {
+                image.invalid("must not have leading or trailing whitespace");
+            }
         }
     }
     match write.old {
-        Some(old) => validate_update(&spec, &old["spec"]),
-        None if spec.get("ephemeralContainers").is_set() => {
-            spec.get("ephemeralContainers").forbidden("cannot be set on create");
+        Some(old) if write.part.is(&RESIZE) => subresources::validate_resize(&spec, old),
+        Some(old) if write.part.is(&EPHEMERAL_CONTAINERS) => {
+            subresources::validate_ephemeral_containers(&spec, &old["spec"]);
         }
-        None => {}
+        Some(old) => validate_update(&spec, &old["spec"]),
+        None => {
+            spec.get("ephemeralContainers").forbid("cannot be set on create");
+            if spec.get("schedulingGates").is_set() {
+                spec.get("nodeName").forbid("cannot be set until all schedulingGates have been cleared");
+            }
+        }
     }
 }
 
@@ -211,14 +206,4 @@ fn immutable_part(spec: &Value, is_gated: bool) -> Value {
         }
     }
     spec
-}
-
-fn validate_status(pod: &Checked, write: &Write) {
-    let status = pod.get("status");
-    if let Some(old) = write.old {
-        status.immutable(&old["status"], &["qosClass"]);
-    }
-    for address in status.get("podIPs").items() {
-        address.holding(&address.value["ip"]).ip_address();
-    }
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::container;
+use super::mounts::Backing;
+use super::{container, network, scheduling, security, sizing, volumes};
 use crate::builtin::check::Checked;
 use crate::builtin::columns::join;
 use crate::json::ValueExt;
@@ -14,14 +15,11 @@ use crate::names;
 pub(in crate::builtin::kinds) fn validate(template: &Checked, claims: &[Value]) {
     template.get_as("metadata.labels", "labels").labels();
     let annotations = template.get_as("metadata.annotations", "annotations");
-    for (key, _) in annotations.entries() {
-        annotations.holding(&key.into()).follows(|key| names::qualified_name(&key.to_lowercase()));
-    }
+    annotations.annotations();
+    validate_annotations(&annotations);
     let spec = template.get("spec");
     validate_spec(&spec, claims);
-    if let Some(ephemeral) = spec.get("ephemeralContainers").if_set() {
-        ephemeral.forbidden("ephemeral containers not allowed in pod template");
-    }
+    spec.get("ephemeralContainers").forbid("ephemeral containers not allowed in pod template");
 }
 
 /// One field of each container in a template, as a cell.
@@ -30,85 +28,55 @@ pub(in crate::builtin::kinds) fn of_containers(template: &Value, field: &str) ->
         .into()
 }
 
-pub(super) fn validate_spec(spec: &Checked, claims: &[Value]) {
-    let mut volumes = validate_volumes(&spec.get("volumes"));
-    volumes.extend(claims.iter().map(|claim| claim.name().to_owned()));
-    spec.get("containers").require();
-    let mut container_names = HashSet::new();
-    for list in ["containers", "initContainers"] {
-        for container in spec.get(list).items() {
-            container::validate(&container, &volumes);
-            container.get("name").unique(&mut container_names);
+/// Checks the annotations that Kubernetes itself reads on a pod.
+pub(super) fn validate_annotations(annotations: &Checked) {
+    for (key, value) in annotations.entries() {
+        let text = value.text();
+        if key == "controller.kubernetes.io/pod-deletion-cost"
+            && !text.parse::<i32>().is_ok_and(|cost| cost.to_string() == text)
+        {
+            value.invalid("must be a 32bit integer");
         }
     }
+}
+
+pub(super) fn validate_spec(spec: &Checked, claims: &[Value]) {
+    let mut volumes = volumes::validate(&spec.get("volumes"));
+    volumes.extend(claims.iter().map(|claim| (claim.name().to_owned(), Backing::Claim)));
+    validate_resource_claims(&spec.get("resourceClaims"));
+    container::validate_all(spec, &volumes);
+    sizing::validate(spec);
     spec.get("restartPolicy").one_of(&["Always", "OnFailure", "Never"]);
-    spec.get("dnsPolicy").one_of(&["ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"]);
-    if spec.get("dnsPolicy").text() == "None" && !spec.get("dnsConfig").is_set() {
-        spec.get("dnsConfig").required("must provide `dnsConfig` when `dnsPolicy` is None");
+    network::validate(spec);
+    security::validate_of_pod(spec);
+    scheduling::validate(spec);
+    for gate in spec.get("readinessGates").items() {
+        gate.get("conditionType").follows(names::qualified_name);
     }
-    spec.get("nodeSelector").labels();
-    for field in ["serviceAccountName", "nodeName", "priorityClassName"] {
+    for field in ["serviceAccountName", "nodeName", "priorityClassName", "runtimeClassName"] {
         spec.get(field).follows(names::dns_subdomain);
     }
-    spec.get("hostname").follows(names::dns_label);
-    spec.get("subdomain").follows(names::dns_label);
     spec.get("activeDeadlineSeconds").between(1, i32::MAX.into());
-    for field in ["securityContext.runAsUser", "securityContext.runAsGroup", "securityContext.fsGroup"] {
-        spec.get(field).between(0, i32::MAX.into());
+    if let Some(policy) = spec.get("preemptionPolicy").if_set() {
+        policy.require_one_of(&["PreemptLowerPriority", "Never"]);
     }
-    spec.get("tolerations").items().for_each(|toleration| validate_toleration(&toleration));
 }
 
-/// Returns the names of the volumes that are in order, which are the ones that may be mounted.
-fn validate_volumes(volumes: &Checked) -> HashSet<String> {
-    const REQUIRED: [&str; 6] = [
-        "configMap.name",
-        "hostPath.path",
-        "nfs.path",
-        "nfs.server",
-        "persistentVolumeClaim.claimName",
-        "secret.secretName",
-    ];
+fn validate_resource_claims(claims: &Checked) {
     let mut names = HashSet::new();
-    for volume in volumes.items() {
-        let errors_before = volume.errors_so_far();
-        let name = volume.get("name");
-        name.require_name(names::dns_label);
-        for (source, _) in volume.entries().filter(|(field, _)| *field != "name").skip(1) {
-            volume.get(source).forbidden("may not specify more than 1 volume type");
-        }
-        for (source, field) in REQUIRED.iter().filter_map(|path| path.split_once('.')) {
-            if let Some(source) = volume.get(source).if_set() {
-                source.get(field).require();
+    for claim in claims.items() {
+        claim.get("name").require_name(names::dns_label);
+        claim.get("name").unique(&mut names);
+        let sources = [claim.get("resourceClaimName"), claim.get("resourceClaimTemplateName")];
+        sources.iter().for_each(|source| source.follows(names::dns_subdomain));
+        match sources.map(|source| source.is_set()) {
+            [true, true] => claim.invalid(
+                "at most one of `resourceClaimName` or `resourceClaimTemplateName` may be specified",
+            ),
+            [false, false] => {
+                claim.invalid("must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
             }
+            _ => {}
         }
-        for source in ["configMap", "secret", "downwardAPI", "projected"] {
-            volume.get(source).get("defaultMode").between(0, 0o777);
-        }
-        if volume.errors_so_far() == errors_before {
-            name.unique(&mut names);
-        }
-    }
-    names
-}
-
-fn validate_toleration(toleration: &Checked) {
-    let key = toleration.get("key");
-    let operator = toleration.get("operator");
-    let effect = toleration.get("effect");
-    key.follows(names::qualified_name);
-    operator.one_of(&["Equal", "Exists"]);
-    effect.one_of(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
-    let value = toleration.get("value");
-    if operator.text() == "Exists" && value.is_set() {
-        operator.holding(value.value).invalid("value must be empty when `operator` is 'Exists'");
-    }
-    if operator.text() != "Exists" && !key.is_set() {
-        let why =
-            r#"operator must be Exists when `key` is empty, which means "match all values and all keys""#;
-        operator.or_empty().invalid(why);
-    }
-    if toleration.get("tolerationSeconds").is_set() && effect.text() != "NoExecute" {
-        effect.or_empty().invalid("effect must be 'NoExecute' when `tolerationSeconds` is set");
     }
 }

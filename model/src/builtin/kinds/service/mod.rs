@@ -1,6 +1,7 @@
 //! Service. Everything that needs no other Service is done here; a driver then allocates the addresses
 //! and ports that are still missing.
 
+pub(super) mod addresses;
 mod carry;
 mod validate;
 
@@ -15,12 +16,14 @@ use crate::builtin::defaults::{Defaults, fill, items_mut};
 use crate::builtin::kind::{Kind, StatusRule};
 use crate::json::ValueExt;
 use crate::names;
+use crate::subresource::Subresource;
 
 pub(super) const SERVICE: Kind = Kind {
     short_names: &["svc"],
     categories: &["all"],
     name_rule: names::dns_1035_label,
     status: StatusRule::Subresource,
+    subresources: &[Subresource::proxy("ServiceProxyOptions")],
     verbs: Verbs { create_on_update: true, delete_returns_object: true, ..Verbs::USUAL },
     selectable_fields: &["spec.clusterIP", "spec.type"],
     prepare: carry::prepare,

@@ -1,14 +1,19 @@
 //! Pods, which get time to stop when they are deleted. Whoever runs a Pod removes it once it has stopped, by
 //! deleting it again with a grace period of zero.
 
+mod binding;
+mod eviction;
+
+use bcs_model::builtin::{BINDING, EVICTION};
 use bcs_model::json::{self, ValueExt};
 use bcs_model::options::DeleteOptions;
 use bcs_model::status::Status;
+use bcs_model::subresource::Subresource;
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Existing, GRACE_PERIOD, Hooks, mark_without_grace_period};
+use super::{Existing, GRACE_PERIOD, Handler, Hooks, mark_without_grace_period};
 use crate::stored;
 
 /// A Pod's `deletionTimestamp` is the end of its grace period.
@@ -20,6 +25,14 @@ const LONGEST_SECONDS: i64 = 100 * 365 * 86400;
 pub(super) struct Pods;
 
 impl Hooks for Pods {
+    fn subresource_handler(&self, subresource: &Subresource) -> Option<Handler> {
+        match subresource.name {
+            name if name == BINDING.name => Some(binding::bind),
+            name if name == EVICTION.name => Some(eviction::evict),
+            _ => None,
+        }
+    }
+
     /// Gives a Pod its grace period. One that is not running on a node needs none.
     fn begin_deletion(&self, pod: &mut Value, options: &DeleteOptions, _now: Timestamp) {
         mark_without_grace_period(pod);

@@ -1,11 +1,15 @@
 //! Job and CronJob.
 
+mod policies;
+mod schedule;
+mod status;
+
 use serde_json::Value;
 
 use super::apps::{CONTAINERS, IMAGES, SELECTOR};
 use super::pod::template::{self, of_containers};
-use super::pod::warnings;
-use super::{schedule, selector};
+use super::pod::{gates, warnings};
+use super::selector;
 use crate::builtin::check::Checked;
 use crate::builtin::columns::{AGE, NAME, Row, column, is_true, or};
 use crate::builtin::defaults::{Defaults, fill, fill_text};
@@ -29,7 +33,7 @@ pub(super) const JOB: Kind = Kind {
     selectable_sources: &["status.succeeded"],
     prepare: prepare_job,
     validate: validate_job,
-    validate_status: |job, _| job.get("status").no_negative_fields(),
+    validate_status: status::validate,
     columns: &[
         NAME,
         column("Status", job_status),
@@ -51,6 +55,7 @@ pub(super) const CRON_JOB: Kind = Kind {
     categories: &["all"],
     status: StatusRule::Subresource,
     generation: &["spec"],
+    prepare: |job, write| gates::drop_from_spec_at("spec.jobTemplate.spec.template.spec", job, write),
     validate: validate_cron_job,
     warnings: |job, write| warnings::of_spec_at("spec.jobTemplate.spec.template.spec", job, write),
     columns: &[
@@ -103,6 +108,7 @@ fn default_job_spec(spec: &mut Value) {
 }
 
 fn prepare_job(job: &mut Value, write: &Write) {
+    gates::drop_from_workload(job, write);
     if write.old.is_none() && job["spec"]["manualSelector"] != true {
         let name = job.name().to_owned();
         let uid = job.uid().to_owned();
@@ -189,6 +195,7 @@ fn validate_job_spec(spec: &Checked) {
     if mode.text() == "Indexed" && !spec.get("completions").is_set() {
         spec.get("completions").required("when completion mode is Indexed");
     }
+    policies::validate(spec);
     template::validate(&spec.get("template"), &[]);
     let restart = spec.get("template.spec.restartPolicy");
     match restart.text() {
@@ -206,6 +213,11 @@ fn validate_cron_job(cron_job: &Checked, write: &Write) {
         && let Err(problem) = schedule::check(schedule.text())
     {
         schedule.invalid(problem);
+    }
+    if let Some(zone) = spec.get("timeZone").if_set()
+        && let Err(problem) = schedule::check_time_zone(zone.text())
+    {
+        zone.invalid(problem);
     }
     spec.no_negative_fields();
     spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);

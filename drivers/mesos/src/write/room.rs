@@ -1,4 +1,4 @@
-//! The room that a write needs: in its cluster's quota, and in this replica's memory.
+//! The room that a write needs: in its cluster's `spec.quota`, and in this replica's memory.
 //!
 //! Only users' writes need room. A write that brings an object's removal nearer needs none, so a cluster that is
 //! over its quota can always be emptied.
