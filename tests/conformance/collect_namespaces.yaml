@@ -73,3 +73,12 @@ cases:
   a missing namespace: [delete: $namespaces/$id]
   the system's namespaces stay: [delete: $namespaces/default, delete: $namespaces/kube-system, delete: $namespaces/kube-public]
   namespaces are not deleted as a collection: [delete: "$namespaces?labelSelector=case=$id"]
+  a namespace's pods go before its other objects:
+    - {post: $pods, body: {metadata: {finalizers: [example.com/hold]}, spec: {containers: [{name: app, image: "app:1"}]}}, quiet: true}
+    - {post: $networkpolicies, quiet: true}
+    - {delete: /api/v1/namespaces/$ns, quiet: true}
+    - {get: $pods/a, until: {metadata: {deletionGracePeriodSeconds: 0}}, quiet: true}
+    - {pause: 2}
+    - {get: $networkpolicies/a, quiet: true}
+    - {merge: $pods/a, body: {metadata: {finalizers: null}}, quiet: true}
+    - {get: $networkpolicies/a, until: 404}

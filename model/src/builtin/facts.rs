@@ -151,9 +151,15 @@ impl Field {
         match (&self.ty, value) {
             _ if self.pointer || self.omit_zero => value.is_null(),
             // To Go these are structs, which are never empty.
-            (Type::Message(_) | Type::Quantity | Type::IntOrString | Type::Time | Type::MicroTime, _) => {
-                false
-            }
+            (
+                Type::Message(_)
+                | Type::Quantity
+                | Type::IntOrString
+                | Type::Time
+                | Type::MicroTime
+                | Type::Json,
+                _,
+            ) => false,
             (_, value) => is_zero(value),
         }
     }

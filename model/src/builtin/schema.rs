@@ -44,7 +44,7 @@ fn of_type(ty: &Type) -> Arc<Schema> {
         Type::Bytes => scalar(schema::Type::String, Some("byte")),
         Type::Time | Type::MicroTime => scalar(schema::Type::String, Some("date-time")),
         Type::Quantity | Type::IntOrString => Schema { int_or_string: true, ..Schema::default() },
-        Type::Json => Schema { preserve_unknown_fields: true, ..Schema::default() },
+        Type::Json => Schema { preserve_unknown_fields: true, atomic_map: true, ..Schema::default() },
         Type::List(item) => Schema { items: Some(of_type(item)), ..scalar(schema::Type::Array, None) },
         Type::Map(item) => Schema {
             additional_properties: Additional::Schema(of_type(item)),

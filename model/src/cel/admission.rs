@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::error::{CompileError, EvalError};
 use super::eval::Evaluator;
 use super::library::{AUTHORIZER, Inquiry, RESOURCE_CHECK};
+use super::parser;
 use super::program::Program;
 use super::shape::{ANY, ShapeBuilder};
 use super::syntax::RESERVED;
@@ -296,9 +297,17 @@ pub fn is_identifier(name: &str) -> bool {
         && !RESERVED.contains(&name)
 }
 
-/// Checks the syntax of an expression that selects devices. The scheduler runs it, with functions of its own.
+/// Checks an expression that selects devices. The scheduler runs it.
 pub fn check_device_selector(source: &str) -> Result<(), String> {
-    super::parser::parse(source)
-        .map(drop)
-        .map_err(|error| format!("compilation failed: {}", error.render(source)))
+    // Only the scheduler's language has the macro `cel.bind`, so an expression that uses it is checked for syntax alone.
+    if source.contains("cel.bind") {
+        return parser::parse(source)
+            .map(drop)
+            .map_err(|error| format!("compilation failed: {}", error.render(source)));
+    }
+    match Program::compile(source, &[("device", Type::Dyn)], &[Type::Bool, Type::Dyn], &ANY) {
+        Ok(_) => Ok(()),
+        Err(CompileError::Result(ty)) => Err(format!("must evaluate to bool or the unknown type, not {ty}")),
+        Err(other) => Err(other.of_rule()),
+    }
 }

@@ -3,6 +3,7 @@
 //! `SEEDS=0..10` chooses the rounds, and `GENERATORS=rules,corpus` what they play. A generator that finds a
 //! disagreement saves its case files, from which the case at fault can be cut down and recorded.
 
+mod built_in_kinds;
 mod corpus;
 mod custom_writes;
 mod definitions;
@@ -37,7 +38,13 @@ struct Generator {
     files: fn(&mut Rng) -> Vec<Value>,
 }
 
-static GENERATORS: [Generator; 6] = [
+static GENERATORS: [Generator; 7] = [
+    Generator {
+        name: "built_in_kinds",
+        codes: &[200, 201, 422],
+        hides_messages: |_| true,
+        files: |random| vec![built_in_kinds::file(random)],
+    },
     Generator {
         name: "definitions",
         codes: &[201, 422],

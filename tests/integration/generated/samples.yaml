@@ -1,5 +1,9 @@
 # One or more valid objects of every built-in kind, for `built_in_kinds.rs` to mutate. They set as many fields as go together.
-# `status` is written through the subresource. None of them may affect the objects of another case.
+# None of them may affect the objects of another case. Besides `plural` and `object`, a sample may have:
+#   name     Its name, if that cannot be any
+#   status   What is written through `/status`
+#   fixed    The parts that are not mutated, by JSON pointer. One that ends with a slash covers all below it
+#   omit     The parts of an answer that are not compared, by JSON pointer
 shared:
   - &labels {app: web}
   - &selector {matchLabels: *labels, matchExpressions: [{key: app, operator: In, values: [web]}]}
@@ -38,7 +42,7 @@ shared:
   - &subjects [{kind: ServiceAccount, name: app, namespace: other}, {kind: User, name: ann, apiGroup: rbac.authorization.k8s.io}]
 samples:
   - {plural: configmaps, object: {data: {key: v}, binaryData: {other: dg==}, immutable: true}}
-  - {plural: secrets, object: {type: kubernetes.io/tls, data: {tls.crt: dg==, tls.key: dg==}}}
+  - {plural: secrets, object: {type: kubernetes.io/basic-auth, data: {username: dg==, password: dg==}}}
   - {plural: serviceaccounts, object: {secrets: [{name: s}], imagePullSecrets: [{name: s}], automountServiceAccountToken: true}}
   - {plural: namespaces, object: {metadata: {labels: {pod-security.kubernetes.io/warn: baseline, pod-security.kubernetes.io/warn-version: v1.30}}}}
   - plural: events
@@ -50,6 +54,8 @@ samples:
     object: {spec: {podCIDRs: [10.1.0.0/24], providerID: cloud://one, taints: [{key: a, value: b, effect: NoSchedule}]}}
     status: {capacity: {cpu: "2", pods: "110"}, addresses: [{type: InternalIP, address: 10.0.0.1}], conditions: [{type: Ready, status: "True"}]}
   - plural: services
+    # A dry run on Kubernetes allocates no address.
+    fixed: [/spec/clusterIP]
     object:
       spec: {clusterIP: None, selector: *labels, ports: [{name: http, port: 80, targetPort: web, protocol: TCP, appProtocol: http}, {name: dns, port: 53, protocol: UDP}]}
     status: {conditions: [*condition]}
@@ -131,8 +137,13 @@ samples:
             securityContext:
               {runAsGroup: 5, privileged: false, allowPrivilegeEscalation: false, procMount: Default, capabilities: {add: [NET_ADMIN], drop: [ALL]}}
   - plural: pods
+    # In a whole cluster, an admission plugin gives a Pod without an account the default one.
+    # Kubernetes warns of files that are repeated in a volume, and a Mesos-style cluster does not.
+    fixed: [/spec/serviceAccountName, /spec/volumes/1/configMap/items, /spec/volumes/8/downwardAPI/items, /spec/volumes/9/projected/sources,
+      /spec/volumes/9/projected/sources/1/secret/items, /spec/volumes/9/projected/sources/2/downwardAPI/items]
     object:
       spec:
+        serviceAccountName: app
         containers:
           - name: app
             image: "app:1"
@@ -184,6 +195,8 @@ samples:
     status: {currentNumberScheduled: 1, numberMisscheduled: 0, desiredNumberScheduled: 1, numberReady: 1}
   - {plural: controllerrevisions, object: {revision: 2, data: {spec: {a: b}}}}
   - plural: jobs
+    # kube-apiserver panics on a success policy without completions.
+    fixed: [/spec/completions]
     object:
       spec:
         completionMode: Indexed
@@ -229,12 +242,16 @@ samples:
           - {type: Pod, max: {memory: 1Gi}}
           - {type: PersistentVolumeClaim, min: {storage: 1Gi}}
   - plural: resourcequotas
+    # The reference runs no quota controller.
+    omit: [/status, /metadata/managedFields]
     object:
       spec:
         hard: {pods: "5", requests.cpu: "2"}
         scopes: [NotTerminating]
         scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [high]}]}
   - plural: persistentvolumeclaims
+    # Kubernetes checks the group only when the claim is created, which makes no difference since it cannot change.
+    fixed: [/spec/dataSourceRef/apiGroup]
     object: {spec: {<<: *claim, volumeAttributesClassName: gold, dataSourceRef: {apiGroup: example.com, kind: Backup, name: b}}}
     status: {phase: Bound, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}}
   - plural: persistentvolumeclaims
@@ -251,6 +268,8 @@ samples:
         csi: {driver: csi.example.com, volumeHandle: v1, nodePublishSecretRef: {name: s, namespace: other}}
     status: {phase: Released, reason: Done}
   - plural: persistentvolumes
+    # Kubernetes lets a key become empty as far as immutability goes, and then refuses it for being empty.
+    fixed: [/spec/nodeAffinity/required/nodeSelectorTerms/0/]
     object: {spec: {accessModes: [ReadOnlyMany], capacity: {storage: 1Gi}, local: {path: /mnt/a}, nodeAffinity: {required: *nodes}}}
   - plural: storageclasses
     object:
@@ -286,7 +305,7 @@ samples:
         ingress: [{from: [{podSelector: {matchLabels: *labels}, namespaceSelector: {}}], ports: [{port: web}]}]
         egress: [{to: [{ipBlock: {cidr: 10.0.0.0/8, except: [10.1.0.0/16]}}], ports: [{protocol: UDP, port: 50, endPort: 60}]}]
   - {plural: ipaddresses, name: 192.0.2.9, object: {spec: {parentRef: {group: example.com, resource: things, namespace: other, name: a}}}}
-  - {plural: servicecidrs, object: {spec: {cidrs: ["2001:db8::/112"]}}, status: {conditions: [*condition]}}
+  - {plural: servicecidrs, object: {spec: {cidrs: ["2001:db8::/112"]}}}
   - plural: endpointslices
     object:
       addressType: IPv4
@@ -320,6 +339,8 @@ samples:
   - plural: runtimeclasses
     object: {handler: runsc, overhead: {podFixed: {cpu: 100m}}, scheduling: {nodeSelector: {a: b}, tolerations: [{key: a, operator: Exists}]}}
   - plural: certificatesigningrequests
+    # The two servers' administrators differ, and Kubernetes records no owner of a request's fields.
+    omit: [/spec/groups, /spec/uid, /metadata/managedFields]
     object:
       spec:
         signerName: example.com/signer
@@ -347,6 +368,8 @@ samples:
         pool: {name: rack/one, generation: 1, resourceSliceCount: 1}
         devices: [{name: gpu-0, attributes: {model: {string: a}, driver: {version: 1.0.0}}, capacity: {memory: {value: 8Gi}}}]
   - plural: flowschemas
+    # Kubernetes' flow control writes the status.
+    omit: [/status, /metadata/managedFields]
     object:
       spec:
         matchingPrecedence: 9000

@@ -96,6 +96,7 @@ pub(super) struct Options {
     pub count: Option<usize>,
     pub bookmarks: bool,
     pub quiet: bool,
+    pub distinct: bool,
     /// Only a generated step can turn this off.
     #[serde(skip)]
     pub hides_messages: bool,

@@ -1,6 +1,6 @@
 //! Sends a case's steps and turns the answers into what is compared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -394,6 +394,12 @@ impl Run<'_> {
         options.omit.iter().for_each(|pointer| omit(&mut body, pointer));
         if options.pick.is_empty() || body["status"] == "Failure" {
             self.masks.body(&mut body);
+            if let Some(Value::Array(causes)) =
+                body.pointer_mut("/details/causes").filter(|_| options.distinct)
+            {
+                let mut seen = HashSet::new();
+                causes.retain(|cause| seen.insert(cause.clone()));
+            }
             return Ok(body);
         }
         self.masks.envelope(&mut body);

@@ -162,7 +162,7 @@ fn validate_parameter_kind(kind: &Checked) {
 fn validate_match(matched: &Checked) {
     matched.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
     selector::validate(&matched.get("namespaceSelector"));
-    selector::validate(&matched.get_as("objectSelector", "labelSelector"));
+    selector::validate(&matched.get("objectSelector"));
     for list in ["resourceRules", "excludeResourceRules"] {
         for rule in matched.get(list).items() {
             validate_rule(&rule);

@@ -95,8 +95,14 @@ fn validate_runtime_class(class: &Checked, write: &Write) {
     sizing::validate_overhead(&class.get_as("overhead.podFixed", "overhead"));
     class.get("scheduling.nodeSelector").labels();
     let mut seen = HashSet::new();
-    for toleration in class.get("scheduling.tolerations").items() {
-        scheduling::validate_toleration(&toleration);
+    let tolerations = class.get("scheduling.tolerations");
+    // Kubernetes names the list twice in these errors.
+    tolerations
+        .get("tolerations")
+        .holding(tolerations.value)
+        .items()
+        .for_each(|toleration| scheduling::validate_toleration(&toleration));
+    for toleration in tolerations.items() {
         if !seen.insert(
             ["key", "operator", "value", "effect"].map(|field| toleration.get(field).text().to_owned()),
         ) {

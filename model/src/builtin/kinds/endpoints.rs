@@ -43,6 +43,7 @@ fn validate(endpoints: &Checked, _: &Write) {
             port.get("name").follows(names::dns_label);
             port.get("port").port();
             port.get("protocol").one_of(PROTOCOLS);
+            port.get("appProtocol").follows(names::qualified_name);
         }
     }
 }

@@ -116,6 +116,13 @@ fn validate_schema(schema: &Checked, _: &Write) {
         }
         for covered in rule.get("resourceRules").items() {
             validate_lists(&covered, &["verbs", "apiGroups", "resources"]);
+            for namespace in covered.get("namespaces").items().filter(|namespace| namespace.text() != "*") {
+                for problem in names::dns_label(namespace.text()) {
+                    namespace.invalid(format!(
+                        "each member of this list must be '*' or a DNS-1123 label; {problem}"
+                    ));
+                }
+            }
             if !covered.get("clusterScope").is_set() {
                 covered.get("namespaces").require_because(
                     "resource rules that are not cluster scoped must supply at least one namespace",

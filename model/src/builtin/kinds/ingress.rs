@@ -83,7 +83,12 @@ fn validate_backend(backend: &Checked) {
     match (service.is_set(), backend.get("resource").is_set()) {
         (true, true) => backend.invalid_unshown("cannot set both resource and service backends"),
         (false, false) => backend.invalid_unshown("resource or service backend is required"),
-        (false, true) => {}
+        (false, true) => {
+            let resource = backend.get("resource");
+            resource.get("apiGroup").follows(names::dns_subdomain);
+            resource.get("kind").require_name(names::path_segment);
+            resource.get("name").require_name(names::path_segment);
+        }
         (true, false) => {
             service.get("name").require_name(names::dns_1035_label);
             let name = service.get("port.name");

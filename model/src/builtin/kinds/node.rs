@@ -94,6 +94,12 @@ fn validate(node: &Checked, write: &Write) {
 
 fn validate_status(node: &Checked, _: &Write) {
     let status = node.get("status");
+    let mut addresses = HashSet::new();
+    for address in
+        status.get("addresses").items().filter(|address| !addresses.insert(address.value.to_string()))
+    {
+        address.duplicate();
+    }
     for list in ["capacity", "allocatable"] {
         for (name, amount) in status.get(list).fields() {
             super::resources::validate_amount(name, &amount);

@@ -1,5 +1,7 @@
 //! ResourceQuota. `admission::quota` enforces it.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::resources;
@@ -47,7 +49,7 @@ fn validate(quota: &Checked, write: &Write) {
         &spec,
         &scopes,
     );
-    if write.old.is_some_and(|old| old["spec"]["scopes"] != *scopes.value) {
+    if write.old.is_some_and(|old| distinct(&old["spec"]["scopes"]) != distinct(scopes.value)) {
         scopes.invalid("field is immutable");
     }
 
@@ -76,6 +78,10 @@ fn validate(quota: &Checked, write: &Write) {
         selected.push(scope.to_owned());
     }
     validate_scopes(&expressions, &selected, &spec, &expressions.get("scopeName"));
+}
+
+fn distinct(list: &Value) -> HashSet<&Value> {
+    list.as_array().into_iter().flatten().collect()
 }
 
 /// Errors are reported at `list`, except that of an unknown scope, which is reported at `unknown`.

@@ -50,7 +50,9 @@ pub(super) const POD_TEMPLATE: Kind = Kind {
 
 pub(super) const CONTROLLER_REVISION: Kind = Kind {
     validate: |revision, write| {
-        revision.get("data").require_set_because("data is mandatory");
+        if write.old.is_none() {
+            revision.get("data").require_set_because("data is mandatory");
+        }
         revision.get("revision").at_least(0);
         if let Some(old) = write.old {
             revision.immutable(old, &["data"]);

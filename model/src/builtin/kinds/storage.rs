@@ -169,10 +169,11 @@ fn validate_class(class: &Checked, write: &Write) {
         policy.one_of(&["Delete", "Retain"]);
     }
     class.get("volumeBindingMode").one_of(&["Immediate", "WaitForFirstConsumer"]);
-    let mut terms = HashSet::new();
+    // Kubernetes takes an empty term for a repetition.
+    let mut terms = HashSet::from(["{}".to_owned()]);
     for term in class.get("allowedTopologies").items() {
         if !terms.insert(term.value.to_string()) {
-            term.get("matchLabelExpressions").duplicate();
+            term.get("matchLabelExpressions").holding(&"".into()).duplicate();
         }
         let mut keys = HashSet::new();
         for expression in term.get("matchLabelExpressions").items() {
@@ -191,7 +192,10 @@ fn validate_class(class: &Checked, write: &Write) {
 fn validate_attachment(attachment: &Checked, write: &Write) {
     let spec = attachment.get("spec");
     spec.get("attacher").require();
-    sources::validate_driver(&spec.get("attacher"));
+    if write.old.is_none() {
+        sources::validate_driver(&spec.get("attacher"));
+        spec.get("source.persistentVolumeName").follows(names::dns_subdomain);
+    }
     spec.get("nodeName").follows(names::dns_subdomain);
     let source = spec.get("source");
     match (source.get("inlineVolumeSpec").if_set(), source.get("persistentVolumeName").if_set()) {
@@ -202,10 +206,7 @@ fn validate_attachment(attachment: &Checked, write: &Write) {
             source.forbidden("must specify exactly one of inlineVolumeSpec and persistentVolumeName")
         }
         (Some(inline), None) => volume::validate_inline(&inline),
-        (None, Some(name)) => {
-            name.require_because("must specify non empty persistentVolumeName");
-            name.follows(names::dns_subdomain);
-        }
+        (None, Some(name)) => _ = name.require_because("must specify non empty persistentVolumeName"),
     }
     if let Some(old) = write.old {
         attachment.immutable(old, &["spec"]);
@@ -248,12 +249,10 @@ fn validate_node(node: &Checked, write: &Write) {
             let key = driver.holding(key.value);
             key.require();
             key.follows(names::qualified_name);
-            if !keys.insert(key.text().to_owned()) {
-                driver.get("topologyKeys").holding(key.value).duplicate();
-            }
+            key.unique(&mut keys);
         }
         if earlier.get(&driver.value["name"]).is_some_and(|earlier| *earlier != driver.value) {
-            node.get("CSINodeDriver").holding(driver.value).invalid("field is immutable");
+            node.get("spec.drivers").holding(driver.value).invalid("field is immutable");
         }
     }
 }

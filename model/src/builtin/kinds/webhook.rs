@@ -82,6 +82,13 @@ fn validate(configuration: &Checked, _: &Write) {
         {
             versions.invalid("must include at least one of v1, v1beta1");
         }
+        let mut versions = HashSet::new();
+        for version in webhook.get("admissionReviewVersions").items() {
+            if !versions.insert(version.text().to_owned()) {
+                version.invalid("duplicate version");
+            }
+            version.follows(names::dns_1035_label);
+        }
         validate_client(&webhook.get("clientConfig"));
         validate_conditions(&webhook.get("matchConditions"), &Environment::default());
     }
@@ -139,8 +146,9 @@ fn validate_client(client: &Checked) {
     match (client.get("url").if_set(), client.get("service").if_set()) {
         (Some(url), None) => validate_url(&url),
         (None, Some(service)) => {
-            service.get("name").require();
-            service.get("namespace").require();
+            // Kubernetes blames each of these for the other.
+            service.get_as("namespace", "name").require();
+            service.get_as("name", "namespace").require();
             validate_service_port(&service.get("port"));
             if let Some(path) =
                 service.get("path").if_not_empty().filter(|path| !path.text().starts_with('/'))

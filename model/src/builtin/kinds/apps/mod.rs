@@ -56,8 +56,8 @@ pub(super) const DEPLOYMENT: Kind = Kind {
         }
     },
     validate: validate::deployment,
-    validate_status: |deployment, _| {
-        validate::counts(deployment, &["updatedReplicas", "readyReplicas", "availableReplicas"])
+    validate_status: |deployment, write| {
+        validate::counts(deployment, write, &["updatedReplicas", "readyReplicas", "availableReplicas"])
     },
     columns: &[
         NAME,
@@ -75,8 +75,8 @@ pub(super) const DEPLOYMENT: Kind = Kind {
 pub(super) const REPLICA_SET: Kind = Kind {
     short_names: &["rs"],
     validate: validate::replica_set,
-    validate_status: |set, _| {
-        validate::counts(set, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
+    validate_status: |set, write| {
+        validate::counts(set, write, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
     },
     columns: &[NAME, DESIRED, CURRENT, READY, AGE, CONTAINERS, IMAGES, SELECTOR],
     ..workload("ReplicaSet", "replicasets")
@@ -86,8 +86,12 @@ pub(super) const STATEFUL_SET: Kind = Kind {
     short_names: &["sts"],
     name_rule: names::dns_label,
     validate: validate::stateful_set,
-    validate_status: |set, _| {
-        validate::counts(set, &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"]);
+    validate_status: |set, write| {
+        validate::counts(
+            set,
+            write,
+            &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"],
+        );
     },
     columns: &[NAME, column("Ready", ready), AGE, CONTAINERS, IMAGES],
     ..workload("StatefulSet", "statefulsets")

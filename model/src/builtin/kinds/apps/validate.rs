@@ -1,6 +1,6 @@
 //! Checks of the kinds that keep a number of Pods running.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::builtin::check::Checked;
 use crate::builtin::kinds::pod::template;
@@ -52,7 +52,7 @@ pub(super) fn stateful_set(set: &Checked, write: &Write) {
     let spec = set.get("spec");
     spec.get("selector").require_set();
     common(&spec, "statefulset", "StatefulSet");
-    if let Some(service) = spec.get("serviceName").if_not_empty() {
+    if let Some(service) = spec.get("serviceName").if_not_empty().filter(|_| write.old.is_none()) {
         service.follows(names::dns_label);
     }
     let policy = spec.get("podManagementPolicy");
@@ -70,7 +70,19 @@ pub(super) fn stateful_set(set: &Checked, write: &Write) {
         policy.one_of(&["Retain", "Delete"]);
     }
     spec.get("ordinals.start").at_least(0);
-    spec.get("volumeClaimTemplates").items().for_each(|template| claim::validate_spec(&template.get("spec")));
+    // Each claim template becomes a volume of the Pods, and Kubernetes blames that volume for a bad name.
+    let names = spec.value.items_at(&["volumeClaimTemplates"]).iter().map(ValueExt::name);
+    let volumes =
+        names.map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}})).collect();
+    for volume in spec.get("template.spec.volumes").holding(&volumes).items() {
+        volume.get("persistentVolumeClaim.claimName").require();
+        volume.get("name").require_name(names::dns_label);
+    }
+    if write.old.is_none() {
+        spec.get("volumeClaimTemplates")
+            .items()
+            .for_each(|template| claim::validate_spec(&template.get("spec")));
+    }
     if write.old.is_some_and(|old| FIXED.iter().any(|field| old["spec"][field] != spec.value[field])) {
         spec.forbidden(
             "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', \
@@ -115,6 +127,7 @@ fn common(spec: &Checked, selector_owner: &str, template_owner: &str) {
         selector.invalid(format!("empty selector is invalid for {selector_owner}"));
     }
     match selector::selects(selector.value, labels.value) {
+        None if selector_owner == "daemonset" => {}
         None => return selector.invalid("invalid label selector"),
         Some(false) => labels.invalid("`selector` does not match template `labels`"),
         Some(true) => {}
@@ -132,9 +145,13 @@ pub(in crate::builtin::kinds) fn pod_template(spec: &Checked, owner: &str) {
 }
 
 /// Checks a status in which each of `subsets` counts some of its `replicas`.
-pub(super) fn counts(workload: &Checked, subsets: &[&str]) {
+pub(super) fn counts(workload: &Checked, write: &Write, subsets: &[&str]) {
     let status = workload.get("status");
     status.no_negative_fields();
+    let collisions = status.get("collisionCount");
+    if write.old.is_some_and(|old| collisions.int() < old["status"]["collisionCount"].as_i64()) {
+        collisions.invalid("cannot be decremented");
+    }
     let count = |field: &str| status.value.get(field).and_then(Value::as_i64).unwrap_or_default();
     for field in subsets.iter().filter(|field| count(field) > count("replicas")) {
         status.get(field).invalid("cannot be greater than status.replicas");

@@ -92,6 +92,12 @@ fn validate(autoscaler: &Checked, write: &Write) {
     if is_new_target && !api_version.text().contains('/') && target.value["kind"] != "ReplicationController" {
         api_version.or_empty().invalid("apiVersion must specify API group");
     }
+    let outlasts_pods = |metric: Checked| ["Object", "External"].contains(&metric.get("type").text());
+    if least.int() == Some(0) && !spec.get("metrics").items().any(outlasts_pods) {
+        spec.get("metrics").forbidden(
+            "must specify at least one Object or External metric to support scaling to zero replicas",
+        );
+    }
     spec.get("metrics").items().for_each(|metric| validate_metric(&metric));
     for (_, rules) in spec.get("behavior").fields() {
         rules.get("stabilizationWindowSeconds").between(0, 3600);
@@ -120,10 +126,9 @@ fn validate_metric(metric: &Checked) {
     let is_resource = ty.text().ends_with("Resource");
     source.get(if is_resource { "name" } else { "metric.name" }).require();
     let target = source.get("target");
-    if let Some(ty) = target.get("type").require()
-        && !["Utilization", "Value", "AverageValue"].contains(&ty.text())
-    {
-        ty.invalid("must be either Utilization, Value, or AverageValue");
+    target.get("type").require();
+    if !["Utilization", "Value", "AverageValue"].contains(&target.get("type").text()) {
+        target.get("type").invalid("must be either Utilization, Value, or AverageValue");
     }
     target.get("averageUtilization").greater_than("0");
     if target.fields().all(|(name, _)| name == "type") {

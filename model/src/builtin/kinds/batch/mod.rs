@@ -107,18 +107,23 @@ fn default_job_spec(spec: &mut Value) {
     fill(spec, &["podReplacementPolicy"], replaces);
 }
 
+/// The labels by which a Job finds its Pods, unless its selector is manual.
+fn generated_labels(job: &Value) -> [(&'static str, String); 4] {
+    [
+        ("controller-uid", job.uid()),
+        ("job-name", job.name()),
+        (UID_LABEL, job.uid()),
+        ("batch.kubernetes.io/job-name", job.name()),
+    ]
+    .map(|(key, value)| (key, value.into()))
+}
+
 fn prepare_job(job: &mut Value, write: &Write) {
     gates::drop_from_workload(job, write);
     if write.old.is_none() && job["spec"]["manualSelector"] != true {
-        let name = job.name().to_owned();
         let uid = job.uid().to_owned();
-        for (key, value) in [
-            ("job-name", &name),
-            ("batch.kubernetes.io/job-name", &name),
-            ("controller-uid", &uid),
-            (UID_LABEL, &uid),
-        ] {
-            fill(job, &["spec", "template", "metadata", "labels", key], value.as_str());
+        for (key, value) in generated_labels(job) {
+            fill(job, &["spec", "template", "metadata", "labels", key], value);
         }
         fill(job, &["spec", "selector", "matchLabels", UID_LABEL], uid);
     }
@@ -139,13 +144,20 @@ fn validate_job(job: &Checked, write: &Write) {
     if selector::selects(selector.value, labels.value) == Some(false) {
         labels.invalid("`selector` does not match template `labels`");
     }
+    if selector.is_set() && spec.value["manualSelector"] != true {
+        for (key, wanted) in generated_labels(job.value) {
+            match labels.entry(key).if_set() {
+                None => labels.entry(key).required(&format!("must be '{wanted}'")),
+                Some(label) if label.text() != wanted => {
+                    label.holding(labels.value).invalid(format!("must be '{wanted}'"))
+                }
+                Some(_) => {}
+            }
+        }
+    }
     let Some(old) = write.old.map(|old| &old["spec"]) else {
         // A new Job's selector must match the generated labels, unless it is marked as manual.
-        let name = job.value.name();
-        let uid = job.value.uid();
-        let generated = serde_json::json!({
-            "job-name": name, "batch.kubernetes.io/job-name": name, "controller-uid": uid, UID_LABEL: uid,
-        });
+        let generated = generated_labels(job.value).into_iter().collect();
         if spec.value["manualSelector"] != true
             && selector::selects(selector.value, &generated) == Some(false)
         {

@@ -1,6 +1,7 @@
 //! Checks of the rules that say when a Job has failed or succeeded.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use crate::builtin::check::{Checked, domain_prefixed_path};
 use crate::json::ValueExt;
@@ -10,8 +11,13 @@ const MAX_RULES: usize = 20;
 
 pub(super) fn validate(spec: &Checked) {
     let is_indexed = spec.get("completionMode").text() == "Indexed";
-    for field in ["backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"] {
-        if spec.get(field).is_set() && !is_indexed {
+    let is_not_indexed = spec.value["completionMode"].as_str().is_none_or(|mode| mode == "NonIndexed");
+    for (field, is_refused) in [
+        ("backoffLimitPerIndex", is_not_indexed),
+        ("maxFailedIndexes", is_not_indexed),
+        ("successPolicy", !is_indexed),
+    ] {
+        if spec.get(field).is_set() && is_refused {
             spec.get(field).invalid("requires indexed completion mode");
         }
     }
@@ -113,10 +119,11 @@ fn validate_success_rule(rule: &Checked, completions: i64) {
         rule.required("at least one of succeededCount or succeededIndexes must be specified");
     }
     indexes.at_most_bytes(64 << 10);
-    let named = count_indexes(indexes.text(), completions).unwrap_or_else(|problem| {
+    let ranges = parse_indexes(indexes.text(), completions).unwrap_or_else(|problem| {
         indexes.invalid(format!("error parsing succeededIndexes: {problem}"));
-        0
+        Vec::new()
     });
+    let named: i64 = ranges.iter().map(|range| range.end() - range.start() + 1).sum();
     count.at_least(0);
     if count.int() > Some(completions) {
         count.invalid(format!(
@@ -130,14 +137,11 @@ fn validate_success_rule(rule: &Checked, completions: i64) {
     }
 }
 
-/// How many indexes a text such as `1,3-5` names.
-pub(super) fn count_indexes(text: &str, completions: i64) -> Result<i64, String> {
-    if text.is_empty() {
-        return Ok(0);
-    }
-    let mut count = 0;
+/// The ranges that a text such as `1,3-5` names, in order.
+pub(super) fn parse_indexes(text: &str, completions: i64) -> Result<Vec<RangeInclusive<i64>>, String> {
+    let mut ranges = Vec::new();
     let mut previous = None;
-    for interval in text.split(',') {
+    for interval in text.split(',').filter(|_| !text.is_empty()) {
         if interval.matches('-').count() > 1 {
             return Err(format!(
                 "the fragment {interval:?} violates the requirement that an index interval can have at most two parts separated by '-'"
@@ -155,7 +159,7 @@ pub(super) fn count_indexes(text: &str, completions: i64) -> Result<i64, String>
             }
             ends.push(index);
         }
-        count += if let [first, last] = ends[..] { last - first + 1 } else { 1 };
+        ranges.extend(ends.first().zip(ends.last()).map(|(first, last)| *first..=*last));
     }
-    Ok(count)
+    Ok(ranges)
 }

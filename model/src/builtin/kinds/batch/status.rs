@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::policies::count_indexes;
+use super::policies::parse_indexes;
 use crate::builtin::check::Checked;
 use crate::builtin::columns::is_true;
 use crate::resource::Write;
@@ -97,10 +97,20 @@ fn validate_indexes(job: &Checked) {
         failed.invalid("cannot set non-null failedIndexes when backoffLimitPerIndex is null");
     }
     let Some(completions) = spec["completions"].as_i64() else { return };
-    for (name, indexes) in [("completedIndexes", completed), ("failedIndexes", failed)] {
-        if let Err(problem) = count_indexes(indexes.text(), completions) {
-            indexes.invalid(format!("error parsing {name}: {problem}"));
-        }
+    let [completed_ranges, failed_ranges] =
+        [("completedIndexes", completed), ("failedIndexes", failed)].map(|(name, indexes)| {
+            parse_indexes(indexes.text(), completions).unwrap_or_else(|problem| {
+                indexes.invalid(format!("error parsing {name}: {problem}"));
+                Vec::new()
+            })
+        });
+    let overlap = failed_ranges.iter().find_map(|range| {
+        let next =
+            completed_ranges.get(completed_ranges.partition_point(|done| done.end() < range.start()))?;
+        Some(*next.start().max(range.start())).filter(|index| range.contains(index))
+    });
+    if let Some(index) = overlap {
+        failed.invalid(format!("failedIndexes and completedIndexes overlap at index: {index}"));
     }
 }
 
@@ -123,7 +133,7 @@ fn validate_change(job: &Checked, old: &Value) {
             status.get(counter).holding(&count).invalid(format!("cannot decrease the {counter} counter"));
         }
     }
-    if before.get("completionTime").is_some() {
+    if before.get("completionTime").is_some() && status.get("completionTime").is_set() {
         status.immutable(before, &["completionTime"]);
     }
     if before.get("startTime").is_some_and(|start| *start != status.value["startTime"])

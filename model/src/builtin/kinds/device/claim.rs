@@ -93,11 +93,10 @@ fn validate_devices(devices: &Checked) {
     for constraint in constraints.items() {
         let attribute = constraint.get("matchAttribute");
         attribute.require_set();
-        if attribute.is_set() {
-            validate_attribute_name(&attribute);
-        }
         if !attribute.is_empty() && !attribute.text().contains('/') {
             attribute.invalid("must include a domain");
+        } else if attribute.is_set() {
+            validate_attribute_name(&attribute);
         }
     }
     let known = request_names(devices.value);
@@ -156,7 +155,7 @@ fn validate_status(claim: &Checked, write: &Write) {
     let known = request_names(&claim.value["spec"]["devices"]);
     let results = allocation.get("devices.results");
     results.at_most_items(MAX_ENTRIES);
-    for result in results.items() {
+    for result in results.items().filter(|_| old.get("allocation").is_none()) {
         validate_reference(&result.get("request"), &known);
         validate_device(&result);
     }
@@ -167,7 +166,11 @@ fn validate_status(claim: &Checked, write: &Write) {
         ["driver", "pool", "device"].map(|field| device.get(field).text().to_owned()).join("/")
     };
     let allocated: HashSet<_> = results.items().map(|result| identity(&result)).collect();
-    for device in status.get("devices").items() {
+    let mut reported = HashSet::new();
+    for device in status.get("devices").items().filter(|_| status.value["devices"] != old["devices"]) {
+        if !reported.insert(identity(&device)) {
+            device.get("deviceID").holding(&identity(&device).into()).duplicate();
+        }
         validate_device(&device);
         conditions::validate(&device.get("conditions"));
         if !allocated.contains(&identity(&device)) {

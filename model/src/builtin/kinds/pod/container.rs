@@ -31,7 +31,6 @@ pub(super) fn validate_all(spec: &Checked, volumes: &Volumes) {
         // Init containers run one after another, so they may share a port of the host.
         validate_host_ports(&container, &mut HashSet::new());
         let restart = container.get("restartPolicy");
-        restart.one_of(&["Always"]);
         if restart.text() == "Always" {
             pod.validate_handlers(&container);
             continue;

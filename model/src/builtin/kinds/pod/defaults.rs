@@ -60,7 +60,9 @@ fn follows_latest(image: &str) -> bool {
     let last_part = tagged.rsplit('/').next().unwrap_or_default();
     let (name, tag) = last_part.split_once(':').map_or((last_part, None), |(name, tag)| (name, Some(tag)));
     let is_name = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte);
-    !name.is_empty() && name.bytes().all(is_name) && tag.map_or(!has_digest, |tag| tag == "latest")
+    let is_well_formed =
+        name.starts_with(|first: char| first.is_ascii_alphanumeric()) && !tagged.starts_with(['.', '/', '-']);
+    is_well_formed && name.bytes().all(is_name) && tag.map_or(!has_digest, |tag| tag == "latest")
 }
 
 fn spec(spec: &mut Value) {

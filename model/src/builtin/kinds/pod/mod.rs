@@ -18,7 +18,7 @@ pub(super) mod template;
 mod volumes;
 pub(super) mod warnings;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -94,11 +94,27 @@ fn prepare(pod: &mut Value, write: &Write) {
         Some(old) if write.part.is_status() => {
             pod.put_at(&["metadata", "ownerReferences"], old.at(&["metadata", "ownerReferences"]));
             keep_if_missing(pod, old, &["status", "qosClass"]);
+            keep_observed_generations(pod, old);
         }
         Some(_) => {}
         None => {
             placement::resolve_label_keys(pod);
             pod.set_at(&["status"], initial_status(&pod["spec"], write));
+        }
+    }
+}
+
+/// A client that does not know these fields must not clear them.
+fn keep_observed_generations(pod: &mut Value, old: &Value) {
+    keep_if_missing(pod, old, &["status", "observedGeneration"]);
+    let earlier: HashMap<_, _> = old
+        .items_at(&["status", "conditions"])
+        .iter()
+        .map(|condition| (&condition["type"], condition))
+        .collect();
+    for condition in items_mut(pod, &["status", "conditions"]) {
+        if let Some(earlier) = earlier.get(&condition["type"]) {
+            keep_if_missing(condition, earlier, &["observedGeneration"]);
         }
     }
 }
@@ -175,6 +191,9 @@ fn validate_update(spec: &Checked, old: &Value) {
         name.forbidden(format!("only deletion is allowed, but found new scheduling gate '{}'", name.text()));
     }
     let is_gated = !old_gates.is_empty();
+    if is_gated {
+        scheduling::validate_narrowing(spec, old);
+    }
     if immutable_part(spec.value, is_gated) != immutable_part(old, is_gated) {
         spec.forbidden(
             "pod updates may not change fields other than `spec.containers[*].image`,\
@@ -196,9 +215,12 @@ fn tolerated(spec: &Value) -> HashSet<[&str; 4]> {
 /// A spec without the fields that an update may change.
 fn immutable_part(spec: &Value, is_gated: bool) -> Value {
     let mut spec = spec.clone();
-    let placement: &[&str] = if is_gated { &["nodeSelector", "affinity"] } else { &[] };
-    for field in ["activeDeadlineSeconds", "tolerations", "schedulingGates"].iter().chain(placement) {
+    for field in ["activeDeadlineSeconds", "tolerations", "schedulingGates"] {
         spec.remove_at(&[field]);
+    }
+    if is_gated {
+        spec.remove_at(&["nodeSelector"]);
+        spec.set_at(&["affinity", "nodeAffinity"], Value::Null);
     }
     for list in ["containers", "initContainers"] {
         for container in items_mut(&mut spec, &[list]) {

@@ -2,8 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::Value;
+
 use crate::builtin::check::Checked;
 use crate::builtin::kinds::selector;
+use crate::json::ValueExt;
 use crate::names;
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -38,6 +41,29 @@ pub(super) fn validate(spec: &Checked) {
     }
     validate_spread(&spec.get("topologySpreadConstraints"));
     spec.get("tolerations").items().for_each(|toleration| validate_toleration(&toleration));
+}
+
+/// While a Pod waits at a scheduling gate, the nodes that it may run on can be narrowed, but not widened.
+pub(super) fn validate_narrowing(spec: &Checked, old: &Value) {
+    let selector = spec.get("nodeSelector");
+    if old["nodeSelector"].as_object().into_iter().flatten().any(|(key, value)| selector.value[key] != *value)
+    {
+        selector.invalid("only additions to spec.nodeSelector are allowed (no mutations or deletions)");
+    }
+    let earlier = old.items_at(&["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"]);
+    let of_nodes = spec.get("affinity.nodeAffinity");
+    let required = of_nodes.get(REQUIRED);
+    let terms = required.get("nodeSelectorTerms");
+    if !earlier.is_empty() && terms.items().count() != earlier.len() {
+        return terms.invalid("no additions/deletions to non-empty NodeSelectorTerms list are allowed");
+    }
+    for (term, earlier) in terms.items().zip(earlier) {
+        let keeps = |list: &&str| term.value.items_at(&[list]).starts_with(earlier.items_at(&[list]));
+        let was_empty = earlier.as_object().is_none_or(|lists| lists.is_empty());
+        if !["matchExpressions", "matchFields"].iter().all(keeps) || (was_empty && !term.is_empty()) {
+            term.invalid("only additions are allowed (no mutations or deletions)");
+        }
+    }
 }
 
 fn validate_weight(weighted: &Checked) {

@@ -14,7 +14,7 @@ pub(super) fn validate(pod: &Checked, write: &Write) {
     let old = write.old.map_or(&Value::Null, |old| &old["status"]);
     super::template::validate_annotations(&pod.get("metadata.annotations"));
     for condition in status.get("conditions").items() {
-        condition.get("type").follows(names::qualified_name);
+        condition.get_as("type", "Type").follows(names::qualified_name);
         validate_generation(&condition);
     }
     status.get("nominatedNodeName").follows(names::dns_subdomain);

@@ -88,7 +88,8 @@ fn validate_source(name: &str, source: &Checked) {
         "csi" => {
             sources::validate_driver(&source.get("driver"));
             if let Some(secret) = source.get("nodePublishSecretRef").if_set() {
-                secret.get("name").require_name(names::dns_subdomain);
+                secret.get("name").require();
+                source.holding(secret.value).get("name").follows(names::dns_subdomain);
             }
         }
         "ephemeral" => match source.get("volumeClaimTemplate").if_set() {

@@ -1,8 +1,8 @@
-//! Warnings about a pod's repeated variables and ports, which are allowed and rarely meant.
+//! Warnings about what a pod may have and rarely means, such as repeated variables and ports.
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::builtin::check::dotted;
 use crate::json::ValueExt;
@@ -32,9 +32,56 @@ pub(in crate::builtin::kinds) fn of_spec_at(path: &str, object: &Value, write: &
         listed.map(move |(index, container)| (format!("{path}.{list}[{index}]"), container))
     });
     let containers: Vec<_> = containers.collect();
-    let mut warnings: Vec<_> =
-        containers.iter().flat_map(|(path, container)| hidden_variables(path, container)).collect();
+    let mut warnings = Vec::from_iter(repeated_aliases(path, spec).chain(empty_projections(spec)));
+    warnings.extend(containers.iter().flat_map(|(path, container)| hidden_variables(path, container)));
     warnings.extend(shared_ports(&containers));
+    warnings.extend(missing_selectors(path, spec));
+    warnings
+}
+
+fn repeated_aliases(path: &str, spec: &Value) -> impl Iterator<Item = String> {
+    let mut seen = HashSet::new();
+    let addresses = spec.items_at(&["hostAliases"]).iter().map(|alias| &alias["ip"]).enumerate();
+    addresses
+        .filter(move |(_, address)| !seen.insert(*address))
+        .map(move |(index, address)| format!("{path}.hostAliases[{index}].ip: duplicate ip {address}"))
+}
+
+fn empty_projections(spec: &Value) -> impl Iterator<Item = String> {
+    let has_empty_source = |volume: &&Value| {
+        volume.items_at(&["projected", "sources"]).iter().any(|source| *source == json!({}))
+    };
+    spec.items_at(&["volumes"])
+        .iter()
+        .filter(has_empty_source)
+        .map(|volume| format!("volume {} (Projected) has no sources provided", volume["name"]))
+}
+
+fn missing_selectors(path: &str, spec: &Value) -> Vec<String> {
+    let mut lists = vec![("topologySpreadConstraints".to_owned(), "labelSelector")];
+    for side in ["podAffinity", "podAntiAffinity"] {
+        lists.push((
+            format!("affinity.{side}.requiredDuringSchedulingIgnoredDuringExecution"),
+            "labelSelector",
+        ));
+        lists.push((
+            format!("affinity.{side}.preferredDuringSchedulingIgnoredDuringExecution"),
+            "podAffinityTerm.labelSelector",
+        ));
+    }
+    let mut warnings = Vec::new();
+    for (list, selector) in lists {
+        for (index, _) in dotted(spec, &list)
+            .items_at(&[])
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| dotted(item, selector).is_null())
+        {
+            warnings.push(format!(
+                "{path}.{list}[{index}].{selector}: a null labelSelector results in matching no pod"
+            ));
+        }
+    }
     warnings
 }
 

@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::builtin::check::Checked;
 use crate::builtin::columns::{AGE, NAME, Row, column, join, plain};
 use crate::builtin::kind::{Kind, StatusRule};
-use crate::builtin::kinds::conditions;
 use crate::builtin::no_effect;
 use crate::names;
 use crate::resource::Write;
@@ -16,7 +15,6 @@ pub(in crate::builtin::kinds) const SERVICE_CIDR: Kind = Kind {
     namespaced: false,
     status: StatusRule::SubresourceAndCreate,
     validate: validate_ranges,
-    validate_status: |range, _| conditions::validate(&range.get("status.conditions")),
     warnings: |_, write| {
         no_effect(write, "Services get their addresses from the ServiceCIDR `kubernetes` alone")
     },
@@ -40,7 +38,7 @@ pub(in crate::builtin::kinds) const IP_ADDRESS: Kind = Kind {
 
 fn validate_ranges(object: &Checked, write: &Write) {
     let ranges = object.get("spec.cidrs");
-    if ranges.require_because("at least one CIDR required").is_none() {
+    if write.old.is_none() && ranges.require_because("at least one CIDR required").is_none() {
         return;
     }
     if ranges.items().count() > 2 {

@@ -61,6 +61,7 @@ fn ports(spec: &Checked) {
         name.unique(&mut names);
         port.get("port").port();
         port.get("targetPort").port();
+        port.get("appProtocol").follows(names::qualified_name);
         protocol.one_of(PROTOCOLS);
         if !numbers.insert((port.get("port").int(), protocol.text().to_owned())) {
             port.report(FieldError::duplicate(port.path, port.value.clone()));

@@ -96,7 +96,8 @@ pub(in crate::builtin::kinds) fn validate(name: &str, source: &Checked) {
 
 pub(in crate::builtin::kinds) fn validate_driver(name: &Checked) {
     name.at_most_bytes(63);
-    name.require_name(driver_name);
+    name.require();
+    name.follows(driver_name);
 }
 
 fn validate_iscsi(source: &Checked) {
