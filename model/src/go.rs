@@ -2,6 +2,10 @@
 
 use std::fmt::Write;
 
+/// In nanoseconds.
+pub(crate) const SECOND: i64 = 1_000_000_000;
+pub(crate) const HOUR: i64 = 3600 * SECOND;
+
 /// Splits a number that `{:e}` wrote into its mantissa and exponent. `None` for NaN and the infinities.
 pub(crate) fn split_exponent(scientific: &str) -> Option<(&str, i32)> {
     let (mantissa, exponent) = scientific.split_once('e')?;
@@ -72,4 +76,47 @@ pub(crate) fn parse_time(text: &str) -> Option<jiff::Timestamp> {
         return None;
     }
     text.parse().ok()
+}
+
+pub(crate) fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !keep(c)).unwrap_or(text.len()))
+}
+
+pub(crate) fn split_digits(text: &str) -> (&str, &str) {
+    split_while(text, |c| c.is_ascii_digit())
+}
+
+/// The length of a duration in Go's form, such as `-1h30.5m`.
+pub(crate) fn duration_nanos(text: &str) -> Option<i64> {
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let mut total = 0_i128;
+    if rest == "0" {
+        return Some(0);
+    }
+    loop {
+        let (whole, tail) = split_digits(rest);
+        let (fraction, tail) = tail.strip_prefix('.').map_or(("", tail), split_digits);
+        let (unit, tail) = split_while(tail, |c| c != '.' && !c.is_ascii_digit());
+        if whole.is_empty() && fraction.is_empty() {
+            return None;
+        }
+        let unit = match unit {
+            "ns" => 1,
+            "us" | "µs" | "μs" => 1000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => HOUR,
+            _ => return None,
+        };
+        let whole: u64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
+        let unit = i128::from(unit);
+        let part =
+            fraction.bytes().rev().fold(0, |part, digit| (part + i128::from(digit - b'0') * unit) / 10);
+        total = total.checked_add(i128::from(whole) * unit + part)?;
+        rest = tail;
+        if rest.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
+        }
+    }
 }

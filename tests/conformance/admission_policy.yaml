@@ -118,6 +118,6 @@ cases:
     - {delete: $configmaps/a}
     - {delete: $configmaps/b, quiet: true}
   a policy's expressions are compiled when it is written:
-    - {post: *policies, body: {spec: {matchConstraints: *widgets, validations: [{expression: "1"}, {expression: "variables.none", messageExpression: "1"}]}}}
+    - {post: *policies, body: {spec: {matchConstraints: *widgets, variables: [{name: one, expression: "1"}], validations: [{expression: "1"}, {expression: "variables.none", messageExpression: "1"}]}}}
     - {post: *policies, body: {spec: {matchConstraints: *widgets, validations: [{expression: "params.a == 1"}], auditAnnotations: [{key: a, valueExpression: "1"}]}}}
     - {post: *bindings, body: {spec: {policyName: a, validationActions: [Deny, Warn], paramRef: {}}}}

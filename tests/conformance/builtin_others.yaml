@@ -17,8 +17,9 @@ cases:
     - {get: $podtemplates/a, headers: *table}
   a controller revision:
     - {post: $controllerrevisions, body: {revision: -1}}
+    - {post: $configmaps, as: owner, quiet: true}
     - post: $controllerrevisions
-      body: {revision: 1, data: {a: b}, metadata: {ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: web, uid: u, controller: true}]}}
+      body: {revision: 1, data: {a: b}, metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: a, uid: "${owner.metadata.uid}", controller: true}]}}
     - {get: $controllerrevisions/a, headers: *table}
   a network policy:
     - {post: $networkpolicies, body: {spec: {egress: [{to: [{ipBlock: {cidr: 10.0.0.0/8, except: [11.0.0.0/16]}}, {}], ports: [{port: 80, endPort: 70}]}]}}}

@@ -258,12 +258,6 @@ cases:
     - {delete: "$pods/a?gracePeriodSeconds=0", pick: [.metadata.deletionGracePeriodSeconds]}
     - {merge: $pods/a, body: {metadata: {finalizers: null}}, quiet: true}
     - {get: $pods/a}
-  any priority class may be named:
-    - post: $pods
-      body: {spec: {priorityClassName: batch, containers: [*app]}}
-      pick: [.spec.priority]
-      differs: a Mesos-style cluster has no PriorityClass to look up
-      ours: {/code: 201, /body: {".spec.priority": 0}}
 
   a Node is tainted until it is ready:
     - {post: $nodes, body: {}}

@@ -188,17 +188,6 @@ cases:
     - post: "$validatingwebhookconfigurations?dryRun=All"
       body: {webhooks: [{<<: *hook, matchConditions: [{name: a, expression: "authorizer.path('/healthz').check('get').allowed()"}]}]}
       quiet: true
-      differs: match conditions have no authorizer
-      ours:
-        /code: 422
-        /body:
-          apiVersion: v1
-          code: 422
-          details: {causes: [{field: "webhooks[0].matchConditions[0].expression", message: "Invalid value: \"authorizer.path('/healthz').check('get').allowed()\": compilation failed: ERROR: <input>:1:1: undeclared reference to 'authorizer' (in container '')\n | authorizer.path('/healthz').check('get').allowed()\n | ^", reason: FieldValueInvalid}], group: admissionregistration.k8s.io, kind: ValidatingWebhookConfiguration, name: $id}
-          kind: Status
-          message: 'ValidatingWebhookConfiguration.admissionregistration.k8s.io "$id" is invalid: <causes>'
-          reason: Invalid
-          status: Failure
 
   both Event groups and both autoscaler versions are equivalent:
     - post: $mutatingwebhookconfigurations

@@ -214,7 +214,16 @@ impl Caller {
         {
             let upgrade = ["Connection: Upgrade", "Upgrade: SPDY/3.1"];
             wire.begin("GET", &format!("/api/v1/namespaces/{MINE}/{path}"), &upgrade).await;
-            assert_eq!(wire.answer().await.0, if self.role >= needed { 404 } else { 403 }, "{path}");
+            // A Mesos-style cluster has no exec, for any Pod.
+            let failures: &[u16] = if self.role < needed {
+                &[403]
+            } else if path.ends_with("exec") {
+                &[404, 405]
+            } else {
+                &[404]
+            };
+            let code = wire.answer().await.0;
+            assert!(failures.contains(&code), "{path}: {code}");
         }
     }
 

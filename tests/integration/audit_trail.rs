@@ -16,7 +16,7 @@ const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const ROTATE_AT_BYTES: usize = 256 << 20;
 
 /// Reads whole lines only, because the gateway may be writing.
-fn records(gateway: &Gateway, file: &str) -> Vec<Value> {
+pub(crate) fn records(gateway: &Gateway, file: &str) -> Vec<Value> {
     let text = fs::read_to_string(gateway.data_dir().join(file)).unwrap_or_default();
     let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
     lines.map(|line| serde_json::from_str(line).unwrap()).collect()

@@ -61,7 +61,7 @@ async fn a_revocation_ends_a_long_running_request_that_has_no_answer_yet() {
 /// Waits until the gateway has looked at every open stream again, which it has once it ends a newer one.
 async fn wait_for_recheck(gateway: &Gateway) {
     let name = format!("sentinel-{}", fastrand::u32(..));
-    let watch = gateway.user_with_role(&name, "viewer", "local").await.watch("/api/v1/services").await;
+    let watch = gateway.user_with_role(&name, "viewer", "local").await.watch("/api/v1/pods").await;
     gateway.api.delete(&format!("{OWN}/tokens/{name}")).await.ok();
     assert_refused(watch, 401, "revoked").await;
 }

@@ -12,7 +12,7 @@ const BATCH: &str = "apis/batch/v1";
 const CORE: &str = "api/v1";
 
 /// One of the operators in `examples/operators`, which runs until this is dropped.
-struct Operator {
+pub(crate) struct Operator {
     process: Process,
     _home: Tool,
 }
@@ -23,7 +23,7 @@ impl Operator {
         Self { process: home.spawn(&format!("{name} --namespace {}", site.namespace)), _home: home }
     }
 
-    async fn with_example(site: &Site, name: &str) -> Self {
+    pub(crate) async fn with_example(site: &Site, name: &str) -> Self {
         site.client.run(&format!("apply --strict -f {}", example(name))).await.ok();
         Self::start(site, name)
     }

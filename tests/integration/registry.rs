@@ -133,7 +133,7 @@ async fn each_kind_prints_its_columns() {
         ("delegations", "Name User Token Cluster Driver Until Age"),
         ("fleets", "Name Labels Expressions Age"),
         ("grants", "Name User Group Role Cluster Fleet Namespaces Age"),
-        ("tokens", "Name User Groups Seconds Age"),
+        ("tokens", "Name User Groups Seconds Cluster Age"),
     ] {
         let table = table(plural).await;
         let columns = table.items_at(&["columnDefinitions"]).iter();
@@ -141,7 +141,7 @@ async fn each_kind_prints_its_columns() {
     }
     for (plural, expected) in [
         ("grants", json!(["a", null, "ops", "editor", null, "all", null])),
-        ("tokens", json!(["a", "ann", "[\"ops\"]", 86400])),
+        ("tokens", json!(["a", "ann", "[\"ops\"]", 86400, null])),
     ] {
         let table = table(plural).await;
         let (_age, cells) = table["rows"][0].items_at(&["cells"]).split_last().unwrap();

@@ -173,6 +173,14 @@ async fn assert_same_answers(api: &Api, released: &BTreeMap<String, Value>) {
         // A restore raises the version of every list. The objects in a list keep theirs.
         expected.remove_at(&["metadata", "resourceVersion"]);
         answer.remove_at(&["metadata", "resourceVersion"]);
+        // What every cluster has today comes on top of what the release stored.
+        if let Some(items) = answer.get_mut("items").and_then(Value::as_array_mut) {
+            let was_stored =
+                |item: &Value| expected.items_at(&["items"]).iter().any(|old| old.name() == item.name());
+            items.retain(|item| {
+                was_stored(item) || item["metadata"]["managedFields"][0]["manager"] != "kube-apiserver"
+            });
+        }
         assert_eq!(answer, expected, "{path}");
     }
 }

@@ -3,9 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Certificate, Client, RequestBuilder, Response};
+use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response};
 use serde_json::{Value, json};
 
+use crate::tls::Identity;
 use crate::wait::PATIENCE;
 
 /// A base URL with the means to call it. Paths are relative to that URL and may carry a query.
@@ -20,14 +21,25 @@ pub struct Api {
     http: Client,
 }
 
+fn client_trusting(ca: &str) -> ClientBuilder {
+    let roots = Certificate::from_pem_bundle(ca.as_bytes()).expect("a PEM certificate");
+    let client = Client::builder().tls_certs_only(roots).no_proxy().user_agent("test");
+    client.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never())
+}
+
 impl Api {
     /// A client with connections of its own.
     pub fn new(url: &str, token: &str, ca: &str) -> Self {
-        let roots = Certificate::from_pem_bundle(ca.as_bytes()).expect("a PEM certificate");
-        let http = Client::builder().tls_certs_only(roots).no_proxy().user_agent("test");
-        let http = http.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-        let http = http.build().expect("build an HTTP client");
+        let http = client_trusting(ca).build().expect("build an HTTP client");
         Self { url: url.trim_end_matches('/').into(), token: token.into(), ca: ca.into(), http }
+    }
+
+    /// A caller who presents this client certificate.
+    pub fn with_certificate(&self, identity: &Identity) -> Self {
+        let pem = format!("{}{}", identity.certificate, identity.key);
+        let identity = reqwest::Identity::from_pem(pem.as_bytes()).expect("a certificate and its key");
+        let http = client_trusting(&self.ca).identity(identity).build().expect("build an HTTP client");
+        Self { http, ..self.clone() }
     }
 
     /// The same caller, below `prefix`.

@@ -8,6 +8,7 @@
 mod api;
 mod callers;
 pub mod conformance;
+mod envtest;
 mod gateway;
 mod pgbouncer;
 mod postgres;
@@ -21,6 +22,7 @@ mod wait;
 mod wire;
 
 pub use api::{Answer, Api, Watch};
+pub use envtest::TestControlPlane;
 pub use gateway::{Gateway, GatewayBuilder};
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};

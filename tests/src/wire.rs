@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::Role;
 
 use crate::api::Api;
 use crate::wait::PATIENCE;
@@ -78,6 +80,24 @@ impl Wire {
         self.stream.read_exact(&mut body).await.expect("the whole body");
         let code = first.split(' ').nth(1).and_then(|code| code.parse().ok());
         (code.expect("a status code"), String::from_utf8_lossy(&body).into())
+    }
+
+    /// Asks for a path over WebSocket. A refusal is returned as its code.
+    pub async fn into_websocket(
+        mut self,
+        path: &str,
+    ) -> Result<WebSocketStream<impl AsyncRead + AsyncWrite + use<>>, u16> {
+        let key = "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
+        self.begin(
+            "GET",
+            path,
+            &["Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13", key],
+        )
+        .await;
+        match self.answer().await.0 {
+            101 => Ok(WebSocketStream::from_raw_socket(self.stream, Role::Client, None).await),
+            code => Err(code),
+        }
     }
 
     /// The next line, or `None` once the connection has ended. Endless silence fails the test.

@@ -11,11 +11,12 @@ use crate::resource::Column;
 pub(super) struct Printed {
     name: &'static str,
     ty: &'static str,
+    format: &'static str,
     wide: bool,
     pub cell: fn(&Row) -> Value,
 }
 
-pub(super) const NAME: Printed = column("Name", |row| row.text("metadata.name").into());
+pub(super) const NAME: Printed = column("Name", |row| row.text("metadata.name").into()).of_names();
 pub(super) const AGE: Printed = column("Age", |row| row.age("metadata.creationTimestamp").into());
 
 /// What Kubernetes shows in place of an age for a kind that has no columns of its own.
@@ -24,7 +25,7 @@ pub(super) const CREATED_AT: Printed =
 
 /// A column of strings that is always shown.
 pub(super) const fn column(name: &'static str, cell: fn(&Row) -> Value) -> Printed {
-    Printed { name, ty: "string", wide: false, cell }
+    Printed { name, ty: "string", format: "", wide: false, cell }
 }
 
 impl Printed {
@@ -38,11 +39,16 @@ impl Printed {
         Self { ty, ..self }
     }
 
+    /// Declared with the format `name`.
+    pub(super) const fn of_names(self) -> Self {
+        Self { format: "name", ..self }
+    }
+
     pub(super) fn declaration(&self) -> Column {
         Column {
             name: self.name.into(),
             ty: self.ty.into(),
-            format: if self.name == NAME.name { "name" } else { "" }.into(),
+            format: self.format.into(),
             description: String::new(),
             priority: self.wide.into(),
         }

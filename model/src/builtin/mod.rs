@@ -31,7 +31,7 @@ use self::kinds::pod::subresources;
 pub use self::kinds::pod::subresources::{BINDING, EVICTION};
 use crate::json::ValueExt;
 use crate::resource::{Part, Resource, ResourceInfo, Write};
-use crate::status::Qualified;
+use crate::status::{Qualified, Status};
 
 /// What a driver needs to know to allocate a Service's addresses and ports.
 pub mod service {
@@ -128,11 +128,14 @@ pub fn eviction() -> Option<&'static Resource> {
     EVICTION.as_deref()
 }
 
-/// Drops the unknown fields of a kind that is answered and never stored, such as a review, and returns their paths.
-pub fn normalise_unstored(group: &str, kind: &str, object: &mut Value) -> Result<Vec<String>, String> {
+/// Drops the unknown fields of a kind that is answered and never stored, such as a review.
+pub fn normalise_unstored(group: &str, kind: &str, object: &mut Value) -> Result<(), Status> {
+    let refusal = |why: String| {
+        Status::bad_request(format!("{kind} in version \"v1\" cannot be handled as a {kind}: {why}"))
+    };
     let message =
-        facts::Message::of_kind(group, "v1", kind).ok_or_else(|| format!("{kind} is no built-in kind"))?;
-    coerce::object(message, object)
+        facts::Message::of_kind(group, "v1", kind).ok_or_else(|| refusal("it is not built in".into()))?;
+    coerce::object(message, object).map(drop).map_err(refusal)
 }
 
 /// The warning for whoever writes an object that would do something in Kubernetes, and does nothing here.

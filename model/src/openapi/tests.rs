@@ -90,7 +90,8 @@ fn a_document_may_have_no_resources() {
 
 #[test]
 fn order_matters_only_between_resources_of_one_name() {
-    let [first, second, ..] = builtin::infos() else { panic!("too few built-in kinds") };
+    let custom = |position: usize| ResourceInfo { built_in: false, ..builtin::infos()[position].clone() };
+    let (first, second) = (&custom(0), &custom(1));
     let old = json!({"description": "old"});
     let new = json!({"description": "new"});
     for format in [Format::V2Json, Format::V2Protobuf, Format::V3] {

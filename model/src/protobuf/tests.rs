@@ -56,7 +56,10 @@ fn any_value(ty: &Type, field: u32, random: &mut Rng) -> (Value, Vec<u8>) {
             return (values.into(), parts.concat());
         }
         Type::Map(item) => {
-            let (value, encoded) = any_value(item, 2, random);
+            // Protobuf has no map of lists, so a list is wrapped in a message.
+            let is_wrapped = matches!(**item, Type::List(_));
+            let (value, encoded) = any_value(item, if is_wrapped { 1 } else { 2 }, random);
+            let encoded = if is_wrapped { delimited(2, encoded) } else { encoded };
             (json!({&text: value}), [delimited(1, &text), encoded].concat())
         }
         Type::Message(message) => any_message(message.get(), random),

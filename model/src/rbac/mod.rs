@@ -24,7 +24,7 @@ pub use self::defaults::{DefaultObject, defaults};
 pub use self::escalation::check_write;
 pub use self::policy_rule::PolicyRule;
 pub use self::regained::regaining_rights;
-pub use self::review::review_access;
+pub use self::review::{review_access, review_kind};
 pub use self::rights::{Rights, RulesStatus};
 pub use self::rule::{Kinds, KindsRule, Rule, Verdict};
 pub use self::token::TokenRequest;

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{Action, Authoriser};
-use crate::builtin;
 use crate::field::FieldError;
 use crate::json::ValueExt;
 use crate::status::{Qualified, Status};
@@ -11,20 +10,22 @@ use crate::user::User;
 
 const GROUP: &str = "authorization.k8s.io";
 
-/// Answers a review. `namespace` is that in the URL of a LocalSubjectAccessReview.
+/// The kind of a review whose URL has this namespace.
+pub fn review_kind(namespace: Option<&str>) -> &'static str {
+    if namespace.is_some() { "LocalSubjectAccessReview" } else { "SubjectAccessReview" }
+}
+
+/// Answers a review that has been normalised. `namespace` is that in the URL of a LocalSubjectAccessReview.
 pub fn review_access(
-    mut review: Value,
+    review: &Value,
     namespace: Option<&str>,
     authoriser: &dyn Authoriser,
 ) -> Result<Value, Status> {
-    let kind = if namespace.is_some() { "LocalSubjectAccessReview" } else { "SubjectAccessReview" };
-    builtin::normalise_unstored(GROUP, kind, &mut review).map_err(|why| {
-        Status::bad_request(format!("{kind} in version \"v1\" cannot be handled as a {kind}: {why}"))
-    })?;
+    let kind = review_kind(namespace);
     let spec = &review["spec"];
     let groups = spec.items_at(&["groups"]).iter().map(|group| group.str_at(&[]).to_owned());
     let user = User { name: spec.str_at(&["user"]).into(), groups: groups.collect(), ..User::default() };
-    let action = Action::reviewed_by(&review)?;
+    let action = Action::reviewed_by(review)?;
 
     let mut errors = Vec::new();
     if user.name.is_empty() && user.groups.is_empty() {

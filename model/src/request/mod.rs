@@ -5,7 +5,7 @@ mod query;
 use percent_encoding::percent_decode_str;
 
 pub use self::query::Query;
-use crate::schema::format::go_duration_nanos;
+use crate::go;
 use crate::status::{Qualified, Status};
 
 /// What a request does, in the words of Kubernetes' authorisation.
@@ -125,7 +125,7 @@ impl ApiRequest {
     pub fn check_timeout(&self) -> Result<(), Status> {
         match self.query.get("timeout") {
             Some(text)
-                if !text.is_empty() && !self.is_long_running() && go_duration_nanos(text).is_none() =>
+                if !text.is_empty() && !self.is_long_running() && go::duration_nanos(text).is_none() =>
             {
                 Err(Status::bad_request(format!(
                     "invalid timeout specified in the request URL - time: invalid duration {text:?}"

@@ -3,13 +3,13 @@
 use axum::body::Body;
 use bcs_model::json::ValueExt;
 use bcs_model::options::ReadAt;
-use bcs_model::rbac;
 use bcs_model::request::{Target, Verb};
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::Status;
+use bcs_model::{builtin, rbac};
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::accept::Form;
+use super::accept::{Form, not_acceptable};
 use super::{Call, render, with_warnings};
 use crate::{cost, failure};
 
@@ -65,15 +65,14 @@ impl Call<'_> {
         let input = self.input(body).await?;
         let wanted = self.wanted(false)?;
         if let Form::Table(..) = wanted.form {
-            return Err(Status::new(
-                Reason::NotAcceptable,
-                "a review cannot be shown as a Table: accept application/json",
-            ));
+            return Err(not_acceptable());
         }
         cost::before_parsing(&input.bytes).await?;
         let access = self.cluster.access(&self.cluster.snapshot(ReadAt::Latest).await?);
-        let review =
-            rbac::review_access(input.object(true)?.value, self.target.namespace.as_deref(), &access)?;
+        let namespace = self.target.namespace.as_deref();
+        let mut review = input.object(true)?.value;
+        builtin::normalise_unstored(&self.target.group, rbac::review_kind(namespace), &mut review)?;
+        let review = rbac::review_access(&review, namespace, &access)?;
         let mut response = render::value(&review, wanted.encoding);
         *response.status_mut() = StatusCode::CREATED;
         Ok(response)

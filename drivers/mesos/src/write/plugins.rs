@@ -2,6 +2,7 @@
 
 use bcs_model::admission::{self, Admitted, Cluster, Remarks};
 use bcs_model::json::ValueExt;
+use bcs_model::resource::Write;
 use bcs_model::status::{Qualified, Status};
 use bcs_model::webhook::Operation;
 use bcs_store::Transaction;
@@ -46,6 +47,8 @@ impl Attempt<'_> {
         if !self.kind.is_built_in() {
             return Ok(());
         }
+        // What the kind presets comes first, so a class's tolerations follow the default ones.
+        self.kind.resource.strategy.preset(object, &Write { old: None, part: self.part, now: self.now });
         let name = object.name().to_owned();
         let namespace = self.request.target.namespace.as_deref();
         let attributes = self.attributes(Operation::Create(self.request.options), &name, namespace);

@@ -77,7 +77,7 @@ fn validate_endpoint(endpoint: &Checked, family: &str) {
             }
             "IPv4" | "IPv6" => match address.ip_address().map(|address: IpAddr| address.is_ipv4()) {
                 Some(is_v4) if is_v4 != (family == "IPv4") => {
-                    address.invalid(format!("must be an {family} address"))
+                    addresses.holding(address.value).invalid(format!("must be an {family} address"))
                 }
                 Some(_) => address.routable_ip_address(),
                 None => {}

@@ -90,7 +90,11 @@ fn validate_order(limit: &Checked, name: &str) {
         if let (Some(low), Some(high)) = (stated(lower), stated(higher))
             && low > high
         {
-            refuse(blamed, format!("{lower_words} value {low} is greater than {higher_words} value {high}"));
+            // Where it blames a default limit, Kubernetes shows the bound that the limit passes.
+            let bound = if lower == blamed { higher } else { lower };
+            let shown = &limit.value[if blamed == "default" { bound } else { blamed }][name];
+            let why = format!("{lower_words} value {low} is greater than {higher_words} value {high}");
+            limit.get(blamed).entry(name).holding(shown).invalid(why);
         }
     }
     if let Some(ratio) = stated("maxLimitRequestRatio") {

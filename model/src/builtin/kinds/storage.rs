@@ -32,7 +32,8 @@ pub(super) const STORAGE_CLASS: Kind = Kind {
         column("Name", |row| {
             let mark = if is_default_storage_class(row.object) { " (default)" } else { "" };
             format!("{}{mark}", row.object.name()).into()
-        }),
+        })
+        .of_names(),
         column("Provisioner", |row| row.text("provisioner").into()),
         column("ReclaimPolicy", |row| row.text("reclaimPolicy").into()),
         column("VolumeBindingMode", |row| row.text("volumeBindingMode").into()),
@@ -61,7 +62,7 @@ pub(super) const VOLUME_ATTACHMENT: Kind = Kind {
     validate: validate_attachment,
     columns: &[
         NAME,
-        column("Attacher", |row| row.text("spec.attacher").into()),
+        column("Attacher", |row| row.text("spec.attacher").into()).of_names(),
         column("PV", |row| row.text("spec.source.persistentVolumeName").into()),
         column("Node", |row| row.text("spec.nodeName").into()),
         column("Attached", |row| row.flag("status.attached")).typed("boolean"),

@@ -7,7 +7,6 @@ use crate::cel::error::EvalError;
 use crate::cel::price::Price;
 use crate::cel::value::{self, Val};
 use crate::go;
-use crate::schema::format::go_duration_nanos;
 
 const TWO_TO_THE_63: f64 = (1_u64 << 63) as f64;
 
@@ -83,7 +82,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     define!("duration", Price::One, &[function(&[Duration], Duration), function(&[Text], Duration)], |_|
         [Val::Duration(nanos)] => Val::Duration(*nanos),
-        [Val::Text(text)] => Val::Duration(go_duration_nanos(text).ok_or_else(|| not_a(value::DURATION))?),
+        [Val::Text(text)] => Val::Duration(go::duration_nanos(text).ok_or_else(|| not_a(value::DURATION))?),
     ),
     define!("timestamp", Price::One, &[
         function(&[Timestamp], Timestamp),

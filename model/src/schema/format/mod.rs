@@ -10,7 +10,7 @@ use regex::Regex;
 
 pub use self::email::is_email;
 pub use self::network::{is_cidr, is_hostname, is_ipv4, is_ipv6, is_mac, is_uri};
-pub use self::time::{duration_nanos, go_duration_nanos, is_date, is_date_time};
+pub use self::time::{duration_nanos, is_date, is_date_time};
 use crate::names;
 
 /// Whether a string has some format.

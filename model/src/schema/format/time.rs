@@ -1,7 +1,6 @@
 //! Dates, times and durations.
 
-const SECOND: i64 = 1_000_000_000;
-const HOUR: i64 = 3600 * SECOND;
+use crate::go::{self, HOUR, SECOND, split_digits, split_while};
 
 /// Abbreviations, the start of the full word, and the length in nanoseconds.
 const UNITS: [(&[&str], &str, i64); 8] = [
@@ -14,14 +13,6 @@ const UNITS: [(&[&str], &str, i64); 8] = [
     (&["d"], "day", 24 * HOUR),
     (&["w", "wk"], "week", 7 * 24 * HOUR),
 ];
-
-fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
-    text.split_at(text.find(|c| !keep(c)).unwrap_or(text.len()))
-}
-
-fn split_digits(text: &str) -> (&str, &str) {
-    split_while(text, |c| c.is_ascii_digit())
-}
 
 /// Numbers of exactly these widths between separators.
 fn numbers<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> Option<[i16; N]> {
@@ -59,44 +50,9 @@ pub fn is_date_time(text: &str) -> bool {
         && (is_zone(rest) || after_fraction.is_some_and(|(_, zone)| is_zone(zone)))
 }
 
-/// The length of a duration in Go's form, such as `-1h30.5m`.
-pub fn go_duration_nanos(text: &str) -> Option<i64> {
-    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let mut total = 0_i128;
-    if rest == "0" {
-        return Some(0);
-    }
-    loop {
-        let (whole, tail) = split_digits(rest);
-        let (fraction, tail) = tail.strip_prefix('.').map_or(("", tail), split_digits);
-        let (unit, tail) = split_while(tail, |c| c != '.' && !c.is_ascii_digit());
-        if whole.is_empty() && fraction.is_empty() {
-            return None;
-        }
-        let unit = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1000,
-            "ms" => 1_000_000,
-            "s" => SECOND,
-            "m" => 60 * SECOND,
-            "h" => HOUR,
-            _ => return None,
-        };
-        let whole: u64 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
-        let unit = i128::from(unit);
-        let part =
-            fraction.bytes().rev().fold(0, |part, digit| (part + i128::from(digit - b'0') * unit) / 10);
-        total = total.checked_add(i128::from(whole) * unit + part)?;
-        rest = tail;
-        if rest.is_empty() {
-            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
-        }
-    }
-}
-
 /// The length of a `duration`: Go's form, or any text with counts and units in it, such as `2 weeks`.
 pub fn duration_nanos(text: &str) -> Option<i64> {
-    if let Some(nanos) = go_duration_nanos(text) {
+    if let Some(nanos) = go::duration_nanos(text) {
         return Some(nanos);
     }
     let mut total: Option<i64> = None;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::schema::format::go_duration_nanos;
+use crate::go;
 
 const DESCRIPTORS: [&str; 7] =
     ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
@@ -18,7 +18,7 @@ pub(super) fn check(schedule: &str) -> Result<(), String> {
         return Err("cannot use TZ or CRON_TZ in schedule, use timeZone field instead".into());
     }
     if DESCRIPTORS.contains(&schedule)
-        || schedule.strip_prefix("@every ").and_then(go_duration_nanos).is_some()
+        || schedule.strip_prefix("@every ").and_then(go::duration_nanos).is_some()
     {
         return Ok(());
     }
