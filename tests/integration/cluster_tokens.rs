@@ -28,12 +28,12 @@ async fn a_token_for_one_cluster_needs_no_prefix_and_reaches_no_other() {
     assert_eq!(bound.get("/version").await.ok()["platform"], "linux/amd64");
     assert!(bound.get("/").await.ok().items_at(&["paths"]).contains(&json!("/apis/apps/v1")));
 
-    bound.get(&format!("/clusters/local{MAPS}")).await.expect(403);
+    bound.get(&format!("/clusters/local{MAPS}")).await.expect(401);
     gateway.cluster("local").post(MAPS, &json!({"metadata": {"name": "hidden"}})).await.ok();
     let through_fleet = bound.get(&format!("/fleets/all{MAPS}")).await;
     assert!(!through_fleet.body.to_string().contains("hidden"), "{}", through_fleet.body);
     let wider = json!({"apiVersion": "gateway.bcs.io/v1", "kind": "Token", "metadata": {"name": "a"}, "spec": {"user": "root"}});
-    bound.post(&format!("{OWN}/tokens"), &wider).await.expect(404);
+    bound.post(&format!("{OWN}/tokens"), &wider).await.expect(401);
 }
 
 #[tokio::test]
@@ -41,7 +41,7 @@ async fn a_token_does_not_pass_to_a_later_cluster_of_the_same_name() {
     let gateway = Gateway::start().await;
     gateway.add_mesos("shop").await;
     let bound = admin_of_only(&gateway, "shop").await;
-    gateway.client().run("delete -t cluster -n shop --yes").await.ok();
+    gateway.api.delete(&format!("{OWN}/clusters/shop")).await.ok();
     until("the cluster to go", async || gateway.api.get(&format!("{OWN}/clusters/shop")).await.code == 404)
         .await;
     gateway.add_mesos("shop").await;

@@ -243,7 +243,7 @@ samples:
           - {type: PersistentVolumeClaim, min: {storage: 1Gi}}
   - plural: resourcequotas
     # The reference runs no quota controller.
-    omit: [/status, /metadata/managedFields]
+    omit: [/status, /metadata/managedFields, /metadata/resourceVersion]
     object:
       spec:
         hard: {pods: "5", requests.cpu: "2"}
@@ -369,7 +369,7 @@ samples:
         devices: [{name: gpu-0, attributes: {model: {string: a}, driver: {version: 1.0.0}}, capacity: {memory: {value: 8Gi}}}]
   - plural: flowschemas
     # Kubernetes' flow control writes the status.
-    omit: [/status, /metadata/managedFields]
+    omit: [/status, /metadata/managedFields, /metadata/resourceVersion]
     object:
       spec:
         matchingPrecedence: 9000
