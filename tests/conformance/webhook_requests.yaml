@@ -203,3 +203,6 @@ cases:
       until: {metadata: {annotations: {signed: near@v1}}}
       pick: [.spec, .metadata.annotations]
     - {post: $events, body: {involvedObject: {namespace: $ns}, message: hello}, pick: [.message, .metadata.annotations]}
+  doubled and trailing slashes in a webhook's path are dropped:
+    - {post: $validatingwebhookconfigurations, body: {webhooks: [{<<: *hook, clientConfig: {<<: *deny, url: $webhook//deny/}}]}, quiet: true}
+    - {post: "$configmaps?dryRun=All", body: {metadata: {name: probe}}, until: {status: Failure}}

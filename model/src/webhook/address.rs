@@ -44,11 +44,14 @@ pub struct Backend {
 impl ClientConfig {
     /// The URL to request. Its host is the name that the webhook's certificate must bear.
     pub fn url(&self) -> Result<Url, url::ParseError> {
-        let Some(Service { namespace, name, path, .. }) = &self.service else {
-            return self.url.as_deref().unwrap_or_default().parse();
+        let mut url: Url = match &self.service {
+            Some(Service { namespace, name, .. }) => format!("https://{name}.{namespace}.svc").parse()?,
+            None => self.url.as_deref().unwrap_or_default().parse()?,
         };
-        let mut url: Url = format!("https://{name}.{namespace}.svc").parse()?;
-        url.set_path(path);
+        // Kubernetes drops doubled and trailing slashes, and envtest relies on that.
+        let path = self.service.as_ref().map_or(url.path(), |service| &service.path);
+        let path = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty())).join("/");
+        url.set_path(&path);
         Ok(url)
     }
 }
