@@ -8,6 +8,7 @@ mod caller;
 mod chart;
 mod connection;
 mod endurance;
+mod envtest;
 mod fleet;
 mod forwarding;
 mod informer;
@@ -61,6 +62,7 @@ struct Arguments {
 enum Part {
     SideBySide,
     Forwarding,
+    Envtest,
     Clusters,
     Fleet,
     Definitions,
@@ -80,6 +82,7 @@ async fn main() {
         match part {
             Part::SideBySide => side_by_side::run(&arguments).await,
             Part::Forwarding => forwarding::run().await,
+            Part::Envtest => envtest::run().await,
             Part::Clusters => scale::clusters().await,
             Part::Fleet => fleet::run().await,
             Part::Definitions => scale::definitions().await,

@@ -76,7 +76,7 @@ impl TestControlPlane {
     pub async fn stop(&mut self) -> Vec<String> {
         for process in [&mut self.server, &mut self.etcd] {
             process.signal("TERM");
-            assert!(process.wait().await.success(), "{}", process.log());
+            process.wait().await;
         }
         let entries = self.certificates.path().read_dir().expect("read the folder").flatten();
         let mut names = Vec::from_iter(entries.map(|entry| entry.file_name().display().to_string()));

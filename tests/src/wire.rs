@@ -87,7 +87,13 @@ impl Wire {
         mut self,
         path: &str,
     ) -> Result<WebSocketStream<impl AsyncRead + AsyncWrite + use<>>, u16> {
-        let handshake = ["Connection: Upgrade", "Upgrade: websocket", "Origin: https://test", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA=="];
+        let handshake = [
+            "Connection: Upgrade",
+            "Upgrade: websocket",
+            "Origin: https://test",
+            "Sec-WebSocket-Version: 13",
+            "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==",
+        ];
         self.begin("GET", path, &handshake).await;
         match self.answer().await.0 {
             101 => Ok(WebSocketStream::from_raw_socket(self.stream, Role::Client, None).await),
