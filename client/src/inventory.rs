@@ -41,6 +41,8 @@ pub struct Inventory {
     pub gaps: Vec<String>,
     kinds: Vec<ResourceInfo>,
     unread_kinds: Vec<ResourceInfo>,
+    /// The definitions whose objects a built-in kind has taken over.
+    superseded: BTreeSet<Identity>,
 }
 
 impl Inventory {
@@ -93,6 +95,10 @@ impl Inventory {
         let mut defined = BTreeSet::new();
         for definition in api.objects(&kinds::definitions(), None).list(&Selection::default()).await?.items {
             let name = definition.name();
+            if api.is_superseded(&definition).await? {
+                inventory.superseded.insert(Identity::of(&definition));
+                continue;
+            }
             match stored_kind(&definition) {
                 Some(kind) => inventory.kinds.push(kind),
                 None => inventory.gaps.push(format!("{name} in {api}: no version of it is served")),
@@ -138,7 +144,7 @@ impl Inventory {
 
     fn add(&mut self, mut object: Value) {
         let identity = Identity::of(&object);
-        if is_system_object(&object) {
+        if is_system_object(&object) || self.superseded.contains(&identity) {
             self.system_objects.insert(identity);
         } else if object.is_terminating() {
             self.terminating.push(identity);
@@ -235,6 +241,7 @@ async fn named_kind(api: &Api, word: &str, scope: Scope<'_>) -> Result<ResourceI
     }
     let stored = match api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await {
         Err(error) if error.is(Reason::NotFound) || error.is(Reason::Forbidden) => None,
+        Ok(definition) if api.is_superseded(&definition).await? => None,
         definition => stored_kind(&definition?),
     };
     Ok(stored.unwrap_or(kind))

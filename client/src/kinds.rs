@@ -14,6 +14,10 @@ pub(crate) fn namespaces() -> ResourceInfo {
     fixed("", "Namespace")
 }
 
+pub(crate) fn volumes() -> ResourceInfo {
+    fixed("", "PersistentVolume")
+}
+
 pub(crate) fn secrets() -> ResourceInfo {
     ResourceInfo { namespaced: true, ..fixed("", "Secret") }
 }

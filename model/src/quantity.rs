@@ -11,7 +11,7 @@ pub(crate) const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi",
 pub(crate) const NANO: i64 = -9;
 
 /// The kind of suffix that an amount was written with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub(crate) enum Notation {
     /// `1500m`, `2k`, or no suffix
     Decimal,

@@ -77,3 +77,7 @@ cases:
     - {get: "$certificatesigningrequests/$id?includeObject=None", headers: *table}
   nobody may ask for a certificate of system:masters:
     - {post: $certificatesigningrequests, body: {spec: {<<: *request, signerName: kubernetes.io/kube-apiserver-client, request: *masters}}}
+  replication controllers can be selected by their replicas:
+    - {post: $replicationcontrollers, body: {spec: {template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}, quiet: true}
+    - {get: "$replicationcontrollers?fieldSelector=status.replicas=0", pick: [".items[*].metadata.name"]}
+    - {get: "$replicationcontrollers?fieldSelector=status.replicas=1", pick: [".items[*].metadata.name"]}

@@ -63,3 +63,11 @@ cases:
     - {strategic: $pods/a/ephemeralcontainers, body: {spec: {ephemeralContainers: [{name: debug, image: "sh:1", targetContainerName: app}]}}, pick: [.spec.ephemeralContainers]}
     - {strategic: $pods/a/ephemeralcontainers, body: {spec: {ephemeralContainers: [{name: app, image: "sh:1", ports: [{containerPort: 1}]}]}}}
     - {merge: $pods/a/ephemeralcontainers, body: {spec: {ephemeralContainers: null}}}
+  some pods cannot be resized at all:
+    - {post: $pods, body: {spec: {resources: {limits: {cpu: "1"}}, containers: [{name: a, image: a}]}}, quiet: true}
+    - {strategic: $pods/a/resize, body: {spec: {containers: [{name: a, resources: {limits: {cpu: 500m}}}]}}}
+    - {post: $pods, body: {metadata: {name: b}, spec: {os: {name: windows}, containers: [{name: a, image: a, resources: {requests: {cpu: "1"}}}]}}, quiet: true}
+    - {strategic: $pods/b/resize, body: {spec: {containers: [{name: a, resources: {requests: {cpu: "2"}}}]}}}
+    - {post: $pods, body: {metadata: {name: c}, spec: {containers: [{name: a, image: a, resources: {requests: {cpu: "1"}}}]}}, quiet: true}
+    - {merge: $pods/c/status, body: {status: {containerStatuses: [{name: a, image: a, imageID: a, ready: true, restartCount: 0, state: {running: {}}}]}}, quiet: true}
+    - {strategic: $pods/c/resize, body: {spec: {containers: [{name: a, resources: {requests: {cpu: "2"}}}]}}}

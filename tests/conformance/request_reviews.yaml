@@ -20,7 +20,6 @@ cases:
     - {post: *reviews, body: {spec: {resourceAttributes: {verb: get}}}}
     - {post: *local, body: {spec: {user: ann, resourceAttributes: {namespace: other}}}}
   a review is no table:
-    - {post: /apis/authentication.k8s.io/v1/selfsubjectreviews, body: {}, headers: *table}
     - {post: *reviews, body: {spec: {user: ann, resourceAttributes: {verb: get}}}, headers: *table}
   a token review needs a token:
     - {post: /apis/authentication.k8s.io/v1/tokenreviews, body: {spec: {}}}

@@ -1,7 +1,7 @@
 //! A token that belongs to one cluster reaches it without the path prefix, and reaches nothing else.
 
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, Reference, Tool, free_port, until};
+use bcs_tests::{Answer, Api, Gateway, Reference, Tool, free_port, until};
 use serde_json::json;
 
 use crate::revocation::bind;
@@ -85,8 +85,27 @@ async fn a_token_review_names_the_holder_of_a_token_that_is_valid_in_its_cluster
         assert!(status["authenticated"] != true && status["user"] == json!({}), "{status}");
     }
 
-    let editor = gateway.user_with_role("ann", "editor", "shop").await;
-    editor.post(REVIEWS, &json!({"spec": {"token": shop.token}})).await.expect(403);
+    let viewer = gateway.user_with_role("ann", "viewer", "shop").await;
+    let refusal = viewer.post(REVIEWS, &json!({"spec": {"token": shop.token}})).await.expect(403);
+    assert!(refusal.str_at(&["message"]).contains("--role admin"), "{refusal}");
+    for path in [REVIEWS, "/apis/authentication.k8s.io/v1/selfsubjectreviews"] {
+        let as_table =
+            shop.request("POST", path).header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
+        Answer::to(as_table.json(&json!({}))).await.expect(406);
+    }
+}
+
+#[tokio::test]
+async fn the_client_issues_such_a_token_and_prints_its_kubeconfig() {
+    let gateway = Gateway::start().await;
+    gateway.add_mesos("shop").await;
+    let client = gateway.client();
+    client.run("grant --user ann --role viewer --fleet all").await.ok();
+    let token = client.run("token create --user ann --clusterid shop").await.ok();
+    let kubeconfig = client.run(&format!("--token {token} kubeconfig --clusterid shop")).await.ok();
+    assert!(kubeconfig.contains("current-context: shop") && !kubeconfig.contains("local"), "{kubeconfig}");
+    let refusal = client.run(&format!("--token {token} kubeconfig --clusterid local")).await.failed();
+    assert!(refusal.contains(r#"valid only in the cluster "shop""#), "{refusal}");
 }
 
 #[tokio::test]

@@ -25,6 +25,13 @@ async fn assets() -> Scratch {
 async fn leave_garbage(plane: &TestControlPlane) -> [String; 2] {
     let admin = plane.caller("admin", "system:masters");
     admin.post("/api/v1/namespaces", &json!({"metadata": {"name": "brief"}})).await.ok();
+    // No kubelet will ever stop these two.
+    let pods = "/api/v1/namespaces/brief/pods";
+    for name in ["running", "stopping"] {
+        let spec = json!({"nodeName": "node", "containers": [{"name": "a", "image": "a"}]});
+        admin.post(pods, &json!({"metadata": {"name": name}, "spec": spec})).await.ok();
+    }
+    admin.delete(&format!("{pods}/stopping")).await.ok();
     admin.delete("/api/v1/namespaces/brief").await.ok();
     let owner = admin.post(MAPS, &json!({"metadata": {"name": "owner"}})).await.ok();
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()});

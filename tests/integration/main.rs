@@ -82,6 +82,7 @@ mod store;
 mod three_tools;
 mod tutorial;
 mod undo;
+mod undo_workloads;
 mod webhooks;
 mod websocket_watches;
 mod widgets;

@@ -292,8 +292,12 @@ async fn what_people_add_to_a_clusters_own_objects_is_compared_and_not_written_o
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn a_pod_moves_with_its_account_and_a_kind_that_the_target_lacks_needs_partial() {
-    let admission = ["--enable-admission-plugins=ServiceAccount"];
-    let (gateway, reference) = tokio::join!(Gateway::start(), Reference::start(&admission));
+    let flags = [
+        "--enable-admission-plugins=ServiceAccount",
+        "--feature-gates=ClusterTrustBundle=true",
+        "--runtime-config=certificates.k8s.io/v1beta1=true",
+    ];
+    let (gateway, reference) = tokio::join!(Gateway::start(), Reference::start(&flags));
     let new = gateway.add_kubernetes("new", &reference.api()).await;
     let client = gateway.client();
     let account = json!({
@@ -310,11 +314,11 @@ async fn a_pod_moves_with_its_account_and_a_kind_that_the_target_lacks_needs_par
     let copied = new.get("/api/v1/namespaces/default/pods/tool").await.ok();
     assert_eq!(copied["spec"]["imagePullSecrets"], json!([{"name": "key"}]));
 
-    let policy = json!({"metadata": {"name": "closed"}, "spec": {"podSelector": {}}});
-    new.post("/apis/networking.k8s.io/v1/namespaces/default/networkpolicies", &policy).await.ok();
+    let bundle = json!({"metadata": {"name": "roots"}, "spec": {"trustBundle": reference.authority.pem()}});
+    new.post("/apis/certificates.k8s.io/v1beta1/clustertrustbundles", &bundle).await.ok();
     let other = gateway.add_mesos("other").await;
     let refusal = client.run("copy --from new --to other").await.failed();
-    assert!(refusal.contains("does not serve networkpolicies.networking.k8s.io"), "{refusal}");
+    assert!(refusal.contains("does not serve clustertrustbundles.certificates.k8s.io"), "{refusal}");
     other.get("/api/v1/namespaces/default/serviceaccounts/ci").await.expect(404);
     let partial = client.run("copy --from new --to other --partial").await.ok();
     assert!(partial.ends_with("but not the types that were passed over\n"), "{partial}");

@@ -136,3 +136,81 @@ async fn a_stand_in_of_another_scope_goes_on_serving_its_objects() {
     let path = "/apis/storage.k8s.io/v1/namespaces/default/storageclasses/disks";
     assert_eq!(local.merge(path, &json!({"provisioner": "b"})).await.ok().uid(), class.uid());
 }
+
+#[tokio::test]
+async fn an_object_with_values_of_the_wrong_type_is_named_and_can_be_labelled_corrected_and_deleted() {
+    let mut gateway = Gateway::start().await;
+    let class = |name: &str| {
+        let mut class = stored(
+            "storage.k8s.io/v1",
+            "StorageClass",
+            name,
+            json!({"provisioner": "a", "parameters": {"replicas": 3}}),
+        );
+        class.remove_at(&["metadata", "namespace"]);
+        class.set_at(&["metadata", "finalizers"], json!(["example.com/keep"]));
+        class
+    };
+    let mut definition = stand_in("storage.k8s.io", "StorageClass", "storageclasses");
+    definition["spec"]["scope"] = "Cluster".into();
+    let objects = [
+        ("/apiextensions.k8s.io/customresourcedefinitions/storageclasses.storage.k8s.io", &definition),
+        ("/storage.k8s.io/storageclasses/kept", &class("kept")),
+        ("/storage.k8s.io/storageclasses/unwanted", &class("unwanted")),
+    ];
+    let local = store_unchecked(&mut gateway, &objects).await;
+    let [kept, unwanted] =
+        ["kept", "unwanted"].map(|name| format!("/apis/storage.k8s.io/v1/storageclasses/{name}"));
+
+    let labelled = local.merge(&kept, &json!({"metadata": {"labels": {"a": "b"}}})).await.ok();
+    assert_eq!(labelled["parameters"], json!({"replicas": 3}));
+    assert!(gateway.log().lines().any(|line| line.contains("does not fit") && line.contains("unwanted")));
+    local.merge(&kept, &json!({"parameters": {"replicas": 4}})).await.expect(422);
+    local.merge(&kept, &json!({"parameters": {"replicas": "3"}})).await.ok();
+    local.merge(&kept, &json!({"parameters": {"replicas": "4"}})).await.expect(422);
+
+    local.delete(&unwanted).await.ok();
+    local.merge(&unwanted, &json!({"metadata": {"finalizers": null}})).await.ok();
+    gone(&local, &unwanted).await;
+}
+
+#[tokio::test]
+async fn a_stand_in_is_not_served_at_its_own_version_and_the_client_neither_copies_it_nor_fears_for_its_objects()
+ {
+    let mut gateway = Gateway::start().await;
+    let mut definition = stand_in("networking.k8s.io", "NetworkPolicy", "networkpolicies");
+    definition["spec"]["versions"][0]["name"] = "v1beta1".into();
+    definition["status"]["storedVersions"] = json!(["v1beta1"]);
+    let policy =
+        stored("networking.k8s.io/v1beta1", "NetworkPolicy", "a", json!({"spec": {"podSelector": {}}}));
+    let objects = [
+        ("/apiextensions.k8s.io/customresourcedefinitions/networkpolicies.networking.k8s.io", &definition),
+        ("/networking.k8s.io/networkpolicies/default/a", &policy),
+    ];
+    let local = store_unchecked(&mut gateway, &objects).await;
+    local.get(&POLICIES.replace("v1", "v1beta1")).await.expect(404);
+    let editor = gateway.user_with_role("ann", "editor", "local").await;
+    editor.delete(&format!("{POLICIES}/a")).await.expect(403);
+
+    let client = gateway.client();
+    for (id, only) in [("all", ""), ("one", "-t networkpolicy")] {
+        let other = gateway.add_mesos(id).await;
+        client.run(&format!("copy --from local --to {id} {only}")).await.ok();
+        other.get(&format!("{POLICIES}/a")).await.ok();
+    }
+    let deletion = client.run("delete -t crd -n networkpolicies.networking.k8s.io --clusterid local").await;
+    assert!(!deletion.stderr.contains("with it") && !deletion.ok().contains("with it"));
+    assert_eq!(local.get(&format!("{POLICIES}/a")).await.ok().uid(), policy.uid());
+}
+
+#[tokio::test]
+async fn a_thousand_old_faults_hide_no_new_one() {
+    let mut gateway = Gateway::start().await;
+    let rules = vec![json!({"ports": [{"port": 80, "protocol": "Pigeon"}]}); 1000];
+    let spec = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": rules});
+    let policy = stored("networking.k8s.io/v1", "NetworkPolicy", "a", json!({"spec": spec}));
+    let local =
+        store_unchecked(&mut gateway, &[("/networking.k8s.io/networkpolicies/default/a", &policy)]).await;
+    local.merge(&format!("{POLICIES}/a"), &json!({"spec": {"policyTypes": ["Sideways"]}})).await.expect(422);
+    local.merge(&format!("{POLICIES}/a"), &json!({"metadata": {"labels": {"a": "b"}}})).await.ok();
+}

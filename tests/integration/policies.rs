@@ -244,3 +244,41 @@ async fn a_volume_stays_while_it_is_bound_and_needs_no_controller_manager_to_go(
     local.merge(&format!("{}/status", path("bound")), &json!({"status": {"phase": "Released"}})).await.ok();
     gone(&local, &path("bound")).await;
 }
+
+#[tokio::test]
+async fn the_deletion_of_a_collection_is_warned_of_and_audited_too() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    let mut policy =
+        policy(json!({"validations": [{"expression": "false", "message": "it is still needed"}]}));
+    policy["spec"]["matchConstraints"]["resourceRules"][0]["operations"] = json!(["DELETE"]);
+    local.post(&format!("{ADMISSION}/validatingadmissionpolicies"), &policy).await.ok();
+    let binding = json!({"metadata": {"name": "a"}, "spec": {"policyName": "owned", "validationActions": ["Audit", "Warn"]}});
+    local.post(&format!("{ADMISSION}/validatingadmissionpolicybindings"), &binding).await.ok();
+    for name in ["a", "b"] {
+        local.post(&format!("{CORE}/configmaps"), &json!({"metadata": {"name": name}})).await.ok();
+    }
+    let warnings = local.delete(&format!("{CORE}/configmaps")).await.header("warning");
+    assert!(matches!(&warnings[..], [only] if only.contains("it is still needed")), "{warnings:?}");
+    let record = records(&gateway, "audit.log").pop().unwrap();
+    assert!(record["annotations"].to_string().contains("it is still needed"), "{record}");
+}
+
+#[tokio::test]
+async fn neither_a_resize_nor_a_binding_smuggles_anything_into_a_pod() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    let path = format!("{CORE}/pods/a");
+    let mut pod = pod("a");
+    pod["spec"]["resources"] = json!({"limits": {"cpu": "1"}});
+    pod["spec"]["initContainers"] = json!([{"name": "setup", "image": "setup"}]);
+    let stored = local.post(&format!("{CORE}/pods"), &pod).await.ok();
+
+    let privileged = |name| json!({"name": name, "image": name, "securityContext": {"privileged": true}});
+    let spec = json!({"initContainers": null, "containers": [privileged("setup"), privileged("a")]});
+    local.merge(&format!("{path}/resize"), &json!({"spec": spec})).await.expect(422);
+    let binding =
+        json!({"metadata": {"name": "a", "annotations": {"no key": "a"}}, "target": {"name": "node"}});
+    local.post(&format!("{path}/binding"), &binding).await.expect(422);
+    assert_eq!(local.get(&path).await.ok(), stored);
+}

@@ -1,7 +1,9 @@
 //! A ResourceQuota is exact, however many replicas write at once.
 
+use axum::Json;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, Reference, until};
+use bcs_tests::{Api, Gateway, HttpsServer, Reference, until};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -99,4 +101,53 @@ async fn an_editor_cannot_loosen_a_quota_a_limit_range_or_a_security_level() {
         .expect(403);
     let label = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}}});
     editor.merge("/api/v1/namespaces/default", &label).await.expect(403);
+}
+
+#[tokio::test]
+async fn a_total_beyond_the_largest_quantity_comes_back_down_exactly() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    local
+        .post(QUOTAS, &json!({"metadata": {"name": "team"}, "spec": {"hard": {"requests.storage": "2Gi"}}}))
+        .await
+        .ok();
+    let claims = "/api/v1/namespaces/default/persistentvolumeclaims";
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim =
+        async |name: &str| local.post(claims, &json!({"metadata": {"name": name}, "spec": spec})).await.code;
+    assert_eq!([claim("a").await, claim("b").await], [201, 201]);
+    for allocated in ["7Ei", "1Gi"] {
+        for name in ["a", "b"] {
+            let status = json!({"status": {"allocatedResources": {"storage": allocated}}});
+            local.merge(&format!("{claims}/{name}/status"), &status).await.ok();
+        }
+    }
+    assert_eq!(claim("c").await, 403);
+    assert_eq!(local.get(QUOTA).await.ok()["status"]["used"]["requests.storage"], "2Gi");
+}
+
+#[tokio::test]
+async fn a_write_that_no_quota_counts_does_not_conflict_with_one_that_is_counted() {
+    let gateway = Gateway::start().await;
+    let local = gateway.cluster("local");
+    local.post(QUOTAS, &json!({"metadata": {"name": "team"}, "spec": {"hard": {"pods": "3"}}})).await.ok();
+
+    // Each time that a ConfigMap's write is computed, a Pod is created in the middle of it.
+    let api = local.clone();
+    let webhook = axum::Router::new().fallback(async move |Json(mut review): Json<Value>| {
+        api.post(PODS, &pod("1")).await;
+        review["response"] = json!({"uid": review["request"]["uid"], "allowed": true});
+        Json(review)
+    });
+    let server = HttpsServer::start(webhook, &[]).await;
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]});
+    let hook = json!({
+        "name": "a.example.com", "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "clientConfig": {"url": server.url, "caBundle": BASE64_STANDARD.encode(&server.ca)},
+    });
+    let configurations = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    local.post(configurations, &json!({"metadata": {"name": "a"}, "webhooks": [hook]})).await.ok();
+
+    local.post("/api/v1/namespaces/default/configmaps", &json!({"metadata": {"name": "a"}})).await.ok();
+    assert_eq!(local.get(PODS).await.ok().items_at(&["items"]).len(), 1);
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use bcs_model::json::ValueExt;
 use bcs_model::resource::{Names, ResourceInfo};
+use bcs_model::{builtin, definition};
 use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Api, group_path};
 use crate::error::{Error, found};
@@ -152,6 +153,20 @@ impl Api {
         // The metrics APIs are the ones most often down, and they store nothing.
         unavailable.retain(|api_version| !api_version.contains("metrics.k8s.io/"));
         Ok(StoredKinds { kinds, unavailable })
+    }
+
+    /// Whether a built-in kind has taken over all the objects of a definition that stood in for it. The definition then
+    /// holds nothing, and no cluster needs it.
+    pub(crate) async fn is_superseded(&self, definition: &Value) -> Result<bool, Error> {
+        let Some(successor) = builtin::successor_of(definition) else { return Ok(false) };
+        // Kubernetes goes on serving the definition's other versions, whose objects are its own.
+        for kind in definition::outline(definition).iter().filter(|kind| kind.version != successor.version) {
+            let type_meta = json!({"apiVersion": kind.api_version(), "kind": kind.names.kind});
+            if self.served_kind_of(&type_meta).await?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     async fn discover(&self) -> Result<Discovery, Error> {

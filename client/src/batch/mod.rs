@@ -305,12 +305,12 @@ impl BatchWriter<'_> {
             return Err(error);
         }
 
-        // A dry run has not stored the definition or the ServiceAccount that the real run writes first.
+        // A dry run has not stored the definition, the ServiceAccount or the class that the real run writes first.
         let may_create = matches!(action, Action::Create | Action::Apply);
         if is_unknown_type && may_create && self.manifests.iter().any(|other| other.defines(object)) {
             return Ok(Outcome::Unchecked);
         }
-        if owners.is_refused_for_unwritten_account(object, namespace, &error) {
+        if owners.is_refused_for_unwritten_prerequisite(object, namespace, &error) {
             return Ok(Outcome::Unchecked);
         }
         Err(error)

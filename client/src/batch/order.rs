@@ -35,9 +35,8 @@ impl Batch<'_> {
             if needs_scopes && !is_namespaced.contains_key(&kind) {
                 is_namespaced.insert(kind, self.is_namespaced(&outline, manifests).await?);
             }
-            if !Identity::of(&outline).is_definition_or_namespace()
-                && is_namespaced.get(&kind) != Some(&false)
-            {
+            // The kinds that are written first are all cluster-scoped.
+            if rank(&outline) == Rank::Other && is_namespaced.get(&kind) != Some(&false) {
                 outline.set_at(&["metadata", "namespace"], self.namespace_of(object));
             }
             if has_references {

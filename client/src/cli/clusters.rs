@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
 use bcs_model::json::ValueExt;
+use bcs_model::status::Reason;
 use clap::{Args, Subcommand, ValueEnum};
 use reqwest::Method;
 use serde_json::Value;
@@ -106,9 +107,16 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
 
 pub(super) async fn kubeconfig(session: &Session) -> Result<()> {
     let gateway = session.gateway()?;
-    let clusters =
-        gateway.own().objects(&ClusterSpec::resource_info(), None).list(&Selection::default()).await?;
-    let ids = Vec::from_iter(clusters.items.iter().map(ValueExt::name));
+    let ids =
+        match gateway.own().objects(&ClusterSpec::resource_info(), None).list(&Selection::default()).await {
+            // A token that is valid for one cluster cannot list clusters.
+            Err(error) if error.is(Reason::Unauthorized) && !session.settings.clusterid.is_empty() => {
+                session.cluster()?.get::<Value>(&["version"]).await?;
+                vec![session.settings.clusterid.clone()]
+            }
+            clusters => Vec::from_iter(clusters?.items.iter().map(|cluster| cluster.name().to_owned())),
+        };
+    let ids = Vec::from_iter(ids.iter().map(String::as_str));
     session.console.value(&kubeconfig::for_clusters(&gateway, &session.settings, &ids)?, Format::Yaml);
     Ok(())
 }

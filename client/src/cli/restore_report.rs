@@ -23,8 +23,16 @@ pub(super) struct RestoreSummary {
 
 impl RestoreSummary {
     pub(super) fn ensure_none_failed(&self) -> Result<()> {
-        let Self { failed, total, .. } = self;
-        ensure!(*failed == 0, "{failed} of {total} objects failed; the same command takes up what is left");
+        let Self { failed, total, differing, .. } = self;
+        let besides = if differing.is_empty() {
+            String::new()
+        } else {
+            format!(", and {} more differ", differing.len())
+        };
+        ensure!(
+            *failed == 0,
+            "{failed} of {total} objects failed{besides}; the same command takes up what is left"
+        );
         Ok(())
     }
 }

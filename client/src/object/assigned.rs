@@ -32,10 +32,11 @@ const LABELS: [&str; 2] =
 const FINALIZERS: [&str; 2] =
     ["batch.kubernetes.io/job-tracking", "service.kubernetes.io/load-balancer-cleanup"];
 /// The fields of a `spec` that a cluster fills in unless the author asks for a value. By kind, in the core group.
-const UNLESS_ASKED_FOR: [(&str, &str); 6] = [
+const UNLESS_ASKED_FOR: [(&str, &str); 7] = [
     ("PersistentVolumeClaim", "storageClassName"),
     ("Pod", "imagePullSecrets"),
     ("Pod", "nodeName"),
+    ("Pod", "priorityClassName"),
     ("Service", "healthCheckNodePort"),
     ("Service", "ipFamilies"),
     ("Service", "ipFamilyPolicy"),
@@ -99,6 +100,11 @@ pub(crate) fn strip(object: &mut Value) {
     for finalizer in FINALIZERS {
         meta::set_finalizer(object, finalizer, false);
     }
+}
+
+/// Whether only the field managers of this kind's objects tell what their author asked for from what a cluster assigned.
+pub(crate) fn is_told_by_managers(identity: &Identity) -> bool {
+    identity.is("", "Endpoints") || UNLESS_ASKED_FOR.iter().any(|(kind, _)| identity.is("", kind))
 }
 
 /// Whether a user set the field at these steps of `fieldsV1`. A server records no manager for what it fills in itself.

@@ -30,6 +30,12 @@ pub(crate) fn portable(stored: &Value) -> Value {
             object.remove_at(&["spec", "template", "metadata", "labels", label]);
         }
     }
+    // A server works out a Pod's priority itself, and takes debugging containers only for a Pod that exists.
+    if Identity::of(stored).is("", "Pod") {
+        for field in ["priority", "preemptionPolicy", "ephemeralContainers"] {
+            object.remove_at(&["spec", field]);
+        }
+    }
     object
 }
 

@@ -4,14 +4,17 @@
 //! Nothing is kept between runs: the next one reads from the objects what is left to do.
 
 mod status;
+mod volumes;
 mod writer;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
+use bcs_model::admission::pod_security_refusal;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
+use bcs_model::status::{Reason, Status};
 use serde_json::Value;
 
 pub(crate) use self::status::is_carried_over;
@@ -51,7 +54,7 @@ pub enum RestoreOutcome {
     Unchanged,
     /// It exists and differs, and was left alone.
     Differs,
-    /// A dry run could not check it, because it did not write its definition or its ServiceAccount.
+    /// A dry run could not check it, because it did not write its definition, its ServiceAccount or its class.
     Unchecked,
 }
 
@@ -85,6 +88,8 @@ struct Kinds {
     served: HashMap<TypeMeta, Option<ResourceInfo>>,
     /// The kinds whose definitions a dry run has passed and not stored. Their objects cannot be checked.
     unstored: HashSet<GroupKind>,
+    /// The labels of the namespaces that a dry run has passed and not stored, by name.
+    unstored_namespaces: HashMap<String, Value>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -184,13 +189,26 @@ impl Kinds {
         self.served.get(&TypeMeta::of(object))?.as_ref()
     }
 
-    /// Notes an object that a dry run would have written. Only a definition matters to later objects.
+    /// Notes an object that a dry run would have written. Only a definition or a namespace matters to later objects.
     fn note_unstored(&mut self, object: &Value) {
         if Identity::of(object).is_definition() {
             let group = object.str_at(&["spec", "group"]).into();
             let kind = object.str_at(&["spec", "names", "kind"]).into();
             self.unstored.insert(GroupKind { group, kind });
+        } else if Identity::of(object).is_namespace() {
+            self.unstored_namespaces.insert(object.name().into(), object["metadata"]["labels"].clone());
         }
+    }
+
+    /// Refuses a Pod that its namespace would refuse. The cluster cannot tell a dry run that, since it lacks the labels.
+    fn check_pod_security(&self, object: &Value) -> Result<(), Error> {
+        if let Some(labels) = self.unstored_namespaces.get(object.namespace())
+            && Identity::of(object).is("", "Pod")
+            && let Some(why) = pod_security_refusal(labels, object)
+        {
+            return Err(Status::new(Reason::Forbidden, why).into());
+        }
+        Ok(())
     }
 
     fn has_unstored_definition(&self, object: &Value) -> bool {

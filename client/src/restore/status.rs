@@ -18,6 +18,10 @@ pub(super) fn for_copy(original: &Value) -> Option<Value> {
         original.at(STATUS)?.clone()
     };
     replace_observed_generations(&mut status, Some(0));
+    // A LimitRange may have given the new Pod another class, which cannot be changed.
+    if Identity::of(original).is("", "Pod") {
+        status.remove_at(&["qosClass"]);
+    }
     Some(status)
 }
 
@@ -27,6 +31,12 @@ pub(crate) fn is_carried_over(original: &Value, new: &Value) -> bool {
         return completion::result(new) == Some(result);
     }
     is_left_to_the_cluster(original) || without_generations(original) == without_generations(new)
+}
+
+/// Whether a live object's status is rightly not the original's, because the cluster's controllers keep it current.
+pub(super) fn follows_the_cluster(original: &Value) -> bool {
+    let identity = Identity::of(original);
+    identity.is_built_in() && !identity.is("", "Node") && !completion::is_finished(original)
 }
 
 /// Whether the status is not copied, because the cluster writes a new one.

@@ -10,10 +10,10 @@ use bcs_model::meta;
 use bcs_model::status::{Reason, Status};
 use serde_json::{Value, json};
 
-use super::{Kinds, Restore, RestoreOutcome, TypeMeta, status};
+use super::{Kinds, Restore, RestoreOutcome, TypeMeta, status, volumes};
 use crate::api::{Collection, FIELD_MANAGER, MERGE_PATCH, WriteOptions};
 use crate::error::{Error, found};
-use crate::object::assigned::content;
+use crate::object::assigned::{self, content};
 use crate::object::portable::portable;
 use crate::object::{
     Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, STATUS, UNFINISHED, completion, system, token_secret,
@@ -45,6 +45,8 @@ impl Writer for RestoreWriter<'_> {
             return Ok(done(RestoreOutcome::Unchecked, object.uid()));
         }
 
+        self.kinds.check_pod_security(object)?;
+
         // Write the body. The cluster's controllers may be creating or changing the same object.
         let objects = self.collection(object)?;
         let references = owners.references(object)?;
@@ -53,7 +55,8 @@ impl Writer for RestoreWriter<'_> {
         let attempt = || self.write_body(objects, object, &references, account_uid);
         let (mut outcome, stored) = match retry_on_conflict(is_conflict, attempt).await {
             Err(error)
-                if dry_run && owners.is_refused_for_unwritten_account(object, object.namespace(), &error) =>
+                if dry_run
+                    && owners.is_refused_for_unwritten_prerequisite(object, object.namespace(), &error) =>
             {
                 return Ok(done(RestoreOutcome::Unchecked, object.uid()));
             }
@@ -70,7 +73,7 @@ impl Writer for RestoreWriter<'_> {
             if outcome == RestoreOutcome::Unchanged {
                 outcome = self.outcome_if_only_status_differs(object, &stored);
             }
-            if outcome != RestoreOutcome::Differs {
+            if !matches!(outcome, RestoreOutcome::Differs | RestoreOutcome::Unchanged) {
                 self.write_status(objects, object).await?;
             }
         }
@@ -83,6 +86,7 @@ impl Writer for RestoreWriter<'_> {
         if dry_run {
             return Ok(done(outcome, &uid));
         }
+        volumes::bind_again(self.restore.api, object, &stored, self.options()).await?;
         let needs_second_write = is_unfinished && references.has_pending();
         if is_unfinished && !needs_second_write {
             self.finish(object, owners).await?;
@@ -111,6 +115,8 @@ impl RestoreWriter<'_> {
         let is_on_hold = live.at(UNFINISHED).is_some() && completion::is_finished(original);
         if is_on_hold || !has_written_status(live) {
             RestoreOutcome::Completed
+        } else if status::follows_the_cluster(original) {
+            RestoreOutcome::Unchanged
         } else if self.restore.overwrite {
             RestoreOutcome::Replaced
         } else {
@@ -220,19 +226,22 @@ fn has_same_body(objects: Collection, live: &Value, original: &Value, references
     if objects.kind.has_status {
         ignored.push(STATUS);
     }
+    let mut live = live.clone();
     if is_unfinished {
+        live.put_at(MANAGED_FIELDS, original.at(MANAGED_FIELDS));
         ignored.push(OWNERS);
         ignored.extend(completion::fields_of_hold(original));
     }
     let mut wanted = original.clone();
     meta::set_list(&mut wanted, OWNERS, references.all.clone());
-    content(live, &ignored) == content(&wanted, &ignored)
+    content(&live, &ignored) == content(&wanted, &ignored)
 }
 
-/// Whether a later apply depends on who holds which field.
+/// Whether a later apply or copy depends on who holds which field.
 fn has_managers_to_keep(object: &Value) -> bool {
+    let matters_to_copy = assigned::is_told_by_managers(&Identity::of(object));
     let mut entries = object.items_at(MANAGED_FIELDS).iter();
-    entries.any(|entry| entry["operation"] == "Apply" || entry["manager"] == FIELD_MANAGER)
+    entries.any(|entry| matters_to_copy || entry["operation"] == "Apply" || entry["manager"] == FIELD_MANAGER)
 }
 
 /// Whether somebody has written the object's status. One that only a schema's default put there has no field manager.

@@ -93,7 +93,7 @@ impl Api {
         let holder_kind = if holder.is_definition() { kinds::definitions() } else { kinds::namespaces() };
         let live = found(self.objects(&holder_kind, None).get(&holder.name).await)?;
         let Some(live) = live else { return Ok(Vec::new()) };
-        if live.is_terminating() {
+        if live.is_terminating() || self.is_superseded(&live).await? {
             return Ok(Vec::new());
         }
         if holder.is_definition() {

@@ -124,10 +124,22 @@ impl Collection<'_> {
             _ => Verb::Create,
         };
         match self.api.call::<Value>(default.request_to(verb, &moved, options)?).await {
-            Err(error) if !error.is(Reason::AlreadyExists) => Err(error),
+            Err(error) if !error.is(Reason::AlreadyExists) && !is_by_namespace_policy(&error) => Err(error),
             _ => Ok(object.clone()),
         }
     }
+}
+
+/// Whether a valid object was refused by its namespace's quota, LimitRange or Pod Security level, which says nothing of
+/// another namespace. Only the words tell.
+fn is_by_namespace_policy(refusal: &Error) -> bool {
+    const WORDS: [&str; 5] =
+        ["exceeded quota: ", "failed quota: ", " usage per ", " ratio per ", "violates PodSecurity"];
+    let message = refusal.to_string();
+    // The quota of a whole Mesos-style cluster holds for every namespace.
+    refusal.is(Reason::Forbidden)
+        && WORDS.iter().any(|words| message.contains(words))
+        && !message.contains("spec.quota.")
 }
 
 impl Api {

@@ -199,19 +199,26 @@ impl Owners {
         Err(Status::new(Reason::Conflict, message).into())
     }
 
-    /// Whether Kubernetes refused a Pod only for lacking a ServiceAccount that is in the list too. A dry run
+    /// Whether a cluster refused a Pod only for lacking a ServiceAccount or a class that is in the list too. A dry run
     /// then says nothing about the real one.
-    pub(crate) fn is_refused_for_unwritten_account(
+    pub(crate) fn is_refused_for_unwritten_prerequisite(
         &self,
         pod: &Value,
         namespace: &str,
         refusal: &Error,
     ) -> bool {
-        let name = pod.str_at(&["spec", "serviceAccountName"]);
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "name": name});
-        refusal.is(Reason::Forbidden)
-            && refusal.to_string().contains("error looking up service account")
-            && self.find_listed(&account, namespace).is_some()
+        // Each is a type, the field that names its object, and the words of the refusal.
+        const PREREQUISITES: [(&str, &str, &str, &str); 3] = [
+            ("v1", "ServiceAccount", "serviceAccountName", "error looking up service account"),
+            ("scheduling.k8s.io/v1", "PriorityClass", "priorityClassName", "no PriorityClass with name"),
+            ("node.k8s.io/v1", "RuntimeClass", "runtimeClassName", "pod rejected: RuntimeClass"),
+        ];
+        let is_cause = |(api_version, kind, field, words): &(&str, &str, &str, &str)| {
+            let reference =
+                json!({"apiVersion": api_version, "kind": kind, "name": pod.str_at(&["spec", field])});
+            refusal.to_string().contains(words) && self.find_listed(&reference, namespace).is_some()
+        };
+        refusal.is(Reason::Forbidden) && PREREQUISITES.iter().any(is_cause)
     }
 
     /// The owners that an object names and that are neither in the cluster nor in the list.

@@ -13,7 +13,7 @@ use crate::object::portable::without_server_fields;
 use crate::object::{Identity, RESOURCE_VERSION, SET_BY_CONTROLLERS};
 
 /// What a cluster fills in on some built-in kinds, and then refuses to have removed.
-const FILLED_IN: [(&str, &str, &[&str]); 7] = [
+const FILLED_IN: [(&str, &str, &[&str]); 8] = [
     ("batch", "Job", &["spec", "selector"]),
     ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"]),
     ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"]),
@@ -21,6 +21,7 @@ const FILLED_IN: [(&str, &str, &[&str]); 7] = [
     ("batch", "Job", &["spec", "template", "metadata", "labels", "job-name"]),
     ("", "PersistentVolumeClaim", &["spec", "storageClassName"]),
     ("", "PersistentVolumeClaim", &["spec", "volumeName"]),
+    ("", "Pod", &["spec", "ephemeralContainers"]),
 ];
 
 impl Collection<'_> {

@@ -165,10 +165,9 @@ impl ParsedDefinition {
             since: entry.revision,
             compiled: OnceCell::new(),
         };
-        let successor =
-            namesake(&summary).filter(|info| info.namespaced == definition::is_namespaced(&summary));
-        let mut served = definition::outline(&definition);
-        served.retain(|info| successor.is_none_or(|built_in| built_in.version != info.version));
+        let successor = builtin::successor_of(&summary);
+        // A write at another version would get round the built-in kind's checks.
+        let served = if successor.is_some() { Vec::new() } else { definition::outline(&definition) };
         Ok(Self {
             successor,
             generation: Arc::new(generation),
@@ -219,14 +218,6 @@ impl ParsedDefinition {
         };
         Ok(self.kinds.get_or_init(|| versions.iter().zip(&compiled.rewrites).map(kind).collect()))
     }
-}
-
-/// The built-in resource that has a definition's group and plural.
-fn namesake(definition: &Value) -> Option<&'static ResourceInfo> {
-    let spec = &definition["spec"];
-    builtin::infos()
-        .iter()
-        .find(|info| spec["group"] == info.group && spec["names"]["plural"] == info.names.plural)
 }
 
 /// Whether a definition keeps a built-in resource from being served. It does so if its objects have another scope,

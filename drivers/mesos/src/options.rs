@@ -30,6 +30,8 @@ pub struct Options {
     /// Whether the janitor does the work of kube-controller-manager, such as collecting garbage. Only a test control
     /// plane goes without.
     pub runs_controllers: bool,
+    /// Whether somebody ends the grace periods of Pods. In a test control plane nobody does, so the janitor gives none.
+    pub has_kubelets: bool,
     /// The rights that users hold besides those of a cluster's RBAC.
     pub grants: GrantsSlot,
 }
@@ -53,6 +55,7 @@ impl Default for Options {
             webhook_addresses: AddressPolicy::default(),
             service_range: Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16),
             runs_controllers: true,
+            has_kubelets: true,
             grants: GrantsSlot::default(),
         }
     }

@@ -1,6 +1,6 @@
 //! Definitions that users made for kinds that have since been built in.
 //!
-//! Their objects already have the built-in kind's keys, so it serves them from now on, and deleting the definition
+//! Their objects already have the built-in kind's keys, so it alone serves them from now on, and deleting the definition
 //! leaves them alone. They lack only its defaults, on which controllers rely. Those are added when the cluster is loaded.
 
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use bcs_store::{Class, Entry, Keep, Transaction};
 use serde_json::Value;
 
 use crate::open::LoadedCluster;
+use crate::write::SERVER;
 use crate::{MAX_BODY_BYTES, failure, key, stored};
 
 const COMPLETED_AT_ONCE: usize = 64;
@@ -40,10 +41,10 @@ async fn complete(
     entries: &[Arc<Entry>],
 ) -> Result<(), Status> {
     loop {
-        let mut transaction = Transaction::new(cluster.view.current(), "system:apiserver");
+        let mut transaction = Transaction::new(cluster.view.current(), &SERVER.name);
         for entry in entries {
             let Some(entry) = transaction.get(&entry.key) else { continue };
-            let body = stored::encode(&completed(resource, stored::decode(&entry)?))?;
+            let body = stored::encode(&completed(cluster, resource, stored::decode(&entry)?))?;
             if body != entry.body && body.len() <= MAX_BODY_BYTES {
                 transaction.put(&entry.key, body, Class { encrypted: false, keep: Keep::Version });
             }
@@ -60,13 +61,22 @@ async fn complete(
     }
 }
 
-/// An object that does not fit the built-in kind at all stays as it is, for its owner to mend.
-fn completed(resource: &Resource, mut object: Value) -> Value {
+/// An object that does not fit the built-in kind stays as it is, for its owner to correct.
+fn completed(cluster: &LoadedCluster, resource: &Resource, mut object: Value) -> Value {
+    object.set_at(&["apiVersion"], resource.info.api_version());
+    object.set_at(&["kind"], resource.info.names.kind.as_str());
     let mut defaulted = object.clone();
-    if resource.strategy.normalise(&mut defaulted).is_ok() {
-        add_missing(&mut object, defaulted);
-        object.set_at(&["apiVersion"], resource.info.api_version());
-        object.set_at(&["kind"], resource.info.names.kind.as_str());
+    match resource.strategy.normalise(&mut defaulted) {
+        Ok(_) => add_missing(&mut object, defaulted),
+        Err(why) => tracing::warn!(
+            cluster = cluster.view.id().name,
+            kind = resource.info.names.kind,
+            namespace = object.namespace(),
+            name = object.name(),
+            why,
+            "an object of a stand-in definition does not fit the built-in kind, and typed clients cannot list that kind: \
+             correct the object or delete it"
+        ),
     }
     object
 }

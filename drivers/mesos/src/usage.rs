@@ -5,21 +5,60 @@
 //! `status.used` only shows the ledger: kube-controller-manager writes there too, from a cache that may lag behind.
 //!
 //! A quota has no ledger until somebody needs it, and loses it when its spec changes. It is then counted afresh.
+//!
+//! Every write must notice a new quota or a new spec, but a quota's status changes all the time. So each quota's spec is
+//! stored again under a second key, and a write that the quota does not count depends on that key alone.
 
 use std::sync::Arc;
 
 use bcs_model::admission::quota::{Footprint, Quota, Usage, is_measured};
 use bcs_model::json::ValueExt;
-use bcs_model::status::Status;
+use bcs_model::status::{Qualified, Status};
 use bcs_store::{Class, Entry, Keep, Snapshot, Transaction};
+use serde_json::Value;
 
-use crate::{key, stored};
+use crate::{cost, failure, key, stored};
 
 const LEDGER_CLASS: Class = Class { encrypted: false, keep: Keep::Nothing };
 
 /// This is part of the storage format. With no leading slash, it is no object's key.
 fn ledger_key(quota_key: &str) -> String {
     ["used:", quota_key].concat()
+}
+
+/// This is part of the storage format too.
+fn spec_key(quota_key: &str) -> String {
+    ["hard:", quota_key].concat()
+}
+
+/// The quotas of a namespace. The commit depends on which there are and on their specs, and not on their status.
+pub(crate) fn quotas_in(transaction: &mut Transaction, namespace: &str) -> Vec<Arc<Entry>> {
+    let prefix = key::under(key::QUOTAS, Some(namespace), "");
+    if transaction.range(&spec_key(&prefix)).is_empty() {
+        return Vec::new();
+    }
+    transaction.snapshot().range(&prefix, None).cloned().collect()
+}
+
+/// Whether a quota of the namespace charges for objects of this resource.
+pub(crate) fn is_counted(snapshot: &Snapshot, namespace: &str, resource: Qualified) -> bool {
+    let counts = |entry: &Arc<Entry>| {
+        stored::decode(entry).is_ok_and(|quota| Quota::new(quota).counted().contains(&resource))
+    };
+    snapshot.range(&key::under(key::QUOTAS, Some(namespace), ""), None).any(counts)
+}
+
+pub(crate) fn has_ledger(snapshot: &Snapshot, quota_key: &str) -> bool {
+    snapshot.get(&ledger_key(quota_key)).is_some()
+}
+
+/// Leaves the async workers if one of the namespace's quotas may have to be counted, which reads all its Pods.
+pub(crate) async fn before_counting(snapshot: &Snapshot, namespace: &str) -> Result<(), Status> {
+    let prefix = key::under(key::QUOTAS, Some(namespace), "");
+    if snapshot.range(&prefix, None).any(|quota| !has_ledger(snapshot, &quota.key)) {
+        cost::step_aside().await?;
+    }
+    Ok(())
 }
 
 /// One quota and its total.
@@ -33,20 +72,23 @@ impl Ledger {
     /// Reads a quota's total, or else counts it. The count need not depend on the objects, because whoever changes one
     /// of them writes the ledger.
     pub(crate) fn read(transaction: &mut Transaction, entry: &Entry, quota: Quota) -> Result<Self, Status> {
+        // The status is about to be written over, so the commit must depend on the quota itself.
+        transaction.get(&entry.key);
         let used = match transaction.get(&ledger_key(&entry.key)) {
-            Some(ledger) => Usage::from_json(&stored::decode_body(&ledger.body)?),
+            Some(ledger) => serde_json::from_slice(&ledger.body).map_err(failure::internal)?,
             None => count(transaction.snapshot(), &quota)?,
         };
         Ok(Self { key: entry.key.clone(), quota, used })
     }
 
     /// Stores the total.
-    pub(crate) fn write(&self, transaction: &mut Transaction) {
+    pub(crate) fn write(&self, transaction: &mut Transaction) -> Result<(), Status> {
         let key = ledger_key(&self.key);
-        let body = self.used.to_json().to_string();
+        let body = serde_json::to_vec(&self.used).map_err(failure::internal)?;
         if transaction.snapshot().get(&key).is_none_or(|stored| stored.body != body) {
             transaction.put(&key, body.into(), LEDGER_CLASS);
         }
+        Ok(())
     }
 
     /// Shows the total in the quota's status.
@@ -62,10 +104,21 @@ impl Ledger {
     }
 }
 
-/// Drops the ledger of a quota that is removed, or that charges for other things from now on.
+/// Notes that a quota is new, or charges for other things from now on.
+pub(crate) fn restart(transaction: &mut Transaction, quota_key: &str, spec: &Value) {
+    remove(transaction, &ledger_key(quota_key));
+    transaction.put(&spec_key(quota_key), spec.to_string().into(), LEDGER_CLASS);
+}
+
+/// Drops what is kept beside a quota that is removed.
 pub(crate) fn forget(transaction: &mut Transaction, quota_key: &str) {
-    if let Some(ledger) = transaction.get(&ledger_key(quota_key)) {
-        transaction.delete(&ledger.key, ledger.body.clone(), LEDGER_CLASS);
+    remove(transaction, &ledger_key(quota_key));
+    remove(transaction, &spec_key(quota_key));
+}
+
+fn remove(transaction: &mut Transaction, key: &str) {
+    if let Some(entry) = transaction.get(key) {
+        transaction.delete(key, entry.body.clone(), LEDGER_CLASS);
     }
 }
 

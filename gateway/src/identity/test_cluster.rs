@@ -47,16 +47,16 @@ impl Caller {
 
     /// Lets the administrator of a test control plane act as the user that the headers name, which are then removed.
     pub(crate) fn impersonating(self: Arc<Self>, headers: &mut HeaderMap) -> Arc<Self> {
-        let may_impersonate = self.user.is_of_test_cluster && self.user.is_in(MASTERS);
-        let Some(name) = headers.get(AS_USER).and_then(|name| name.to_str().ok()).filter(|_| may_impersonate)
-        else {
+        if !self.user.is_of_test_cluster || !self.user.is_in(MASTERS) {
             return self;
-        };
+        }
+        let Some(name) = headers.get(AS_USER).and_then(|name| name.to_str().ok()) else { return self };
         let groups =
             headers.get_all(AS_GROUP).iter().filter_map(|group| group.to_str().ok()).chain([AUTHENTICATED]);
         let mut user =
             User { name: name.into(), groups: groups.map(String::from).collect(), ..User::default() };
-        if let Some((namespace, name)) = user.as_service_account().filter(|_| !headers.contains_key(AS_GROUP))
+        if let Some((namespace, name)) = user.as_service_account()
+            && !headers.contains_key(AS_GROUP)
         {
             user = User::service_account(namespace, name);
         }

@@ -73,6 +73,7 @@ pub(super) async fn serve(
     if let Some(test) = &test {
         mesos_options.service_range = test.service_range;
         mesos_options.runs_controllers = test.runs_controllers;
+        mesos_options.has_kubelets = false;
     }
     let grants = mesos_options.grants.clone();
     let mesos = Mesos::new(store.clone(), mesos_options, capacity.clone());

@@ -26,6 +26,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 pub use self::certificates::record_requester;
+pub use self::pod_security::pod_security_refusal;
 use crate::json::ValueExt;
 use crate::rbac::Authoriser;
 use crate::resource::Part;
@@ -66,7 +67,7 @@ pub struct Remarks<'a> {
 
 /// Gives a new object what its classes and its namespace's LimitRanges prescribe. Repeating it changes nothing.
 pub fn mutate(cluster: &mut impl Cluster, write: Admitted, object: &mut Value) -> Result<(), Status> {
-    if write.old.is_some() || write.attributes.part != Part::Main {
+    if write.attributes.part != Part::Main {
         return Ok(());
     }
     let resource = write.attributes.info.plural();

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::ops::{Add, Neg, Sub};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::quantity::{self, MILLI};
@@ -13,7 +14,9 @@ use crate::quantity::{Notation, Quantity};
 const MOST: i128 = 10_i128.pow(28);
 
 /// An amount such as `500m` or `1Gi`, exact to a thousandth. It displays in Kubernetes' canonical form.
-#[derive(Clone, Copy, Debug)]
+///
+/// Its serialised form is exact even for a sum that is larger than any quantity.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Amount {
     thousandths: i128,
     notation: Notation,

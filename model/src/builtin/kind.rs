@@ -11,8 +11,8 @@ use super::check::{self, Checked, dotted};
 use super::columns::{AGE, NAME, Printed, Row, plain};
 use super::facts::Message;
 use super::{Storage, Verbs, coerce, schema};
-use crate::field::FieldError;
-use crate::json::ValueExt;
+use crate::field::{FieldError, MAX_ERRORS};
+use crate::json::{self, ValueExt};
 use crate::names::{self, NameRule};
 use crate::resource::{Column, FieldPaths, Names, Part, Resource, ResourceInfo, ScalePaths, Strategy, Write};
 use crate::subresource::Subresource;
@@ -266,9 +266,26 @@ impl Strategy for Builtin {
         ratcheted: &mut Vec<String>,
     ) -> Vec<FieldError> {
         let errors = self.validate(object, write);
-        let Some(old) = write.old.filter(|_| !errors.is_empty()) else { return errors };
+        let Some(old) = write.old else { return errors };
+        if errors.is_empty() {
+            return errors;
+        }
+        if !json::equal_except(&["metadata"], object, old) {
+            // An object of a stand-in definition may have values of the wrong type. Correcting them is the only way to
+            // make it usable, so none of its fields is immutable.
+            if self.normalise(&mut old.clone()).is_err() {
+                return self.validate(object, &Write { old: Some(object), ..*write });
+            }
+            // A list that was cut short may hide new faults behind the old ones.
+            if errors.len() >= MAX_ERRORS {
+                return errors;
+            }
+        }
+
+        // What a subresource such as `resize` refuses to do is no fault of the stored object.
+        let part = if self.writes_status(write) { write.part } else { Part::Main };
         let mut known: HashMap<_, usize> = HashMap::new();
-        for error in self.validate(old, write) {
+        for error in self.validate(old, &Write { part, ..*write }) {
             *known.entry(fault(&error)).or_default() += 1;
         }
         let mut new = Vec::new();

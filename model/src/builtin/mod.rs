@@ -106,6 +106,8 @@ pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource
 /// Whether the server itself defines this resource, so that no definition can.
 pub fn is_reserved(resource: Qualified) -> bool {
     (resource.group, resource.name) == ("apiextensions.k8s.io", "customresourcedefinitions")
+        || (matches!(resource.group, "authentication.k8s.io" | "authorization.k8s.io")
+            && resource.name.ends_with("reviews"))
         || infos().iter().any(|info| info.group == resource.group && info.names.plural == resource.name)
 }
 
@@ -126,6 +128,17 @@ pub fn eviction() -> Option<&'static Resource> {
     static EVICTION: LazyLock<Option<Arc<Resource>>> =
         LazyLock::new(|| subresources::EVICTION_KIND.compile());
     EVICTION.as_deref()
+}
+
+/// The built-in resource that takes over the objects of a definition with its group, plural and scope.
+pub fn successor_of(definition: &Value) -> Option<&'static ResourceInfo> {
+    let spec = &definition["spec"];
+    let is_namespaced = spec["scope"] == "Namespaced";
+    infos().iter().find(|info| {
+        spec["group"] == info.group
+            && spec["names"]["plural"] == info.names.plural
+            && info.namespaced == is_namespaced
+    })
 }
 
 /// Drops the unknown fields of a kind that is answered and never stored, such as a review.

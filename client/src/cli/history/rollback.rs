@@ -69,7 +69,15 @@ pub(in crate::cli) async fn rollback(
                 refuse_loss(&incompatibilities)?;
             }
         }
-        let stored = objects.revert(earlier, options).await?;
+        let stored = match objects.revert(earlier, options).await.map_err(Error::naming_unknown_fields) {
+            Err(Error::UnknownFields(paths)) => {
+                bail!(
+                    "that version has fields that its kind now lacks: {}; --force leaves them out",
+                    paths.join(", ")
+                )
+            }
+            stored => stored?,
+        };
         let remark = write_report::remark(options);
         console.line(format_args!("{identity} rolled back to revision {}{remark}", plan.revision));
         if identity.is_definition() && !dry_run {

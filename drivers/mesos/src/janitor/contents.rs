@@ -43,11 +43,11 @@ impl Emptying {
                 return Ok(contents);
             }
 
-            // An object that is terminating already needs no second deletion.
+            // An object that is terminating already needs no second deletion, unless nobody would end its grace period.
             let mut to_delete = Vec::new();
             for entry in &contents {
                 cost::pace().await?;
-                if !stored::is_terminating(entry)? {
+                if !stored::is_terminating(entry)? || !cluster.options.has_kubelets {
                     to_delete.push(entry.clone());
                 }
             }

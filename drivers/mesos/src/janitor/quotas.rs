@@ -6,9 +6,9 @@ use bcs_store::Transaction;
 
 use super::writes::write;
 use crate::open::LoadedCluster;
-use crate::stored;
-use crate::usage::Ledger;
+use crate::usage::{self, Ledger};
 use crate::write::{Edit, Operation};
+use crate::{cost, stored};
 
 pub(super) async fn review(cluster: &LoadedCluster, key: &str) -> Result<(), Status> {
     let read = |transaction: &mut Transaction| {
@@ -16,13 +16,18 @@ pub(super) async fn review(cluster: &LoadedCluster, key: &str) -> Result<(), Sta
         Ledger::read(transaction, &entry, Quota::new(stored::decode(&entry)?)).map(Some)
     };
     // Most changes to a quota are those that publish its total, which leave nothing to do.
+    let snapshot = cluster.view.current();
     let is_current = |Ledger { quota, used, .. }: Ledger| quota.object()["status"] == quota.status(&used);
-    if read(&mut Transaction::new(cluster.view.current(), ""))?.is_none_or(is_current) {
+    if snapshot.get(key).is_none()
+        || (usage::has_ledger(&snapshot, key)
+            && read(&mut Transaction::new(snapshot, ""))?.is_none_or(is_current))
+    {
         return Ok(());
     }
+    cost::step_aside().await?;
     let update: &Edit = &|object, transaction| {
         if let Some(ledger) = read(transaction)? {
-            ledger.write(transaction);
+            ledger.write(transaction)?;
             object["status"] = ledger.quota.status(&ledger.used);
         }
         Ok(())

@@ -53,7 +53,9 @@ pub(super) async fn delete(
     propagation: Option<Propagation>,
 ) -> Result<(), Status> {
     let preconditions = Preconditions { uid: None, resource_version: Some(entry.revision.to_string()) };
-    let options = DeleteOptions { propagation, preconditions, ..DeleteOptions::default() };
+    let grace_period_seconds = if cluster.options.has_kubelets { None } else { Some(0) };
+    let options =
+        DeleteOptions { propagation, preconditions, grace_period_seconds, ..DeleteOptions::default() };
     write(cluster, &entry.key, None, Operation::Delete(&options)).await
 }
 

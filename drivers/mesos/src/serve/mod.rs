@@ -53,7 +53,9 @@ pub(crate) async fn answer(
     };
     kinds::before_request(&cluster, request.verb, target).await?;
     let call = Call { cluster: &cluster, request, target, user, headers: &head.headers };
-    if let Some(unstored) = Unstored::named_by(target).filter(|_| !cluster.is_reserved()) {
+    if let Some(unstored) = Unstored::named_by(target)
+        && !cluster.is_reserved()
+    {
         return Box::pin(call.answer_unstored(unstored, body)).await;
     }
     // The other verbs' futures are large, and boxing them keeps a get from paying for that.

@@ -22,6 +22,8 @@ use crate::projection::Projection;
 use crate::write::{Effect, Input, Operation, Request, Written};
 use crate::{MAX_BODY_BYTES, cost, failure, janitor};
 
+const MOST_WARNINGS_OF_COLLECTION: usize = 100;
+
 /// Adds a write's warnings for the caller, and its annotations for the gateway's audit log.
 fn with_remarks(
     mut response: Response<Body>,
@@ -52,7 +54,7 @@ impl Call<'_> {
         if !options.dry_run {
             kinds::after_commit(self.cluster, &written).await;
         }
-        if written.effect == Effect::Ordered {
+        if written.effect == Effect::CarriedOut {
             let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201});
             let mut response = render::value(&status, wanted.encoding);
             *response.status_mut() = StatusCode::CREATED;
@@ -108,18 +110,25 @@ impl Call<'_> {
             let name = Key::parse(&entry.key).map(|key| key.name.to_owned());
             let target = Target { name, ..self.target.clone() };
             match self.delete_one(&target, &options).await {
-                Ok(_) => Ok(()),
+                Ok(written) => Ok((written.warnings, written.annotations)),
                 // Somebody else has deleted it since the list.
-                Err(status) if status.reason == Reason::NotFound => Ok(()),
+                Err(status) if status.reason == Reason::NotFound => Ok(Default::default()),
                 Err(status) => Err(status),
             }
         };
-        stream::iter(page.entries.found().to_vec())
-            .map(delete)
-            .buffer_unordered(janitor::WRITES_AT_ONCE)
-            .try_collect::<()>()
-            .await?;
-        self.answer_with(page).await
+        let mut deletions =
+            stream::iter(page.entries.found().to_vec()).map(delete).buffer_unordered(janitor::WRITES_AT_ONCE);
+        let mut warnings = Vec::new();
+        let mut annotations = AuditAnnotations::default();
+        while let Some((more_warnings, more_annotations)) = deletions.try_next().await? {
+            for warning in more_warnings {
+                if warnings.len() < MOST_WARNINGS_OF_COLLECTION && !warnings.contains(&warning) {
+                    warnings.push(warning);
+                }
+            }
+            annotations.0.extend(more_annotations.0);
+        }
+        Ok(with_remarks(self.answer_with(page).await?, &warnings, annotations))
     }
 
     async fn delete_one(&self, target: &Target, options: &DeleteOptions) -> Result<Written, Status> {

@@ -30,7 +30,7 @@ impl Unstored {
             | ("authorization.k8s.io", "localsubjectaccessreviews", Some(_)) => Self::AccessReviews,
             _ => return None,
         };
-        Some(unstored).filter(|_| target.version == "v1" && target.subresource.is_none())
+        if target.version == "v1" && target.subresource.is_none() { Some(unstored) } else { None }
     }
 }
 

@@ -3,8 +3,9 @@
 //! An [`Attempt`] is one try at one request's write. It holds the request, the kind, the transaction, and the `part`
 //! of the object that the URL names: the object itself, or a subresource.
 //!
-//! [`Attempt::admit`] is the whole chain, and every request to create, update or delete goes through it. The steps run
-//! in order. The first refusal ends the write, and a step that has nothing to do with a write lets it pass.
+//! [`Attempt::admit`] is the whole chain, and every request to create, update or delete goes through it. A binding or
+//! an eviction is not stored, and takes the shorter chain [`Attempt::admit_command`]. The steps run in order.
+//! The first refusal ends the write, and a step that has nothing to do with a write lets it pass.
 //!
 //! Steps read other objects through the write's transaction. They therefore see the writes staged before this
 //! one, and if what they read changes before the commit, the write starts again and the chain runs afresh. The check
@@ -89,20 +90,20 @@ impl Attempt<'_> {
         self.review(configuration.as_deref(), change).await?;
 
         // Last, the namespace's quotas must have room for it.
-        self.check_quotas(change)
+        self.check_resource_quotas(change).await
     }
 
-    /// Reads and admits the body of a binding or an eviction, which is an order about an object and is not stored.
-    pub(super) async fn admit_order(&mut self, operation: Operation<'_>) -> Result<Value, Status> {
+    /// Reads and admits the body of a binding or an eviction, which is a command about an object and is not stored.
+    pub(super) async fn admit_command(&mut self, operation: Operation<'_>) -> Result<Value, Status> {
         let (Operation::Create(input), Some(resource)) = (operation, own_resource(self.part)) else {
             return Err(failure::method_not_allowed());
         };
-        let mut order = self.replaced(resource, None, input)?;
-        let change = &mut Change::Create { object: &mut order };
+        let mut command = self.replaced(resource, None, input)?;
+        let change = &mut Change::Create { object: &mut command };
         let configuration = self.configuration().await?;
         self.call_mutating_webhooks(configuration.as_deref(), change).await?;
         self.review(configuration.as_deref(), change).await?;
-        Ok(order)
+        Ok(command)
     }
 
     /// The cluster's webhooks and policies, unless it has none or the API server itself is writing.
@@ -210,7 +211,7 @@ impl Attempt<'_> {
     pub(super) fn check_escalation(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
         let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
         let user = self.request.user();
-        // A person's rights come from grants, which no role or binding can add to.
+        // A person's requests are allowed by grants, which no role or binding can add to.
         if !user.is_judged_by_rbac() {
             return Ok(());
         }

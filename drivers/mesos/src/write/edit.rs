@@ -2,7 +2,7 @@
 
 use bcs_model::codec::{self, Decoded};
 use bcs_model::field::{FieldError, Path, Problem};
-use bcs_model::json::ValueExt;
+use bcs_model::json::{self, ValueExt};
 use bcs_model::options::FieldValidation;
 use bcs_model::ownership::{self, Manager};
 use bcs_model::resource::{Part, Resource};
@@ -24,6 +24,21 @@ enum DecodeError {
     Strict(String),
     /// The answer is the same whichever verb brought the value.
     Refused(Status),
+}
+
+/// An object of a stand-in definition may have values of the wrong type, and its finalizers must still be removable. So
+/// if `object` could not be normalised and differs from the stored one only in its metadata, this gives it the stored
+/// content back and returns true.
+fn keep_unreadable_content(resource: &Resource, old: Option<&Value>, object: &mut Value) -> bool {
+    let Some(old) = old else { return false };
+    // The same content is left half normalised in the same way.
+    let mut alike = old.clone();
+    if resource.strategy.normalise(&mut alike).is_ok() || !json::equal_except(&["metadata"], &alike, object) {
+        return false;
+    }
+    let sent = std::mem::replace(object, old.clone());
+    object.put_at(&["metadata"], sent.get("metadata"));
+    true
 }
 
 impl Attempt<'_> {
@@ -59,7 +74,7 @@ impl Attempt<'_> {
         let Decoded { value: mut object, duplicates } = input.object(self.has_built_in_body())?;
         self.check_api_version(&object)?;
         let strays = Strays { json: input.as_json(), duplicates, ..Strays::default() };
-        self.decode(resource, &mut object, strays).map_err(|error| match error {
+        self.decode(resource, old, &mut object, strays).map_err(|error| match error {
             DecodeError::Refused(status) => status,
             DecodeError::Unreadable(why) | DecodeError::Strict(why) => {
                 let kind = &resource.info.names.kind;
@@ -128,7 +143,7 @@ impl Attempt<'_> {
             strays.prefix = "json patch ";
             strays.unknown_in_patch.extend(patch::unknown_members(&patch));
         }
-        self.decode(resource, &mut object, strays).map_err(|error| self.refusal_of_patch(error))?;
+        self.decode(resource, old, &mut object, strays).map_err(|error| self.refusal_of_patch(error))?;
         self.check_identity(&mut object)?;
 
         // An apply has recorded its field owners already.
@@ -195,7 +210,13 @@ impl Attempt<'_> {
 
     /// Makes a value an object of `resource`: typed, pruned and defaulted.
     /// `strays` are the unknown and repeated fields that decoding the body has already found.
-    fn decode(&mut self, resource: &Resource, object: &mut Value, strays: Strays) -> Result<(), DecodeError> {
+    fn decode(
+        &mut self,
+        resource: &Resource,
+        old: Option<&Value>,
+        object: &mut Value,
+        strays: Strays,
+    ) -> Result<(), DecodeError> {
         self.check_type(resource, object)?;
         codec::check_keys(object).map_err(DecodeError::Unreadable)?;
 
@@ -212,7 +233,11 @@ impl Attempt<'_> {
         if self.is_apply {
             resource.strategy.default_applied(object).map_err(DecodeError::Unreadable)?;
         } else {
-            unknown.extend(resource.strategy.normalise(object).map_err(DecodeError::Unreadable)?);
+            match resource.strategy.normalise(object) {
+                Ok(dropped) => unknown.extend(dropped),
+                Err(_) if self.kind.is_built_in() && keep_unreadable_content(resource, old, object) => {}
+                Err(why) => return Err(DecodeError::Unreadable(why)),
+            }
         }
 
         // `fieldValidation` decides what the caller is told of the fields that were dropped.

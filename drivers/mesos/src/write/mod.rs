@@ -7,9 +7,11 @@
 //! 2. `attempt` checks the method and chooses the path.
 //! 3. `input` and `edit` make the object that the caller asks for out of the request's body.
 //! 4. `admit` runs the admission chain, which may change the object or refuse the write.
-//! 5. `save` or `delete` puts the result into the transaction, `room` claims the room for it, and `quotas` counts it.
+//! 5. `save` or `delete` puts the result into the transaction, `room` claims the storage for it, and
+//!    `resource_quotas` counts it.
 //!
-//! They know only namespaces, RBAC and `/scale`, which concern every kind. What a kind does differently is in `kinds`.
+//! They know only what concerns every kind: namespaces, RBAC, quotas and subresources. What a kind does differently is
+//! in `kinds`.
 
 mod admit;
 mod attempt;
@@ -19,8 +21,8 @@ mod input;
 mod kinds;
 mod plugins;
 mod policies;
-mod quotas;
 mod request;
+mod resource_quotas;
 mod review;
 mod room;
 mod save;
@@ -37,9 +39,9 @@ use bcs_store::Error;
 
 pub(crate) use self::input::Input;
 pub(crate) use self::kinds::settle_names;
-pub(crate) use self::request::{Edit, Effect, Operation, Request, Written};
+pub(crate) use self::request::{Edit, Effect, Operation, Request, SERVER, Written};
 use self::staging::{Committed, Staged, Staging};
-use crate::{configured, failure, key};
+use crate::{configured, failure, key, usage};
 
 /// How long a write is retried after conflicts. Without a limit, a webhook that changes what the write has
 /// read would keep it going for ever.
@@ -48,12 +50,8 @@ const RETRY_FOR: Duration = Duration::from_secs(60);
 impl Request<'_> {
     /// Makes one write, in a transaction of its own.
     pub(crate) async fn run(&self, operation: Operation<'_>) -> Result<Written, Status> {
-        // A patch that went past the queue for its object would make all the patches in that queue start again.
-        // The same goes for a write that a quota counts. A webhook may itself write while its caller has the turn.
-        let may_wait = self.may_join_group(operation)
-            || (self.shared_quotas(operation).is_some()
-                && !configured::has_webhooks(&self.cluster.view.current()));
-        let joins_queue = may_wait && self.cluster.view.is_contended(&self.contended_key(operation));
+        let joins_queue = self.must_not_overtake(operation)
+            && self.cluster.view.is_contended(&self.contended_key(operation));
         if !joins_queue && let Some(written) = self.try_once(operation).await? {
             return Ok(written);
         }
@@ -115,14 +113,22 @@ impl Request<'_> {
         Err(Status::conflict(self.target.qualified(), name, "other writes keep changing it"))
     }
 
-    /// The prefix of the namespace's ResourceQuotas, if it has any and the write may change their totals.
+    /// Whether the write, by going past the writers that queue for its key, would make them all start again.
+    fn must_not_overtake(&self, operation: Operation<'_>) -> bool {
+        if self.may_join_group(operation) {
+            return true;
+        }
+        // A webhook may itself write while its caller has the turn, so with webhooks every write gets a first try.
+        self.shared_quotas(operation).is_some() && !configured::has_webhooks(&self.cluster.view.current())
+    }
+
+    /// The prefix of the namespace's ResourceQuotas, if one of them counts the object that is created or deleted.
     fn shared_quotas(&self, operation: Operation<'_>) -> Option<String> {
+        let namespace = self.target.namespace.as_deref()?;
         let is_counted = matches!(operation, Operation::Create(_) | Operation::Delete(_))
-            && self.target.subresource.is_none();
-        let namespace =
-            self.target.namespace.as_deref().filter(|_| is_counted && self.target.plural != "events")?;
-        let prefix = key::under(key::QUOTAS, Some(namespace), "");
-        if self.cluster.view.current().count(&prefix) > 0 { Some(prefix) } else { None }
+            && self.target.subresource.is_none()
+            && usage::is_counted(&self.cluster.view.current(), namespace, self.target.qualified());
+        if is_counted { Some(key::under(key::QUOTAS, Some(namespace), "")) } else { None }
     }
 
     /// The key at which the writers that this one may conflict with take turns.

@@ -60,9 +60,10 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn check_built_in_policies(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
-        let Some((object, existing)) = change.new_and_existing().filter(|_| self.kind.is_built_in()) else {
+        let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
+        if !self.kind.is_built_in() {
             return Ok(());
-        };
+        }
         let old = existing.map(|existing| &existing.object);
         // A new label on a namespace has its Pods checked.
         if self.kind.prefix == key::NAMESPACES

@@ -12,6 +12,12 @@ use super::attempt::Attempt;
 use super::review::Reviewed;
 use crate::{cost, key, stored};
 
+enum Parameters {
+    Found(Vec<Value>),
+    /// What is wrong with the binding.
+    Misconfigured(&'static str),
+}
+
 impl Attempt<'_> {
     pub(super) async fn apply_policies(
         &mut self,
@@ -54,8 +60,8 @@ impl Attempt<'_> {
                     continue;
                 }
                 match self.parameters(parameter_kind.as_ref(), binding).await? {
-                    Err(why) => judgement.misconfigured(policy, Some(binding), why),
-                    Ok(all) => {
+                    Parameters::Misconfigured(why) => judgement.misconfigured(policy, Some(binding), why),
+                    Parameters::Found(all) => {
                         for parameters in &all {
                             cost::pace().await?;
                             reviewed.with_inputs(&shown, |inputs| {
@@ -78,22 +84,24 @@ impl Attempt<'_> {
         &mut self,
         info: Option<&ResourceInfo>,
         binding: &Binding,
-    ) -> Result<Result<Vec<Value>, &'static str>, Status> {
+    ) -> Result<Parameters, Status> {
         let (Some(info), Some(reference)) = (info, &binding.parameters) else {
-            return Ok(Ok(vec![Value::Null]));
+            return Ok(Parameters::Found(vec![Value::Null]));
         };
         let namespace = match (
             info.namespaced,
             reference.namespace.as_ref().or(self.request.target.namespace.as_ref()),
         ) {
             (true, None) => {
-                return Ok(Err(
+                return Ok(Parameters::Misconfigured(
                     "cannot use namespaced paramRef in policy binding that matches cluster-scoped resources",
                 ));
             }
             (true, Some(namespace)) => Some(namespace.as_str()),
             (false, _) if reference.namespace.is_some() => {
-                return Ok(Err("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"));
+                return Ok(Parameters::Misconfigured(
+                    "paramRef.namespace must not be provided for a cluster-scoped `paramKind`",
+                ));
             }
             (false, _) => None,
         };
@@ -117,8 +125,10 @@ impl Attempt<'_> {
             found.push(kind.read(entry).await?);
         }
         if found.is_empty() && reference.is_required {
-            return Ok(Err("no params found for policy binding with `Deny` parameterNotFoundAction"));
+            return Ok(Parameters::Misconfigured(
+                "no params found for policy binding with `Deny` parameterNotFoundAction",
+            ));
         }
-        Ok(Ok(found))
+        Ok(Parameters::Found(found))
     }
 }

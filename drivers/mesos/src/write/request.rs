@@ -6,7 +6,7 @@ use bcs_model::options::{DeleteOptions, WriteOptions};
 use bcs_model::request::{Target, Verb};
 use bcs_model::resource::Part;
 use bcs_model::status::{AuditAnnotations, Status};
-use bcs_model::user::User;
+use bcs_model::user::{MASTERS, User};
 use bcs_store::{Revision, Transaction};
 use bytes::Bytes;
 use serde_json::Value;
@@ -17,9 +17,9 @@ use crate::kind::Kind;
 use crate::open::LoadedCluster;
 
 /// The user that the history and webhooks are told of for the server's own writes.
-static SERVER: LazyLock<User> = LazyLock::new(|| User {
+pub(crate) static SERVER: LazyLock<User> = LazyLock::new(|| User {
     name: "system:apiserver".into(),
-    groups: vec!["system:masters".into()],
+    groups: vec![MASTERS.into()],
     ..User::default()
 });
 
@@ -130,7 +130,7 @@ pub(crate) enum Effect {
     /// An update removed it, by taking away the last finalizer that its deletion was waiting for.
     Finalized,
     /// A binding or an eviction was carried out. The caller is told only that.
-    Ordered,
+    CarriedOut,
 }
 
 /// The answer to a write.

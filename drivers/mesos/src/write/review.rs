@@ -196,11 +196,10 @@ impl<'a> Reviewed<'a> {
             object: &shown.object,
             old: &shown.old,
             request: &self.attributes.request(&shown.version.info),
-            namespace: self
-                .namespace
-                .as_ref()
-                .filter(|_| self.kind.info().namespaced)
-                .unwrap_or(&Value::Null),
+            namespace: match &self.namespace {
+                Some(namespace) if self.kind.info().namespaced => namespace,
+                _ => &Value::Null,
+            },
             parameters: &Value::Null,
             user: self.attributes.user,
             target: &Target { name, ..self.request.target.clone() },

@@ -30,7 +30,10 @@ impl Strays<'_> {
         all.extend(self.duplicates.iter().map(|path| (self.prefix, "duplicate", path)));
         all.extend(self.unknown_in_patch.iter().map(|path| (self.prefix, "unknown", path)));
         all.extend(unknown.iter().map(|path| ("", "unknown", path)));
-        if let Some(json) = self.json.filter(|_| is_built_in && all.len() > 1) {
+        if let Some(json) = self.json
+            && is_built_in
+            && all.len() > 1
+        {
             let positions = codec::key_positions(json, all.iter().map(|(_, _, path)| path.as_str()));
             // A field is unknown where it first appears, and a duplicate where it appears again.
             all.sort_by_key(|(_, sort, path)| {

@@ -106,9 +106,14 @@ pub(super) fn check_pod(
         return Ok(());
     }
     let labels = namespace_labels(cluster, pod);
-    let refusal = Standard::of(&labels, "enforce").shortfall(pod);
+    let refusal = pod_security_refusal(&labels, pod);
     advise(&labels, pod, refusal.is_none(), remarks);
-    refusal.map_or(Ok(()), |shortfall| Err(format!("violates {shortfall}")))
+    refusal.map_or(Ok(()), Err)
+}
+
+/// Why a namespace with these labels refuses a new Pod, if it does.
+pub fn pod_security_refusal(labels: &Value, pod: &Value) -> Option<String> {
+    Standard::of(labels, "enforce").shortfall(pod).map(|shortfall| format!("violates {shortfall}"))
 }
 
 fn images(pod: &Value) -> impl Iterator<Item = &Value> {

@@ -4,6 +4,7 @@ mod footprint;
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::footprint::{Footprint, is_measured};
@@ -20,17 +21,12 @@ pub struct Quota {
 }
 
 /// How much is used of each resource that a quota limits, or by how much that changes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Usage(Amounts);
 
 impl Usage {
-    /// Reads what [`Self::to_json`] wrote.
-    pub fn from_json(map: &Value) -> Self {
-        Self(amounts_in(map))
-    }
-
     /// The form of `status.used`.
-    pub fn to_json(&self) -> Value {
+    fn to_json(&self) -> Value {
         self.0.iter().map(|(name, amount)| (name, amount.to_string())).collect()
     }
 
@@ -70,7 +66,7 @@ impl Quota {
 
     /// The resources whose objects it charges for.
     pub fn counted(&self) -> Vec<Qualified<'_>> {
-        let distinct: BTreeSet<_> = self.hard.keys().map(|name| user_of(name)).collect();
+        let distinct: BTreeSet<_> = self.hard.keys().map(|name| charged_resource(name)).collect();
         distinct.into_iter().map(|(group, name)| Qualified { group, name }).collect()
     }
 
@@ -162,7 +158,7 @@ impl Quota {
 }
 
 /// The group and the plural of the objects that use the resource with this name.
-fn user_of(name: &str) -> (&str, &str) {
+fn charged_resource(name: &str) -> (&str, &str) {
     if let Some(counted) = name.strip_prefix("count/") {
         let (plural, group) = counted.split_once('.').unwrap_or((counted, ""));
         (group, plural)

@@ -15,6 +15,7 @@ use crate::json::ValueExt;
 use crate::resource::Write;
 
 pub(super) const REPLICATION_CONTROLLER: Kind = Kind {
+    selectable_fields: &["status.replicas"],
     group: "",
     name: "ReplicationController",
     plural: "replicationcontrollers",

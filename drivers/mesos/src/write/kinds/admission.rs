@@ -50,10 +50,15 @@ impl Hooks for Policies {
             return Ok(errors);
         }
 
-        let bound =
-            attempt.transaction.get(&key::of_object(GROUP, POLICIES, None, spec.str_at(&["policyName"])));
-        let bound = bound.map(|entry| stored::decode(&entry)).transpose()?.unwrap_or_default();
-        let kind = &if is_binding { &bound } else { &*object }["spec"]["paramKind"];
+        // A binding's parameters are of the kind that its policy names.
+        let kind = if is_binding {
+            let policy =
+                attempt.transaction.get(&key::of_object(GROUP, POLICIES, None, spec.str_at(&["policyName"])));
+            policy.map(|entry| stored::decode(&entry)).transpose()?.unwrap_or_default()["spec"]["paramKind"]
+                .clone()
+        } else {
+            spec["paramKind"].clone()
+        };
         let snapshot = attempt.transaction.snapshot();
         let cluster = attempt.request.cluster;
         let resource =

@@ -9,8 +9,8 @@ pub(super) struct Quotas;
 
 impl Hooks for Quotas {
     fn after_put(&self, attempt: &mut Attempt, key: &str, quota: &Value, old: Option<&Value>) {
-        if old.is_some_and(|old| old["spec"] != quota["spec"]) {
-            usage::forget(attempt.transaction, key);
+        if old.is_none_or(|old| old["spec"] != quota["spec"]) {
+            usage::restart(attempt.transaction, key, &quota["spec"]);
         }
     }
 

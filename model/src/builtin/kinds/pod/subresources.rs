@@ -8,6 +8,7 @@ use super::sizing::{amounts_in, quality_of_service};
 use crate::builtin::check::Checked;
 use crate::builtin::defaults::items_mut;
 use crate::builtin::kind::Kind;
+use crate::field::FieldError;
 use crate::json::ValueExt;
 use crate::request::Verb::{Create, Get, Patch, Update};
 use crate::subresource::Subresource;
@@ -93,7 +94,8 @@ pub(super) fn validate_resize(spec: &Checked, old: &Value) {
     const ONLY_THESE: &str = "only cpu and memory resources are mutable";
     let old_spec = &old["spec"];
     if spec.get("resources").is_set() {
-        return spec.forbidden("pods with pod-level resources cannot be resized");
+        // This is how Kubernetes spells the path of no field.
+        return spec.report(FieldError::forbidden("[]", "pods with pod-level resources cannot be resized"));
     }
     if old_spec["os"]["name"] == "windows" {
         return spec.forbidden("windows pods cannot be resized");

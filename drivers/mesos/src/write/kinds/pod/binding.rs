@@ -1,21 +1,23 @@
 //! `pods/binding`, with which a scheduler assigns a Pod to a node.
 
-use bcs_model::field::FieldError;
+use bcs_model::field::{FieldError, Path};
 use bcs_model::json::ValueExt;
-use bcs_model::meta;
 use bcs_model::status::{Qualified, Status};
+use bcs_model::{meta, names};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use crate::write::attempt::{Attempt, Outcome};
 use crate::write::request::{Effect, Operation};
 
+const BINDING: Qualified = Qualified { group: "", name: "Binding" };
+
 pub(super) fn bind<'a>(
     attempt: &'a mut Attempt<'_>,
     operation: Operation<'a>,
 ) -> BoxFuture<'a, Result<Outcome, Status>> {
     Box::pin(async move {
-        let binding = attempt.admit_order(operation).await?;
+        let binding = attempt.admit_command(operation).await?;
         let node = target_node(&binding)?;
         let existing = attempt.existing().await?.ok_or_else(|| attempt.not_found())?;
         let mut pod = existing.object.clone();
@@ -33,13 +35,18 @@ pub(super) fn bind<'a>(
         for (key, value) in binding["metadata"]["annotations"].as_object().into_iter().flatten() {
             pod.set_at(&["metadata", "annotations", key], value.clone());
         }
+        // A Pod with invalid annotations could not be updated, not even by its kubelet.
+        let errors = meta::validate(&pod["metadata"], &Path::new("metadata"), names::dns_subdomain, true);
+        if !errors.is_empty() {
+            return Err(Status::invalid(BINDING, pod.name(), &errors));
+        }
         meta::set_condition(
             &mut pod,
             json!({"type": "PodScheduled", "status": "True", "lastProbeTime": null}),
             attempt.now,
         );
         let outcome = attempt.put(&existing.entry.key, pod, Some(&existing), attempt.kind.class).await?;
-        Ok(Outcome { effect: Effect::Ordered, ..outcome })
+        Ok(Outcome { effect: Effect::CarriedOut, ..outcome })
     })
 }
 
@@ -52,11 +59,7 @@ fn target_node(binding: &Value) -> Result<&str, Status> {
     if node.is_empty() {
         errors.push(FieldError::required("target.name", ""));
     }
-    if errors.is_empty() {
-        Ok(node)
-    } else {
-        Err(Status::invalid(Qualified { group: "", name: "Binding" }, binding.name(), &errors))
-    }
+    if errors.is_empty() { Ok(node) } else { Err(Status::invalid(BINDING, binding.name(), &errors)) }
 }
 
 /// Why the Pod cannot be assigned to a node, if it cannot.

@@ -20,7 +20,7 @@ pub(super) fn evict<'a>(
     operation: Operation<'a>,
 ) -> BoxFuture<'a, Result<Outcome, Status>> {
     Box::pin(async move {
-        let eviction = attempt.admit_order(operation).await?;
+        let eviction = attempt.admit_command(operation).await?;
         let options = DeleteOptions::parse(
             Some(eviction.get("deleteOptions").unwrap_or(&json!({}))),
             &Query::parse(""),
@@ -29,7 +29,7 @@ pub(super) fn evict<'a>(
         attempt.check_preconditions(&options.preconditions, &existing)?;
         let spent = disruption::spend(&mut Reader(attempt.transaction), &existing.object, attempt.now)?;
         if options.dry_run || attempt.request.options.dry_run {
-            return Ok(existing.outcome(existing.entry.body.clone(), Effect::Ordered));
+            return Ok(existing.outcome(existing.entry.body.clone(), Effect::CarriedOut));
         }
 
         if let Some(budget) = spent {
@@ -47,6 +47,6 @@ pub(super) fn evict<'a>(
         });
         meta::set_condition(&mut pod, condition, attempt.now);
         let outcome = attempt.mark_or_remove(&existing, pod, &options).await?;
-        Ok(Outcome { effect: Effect::Ordered, ..outcome })
+        Ok(Outcome { effect: Effect::CarriedOut, ..outcome })
     })
 }

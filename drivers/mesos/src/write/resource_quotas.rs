@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::admit::Change;
 use super::attempt::Attempt;
 use super::request::Author;
-use crate::usage::Ledger;
+use crate::usage::{self, Ledger};
 use crate::{key, stored};
 
 /// What a write means for the quotas of its namespace.
@@ -25,7 +25,10 @@ struct Charges {
 
 impl Attempt<'_> {
     /// Refuses a write that would take a namespace beyond one of its quotas.
-    pub(super) fn check_quotas(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
+    pub(super) async fn check_resource_quotas(&mut self, change: &mut Change<'_>) -> Result<(), Status> {
+        if let Some(namespace) = &self.request.target.namespace {
+            usage::before_counting(self.transaction.snapshot(), namespace).await?;
+        }
         let Some((object, existing)) = change.new_and_existing() else { return Ok(()) };
         // A status reports what has happened, so it is never refused.
         if self.part.is_status() || matches!(self.request.author, Author::ApiServer) {
@@ -35,10 +38,7 @@ impl Attempt<'_> {
             self.charges(Some(object), existing.map(|existing| &existing.object))?;
         let refuse = |why| Status::forbidden(self.kind.info().plural(), object.name(), why);
         for (entry, quota, change) in quotas {
-            // In Kubernetes a quota does nothing until its controller has written its status.
-            if !self.request.cluster.options.runs_controllers
-                && quota.object().at(&["status", "hard"]).is_none()
-            {
+            if !self.is_in_force(&quota) {
                 continue;
             }
             quota.check_stated(object, &new).map_err(refuse)?;
@@ -64,14 +64,17 @@ impl Attempt<'_> {
             }
             let mut ledger = Ledger::read(self.transaction, &entry, quota)?;
             ledger.used.add(&change);
-            ledger.write(self.transaction);
-            if self.request.cluster.options.runs_controllers
-                || ledger.quota.object().at(&["status", "hard"]).is_some()
-            {
+            ledger.write(self.transaction)?;
+            if self.is_in_force(&ledger.quota) {
                 ledger.publish(self.transaction)?;
             }
         }
         Ok(())
+    }
+
+    /// In Kubernetes a quota does nothing until its controller has written its status. A test control plane has none.
+    fn is_in_force(&self, quota: &Quota) -> bool {
+        self.request.cluster.options.runs_controllers || quota.object().at(&["status", "hard"]).is_some()
     }
 
     fn charges(&mut self, new: Option<&Value>, old: Option<&Value>) -> Result<Charges, Status> {
@@ -94,7 +97,7 @@ impl Attempt<'_> {
             }
         }
         // The commit depends on this read even where there is no quota, so it cannot slip past a new one.
-        for entry in self.transaction.range(&prefix) {
+        for entry in usage::quotas_in(self.transaction, namespace) {
             let quota = Quota::new(stored::decode(&entry)?);
             let change = quota.charge(&charges.new, &charges.old);
             charges.quotas.push((entry, quota, change));
