@@ -93,12 +93,13 @@ pub(super) fn validate_ephemeral_containers(spec: &Checked, old: &Value) {
 pub(super) fn validate_resize(spec: &Checked, old: &Value) {
     const ONLY_THESE: &str = "only cpu and memory resources are mutable";
     let old_spec = &old["spec"];
+    // This is how Kubernetes spells the path of no field.
+    let refuse_pod = |why| spec.report(FieldError::forbidden("[]", why));
     if spec.get("resources").is_set() {
-        // This is how Kubernetes spells the path of no field.
-        return spec.report(FieldError::forbidden("[]", "pods with pod-level resources cannot be resized"));
+        return refuse_pod("pods with pod-level resources cannot be resized");
     }
     if old_spec["os"]["name"] == "windows" {
-        return spec.forbidden("windows pods cannot be resized");
+        return refuse_pod("windows pods cannot be resized");
     }
     let class = quality_of_service(spec.value);
     if old["status"]["qosClass"] != class {
