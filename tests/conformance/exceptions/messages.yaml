@@ -318,4 +318,4 @@
       count: 2
     - kubernetes: '%start%, application/vnd.kubernetes.protobuf'
       ours: '%start%'
-      count: 5
+      count: 6
