@@ -7,13 +7,13 @@ use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::api::{Api, Selection, StoredKinds};
 use crate::error::{Error, found};
-use crate::kinds::{self, stored_kind};
+use crate::kinds::{self, stored_kind, type_meta};
 use crate::object::system::{is_system_kind, is_system_object};
-use crate::object::{Identity, STATUS, assigned, completion};
+use crate::object::{Identity, STATUS, assigned};
 
 const CONCURRENT_LISTS: usize = 8;
 
@@ -169,8 +169,8 @@ impl Inventory {
     /// Drops the status that describes this cluster and no other: a Pod's address, a Service's load balancer, the
     /// number of ready replicas. Only custom resources, Nodes and finished Jobs and Pods keep theirs.
     pub fn drop_local_status(&mut self) {
-        for (identity, object) in &mut self.objects {
-            if identity.is_built_in() && !identity.is("", "Node") && !completion::is_finished(object) {
+        for object in self.objects.values_mut() {
+            if assigned::has_local_status(object) {
                 object.remove_at(STATUS);
             }
         }
@@ -224,11 +224,6 @@ impl Inventory {
         }
         Ok(missing)
     }
-}
-
-/// An object that has only the `apiVersion` and `kind` of this kind.
-fn type_meta(kind: &ResourceInfo) -> Value {
-    json!({"apiVersion": kind.api_version(), "kind": kind.names.kind})
 }
 
 /// The kind that a word means, at its storage version if the caller may read its definition.

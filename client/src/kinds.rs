@@ -2,7 +2,7 @@
 
 use bcs_model::definition;
 use bcs_model::resource::{Names, ResourceInfo};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A kind whose place in the API is fixed, so that using it takes no discovery.
 fn fixed(group: &str, kind: &str) -> ResourceInfo {
@@ -26,6 +26,11 @@ pub(crate) fn definitions() -> ResourceInfo {
     let mut kind = fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     kind.names.short_names = vec!["crd".into(), "crds".into()];
     kind
+}
+
+/// An object that has only the `apiVersion` and `kind` of this kind.
+pub(crate) fn type_meta(kind: &ResourceInfo) -> Value {
+    json!({"apiVersion": kind.api_version(), "kind": kind.names.kind})
 }
 
 /// Whether a word from the command line can mean this kind.

@@ -1,5 +1,7 @@
 //! The `Accept` header, as Kubernetes reads it.
 
+use crate::status::{Reason, Status};
+
 /// One entry of an `Accept` header, such as `application/json;as=Table;v=v1;g=meta.k8s.io`.
 #[derive(Clone, Copy, Debug)]
 pub struct MediaRange<'a> {
@@ -89,6 +91,14 @@ impl<'a> MediaRange<'a> {
             && self.parameter("as") == kind
             && self.parameter("v") == version
     }
+}
+
+/// The refusal of a request that accepts no encoding that is served.
+pub fn not_acceptable() -> Status {
+    Status::new(
+        Reason::NotAcceptable,
+        "only the following media types are accepted: application/json, application/yaml",
+    )
 }
 
 #[cfg(test)]

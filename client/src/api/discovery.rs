@@ -9,11 +9,11 @@ use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Api, group_path};
 use crate::error::{Error, found};
-use crate::kinds::{definitions, is_named_by};
+use crate::kinds::{definitions, is_named_by, type_meta};
 use crate::object::group_of;
 
 /// Asks for aggregated discovery, which has every kind in one answer. An older server sends a list of groups instead.
@@ -161,8 +161,7 @@ impl Api {
         let Some(successor) = builtin::successor_of(definition) else { return Ok(false) };
         // Kubernetes goes on serving the definition's other versions, whose objects are its own.
         for kind in definition::outline(definition).iter().filter(|kind| kind.version != successor.version) {
-            let type_meta = json!({"apiVersion": kind.api_version(), "kind": kind.names.kind});
-            if self.served_kind_of(&type_meta).await?.is_some() {
+            if self.served_kind_of(&type_meta(kind)).await?.is_some() {
                 return Ok(false);
             }
         }

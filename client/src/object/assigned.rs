@@ -7,7 +7,7 @@ use bcs_model::meta;
 use serde_json::{Value, json};
 
 use super::portable::{comparable, drop_address};
-use super::{Identity, MANAGED_FIELDS, token_secret};
+use super::{Identity, MANAGED_FIELDS, completion, token_secret};
 
 const ANNOTATIONS: [&str; 13] = [
     "batch.kubernetes.io/job-tracking",
@@ -149,6 +149,12 @@ fn strip_api_access(pod: &mut Value) {
         spec.remove_at(&["serviceAccountName"]);
         spec.remove_at(&["serviceAccount"]);
     }
+}
+
+/// Whether an object's status describes only its own cluster, whose controllers keep it current.
+pub(crate) fn has_local_status(object: &Value) -> bool {
+    let identity = Identity::of(object);
+    identity.is_built_in() && !identity.is("", "Node") && !completion::is_finished(object)
 }
 
 /// Sets every `observedGeneration` in a status, its conditions' too, or with `None` removes them.

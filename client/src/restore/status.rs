@@ -33,12 +33,6 @@ pub(crate) fn is_carried_over(original: &Value, new: &Value) -> bool {
     is_left_to_the_cluster(original) || without_generations(original) == without_generations(new)
 }
 
-/// Whether a live object's status is rightly not the original's, because the cluster's controllers keep it current.
-pub(super) fn follows_the_cluster(original: &Value) -> bool {
-    let identity = Identity::of(original);
-    identity.is_built_in() && !identity.is("", "Node") && !completion::is_finished(original)
-}
-
 /// Whether the status is not copied, because the cluster writes a new one.
 ///
 /// That is so for definitions and namespaces, and for a built-in object whose status has an `observedGeneration`.

@@ -115,7 +115,7 @@ impl RestoreWriter<'_> {
         let is_on_hold = live.at(UNFINISHED).is_some() && completion::is_finished(original);
         if is_on_hold || !has_written_status(live) {
             RestoreOutcome::Completed
-        } else if status::follows_the_cluster(original) {
+        } else if assigned::has_local_status(original) {
             RestoreOutcome::Unchanged
         } else if self.restore.overwrite {
             RestoreOutcome::Replaced

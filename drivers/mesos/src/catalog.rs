@@ -220,15 +220,18 @@ impl ParsedDefinition {
     }
 }
 
-/// Whether a definition keeps a built-in resource from being served. It does so if its objects have another scope,
-/// since only the definition can then reach them.
-pub(crate) fn is_displaced(info: &ResourceInfo, definitions: &[Arc<ParsedDefinition>]) -> bool {
-    info.group.contains('.')
-        && definitions.iter().any(|parsed| {
-            parsed.group() == info.group
-                && parsed.summary["spec"]["names"]["plural"] == info.names.plural
-                && parsed.successor.is_none()
-        })
+/// The built-in resources that are served beside these definitions. A stand-in whose objects have another scope displaces
+/// its resource, since only the definition can reach them.
+pub(crate) fn built_in_beside(definitions: &[Arc<ParsedDefinition>]) -> impl Iterator<Item = &ResourceInfo> {
+    let is_displaced = |info: &ResourceInfo| {
+        info.group.contains('.')
+            && definitions.iter().any(|parsed| {
+                parsed.group() == info.group
+                    && parsed.summary["spec"]["names"]["plural"] == info.names.plural
+                    && parsed.successor.is_none()
+            })
+    };
+    built_in().iter().filter(move |info| !is_displaced(info))
 }
 
 /// The last revision that was asked for of each definition, by its key.
@@ -346,8 +349,7 @@ impl Catalog {
         let custom = definitions.iter().flat_map(|definition| &definition.served);
         let is_wanted =
             |info: &&ResourceInfo| info.group == group && info.version == version && info.names.kind == kind;
-        let built_in = built_in().iter().filter(is_wanted).filter(|info| !is_displaced(info, &definitions));
-        Ok(built_in.chain(custom.filter(is_wanted)).next().cloned())
+        Ok(built_in_beside(&definitions).chain(custom).find(is_wanted).cloned())
     }
 
     async fn resolve_defined(

@@ -5,7 +5,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_limits::Permit;
-use bcs_model::accept::{Encoding, MediaRange};
+use bcs_model::accept::{Encoding, MediaRange, not_acceptable};
 use bcs_model::status::{Reason, Status, warning_header};
 use bcs_model::{codec, protobuf};
 use futures_util::StreamExt;
@@ -33,18 +33,12 @@ pub(crate) fn negotiate(headers: &HeaderMap) -> Result<Encoding, Status> {
     let mut plain = MediaRange::parse_all(accept_header(headers))
         .into_iter()
         .filter(|range| range.parameter("as").is_empty());
-    let refusal = || {
-        Status::new(
-            Reason::NotAcceptable,
-            "only the following media types are accepted: application/json, application/yaml",
-        )
-    };
     // A client that asks for nothing but protobuf reads JSON all the same.
     plain
         .find_map(|range| {
             range.encoding().or((range.media_type == protobuf::MEDIA_TYPE).then_some(Encoding::Json))
         })
-        .ok_or_else(refusal)
+        .ok_or_else(not_acceptable)
 }
 
 pub(crate) fn respond(code: StatusCode, value: &Value, encoding: Encoding) -> Response {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use crate::builtin::columns::is_true;
+use crate::builtin::has_ended;
 use crate::json::{self, ValueExt};
 use crate::meta;
 use crate::selector::LabelSelector;
@@ -17,8 +18,7 @@ const MOST_UNCONFIRMED_EVICTIONS: usize = 2000;
 
 /// Refuses an eviction that a budget does not allow. If it uses up part of one, returns that budget with its new status.
 pub fn spend(cluster: &mut impl Cluster, pod: &Value, now: Timestamp) -> Result<Option<Value>, Status> {
-    if pod.is_terminating() || ["Pending", "Succeeded", "Failed"].contains(&pod.str_at(&["status", "phase"]))
-    {
+    if pod.is_terminating() || pod["status"]["phase"] == "Pending" || has_ended(pod) {
         return Ok(None);
     }
     let covers = |budget: &Value| {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::kinds;
 use crate::json::ValueExt;
+use crate::meta;
 use crate::resource::Write;
 
 /// Runs on a struct whose fields are already canonical and defaulted, and must leave them so.
@@ -45,9 +46,8 @@ pub(super) fn items_mut<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Val
 /// Gives a new object the finalizer that holds it while it is in use, as Kubernetes' StorageObjectInUseProtection
 /// admission plugin does.
 pub(super) fn protect(object: &mut Value, write: &Write, finalizer: &str) {
-    const FINALIZERS: &[&str] = &["metadata", "finalizers"];
-    if write.old.is_none() && !object.items_at(FINALIZERS).iter().any(|name| name == finalizer) {
-        push(object, FINALIZERS, finalizer);
+    if write.old.is_none() {
+        meta::set_finalizer(object, finalizer, true);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use bcs_model::builtin::{
     ATTRIBUTES_PROTECTION_FINALIZER, CLAIM_PROTECTION_FINALIZER, VOLUME_PROTECTION_FINALIZER,
+    attributes_classes,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
@@ -42,16 +43,10 @@ pub(super) async fn review(cluster: &LoadedCluster, graph: &RwLock<Graph>, key: 
 
 /// Whether a claim or a volume has this VolumeAttributesClass, or is changing to or from it.
 fn is_named_by_storage(cluster: &LoadedCluster, class: &str) -> Result<bool, Status> {
-    const PATHS: [&[&str]; 3] = [
-        &["spec", "volumeAttributesClassName"],
-        &["status", "currentVolumeAttributesClassName"],
-        &["status", "modifyVolumeStatus", "targetVolumeAttributesClassName"],
-    ];
     let snapshot = cluster.view.current();
     let storage = snapshot.range(key::CLAIMS, None).chain(snapshot.range(key::VOLUMES, None));
     for entry in storage.filter(|entry| stored::may_have(&entry.body, "AttributesClassName")) {
-        let object = stored::decode(entry)?;
-        if PATHS.iter().any(|path| object.str_at(path) == class) {
+        if attributes_classes(&stored::decode(entry)?).any(|named| named == class) {
             return Ok(true);
         }
     }

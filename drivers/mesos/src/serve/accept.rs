@@ -1,6 +1,6 @@
 //! Content negotiation: the first entry of `Accept` that can be served wins.
 
-use bcs_model::accept::{Encoding, MediaRange, RowObject};
+use bcs_model::accept::{Encoding, MediaRange, RowObject, not_acceptable};
 use bcs_model::request::Query;
 use bcs_model::status::{Reason, Status};
 use http::HeaderMap;
@@ -62,13 +62,6 @@ impl Wanted {
         }
         Err(not_acceptable())
     }
-}
-
-pub(super) fn not_acceptable() -> Status {
-    Status::new(
-        Reason::NotAcceptable,
-        "only the following media types are accepted: application/json, application/yaml",
-    )
 }
 
 fn row_object(query: &Query) -> Result<RowObject, Status> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest;
 use axum::body::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bcs_model::accept::{Encoding, MediaRange};
+use bcs_model::accept::{Encoding, MediaRange, not_acceptable};
 use bcs_model::builtin;
 use bcs_model::discovery::{Discovery, Listed};
 use bcs_model::json::ValueExt;
@@ -97,7 +97,7 @@ impl Served<'_> {
             Some(encoding) => Ok(render::value(&document, encoding)),
             // Kubernetes answers `/version` in JSON whatever the caller accepts.
             None if path == ["version"] => Ok(render::value(&document, Encoding::Json)),
-            None => Err(accept::not_acceptable()),
+            None => Err(not_acceptable()),
         }
     }
 
@@ -122,8 +122,7 @@ impl Served<'_> {
             })
             .collect();
         custom.sort_by_key(|listed| &listed.info.group);
-        let built_in =
-            catalog::built_in().iter().filter(|info| !catalog::is_displaced(info, &self.definitions));
+        let built_in = catalog::built_in_beside(&self.definitions);
         Discovery::new(built_in.map(Listed::built_in).chain(Listed::unstored()).chain(custom).collect())
     }
 }

@@ -105,8 +105,7 @@ impl Sources {
                 }
             }
         } else {
-            let built_in =
-                catalog::built_in().iter().filter(|info| !catalog::is_displaced(info, &self.definitions));
+            let built_in = catalog::built_in_beside(&self.definitions);
             all.extend(built_in.map(|info| (info, Source::BuiltIn)));
         }
         for definition in &self.definitions {

@@ -1,6 +1,7 @@
 //! The resources that are answered and never stored. The gateway answers those that are about tokens or the caller.
 
 use axum::body::Body;
+use bcs_model::accept::not_acceptable;
 use bcs_model::json::ValueExt;
 use bcs_model::options::ReadAt;
 use bcs_model::request::{Target, Verb};
@@ -9,7 +10,7 @@ use bcs_model::{builtin, rbac};
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::accept::{Form, not_acceptable};
+use super::accept::Form;
 use super::{Call, render, with_warnings};
 use crate::{cost, failure};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use bcs_model::accept::Encoding;
+use bcs_model::accept::{Encoding, not_acceptable};
 use bcs_model::json::ValueExt;
 use bcs_model::options::{ListOptions, ReadAt};
 use bcs_model::request::Target;
@@ -16,7 +16,7 @@ use http::Response;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::accept::{self, Wanted};
+use super::accept::Wanted;
 use super::filter::Filter;
 use super::render::{self, JSON};
 use super::selection::Selection;
@@ -42,7 +42,7 @@ impl Call<'_> {
         let filter = self.filter(&options).await?;
         let wanted = self.wanted(false)?;
         if wanted.encoding != Encoding::Json {
-            return Err(accept::not_acceptable());
+            return Err(not_acceptable());
         }
         let kind = filter.kind.clone();
         // From here on the answer is 200 and a failure is an event, unless the client is only to try again later.

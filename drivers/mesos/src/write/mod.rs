@@ -50,8 +50,8 @@ const RETRY_FOR: Duration = Duration::from_secs(60);
 impl Request<'_> {
     /// Makes one write, in a transaction of its own.
     pub(crate) async fn run(&self, operation: Operation<'_>) -> Result<Written, Status> {
-        let joins_queue = self.must_not_overtake(operation)
-            && self.cluster.view.is_contended(&self.contended_key(operation));
+        let joins_queue =
+            self.queue_not_to_overtake(operation).is_some_and(|key| self.cluster.view.is_contended(&key));
         if !joins_queue && let Some(written) = self.try_once(operation).await? {
             return Ok(written);
         }
@@ -113,13 +113,14 @@ impl Request<'_> {
         Err(Status::conflict(self.target.qualified(), name, "other writes keep changing it"))
     }
 
-    /// Whether the write, by going past the writers that queue for its key, would make them all start again.
-    fn must_not_overtake(&self, operation: Operation<'_>) -> bool {
+    /// The key of the write's queue, if going past the writers in it would make them all start again.
+    fn queue_not_to_overtake(&self, operation: Operation<'_>) -> Option<String> {
         if self.may_join_group(operation) {
-            return true;
+            return Some(self.contended_key(operation));
         }
+        let quotas = self.shared_quotas(operation)?;
         // A webhook may itself write while its caller has the turn, so with webhooks every write gets a first try.
-        self.shared_quotas(operation).is_some() && !configured::has_webhooks(&self.cluster.view.current())
+        if configured::has_webhooks(&self.cluster.view.current()) { None } else { Some(quotas) }
     }
 
     /// The prefix of the namespace's ResourceQuotas, if one of them counts the object that is created or deleted.

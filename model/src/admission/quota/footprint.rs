@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::builtin::Amount;
 use crate::builtin::kinds::pod::sizing::{self, Amounts};
 use crate::builtin::kinds::resources;
 use crate::builtin::kinds::volume::claim::storage_class;
+use crate::builtin::{Amount, attributes_classes, has_ended};
 use crate::json::ValueExt;
 use crate::status::Qualified;
 
@@ -84,7 +84,7 @@ impl Footprint {
         }
 
         // A Pod that has ended is still an object, but uses nothing else.
-        if ["Succeeded", "Failed"].contains(&pod.str_at(&["status", "phase"])) {
+        if has_ended(pod) {
             self.amounts.remove("pods");
             return;
         }
@@ -117,17 +117,11 @@ impl Footprint {
 
     fn add_claim(&mut self, claim: &Value) {
         self.sort = Sort::Claim;
-        let status = &claim["status"];
-        let classes = [
-            &claim["spec"]["volumeAttributesClassName"],
-            &status["currentVolumeAttributesClassName"],
-            &status["modifyVolumeStatus"]["targetVolumeAttributesClassName"],
-        ];
-        let classes = classes.into_iter().filter_map(Value::as_str).filter(|class| !class.is_empty());
-        self.scopes.extend(classes.map(|class| ("VolumeAttributesClass", class.to_owned())));
+        self.scopes
+            .extend(attributes_classes(claim).map(|class| ("VolumeAttributesClass", class.to_owned())));
 
         let requested = Amount::of(&claim["spec"]["resources"]["requests"]["storage"]);
-        let storage = requested.max(Amount::of(&status["allocatedResources"]["storage"]));
+        let storage = requested.max(Amount::of(&claim["status"]["allocatedResources"]["storage"]));
         self.add("requests.storage", storage);
         if let Some(class) = storage_class(claim).filter(|class| !class.is_empty()) {
             self.add(format!("{class}{OF_STORAGE_CLASS}requests.storage"), storage);

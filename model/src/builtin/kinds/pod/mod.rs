@@ -75,6 +75,11 @@ pub(super) const POD: Kind = Kind {
     ..Kind::new("", "Pod", "pods")
 };
 
+/// Whether all of a Pod's containers have stopped for good.
+pub fn has_ended(pod: &Value) -> bool {
+    matches!(pod.str_at(&["status", "phase"]), "Succeeded" | "Failed")
+}
+
 /// Adds what Kubernetes' DefaultTolerationSeconds admission plugin adds, and keeps what its Priority plugin has added.
 fn preset(pod: &mut Value, write: &Write) {
     placement::tolerate_node_trouble(pod);

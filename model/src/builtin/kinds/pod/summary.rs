@@ -64,7 +64,7 @@ pub(super) fn status(row: &Row) -> Value {
     if row.object.is_terminating() && row.text("status.reason") == "NodeLost" {
         return "Unknown".into();
     }
-    if row.object.is_terminating() && !["Succeeded", "Failed"].contains(&phase) {
+    if row.object.is_terminating() && !super::has_ended(row.object) {
         return "Terminating".into();
     }
     let containers = if is_initialising(row) { &[] } else { row.items("status.containerStatuses") };

@@ -44,6 +44,16 @@ pub(in crate::builtin::kinds) const DEFAULTS: Defaults = &[
     ("core.v1.PersistentVolumeClaimStatus", |status| fill(status, &["phase"], "Pending")),
 ];
 
+/// The VolumeAttributesClasses that a claim or a volume has, or is changing to or from.
+pub fn attributes_classes(object: &Value) -> impl Iterator<Item = &str> {
+    const PATHS: [&[&str]; 3] = [
+        &["spec", "volumeAttributesClassName"],
+        &["status", "currentVolumeAttributesClassName"],
+        &["status", "modifyVolumeStatus", "targetVolumeAttributesClassName"],
+    ];
+    PATHS.into_iter().map(|path| object.str_at(path)).filter(|class| !class.is_empty())
+}
+
 /// The class of a claim or a volume. An annotation from before the field existed still wins over it.
 pub(crate) fn storage_class(object: &Value) -> Option<&str> {
     let annotation = &object["metadata"]["annotations"]["volume.beta.kubernetes.io/storage-class"];

@@ -4,7 +4,7 @@
 mod binding;
 mod eviction;
 
-use bcs_model::builtin::{BINDING, EVICTION};
+use bcs_model::builtin::{BINDING, EVICTION, has_ended};
 use bcs_model::json::{self, ValueExt};
 use bcs_model::options::DeleteOptions;
 use bcs_model::status::Status;
@@ -36,8 +36,7 @@ impl Hooks for Pods {
     /// Gives a Pod its grace period. One that is not running on a node needs none.
     fn begin_deletion(&self, pod: &mut Value, options: &DeleteOptions, _now: Timestamp) {
         mark_without_grace_period(pod);
-        let has_ended = ["Succeeded", "Failed"].contains(&pod.str_at(&["status", "phase"]));
-        if pod.at(&["spec", "nodeName"]).is_some() && !has_ended {
+        if pod.at(&["spec", "nodeName"]).is_some() && !has_ended(pod) {
             let own_period = pod["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or_default();
             set_grace_period(pod, options.grace_period_seconds.unwrap_or(own_period));
         }
