@@ -117,6 +117,25 @@ async fn raising_revisions_ends_watches_and_keeps_data(site: Site) {
 }
 
 #[tokio::test]
+async fn the_file_of_a_closed_sqlite_store_is_whole_without_its_log() {
+    let site = Site::sqlite();
+    let (store, view) = site.open().await;
+    put(&view, "key", "1").await;
+    // This stands for a connection of the store's that is slow to close. SQLite leaves its log while there is one.
+    let file = site.folder.path().join("store.db");
+    let mut lingering = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+    sqlx::query("SELECT count(*) FROM log").execute(&mut lingering).await.unwrap();
+    store.close().await;
+
+    // A log that remained would also be replayed over an older copy that is put back.
+    assert_eq!(file.with_extension("db-wal").metadata().unwrap().len(), 0);
+    let copy = Site { cluster: site.cluster.clone(), ..Site::sqlite() };
+    std::fs::copy(file, copy.folder.path().join("store.db")).unwrap();
+    let (_store, view) = copy.open().await;
+    assert_eq!(latest(&view).await, ["key=1"]);
+}
+
+#[tokio::test]
 async fn sqlite_is_private_and_for_one_process() {
     let site = Site::sqlite();
     let (store, view) = site.open().await;

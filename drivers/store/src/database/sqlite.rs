@@ -28,6 +28,7 @@ pub(super) static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations/sqlite
 
 pub(super) struct Sqlite {
     pub(super) pools: Pools<sqlx::Sqlite>,
+    writer: SqliteConnectOptions,
     lock: File,
 }
 
@@ -54,7 +55,7 @@ impl Sqlite {
             .pragma("journal_size_limit", "67108864");
         let reader = Arc::new(options);
         let pools = Pools {
-            write: Pool::new(Arc::new(writer), 1, TIMEOUT),
+            write: Pool::new(Arc::new(writer.clone()), 1, TIMEOUT),
             heads: Pool::new(reader.clone(), 1, TIMEOUT),
             follow: Pool::new(reader.clone(), 1, TIMEOUT),
             load: Pool::new(reader.clone(), LOAD_CONNECTIONS, TIMEOUT),
@@ -68,7 +69,7 @@ impl Sqlite {
         // A backup that is opened as a store is about to change, and would then fail its own digest.
         sqlx::query("DROP TABLE IF EXISTS backup_digest").execute(&mut pooled.connection).await?;
         pooled.release();
-        Ok(Self { pools, lock })
+        Ok(Self { pools, writer, lock })
     }
 
     pub(super) async fn heads(&self, probes: &[Probe]) -> Result<Vec<(usize, Head)>, Error> {
@@ -126,7 +127,24 @@ impl Sqlite {
 
     pub(super) async fn close(&self) {
         self.pools.close().await;
+        if let Err(error) = self.checkpoint().await {
+            let database = self.writer.get_filename().display();
+            tracing::warn!(%error, "the latest writes are only in {database}-wal, so copy that file with the database");
+        }
         let _ = self.lock.unlock();
+    }
+
+    /// Moves the write-ahead log into the database's file, so that a copy of that file alone is whole. SQLite does so
+    /// itself only when a closing connection finds no other, and connections that close together can all find one.
+    async fn checkpoint(&self) -> Result<(), Error> {
+        let mut connection = ConnectOptions::connect(&self.writer).await?;
+        let blocked: bool =
+            sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut connection).await?;
+        connection.close().await?;
+        if blocked {
+            return Err(file_error(self.writer.get_filename(), "another program is using it"));
+        }
+        Ok(())
     }
 }
 
