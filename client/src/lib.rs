@@ -20,9 +20,12 @@
 //! | `object` | What an object's JSON means: its identity, and which fields users set |
 //! | `error` | Why a call failed |
 //! | `manifest` | Reading users' files |
+//! | `private_file` | Replacing a file that holds a secret |
+//! | `login` | Signing in at an OIDC issuer, and keeping the token fresh |
 //! | `settings` | Reading and writing `bcs.conf` |
 //! | `api` | The connection, discovery, and the plain verbs of the Kubernetes API |
-//! | `kubeconfig` | Reading and writing kubeconfigs |
+//! | `kubeconfig` | Writing a kubeconfig for the gateway |
+//! | `joining` | Bringing a Kubernetes cluster to the gateway: by its credential, an account or an agent |
 //! | `template` | Starter files, made from a schema |
 //! | `write` | Create, apply, update and delete, with their checks and the order of owners |
 //! | `batch` | Writing the objects of users' files |
@@ -37,10 +40,13 @@ mod cli;
 mod error;
 mod history;
 mod inventory;
+mod joining;
 mod kinds;
 pub mod kubeconfig;
+mod login;
 pub mod manifest;
 mod object;
+mod private_file;
 mod restore;
 mod settings;
 pub mod template;

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+/// How the client names itself to servers.
+pub(crate) const USER_AGENT: &str = concat!("bcs-client/", env!("CARGO_PKG_VERSION"));
 /// How many items [`a_few`] names before it only counts.
 const A_FEW: usize = 5;
 

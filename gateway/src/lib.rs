@@ -6,18 +6,20 @@
 //! | Module | Job |
 //! |---|---|
 //! | `program` | Flags, commands, start and shutdown |
+//! | `agent` | `bcs-gateway agent`, which runs in a cluster and dials out to a gateway |
 //! | `server` | TLS and HTTP connections |
 //! | `pipeline` | The steps of a request, with limits, audit and metrics |
 //! | `routes` | What the gateway answers itself: fleets, the BCS routes, history, reviews, its own resources |
 //! | `access` | The authoriser: what a caller may do |
 //! | `identity` | Tokens and OIDC: who is calling |
-//! | `registry` | The stored clusters, grants, tokens and fleets |
-//! | `drivers` | One interface to every sort of cluster |
+//! | `registry` | The stored clusters, grants, tokens and fleets, and the clusters' status |
+//! | `drivers` | One interface to every sort of cluster, direct or behind agents |
 //! | `keys` | The signing and encryption keys, and the certificate authority |
 //! | `protocol` | URLs and bodies |
-//! | `support` | Files and the values of flags |
+//! | `support` | Files, signals and the values of flags |
 
 mod access;
+mod agent;
 mod drivers;
 mod identity;
 mod keys;

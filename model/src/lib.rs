@@ -16,6 +16,7 @@ pub mod gateway;
 mod go;
 pub mod json;
 pub mod jsonpath;
+pub mod jwt;
 pub mod meta;
 pub mod names;
 pub mod openapi;

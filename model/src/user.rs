@@ -1,5 +1,7 @@
 //! Who is calling.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -16,12 +18,18 @@ pub struct User {
     pub only_cluster: Option<String>,
     /// Set for the other callers of a test control plane, whose rights also come from RBAC.
     pub is_of_test_cluster: bool,
+    /// The administrator who is acting as this user, with `kubectl --as`.
+    pub impersonated_by: Option<Box<User>>,
 }
 
 /// The members of this group may do anything, whatever a cluster's roles say. The gateway issues no token for it.
 pub const MASTERS: &str = "system:masters";
 /// The group of everybody who has a credential.
 pub const AUTHENTICATED: &str = "system:authenticated";
+/// The name of a caller without a credential.
+pub const ANONYMOUS: &str = "system:anonymous";
+/// That caller's group.
+pub const UNAUTHENTICATED: &str = "system:unauthenticated";
 
 impl User {
     /// A service account as RBAC sees it, with the groups that Kubernetes gives it.
@@ -55,7 +63,22 @@ impl User {
 
     /// Whether the user's rights come from a cluster's RBAC, and from no grant.
     pub fn is_judged_by_rbac(&self) -> bool {
-        self.account.is_some() || self.is_of_test_cluster
+        self.account.is_some()
+            || self.is_of_test_cluster
+            || (self.impersonated_by.is_some() && self.name.starts_with("system:"))
+    }
+
+    /// The user whose credential the request came with.
+    pub fn authenticated(&self) -> &Self {
+        self.impersonated_by.as_deref().unwrap_or(self)
+    }
+
+    /// Whom the history names for this user's writes.
+    pub fn author(&self) -> Cow<'_, str> {
+        match &self.impersonated_by {
+            Some(administrator) => format!("{} as {}", administrator.name, self.name).into(),
+            None => self.name.as_str().into(),
+        }
     }
 
     /// Whether the caller's credential is valid in one cluster alone.
@@ -65,7 +88,7 @@ impl User {
 
     /// Tells callers apart: service accounts of one name in many clusters are many callers.
     pub fn identity(&self) -> (&str, Option<&str>) {
-        (&self.name, self.account.as_ref().map(|account| account.cluster.as_str()))
+        (&self.authenticated().name, self.account.as_ref().map(|account| account.cluster.as_str()))
     }
 }
 

@@ -4,9 +4,13 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::{fs, io};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
 
 use crate::pem::{PemError, certificates, decode_base64};
+
+/// This many bytes fill the 64 characters of a line.
+const PEM_LINE_BYTES: usize = 48;
 
 /// The machine's own authorities, read once on first use. `SSL_CERT_FILE` and `SSL_CERT_DIR` replace the usual places.
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
@@ -35,6 +39,20 @@ impl Trust {
             return Ok(Self::System);
         }
         certificates(&decode_base64(text)?).map(Self::Only)
+    }
+
+    /// The certificates that are trusted in place of the system's, as PEM, for passing on to somebody else.
+    pub fn to_pem(&self) -> Option<String> {
+        let Self::Only(certificates) = self else { return None };
+        let mut pem = String::new();
+        for certificate in certificates {
+            pem += "-----BEGIN CERTIFICATE-----\n";
+            for line in certificate.chunks(PEM_LINE_BYTES) {
+                pem += &(BASE64_STANDARD.encode(line) + "\n");
+            }
+            pem += "-----END CERTIFICATE-----\n";
+        }
+        Some(pem)
     }
 
     /// The trusted certificates, or `None` if any certificate is accepted.

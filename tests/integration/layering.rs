@@ -7,8 +7,18 @@ use std::path::Path;
 use bcs_tests::repository;
 use regex::Regex;
 
-const CRATES: [&str; 8] =
-    ["model", "net", "limits", "drivers/store", "drivers/mesos", "drivers/kubernetes", "gateway", "client"];
+const CRATES: [&str; 10] = [
+    "model",
+    "net",
+    "limits",
+    "files",
+    "tunnel",
+    "drivers/store",
+    "drivers/mesos",
+    "drivers/kubernetes",
+    "gateway",
+    "client",
+];
 
 /// For each top-level module, the others that it names.
 type Imports = BTreeMap<String, BTreeSet<String>>;

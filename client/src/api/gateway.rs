@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use bcs_model::gateway::{FleetMembers, Object, Spec};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
-use bcs_net::{CertificateFault, Proxy, Trust};
+use bcs_net::{CertificateFault, Proxy};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WARNING};
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, redirect};
 use serde::Deserialize;
@@ -16,7 +16,9 @@ use url::Url;
 
 use super::{Api, Selection, Target};
 use crate::error::Error;
+use crate::login::Login;
 use crate::settings::Settings;
+use crate::text::USER_AGENT;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the minute after which Kubernetes itself gives up on a request that is not a watch.
@@ -28,7 +30,6 @@ const THROTTLED_TRIES: u32 = 10;
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
 /// A 429 that asks for more than this is reported, and not waited out.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const USER_AGENT: &str = concat!("bcs-client/", env!("CARGO_PKG_VERSION"));
 
 /// A gateway, as one caller. Clones share their connections.
 #[derive(Clone)]
@@ -37,6 +38,8 @@ pub struct Gateway {
     /// The client for watches, whose bodies may be silent for longer than [`SILENCE_TIMEOUT`].
     watches: Client,
     root: Url,
+    /// With a login, each request gets its token as it is sent, since the token may expire while a command runs.
+    login: Option<Login>,
     /// The proxy's address without its password, for error messages.
     proxy_address: Option<String>,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
@@ -45,26 +48,19 @@ pub struct Gateway {
 impl Gateway {
     /// Checks the settings. Nothing is sent until the first call.
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let address = settings.apiserver.trim();
-        let address = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
-        let root = Url::parse(&address).with_context(|| format!("the apiserver {address:?} is not a URL"))?;
-        ensure!(root.scheme() == "https", "the apiserver {address:?} must start with https://");
-
-        let mut authorization = HeaderValue::try_from(format!("Bearer {}", settings.bcs_token.trim()))
-            .context("the token holds characters that no token has")?;
-        authorization.set_sensitive(true);
-        let trust = match settings.ca_file.as_str() {
-            "" => Trust::System,
-            file => {
-                Trust::from_file(file.as_ref()).with_context(|| format!("cannot use the CA file {file}"))?
-            }
-        };
+        let root = settings.url()?;
+        let mut headers = HeaderMap::new();
+        let login = settings.login().cloned();
+        if login.is_none() && !settings.bcs_token.is_empty() {
+            headers.insert(AUTHORIZATION, bearer(&settings.bcs_token)?);
+        }
+        let trust = settings.trust()?;
         let mut tls = trust.client_config(None);
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         let proxy = Proxy::from_environment(&root)?;
         let builder = || {
             bcs_net::client(tls.clone(), USER_AGENT, proxy.clone())
-                .default_headers(HeaderMap::from_iter([(AUTHORIZATION, authorization.clone())]))
+                .default_headers(headers.clone())
                 .redirect(redirect::Policy::none())
                 .connect_timeout(CONNECT_TIMEOUT)
         };
@@ -74,7 +70,7 @@ impl Gateway {
             .http2_keep_alive_timeout(PING_TIMEOUT)
             .build()?;
         let proxy_address = proxy.as_ref().map(Proxy::address);
-        Ok(Self { http, watches, root, proxy_address, on_warning: Arc::new(|_| {}) })
+        Ok(Self { http, watches, root, login, proxy_address, on_warning: Arc::new(|_| {}) })
     }
 
     /// Sets the function that is called with each warning, be it the server's or the library's own.
@@ -124,7 +120,12 @@ impl Gateway {
 
     /// Sends a request. A write is sent again only after a 429, which promises that nothing was done.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let request = request.build().map_err(|error| self.failure(error))?;
+        let mut request = request.build().map_err(|error| self.failure(error))?;
+        if let Some(login) = &self.login {
+            let token = login.fresh().await.and_then(|saved| bearer(&saved.token));
+            let token = token.map_err(|error| Status::new(Reason::Unauthorized, format!("{error:#}")))?;
+            request.headers_mut().insert(AUTHORIZATION, token);
+        }
         let response = self.send_until_admitted(request).await?;
         for warning in response.headers().get_all(WARNING) {
             self.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
@@ -196,6 +197,13 @@ impl Api {
     }
 }
 
+fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
+    let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+    let mut header = header.context("the token holds characters that no token has")?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
 /// The URL with more path segments, each of which is escaped so that it stays one segment.
 pub(super) fn below<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
     let mut url = url.clone();
@@ -216,7 +224,7 @@ fn warning_text(header: &str) -> String {
 }
 
 /// Load balancers, and Kubernetes on an unknown path, answer with plain text in place of a `Status`.
-fn refusal(code: StatusCode, body: &[u8]) -> Status {
+pub(crate) fn refusal(code: StatusCode, body: &[u8]) -> Status {
     if let Ok(status) = serde_json::from_slice::<Status>(body)
         && !status.message.is_empty()
     {

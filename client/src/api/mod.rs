@@ -26,6 +26,7 @@ pub(crate) use self::collection::{FIELD_MANAGER, MERGE_PATCH};
 pub(crate) use self::discovery::StoredKinds;
 pub use self::gateway::Gateway;
 use self::gateway::below;
+pub(crate) use self::gateway::refusal;
 pub use self::list::{ObjectList, Selection, Shape};
 pub use self::watch::{Event, EventType, Watch};
 use crate::error::Error;

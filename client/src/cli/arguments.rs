@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::connection::Connection;
-use super::{clusters, files, fleets, grants, history, list, moving, show, tokens};
+use super::{clusters, files, fleets, grants, history, list, login, moving, show, tokens};
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
 #[derive(Parser)]
@@ -51,7 +51,15 @@ pub(super) enum Command {
     Export,
     /// Show the settings in use
     Env,
-    /// Add, list and remove clusters
+    /// Sign in to a gateway, with a browser or a token
+    Login(login::LogIn),
+    /// Forget the login, and end its session at the issuer
+    Logout,
+    /// Show who the gateway takes you for
+    Whoami,
+    /// Print the login's token for kubectl; a kubeconfig from `kubeconfig` runs this
+    Credential,
+    /// Add, update, list and remove clusters
     #[command(subcommand)]
     Cluster(clusters::Command),
     /// Add, list and remove fleets: sets of clusters that --fleet works on
@@ -62,11 +70,11 @@ pub(super) enum Command {
     /// Issue, list and revoke tokens
     #[command(subcommand)]
     Token(tokens::Command),
-    /// Give a user or group a role on --clusterid or --fleet, and with -ns in that namespace only
-    Grant(grants::Terms),
+    /// Give a user or group a role on --clusterid or --fleet, and with -ns only in those namespaces, such as 'team-*'
+    Grant(grants::NewGrant),
     /// Take back what `grant` gave with the same flags
     Revoke(grants::Terms),
-    /// List the grants
+    /// List your grants, or as an administrator all
     Grants(list::View),
     /// Print the completion script for a shell
     Completion { shell: clap_complete::Shell },
@@ -74,7 +82,7 @@ pub(super) enum Command {
 
 /// Reads the command line, or exits with what is wrong with it.
 pub(super) fn parse(arguments: impl IntoIterator<Item = OsString>) -> CommandLine {
-    CommandLine::try_parse_from(with_bcs_spellings(arguments)).unwrap_or_else(|mut error| {
+    let line = CommandLine::try_parse_from(with_bcs_spellings(arguments)).unwrap_or_else(|mut error| {
         // Those who know kubectl reach for -n. It is unknown to some commands, and clashes with -f in `delete`.
         let is_blamed = |kind| {
             error.get(kind).is_some_and(|blamed| {
@@ -88,7 +96,14 @@ pub(super) fn parse(arguments: impl IntoIterator<Item = OsString>) -> CommandLin
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
         }
         error.exit()
-    })
+    });
+    if line.connection.namespaces.len() > 1 && !matches!(line.command, Command::Grant(_) | Command::Revoke(_))
+    {
+        let message =
+            "the argument '--namespace' cannot be used multiple times, except with grant and revoke";
+        CommandLine::command().error(ErrorKind::ArgumentConflict, message).exit();
+    }
+    line
 }
 
 /// BCS takes long flags after one dash, as in `-ns`, which would otherwise read as `-n s`.

@@ -15,8 +15,9 @@ pub(super) struct Connection {
     #[arg(long, global = true, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     pub clusterid: Option<String>,
     /// The namespace, also spelled -ns [default: as exported, or "default"]
-    #[arg(long, global = true, visible_alias = "ns", value_parser = NonEmptyStringValueParser::new())]
-    pub namespace: Option<String>,
+    #[arg(long = "namespace", global = true, visible_alias = "ns", value_name = "NAMESPACE")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub namespaces: Vec<String>,
     /// The settings file [default: ~/.bcs/bcs.conf, or /var/bcs/bcs.conf]
     #[arg(long, global = true, env = "BCS_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -33,13 +34,18 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn defaults(&self) -> Defaults<'_> {
-        Defaults { clusterid: self.clusterid.as_deref(), namespace: self.namespace.as_deref() }
+        Defaults { clusterid: self.clusterid.as_deref(), namespace: self.namespace() }
+    }
+
+    /// Only `grant` and `revoke` take more than one.
+    pub(super) fn namespace(&self) -> Option<&str> {
+        self.namespaces.first().map(String::as_str)
     }
 
     pub(super) fn apply_to(&self, settings: &mut Settings) {
         for (setting, flag) in [
             (&mut settings.clusterid, &self.clusterid),
-            (&mut settings.namespace, &self.namespace),
+            (&mut settings.namespace, &self.namespace().map(str::to_owned)),
             (&mut settings.apiserver, &self.apiserver),
             (&mut settings.bcs_token, &self.token),
             (&mut settings.ca_file, &self.ca_file),
@@ -47,6 +53,9 @@ impl Connection {
             if let Some(value) = flag {
                 setting.clone_from(value);
             }
+        }
+        if self.token.is_some() {
+            settings.login = None;
         }
     }
 }

@@ -11,7 +11,8 @@ use super::console::Console;
 use crate::settings::Settings;
 
 pub(super) async fn export(connection: &Connection, console: &Console) -> Result<()> {
-    let Connection { clusterid, namespace, config, apiserver, token, ca_file } = connection;
+    let Connection { clusterid, config, apiserver, token, ca_file, .. } = connection;
+    let namespace = connection.namespace();
     ensure!(
         [apiserver, token, ca_file].iter().all(|flag| flag.is_none()),
         "export saves only --clusterid and -ns; set the others in the file that `bcs-client env` names"

@@ -11,6 +11,7 @@ mod fleets;
 mod grants;
 mod history;
 mod list;
+mod login;
 mod moving;
 mod restore_report;
 mod session;
@@ -76,6 +77,10 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Copy(copy) => moving::copy(&session()?, copy).await?,
         Command::Export => defaults::export(&connection, &console).await?,
         Command::Env => defaults::env(&session()?),
+        Command::Login(login) => login.run(&connection, &console).await?,
+        Command::Logout => login::logout(&connection, &console).await?,
+        Command::Whoami => login::whoami(&session()?).await?,
+        Command::Credential => login::credential(&session()?).await?,
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Fleet(command) => fleets::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::connection::Connection;
 use super::console::Console;
 use crate::api::{Api, Gateway};
+use crate::login::Saved;
 use crate::settings::Settings;
 use crate::text::non_empty;
 
@@ -32,7 +33,7 @@ impl Session {
         Ok(Self {
             file,
             settings,
-            given_namespace: connection.namespace.clone(),
+            given_namespace: connection.namespace().map(str::to_owned),
             names_a_cluster: connection.clusterid.is_some(),
             console,
         })
@@ -43,11 +44,22 @@ impl Session {
         let Settings { apiserver, bcs_token, .. } = &self.settings;
         ensure!(
             !apiserver.is_empty(),
-            "no gateway is set in {file}: start bcs-gateway, point $BCS_CONFIG at a bcs.conf, or give --apiserver"
+            "no gateway is set in {file}: run `bcs-client login URL`, start bcs-gateway, point $BCS_CONFIG at a bcs.conf, or give --apiserver"
         );
-        ensure!(!bcs_token.is_empty(), "no bcs_token is set in {file}, and no --token is given");
+        ensure!(
+            !bcs_token.is_empty() || self.settings.login().is_some(),
+            "no bcs_token is set in {file}, and no --token is given: run `bcs-client login {apiserver}`"
+        );
         let console = self.console.clone();
         Ok(Gateway::new(&self.settings)?.on_warning(move |text| console.warning(text)))
+    }
+
+    /// The login to this gateway with a token that is good now, if there is such a login.
+    pub(super) async fn fresh_login(&self) -> Result<Option<Saved>> {
+        match self.settings.login() {
+            Some(login) => login.fresh().await.map(Some),
+            None => Ok(None),
+        }
     }
 
     pub(super) fn cluster(&self) -> Result<Api> {

@@ -41,7 +41,7 @@ pub(super) enum Command {
     },
 }
 
-fn seconds(text: &str) -> Result<i64> {
+pub(super) fn seconds(text: &str) -> Result<i64> {
     let span: Span = text.parse().ok().context("expected a time such as 30m, 24h or 90d")?;
     ensure!(
         span.get_years() == 0 && span.get_months() == 0,
@@ -49,7 +49,7 @@ fn seconds(text: &str) -> Result<i64> {
     );
     let seconds = span.total((Unit::Second, SpanRelativeTo::days_are_24_hours()))?;
     ensure!(seconds >= 1.0, "expected at least a second");
-    ensure!(seconds <= MAX_TOKEN_SECONDS as f64, "a token lasts at most 3650d");
+    ensure!(seconds <= MAX_TOKEN_SECONDS as f64, "expected at most 3650d");
     Ok(seconds as i64)
 }
 
@@ -60,8 +60,13 @@ pub(super) async fn run(session: &Session, connection: &Connection, command: Com
     match command {
         Command::Create { user, groups, ttl } => {
             // Only the flag counts. An exported default must not narrow a token unasked.
-            let spec =
-                TokenSpec { user, groups, cluster: connection.clusterid.clone(), expiration_seconds: ttl };
+            let spec = TokenSpec {
+                user,
+                groups,
+                cluster: connection.clusterid.clone(),
+                agent: false,
+                expiration_seconds: ttl,
+            };
             let token = spec.manifest(NewMetadata::generated("token-"));
             let issued = tokens.create(&token, WriteOptions::default()).await?;
             let status = TokenStatus::deserialize(&issued["status"]).context("the answer holds no token")?;
@@ -73,7 +78,11 @@ pub(super) async fn run(session: &Session, connection: &Connection, command: Com
                 Some(name) => Which::Named(name),
                 None => Which::OfUser(user.context("give a token's name or --user")?),
             };
-            revoke::run(&api, &session.settings.bcs_token, &session.console, &which).await?;
+            let bearer = session
+                .fresh_login()
+                .await?
+                .map_or_else(|| session.settings.bcs_token.clone(), |login| login.token);
+            revoke::run(&api, &bearer, &session.console, &which).await?;
         }
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! Users' files, read whole before anything is written.
 
 mod distinct;
-mod documents;
 mod kustomization;
 #[cfg(test)]
 mod tests;
@@ -10,13 +9,12 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub use bcs_files::documents::Format;
+use bcs_files::documents::{self, text};
 use bcs_model::codec;
 use bcs_model::definition::legacy;
 use bcs_model::json::ValueExt;
 pub use distinct::distinct;
-pub use documents::Format;
-pub(crate) use documents::single;
-use documents::text;
 use serde_json::Value;
 
 use crate::object::take_list;

@@ -2,17 +2,21 @@
 
 mod exported;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_files::documents::{self, Format};
 use bcs_model::json::Object;
+use bcs_net::Trust;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use self::exported::Exported;
-use crate::manifest::{self, Format};
+use crate::login::Login;
+use crate::private_file;
 
 const SYSTEM_FILE: &str = "/var/bcs/bcs.conf";
 
@@ -35,6 +39,9 @@ pub struct Settings {
     /// The namespace of commands and objects that name none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
+    /// What `bcs-client login` has left beside the file. For its own gateway, it takes the place of `bcs_token`.
+    #[serde(skip)]
+    pub(crate) login: Option<Login>,
     /// Other programs' keys, which a rewrite keeps.
     #[serde(flatten)]
     others: Object,
@@ -63,9 +70,60 @@ impl Settings {
     ///
     /// Files are never mixed, so one file's token cannot go to another file's server.
     pub fn default_file() -> PathBuf {
-        let Some(home) = env::home_dir() else { return SYSTEM_FILE.into() };
-        let own = home.join(".bcs/bcs.conf");
+        let own = Self::own_file();
         if own.exists() || !Path::new(SYSTEM_FILE).exists() { own } else { SYSTEM_FILE.into() }
+    }
+
+    /// The file that is the user's alone, whether or not it exists.
+    pub(crate) fn own_file() -> PathBuf {
+        env::home_dir().map_or_else(|| SYSTEM_FILE.into(), |home| home.join(".bcs/bcs.conf"))
+    }
+
+    /// The gateway's URL.
+    pub(crate) fn url(&self) -> Result<Url> {
+        let address = self.apiserver.trim();
+        let address = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
+        let url = Url::parse(&address).with_context(|| format!("the apiserver {address:?} is not a URL"))?;
+        ensure!(url.scheme() == "https", "the apiserver {address:?} must start with https://");
+        Ok(url)
+    }
+
+    /// Whom to trust as the gateway.
+    pub(crate) fn trust(&self) -> Result<Trust> {
+        match self.ca_file.as_str() {
+            "" => Ok(Trust::System),
+            file => Trust::from_file(file.as_ref()).with_context(|| format!("cannot use the CA file {file}")),
+        }
+    }
+
+    /// The certificates of the CA file as a kubeconfig holds them, without anything else that the file has.
+    pub(crate) fn authority_data(&self) -> Result<Option<String>> {
+        Ok(self.trust()?.to_pem().map(|pem| BASE64_STANDARD.encode(pem)))
+    }
+
+    /// The login, if it is for the gateway that these settings name. Its token goes to no other.
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.login.as_ref().filter(|login| self.url().is_ok_and(|url| login.is_for(&url)))
+    }
+
+    /// Makes a file name the gateway that its user has logged in to. If it named another, that one's token and defaults
+    /// go, and this returns where the earlier file has been kept.
+    pub(crate) fn switch_gateway(file: &Path, gateway: &Self) -> Result<Option<PathBuf>> {
+        let mut settings = if file.exists() { Self::read(file)? } else { Self::default() };
+        let mut kept = None;
+        if !settings.apiserver.is_empty() && settings.url().ok() != gateway.url().ok() {
+            // It may be somebody's only copy of their token for the other gateway.
+            let copy = (0..)
+                .map(|count| file.with_added_extension(format!("before-login-{count}")))
+                .find(|copy| !copy.exists());
+            let copy = kept.insert(copy.context("there is no free name for a copy")?);
+            fs::copy(file, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+            settings = Self { others: settings.others, ..Self::default() };
+        }
+        settings.apiserver.clone_from(&gateway.apiserver);
+        settings.ca_file.clone_from(&gateway.ca_file);
+        settings.write(file).with_context(|| format!("cannot write {}", file.display()))?;
+        Ok(kept)
     }
 
     /// Reads a file, with the defaults in BCS's `bcsenv.conf` if it is a `bcs.conf` that has one beside it. A
@@ -103,6 +161,7 @@ impl Settings {
         {
             settings.ca_file = folder.join(&settings.ca_file).display().to_string();
         }
+        settings.login = Login::load(file)?;
         Ok(settings)
     }
 
@@ -146,30 +205,19 @@ impl Settings {
         settings.write(file).with_context(|| format!("cannot write {}", file.display()))
     }
 
-    fn read(file: &Path) -> Result<Self> {
+    pub(crate) fn read(file: &Path) -> Result<Self> {
         let read = || parse(&fs::read(file)?);
         read().with_context(|| format!("cannot read the settings in {}", file.display()))
     }
 
-    /// Replaces the file in one step and keeps its permissions. If it is a link, the link's target is replaced.
     fn write(&self, file: &Path) -> Result<()> {
-        let file = if file.exists() { file.canonicalize()? } else { std::path::absolute(file)? };
-        let folder = file.parent().context("it names no file")?;
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(draft, "{}", serde_json::to_string_pretty(self)?)?;
-        if let Ok(metadata) = file.metadata() {
-            draft.as_file().set_permissions(metadata.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&file)?;
-        Ok(())
+        private_file::replace(file, &(serde_json::to_string_pretty(self)? + "\n"))
     }
 }
 
 /// Parses a file that holds one JSON object. A null counts as not set.
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let value = manifest::single(bytes, Some(Format::Json))?;
+    let value = documents::single(bytes, Some(Format::Json))?;
     let mut fields: Object = serde_json::from_value(value).context("it holds no JSON object")?;
     fields.retain(|_, value| !value.is_null());
     Ok(serde_json::from_value(fields.into())?)

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bcs_model::gateway::Endpoint;
+use bcs_model::gateway::{Endpoint, Readiness};
 use bcs_net::{CertificateFault, Proxy};
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -108,11 +108,11 @@ impl LivenessProbe {
 }
 
 /// Says what went wrong in words for the caller, who must not learn the server's address.
-pub(crate) fn describe(error: &hyper_util::client::legacy::Error, is_proxied: bool) -> String {
+pub(crate) fn describe(error: &hyper_util::client::legacy::Error, is_proxied: bool) -> (Readiness, String) {
     let failed_at_proxy = bcs_net::causes(error).any(|cause| cause.is::<ProxyFailure>());
     if let Some(fault) = CertificateFault::behind(error) {
         let peer = if failed_at_proxy { "proxy" } else { "API server" };
-        return format!("its {peer}'s certificate {fault}");
+        return (Readiness::BadCertificate, format!("its {peer}'s certificate {fault}"));
     }
     let why = if failed_at_proxy {
         "its proxy cannot be reached, or refuses to connect to its API server; the gateway's log says which"
@@ -125,5 +125,5 @@ pub(crate) fn describe(error: &hyper_util::client::legacy::Error, is_proxied: bo
     } else {
         "the connection to its API server broke"
     };
-    why.into()
+    (Readiness::Unreachable, why.into())
 }

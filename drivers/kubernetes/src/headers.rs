@@ -3,8 +3,8 @@
 use bcs_model::status::Status;
 use bcs_model::user::User;
 use bcs_net::GATEWAY_USER_AGENT;
-use http::Uri;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::{Request, Uri};
 
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -17,6 +17,22 @@ const HOP_BY_HOP: [&str; 9] = [
     "transfer-encoding",
     "upgrade",
 ];
+
+/// Makes a caller's request fit to be sent on. The cluster learns who is calling only if it is to see them as
+/// `impersonated`.
+pub fn on_behalf_of<B>(request: &mut Request<B>, impersonated: Option<&User>) -> Result<(), Status> {
+    let is_write = !request.method().is_safe();
+    request.extensions_mut().clear();
+    let headers = request.headers_mut();
+    // The gateway's headers are added last, so that no `Connection` header of the caller's can name them for removal.
+    remove_hop_by_hop(headers, true);
+    remove_identity(headers);
+    ensure_user_agent(headers, is_write);
+    match impersonated {
+        Some(user) => impersonate(headers, user),
+        None => Ok(()),
+    }
+}
 
 /// Removes what describes one connection rather than the message, except an upgrade if `keep_upgrade`.
 pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap, keep_upgrade: bool) {
@@ -41,7 +57,7 @@ pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap, keep_upgrade: bool) {
 }
 
 /// Removes the gateway's host name, and all that an API server might believe about who is calling.
-pub(crate) fn remove_identity(headers: &mut HeaderMap) {
+fn remove_identity(headers: &mut HeaderMap) {
     remove_where(headers, |name| {
         let name = name.as_str();
         matches!(name, "authorization" | "host" | "forwarded" | "x-real-ip")
@@ -50,7 +66,7 @@ pub(crate) fn remove_identity(headers: &mut HeaderMap) {
 }
 
 /// Asks the API server to treat the request as this user's.
-pub(crate) fn impersonate(headers: &mut HeaderMap, user: &User) -> Result<(), Status> {
+fn impersonate(headers: &mut HeaderMap, user: &User) -> Result<(), Status> {
     headers.insert("impersonate-user", exact_value(&user.name)?);
     for group in &user.groups {
         headers.append("impersonate-group", exact_value(group)?);
@@ -69,7 +85,7 @@ fn exact_value(name: &str) -> Result<HeaderValue, Status> {
 }
 
 /// Names the gateway in a request whose caller gave no `User-Agent`.
-pub(crate) fn ensure_user_agent(headers: &mut HeaderMap, is_write: bool) {
+fn ensure_user_agent(headers: &mut HeaderMap, is_write: bool) {
     if headers.get(header::USER_AGENT).is_some_and(|agent| !agent.is_empty()) {
         return;
     }

@@ -7,27 +7,25 @@ use http_body::Body as _;
 
 /// The traits of one request that decide how it is sent and how long it may take.
 #[derive(Clone, Copy)]
-pub(crate) struct RequestKind {
+pub struct RequestKind {
     /// It changes nothing, so it may be sent twice.
-    pub(crate) is_read: bool,
+    pub is_read: bool,
     /// Kubernetes gives it no deadline.
-    pub(crate) is_long_running: bool,
+    pub is_long_running: bool,
     /// Its answer is a workload's own, whose 401 says nothing about the gateway's credentials.
     pub(crate) is_for_a_workloads_server: bool,
 }
 
 impl RequestKind {
-    pub(crate) fn of(api: &ApiRequest, request: &Request<Body>) -> Self {
-        let is_for_a_workloads_server = api.subresource() == Some("proxy");
-        // Over a WebSocket, `exec`, `attach` and `portforward` are GETs, and they still run a command or open a port.
-        let opens_a_session = api.reaches_a_workload() && !is_for_a_workloads_server;
+    /// `api` is the request's parsed path and query.
+    pub fn of(api: &ApiRequest, request: &Request<Body>) -> Self {
         Self {
             is_read: request.method().is_safe()
                 && request.body().is_end_stream()
                 && !request.headers().contains_key(header::UPGRADE)
-                && !opens_a_session,
+                && !api.opens_a_session(),
             is_long_running: api.is_long_running(),
-            is_for_a_workloads_server,
+            is_for_a_workloads_server: api.subresource() == Some("proxy"),
         }
     }
 }

@@ -16,7 +16,12 @@ pub struct FixedKind {
     pub check_omission: fn(&Value, &Value) -> Vec<FieldError>,
     /// What is deleted in the same commit as an object of this kind.
     pub dependents: &'static [Dependents],
+    /// Adds what is not stored with an object, each time that it is served.
+    pub complete: Option<Completion>,
 }
+
+/// A change to an object on its way to a reader.
+pub type Completion = Box<dyn Fn(&mut Value) + Send + Sync>;
 
 /// Objects of another kind of the same reserved cluster, which must not outlast the object that they name.
 pub struct Dependents {

@@ -380,6 +380,9 @@ impl Kind {
         if let Origin::Fixed(FixedKind { write_only: Some(path), .. }) = &self.origin {
             object.remove_at(path);
         }
+        if let Origin::Fixed(FixedKind { complete: Some(complete), .. }) = &self.origin {
+            complete(&mut object);
+        }
         object.set_at(&["kind"], self.info().names.kind.as_str());
         Ok(object)
     }

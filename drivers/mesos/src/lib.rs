@@ -62,11 +62,12 @@ pub use crate::access::{Grants, GrantsSlot};
 use crate::cluster::Contents;
 pub use crate::cluster::{Cluster, StorageUse};
 pub use crate::failure::too_busy;
-pub use crate::fixed::{Dependents, FixedKind};
+pub use crate::fixed::{Completion, Dependents, FixedKind};
 pub use crate::history::Undeleted;
 use crate::loaded::LoadedClusters;
 pub use crate::objects::Objects;
 pub use crate::options::Options;
+pub use crate::serve::GIT_VERSION;
 pub use crate::webhook::AddressPolicy;
 
 /// The largest request body, and the largest object.

@@ -6,14 +6,15 @@
 //! |---|---|
 //! | A member of `bcs:admins` | The role `admin`, everywhere |
 //! | Anybody else, in a cluster | The roles of their grants on that cluster |
-//! | Anybody else, on the gateway itself | Discovery, the list of their clusters, and `/metrics` for `bcs:monitors` |
+//! | Anybody else, on the gateway itself | Discovery, the lists of their clusters and grants, and `/metrics` for `bcs:monitors` |
 //! | A service account | The roles that its own cluster's RBAC binds to it, and nothing anywhere else |
 //! | A caller of a test control plane | The roles that RBAC binds to them |
+//! | A `system:` name that an administrator acts as | The same |
 //!
 //! A token that is valid for one cluster holds nothing anywhere else, whoever's it is.
 
 use bcs_mesos::Objects;
-use bcs_model::gateway::Role;
+use bcs_model::gateway::{GrantSpec, Role};
 use bcs_model::rbac::{Account, Action, Rights, Verdict};
 use bcs_model::status::Status;
 use bcs_model::user::User;
@@ -79,7 +80,8 @@ impl<'a> Authoriser<'a> {
         }
         let Place::Cluster(cluster) = place else { return Ok(Rights::default()) };
         let Some(account) = &self.user.account else {
-            let storage = cluster.driver.storage().ok_or_else(Status::no_such_path)?;
+            // A cluster with an API server of its own is told who the user is, and decides by itself.
+            let Some(storage) = cluster.driver.storage() else { return Ok(Rights::everything()) };
             return Ok(Rights::bound_to(&storage.objects(self.freshness).await?, self.user, namespace));
         };
         match self.objects_of_own_cluster(account, cluster).await? {
@@ -105,6 +107,34 @@ impl<'a> Authoriser<'a> {
         !self.granted(Place::Cluster(cluster), None).is_empty()
     }
 
+    /// The user's grants on a cluster that name namespaces.
+    pub(crate) fn namespace_grants<'b>(
+        &'b self,
+        cluster: &'b Cluster,
+    ) -> impl Iterator<Item = &'b GrantSpec> {
+        self.records.grants(self.user, cluster).filter(|grant| grant.namespaces.is_some())
+    }
+
+    /// Whether one of the user's grants in a namespace, or with `None` on the whole cluster, has such a role.
+    pub(crate) fn holds(&self, cluster: &Cluster, namespace: Option<&str>, is_it: fn(&Role) -> bool) -> bool {
+        self.records.grants(self.user, cluster).any(|grant| grant.covers(namespace) && is_it(&grant.role))
+    }
+
+    /// Whether an action in a namespace is allowed by nothing but a pattern, and by no grant that names the namespace.
+    pub(crate) fn needs_pattern_for(&self, cluster: &Cluster, action: &Action) -> bool {
+        if self.user.is_judged_by_rbac() || is_admin(self.user) {
+            return false;
+        }
+        let namespace = roles::grant_namespace(action).unwrap_or_default();
+        let mut rights = Rights::default();
+        for grant in self.records.grants(self.user, cluster) {
+            if grant.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace)) {
+                roles::add_role(&mut rights, grant, self.records);
+            }
+        }
+        rights.decide(action) == Verdict::Denied
+    }
+
     /// The ids of the members of a fleet that the user may see. No answer or warning may mention the others.
     pub(crate) fn visible_members(self, fleet: &str) -> impl Iterator<Item = String> + use<'a> {
         let members = self.records.members(fleet).unwrap_or_default();
@@ -126,13 +156,13 @@ impl<'a> Authoriser<'a> {
             return rights;
         }
         if is_admin(self.user) {
-            rights.add(roles::rules_of(Role::Admin));
+            rights.add(&roles::ADMIN);
             return rights;
         }
         match place {
             Place::Gateway => {
                 rights.add(&roles::DISCOVERY);
-                rights.add(&*roles::FIND_CLUSTERS);
+                rights.add(&*roles::FIND_OWN);
                 if self.user.groups.iter().any(|group| group == MONITORS) {
                     rights.add(&*roles::MONITOR);
                 }
@@ -142,11 +172,8 @@ impl<'a> Authoriser<'a> {
                 if grants.peek().is_some() {
                     rights.add(&roles::DISCOVERY);
                 }
-                // Each role includes the lesser ones, so the greatest is enough.
-                if let Some(role) =
-                    grants.filter(|grant| grant.covers(namespace)).map(|grant| grant.role).max()
-                {
-                    rights.add(roles::rules_of(role));
+                for grant in grants.filter(|grant| grant.covers(namespace)) {
+                    roles::add_role(&mut rights, grant, self.records);
                 }
             }
         }

@@ -12,5 +12,5 @@ mod since;
 
 pub(crate) use self::authoriser::{Authoriser, Place};
 pub(crate) use self::for_admission::RegisteredGrants;
-pub(crate) use self::request::{Destination, authorise, is_privileged, refuse_impersonation};
+pub(crate) use self::request::{Destination, authorise, is_privileged, lists_own_namespaces};
 pub(crate) use self::since::{PastAccess, check_revision, past_revision};

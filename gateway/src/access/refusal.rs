@@ -30,12 +30,12 @@ pub(super) async fn in_cluster(
         }
         return Ok(no_binding(user, action, id));
     }
-    if user.is_of_test_cluster {
+    if user.is_judged_by_rbac() {
         return Ok(no_binding(user, action, id));
     }
-    // If the caller is an editor here, the cluster has no CRD for this resource, and only admin would help.
+    // If the caller is an editor here, the cluster has no CRD for this resource.
     if authoriser.decide_by_grants(cluster, action) == Verdict::AllowedIfCustom {
-        return Ok(lacks_role(user, action, id, Needed::Role(Role::Admin)));
+        return Ok(lacks_role(user, action, id, Needed::for_built_in(action)));
     }
     Ok(no_grant(user, action, id))
 }
@@ -48,6 +48,10 @@ pub(super) fn outside_own_cluster(user: &User) -> Status {
     match &user.only_cluster {
         Some(id) => unauthorized(&format!("this token is valid only in the cluster {id:?}")),
         None if user.is_of_test_cluster => Status::no_such_path(),
+        None if user.impersonated_by.is_some() => Status::new(
+            Reason::Forbidden,
+            format!("User {:?} has rights only in a cluster: use one's URL", user.name),
+        ),
         None => foreign_account(),
     }
 }
@@ -79,7 +83,7 @@ pub(super) fn no_grant_on_fleet(user: &User, action: &Action, fleet: &str) -> St
 fn lacks_role(user: &User, action: &Action, cluster: &str, needed: Needed) -> Status {
     let flag = format!("--clusterid {}", shell_word(cluster));
     let place = match action {
-        Action::Administer => whole_cluster(cluster) + &how_to_grant(user, Role::Admin, &flag),
+        Action::Administer => whole_cluster(cluster) + &how_to_grant(user, &Role::Admin, &flag),
         _ => format!("the cluster {cluster:?}: no grant allows it; {}", advice(user, action, needed, &flag)),
     };
     forbidden(user, action, &place)
@@ -90,41 +94,52 @@ fn whole_cluster(cluster: &str) -> String {
 }
 
 /// The least role that would allow a refused action.
-#[derive(Clone, Copy)]
 enum Needed {
     Role(Role),
     /// Asking the cluster whether the resource is a custom one would tell a stranger what the cluster holds.
     RoleIfCustom(Role),
+    AdminOfWholeCluster,
 }
 
 impl Needed {
     fn for_action(action: &Action) -> Self {
-        let (role, verdict) = roles::least_role(action);
-        if verdict != Verdict::AllowedIfCustom {
-            return Self::Role(role);
-        }
         // A definition's API group has a dot in it, and is not one of Kubernetes' own.
-        let could_be_custom = action
+        let may_be_custom = action
             .target()
             .is_some_and(|target| target.group.contains('.') && !builtin::is_reserved(target.qualified()));
-        if could_be_custom { Self::RoleIfCustom(role) } else { Self::Role(Role::Admin) }
+        Self::from(roles::least_role(action, may_be_custom))
+    }
+
+    fn for_built_in(action: &Action) -> Self {
+        Self::from(roles::least_role(action, false))
+    }
+
+    fn from(least: Option<(Role, Verdict)>) -> Self {
+        match least {
+            Some((role, Verdict::AllowedIfCustom)) => Self::RoleIfCustom(role),
+            Some((role, _)) => Self::Role(role),
+            None => Self::AdminOfWholeCluster,
+        }
     }
 }
 
 /// Names the role that is needed, and the command that grants it. `place_flag` names the cluster or the fleet.
 fn advice(user: &User, action: &Action, needed: Needed, place_flag: &str) -> String {
-    let (role, condition) = match needed {
-        Needed::Role(role) => (role, ""),
-        Needed::RoleIfCustom(role) => (role, " if this is a custom resource"),
+    let namespace = roles::grant_namespace(action);
+    let (role, condition, namespace) = match needed {
+        Needed::Role(role) => (role, "", namespace),
+        Needed::RoleIfCustom(role) => (role, " if this is a custom resource", namespace),
+        Needed::AdminOfWholeCluster if namespace.is_some() => (Role::Admin, " on the whole cluster", None),
+        Needed::AdminOfWholeCluster => (Role::Admin, "", None),
     };
-    let flags = match roles::grant_namespace(action) {
+    let flags = match namespace {
         Some(namespace) => format!("{place_flag} -ns {}", shell_word(namespace)),
         None => place_flag.to_owned(),
     };
-    format!("the role {role} would{condition}{}", how_to_grant(user, role, &flags))
+    format!("the role {role} would{condition}{}", how_to_grant(user, &role, &flags))
 }
 
-fn how_to_grant(user: &User, role: Role, flags: &str) -> String {
+fn how_to_grant(user: &User, role: &Role, flags: &str) -> String {
     let name = shell_word(&user.name);
     format!(". A member of {ADMINS} gives it with: bcs-client grant --user {name} --role {role} {flags}")
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use bcs_model::gateway::{CLUSTERS, FLEETS, Role};
+use bcs_model::gateway::{CLUSTERS, FLEETS};
 use bcs_model::rbac::Action;
-use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use http::HeaderMap;
 
 use super::{Authoriser, Place, refusal, roles};
 use crate::protocol::{Call, Dialect, Scope};
@@ -18,6 +17,8 @@ pub(crate) enum Destination {
     Cluster(Arc<Cluster>),
     /// A cluster's list of definitions, for a caller who may see only their names.
     DefinitionNames(Arc<Cluster>),
+    /// A cluster's list of namespaces, for a caller who may see only those that their grants name.
+    OwnNamespaces(Arc<Cluster>),
     /// A fleet, by its name.
     Fleet(String),
     /// The gateway's own resources.
@@ -50,7 +51,7 @@ async fn authorise_in_cluster(
     call: &Call,
 ) -> Result<Destination, Status> {
     let erases_history = call.dialect == Dialect::History && call.api.verb == Verb::Delete;
-    let action = if erases_history { Action::Administer } else { Action::of(&call.api) };
+    let mut action = if erases_history { Action::Administer } else { Action::of(&call.api) };
 
     let cluster = match authoriser.records.cluster(id) {
         Ok(Some(cluster)) => cluster,
@@ -60,14 +61,38 @@ async fn authorise_in_cluster(
         Ok(None) => return Err(refusal::no_grant(authoriser.user, &action, id)),
         Err(failure) => return Err(failure),
     };
-    if authoriser.allows(Place::Cluster(&cluster), &action).await? {
+    let mut is_allowed = authoriser.allows(Place::Cluster(&cluster), &action).await?;
+    // Over a WebSocket, `exec` is a GET. A role that may `get` everything must not run commands by that.
+    if is_allowed
+        && call.api.verb == Verb::Get
+        && call.api.opens_a_session()
+        && !authoriser.user.is_judged_by_rbac()
+        && let Some(target) = &call.api.target
+    {
+        action = Action::on("create", target);
+        is_allowed = authoriser.allows(Place::Cluster(&cluster), &action).await?;
+    }
+    if is_allowed {
         return Ok(Destination::Cluster(cluster));
+    }
+    if call.dialect == Dialect::Kubernetes && lists_own_namespaces(authoriser, &cluster, &action) {
+        return Ok(Destination::OwnNamespaces(cluster));
     }
     if call.looks_up_types() && authoriser.may_see(&cluster) {
         return Ok(Destination::DefinitionNames(cluster));
     }
     let refusal = Box::pin(refusal::in_cluster(authoriser, &action, &cluster)).await?;
     Err(refusal)
+}
+
+/// Whether this is a list of namespaces by somebody who has some of their own.
+pub(crate) fn lists_own_namespaces(authoriser: Authoriser, cluster: &Cluster, action: &Action) -> bool {
+    let Action::Resource(asked) = action else { return false };
+    let Target { group, plural, namespace, subresource, .. } = &*asked.target;
+    (asked.verb, group.as_str(), plural.as_str()) == ("list", "", "namespaces")
+        && namespace.is_none()
+        && subresource.is_none()
+        && authoriser.namespace_grants(cluster).next().is_some()
 }
 
 async fn authorise_on_gateway(authoriser: Authoriser<'_>, call: &Call) -> Result<Destination, Status> {
@@ -108,18 +133,7 @@ pub(crate) fn is_privileged(call: &Call) -> bool {
     if is_for_metrics(&call.api) {
         return false;
     }
-    let (role, _) = roles::least_role(&Action::of(&call.api));
-    role != Role::Viewer
-}
-
-/// Dropping these headers would let `kubectl --as` act with the caller's full rights while seeming not to.
-pub(crate) fn refuse_impersonation(headers: &HeaderMap) -> Result<(), Status> {
-    match headers.keys().find(|name| name.as_str().starts_with("impersonate-")) {
-        Some(name) => {
-            Err(Status::new(Reason::Forbidden, format!("the gateway does not accept the {name} header")))
-        }
-        None => Ok(()),
-    }
+    !roles::is_for_viewers(&Action::of(&call.api))
 }
 
 fn is_for_metrics(api: &ApiRequest) -> bool {

@@ -1,14 +1,16 @@
 //! Finds when a caller gained a right. They may not read the versions that were replaced before then.
 //!
 //! The time is read off the history of the objects that give the right. For a user, those are a grant, its fleet,
-//! and a token that puts the user in the grant's group. For a service account, they are a binding and its role.
+//! its AccessRole, and a token that puts the user in the grant's group. For a service account, they are a binding and its role.
 //! A right began when the last of its objects came to give it, and of several rights the earliest counts. Wherever
 //! the history does not tell, the later time is taken.
 
-use bcs_model::gateway::{CLUSTERS, FLEETS, GRANTS, Grant, GrantSpec, Role, TOKENS};
+use bcs_model::gateway::{
+    ACCESS_ROLES, AccessRoleSpec, CLUSTERS, FLEETS, GRANTS, Grant, GrantSpec, Role, TOKENS,
+};
 use bcs_model::json::ValueExt;
 use bcs_model::options::{ListOptions, ReadAt};
-use bcs_model::rbac::{self, Account, Action, Rights, Stored};
+use bcs_model::rbac::{self, Account, Action, Rights, Rule, Stored, Verdict};
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Reason, Status};
@@ -38,7 +40,9 @@ pub(crate) struct PastAccess<'a> {
 impl PastAccess<'_> {
     /// Since when the user has been allowed this request without a break. It is a refusal if they are not.
     pub(crate) async fn allowed_since(&self, api: &ApiRequest) -> Result<Since, Status> {
-        if self.user.is_of_test_cluster || self.authoriser().administers(Place::Cluster(self.cluster)) {
+        // Such a user is a caller of a test control plane, or is played by an administrator.
+        let has_no_own_past = self.user.is_judged_by_rbac() && self.user.account.is_none();
+        if has_no_own_past || self.authoriser().administers(Place::Cluster(self.cluster)) {
             return Ok(Since::Always);
         }
         let action = Action::of(api);
@@ -57,14 +61,15 @@ impl PastAccess<'_> {
 
     /// `None` if no grant allows the action now.
     async fn through_grants(&self, action: &Action<'_>) -> Result<Option<Since>, Status> {
-        let (needed, _) = roles::least_role(action);
-        let namespace = roles::grant_namespace(action);
         let mut starts = Vec::new();
         for grant in self.records.grant_objects(self.user, self.cluster) {
-            if grant.spec.role < needed || !grant.spec.covers(namespace) {
+            if !self.gives(&grant.spec, action) {
                 continue;
             }
-            let mut start = self.granted_since(grant, needed, namespace).await?;
+            let mut start = self.granted_since(grant, action).await?;
+            if let Role::Custom(role) = &grant.spec.role {
+                start = start.max(self.role_allows_since(role, action).await?);
+            }
             if let Some(fleet) = &grant.spec.fleet {
                 start = start.max(self.in_fleet_since(fleet).await?);
             }
@@ -76,23 +81,41 @@ impl PastAccess<'_> {
         Ok(starts.into_iter().min())
     }
 
-    /// Since when a grant has given its present subject at least this role in this namespace.
-    async fn granted_since(
-        &self,
-        grant: &Grant,
-        needed: Role,
-        namespace: Option<&str>,
-    ) -> Result<Since, Status> {
+    /// Whether one grant allows an action by itself.
+    fn gives(&self, grant: &GrantSpec, action: &Action) -> bool {
+        let mut rights = Rights::default();
+        roles::add_role(&mut rights, grant, self.records);
+        grant.covers(roles::grant_namespace(action)) && rights.decide(action) != Verdict::Denied
+    }
+
+    /// Since when a grant has allowed its present subject this action.
+    async fn granted_since(&self, grant: &Grant, action: &Action<'_>) -> Result<Since, Status> {
         let name = &grant.metadata.name;
         let gives_it = |version: &Value| {
             GrantSpec::deserialize(&version["spec"]).is_ok_and(|earlier| {
+                // Only the present AccessRole's past is followed. A grant that has been extended may have lapsed first.
+                let has_known_role =
+                    earlier.role == grant.spec.role || !matches!(earlier.role, Role::Custom(_));
                 earlier.subject() == grant.spec.subject()
                     && earlier.target() == grant.spec.target()
-                    && earlier.role >= needed
-                    && earlier.covers(namespace)
+                    && has_known_role
+                    && earlier.end() > Timestamp::now()
+                    && self.gives(&earlier, action)
             })
         };
-        self.record_passes_since(GRANTS, name, format!("{name} gives {needed} in {namespace:?}"), &gives_it)
+        self.record_passes_since(GRANTS, name, format!("{name} gives {action:?}"), &gives_it).await
+    }
+
+    /// Since when an AccessRole has allowed this action.
+    async fn role_allows_since(&self, name: &str, action: &Action<'_>) -> Result<Since, Status> {
+        let allows_it = |version: &Value| {
+            AccessRoleSpec::deserialize(&version["spec"]).is_ok_and(|earlier| {
+                let mut rights = Rights::default();
+                rights.add_stored(earlier.rules.into_iter().map(Rule::Policy).collect());
+                rights.allows(action)
+            })
+        };
+        self.record_passes_since(ACCESS_ROLES, name, format!("the role {name} allows {action:?}"), &allows_it)
             .await
     }
 

@@ -1,15 +1,46 @@
 //! A real Kubernetes cluster, to whose API server requests are forwarded.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::response::Response;
-use bcs_kubernetes::Kubernetes;
+use bcs_kubernetes::ApiServer;
 use bcs_model::gateway::DriverKind;
 use bcs_model::request::ApiRequest;
+use bcs_model::status::Status;
 use bcs_model::user::User;
+use bcs_store::ClusterId;
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
 
-use super::{Answer, Capabilities, Driver, OwnAuthoriser, gateway_user};
+use super::{Agents, Answer, Capabilities, Driver, OwnAuthoriser};
 
-pub(super) struct KubernetesDriver(pub(super) Kubernetes);
+pub(super) struct KubernetesDriver {
+    pub(super) route: Route,
+    /// Whether the cluster sees each caller's own name instead of the gateway's.
+    pub(super) impersonates: bool,
+}
+
+/// The way to a cluster's API server.
+pub(super) enum Route {
+    Direct(Arc<ApiServer>),
+    Agents(Arc<Agents>, ClusterId),
+}
+
+impl KubernetesDriver {
+    async fn forward(
+        &self,
+        api: &ApiRequest,
+        impersonated: Option<&User>,
+        mut request: Request,
+    ) -> Result<Response, Status> {
+        bcs_kubernetes::on_behalf_of(&mut request, impersonated)?;
+        match &self.route {
+            Route::Direct(server) => server.forward(api, request).await,
+            Route::Agents(agents, id) => Box::pin(agents.forward(id, api, request)).await,
+        }
+    }
+}
 
 impl Driver for KubernetesDriver {
     fn kind(&self) -> DriverKind {
@@ -18,15 +49,25 @@ impl Driver for KubernetesDriver {
 
     fn capabilities(&self) -> Capabilities {
         let own_authoriser =
-            if self.0.impersonates() { OwnAuthoriser::ChecksCaller } else { OwnAuthoriser::ChecksGateway };
+            if self.impersonates { OwnAuthoriser::ChecksCaller } else { OwnAuthoriser::ChecksGateway };
         Capabilities { reaches_workloads: true, issues_tokens: true, own_authoriser }
     }
 
     fn call<'a>(&'a self, api: &'a ApiRequest, user: &'a User, request: Request) -> Answer<'a, Response> {
-        Box::pin(self.0.call(api, user, request))
+        let is_named = self.capabilities().authoriser_for(user) == OwnAuthoriser::ChecksCaller;
+        Box::pin(self.forward(api, if is_named { Some(user) } else { None }, request))
     }
 
     fn call_as_gateway<'a>(&'a self, api: &'a ApiRequest, request: Request) -> Answer<'a, Response> {
-        Box::pin(async move { self.0.without_impersonation().call(api, &gateway_user(), request).await })
+        Box::pin(self.forward(api, None, request))
+    }
+
+    fn credential_expiry(&self) -> BoxFuture<'_, Option<Timestamp>> {
+        Box::pin(async {
+            match &self.route {
+                Route::Direct(server) => server.credential_expiry().await,
+                Route::Agents(..) => None,
+            }
+        })
     }
 }

@@ -4,6 +4,7 @@
 //! [`Capabilities`], [`Driver::storage`] and [`Driver::history`]. A new sort of cluster needs an implementation of
 //! [`Driver`] beside `mesos.rs` and `kubernetes.rs`, and an arm in [`Drivers::open`].
 
+mod agents;
 mod kubernetes;
 mod mesos;
 mod open;
@@ -19,8 +20,10 @@ use bcs_model::status::Status;
 use bcs_model::user::User;
 use futures_util::future::BoxFuture;
 use http::Method;
+use jiff::Timestamp;
 use serde_json::Value;
 
+pub(crate) use self::agents::{Agents, Presence, REPLICA_NAME, no_agent};
 pub(crate) use self::mesos::MesosDriver;
 pub(crate) use self::open::Drivers;
 pub(crate) use self::storage::{History, ObjectTest, Since, Storage};
@@ -28,7 +31,7 @@ pub(crate) use self::token_files::TokenFiles;
 use crate::protocol::json;
 
 /// The name under which the gateway makes calls of its own.
-const OWN_NAME: &str = "system:bcs-gateway";
+pub(crate) const OWN_NAME: &str = "system:bcs-gateway";
 
 /// The outcome of a call to a driver, once it is awaited.
 pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, Status>>;
@@ -46,6 +49,11 @@ pub(crate) trait Driver: Send + Sync {
     /// Answers a request that the gateway makes for itself, for which no caller is impersonated.
     fn call_as_gateway<'a>(&'a self, api: &'a ApiRequest, request: Request) -> Answer<'a, Response> {
         Box::pin(async move { self.call(api, &gateway_user(), request).await })
+    }
+
+    /// When the gateway's credential on the cluster expires, if it has one that says so.
+    fn credential_expiry(&self) -> BoxFuture<'_, Option<Timestamp>> {
+        Box::pin(async { None })
     }
 
     /// Direct reads of the cluster's objects, if the gateway stores them.
@@ -67,6 +75,17 @@ pub(crate) struct Capabilities {
     /// It signs its service accounts' tokens itself, so the gateway cannot revoke them.
     pub(crate) issues_tokens: bool,
     pub(crate) own_authoriser: OwnAuthoriser,
+}
+
+impl Capabilities {
+    /// Who has the last word on this user's requests. A service account that an administrator acts as holds no grant,
+    /// so a cluster with an authoriser of its own is always told its name.
+    pub(crate) fn authoriser_for(self, user: &User) -> OwnAuthoriser {
+        match self.own_authoriser {
+            OwnAuthoriser::ChecksGateway if user.is_judged_by_rbac() => OwnAuthoriser::ChecksCaller,
+            usual => usual,
+        }
+    }
 }
 
 /// Whether a cluster may still refuse what the gateway has allowed.
@@ -95,8 +114,18 @@ impl dyn Driver + '_ {
 
     /// Makes a call for the gateway itself, and reads the answer.
     pub(crate) async fn ask(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Value, Status> {
+        json::outcome(self.begin_asking(method, url, body).await?).await
+    }
+
+    /// Like [`Self::ask`], but leaves the answer unread.
+    pub(crate) async fn begin_asking(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Response, Status> {
         let (api, request) = build_request(method, url, body)?;
-        json::outcome(self.call_as_gateway(&api, request).await?).await
+        self.call_as_gateway(&api, request).await
     }
 }
 
@@ -108,9 +137,10 @@ fn build_request(method: Method, url: &str, body: Option<&Value>) -> Result<(Api
     let mut request = Request::new(Body::empty());
     *request.uri_mut() = url.parse().map_err(|_| Status::bad_request(format!("{url:?} is no URL")))?;
     let api = ApiRequest::parse(method.as_str(), request.uri().path(), request.uri().query())?;
+    let media_type = if method == Method::PATCH { json::MERGE_PATCH } else { json::MEDIA_TYPE };
     *request.method_mut() = method;
     if let Some(body) = body {
-        json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
+        json::set_media_type(request.headers_mut(), media_type);
         json::replace(&mut request, body);
     }
     Ok((api, request))

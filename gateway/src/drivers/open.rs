@@ -2,21 +2,23 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use bcs_kubernetes::Kubernetes;
+use bcs_kubernetes::ApiServer;
 use bcs_mesos::Mesos;
 use bcs_model::gateway::{ClusterSpec, Credentials, DriverKind, Endpoint};
 use bcs_model::status::{Reason, Status};
 use bcs_store::ClusterId;
 use parking_lot::Mutex;
 
-use super::kubernetes::KubernetesDriver;
-use super::{Driver, MesosDriver, TokenFiles};
+use super::kubernetes::{KubernetesDriver, Route};
+use super::{Agents, Driver, MesosDriver, TokenFiles};
 
 /// Opens drivers. It keeps a Kubernetes cluster's connections for as long as that cluster's settings stay the same.
 pub(crate) struct Drivers {
     mesos: Mesos,
     pub(crate) token_files: TokenFiles,
+    pub(crate) agents: Arc<Agents>,
     /// By cluster id.
     connected: Mutex<HashMap<String, Connected>>,
 }
@@ -25,41 +27,59 @@ struct Connected {
     endpoint: Endpoint,
     credentials: Credentials,
     token_file: Option<PathBuf>,
-    cluster: Kubernetes,
+    server: Arc<ApiServer>,
 }
 
 impl Drivers {
-    pub(crate) fn new(mesos: Mesos, token_files: TokenFiles) -> Self {
-        Self { mesos, token_files, connected: Mutex::default() }
+    pub(crate) fn new(mesos: Mesos, token_files: TokenFiles, agents: Agents) -> Self {
+        Self { mesos, token_files, agents: Arc::new(agents), connected: Mutex::default() }
     }
 
     pub(crate) fn open(&self, id: &ClusterId, spec: ClusterSpec) -> Result<Box<dyn Driver>, Status> {
-        Ok(match spec.driver {
-            DriverKind::Mesos => {
-                Box::new(MesosDriver(self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default())))
-            }
-            DriverKind::Kubernetes => Box::new(KubernetesDriver(self.connect(&id.name, spec)?)),
-        })
+        if spec.driver == DriverKind::Mesos {
+            return Ok(Box::new(MesosDriver(
+                self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default()),
+            )));
+        }
+        let endpoint = spec.kubernetes.unwrap_or_default();
+        let impersonates = endpoint.impersonate;
+        let route = if endpoint.agent {
+            Route::Agents(self.agents.clone(), id.clone())
+        } else {
+            Route::Direct(self.connect(&id.name, endpoint, spec.credentials.unwrap_or_default())?)
+        };
+        Ok(Box::new(KubernetesDriver { route, impersonates }))
     }
 
-    fn connect(&self, id: &str, spec: ClusterSpec) -> Result<Kubernetes, Status> {
-        let endpoint = spec.kubernetes.unwrap_or_default();
+    /// A driver for settings that are not stored yet. It leaves the connections of the stored ones alone.
+    pub(crate) fn on_trial(
+        &self,
+        id: &str,
+        endpoint: &Endpoint,
+        credentials: &Credentials,
+    ) -> Result<Box<dyn Driver>, Status> {
+        let server = api_server(id, endpoint, credentials, self.token_files.get(id, endpoint))?;
+        Ok(Box::new(KubernetesDriver { route: Route::Direct(server), impersonates: false }))
+    }
+
+    fn connect(
+        &self,
+        id: &str,
+        endpoint: Endpoint,
+        credentials: Credentials,
+    ) -> Result<Arc<ApiServer>, Status> {
         let token_file = self.token_files.get(id, &endpoint).map(Path::to_owned);
-        let credentials = spec.credentials.unwrap_or_default();
         if let Some(known) = self.connected.lock().get(id)
             && known.endpoint == endpoint
             && known.credentials == credentials
             && known.token_file == token_file
         {
-            return Ok(known.cluster.clone());
+            return Ok(known.server.clone());
         }
-        let cluster =
-            Kubernetes::new(id, &endpoint, &credentials, token_file.as_deref()).map_err(|error| {
-                Status::new(Reason::ServiceUnavailable, format!("cluster {id:?} has a setting that {error}"))
-            })?;
-        let connected = Connected { endpoint, credentials, token_file, cluster: cluster.clone() };
+        let server = api_server(id, &endpoint, &credentials, token_file.as_deref())?;
+        let connected = Connected { endpoint, credentials, token_file, server: server.clone() };
         self.connected.lock().insert(id.to_owned(), connected);
-        Ok(cluster)
+        Ok(server)
     }
 
     /// Lets go of the connections and credentials of clusters that no longer exist.
@@ -71,4 +91,15 @@ impl Drivers {
     pub(crate) async fn delete_data(&self, id: &ClusterId) -> Result<(), Status> {
         self.mesos.remove(id).await
     }
+}
+
+fn api_server(
+    id: &str,
+    endpoint: &Endpoint,
+    credentials: &Credentials,
+    token_file: Option<&Path>,
+) -> Result<Arc<ApiServer>, Status> {
+    ApiServer::new(id, endpoint, credentials, token_file).map(Arc::new).map_err(|error| {
+        Status::new(Reason::ServiceUnavailable, format!("cluster {id:?} has a setting that {error}"))
+    })
 }

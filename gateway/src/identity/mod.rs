@@ -3,6 +3,7 @@
 //! A token's signature is checked once and remembered. Whether it has been revoked, or its key retired, is asked on
 //! every request and while a stream is open. Its expiry is asked only when a request begins, as in Kubernetes.
 
+mod impersonation;
 mod oidc;
 mod refusals;
 mod signer;
@@ -12,16 +13,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use bcs_model::gateway::Reference;
+use bcs_model::gateway::{LoginOptions, Reference, issuer_in};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::{HeaderMap, header};
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
+pub(crate) use self::impersonation::may_impersonate;
 pub(crate) use self::oidc::OidcOptions;
-use self::oidc::{Identity, Oidc, PublicKey};
+use self::oidc::{Identity, Issuers, PublishedKey};
 use self::refusals::RefusalLog;
+use self::signer::AGENT_AUDIENCE;
 pub(crate) use self::signer::{AUDIENCE, Signer};
 use crate::keys::SecretFile;
 use crate::registry::{Asker, Records, Registry, is_admin};
@@ -30,8 +33,10 @@ use crate::support::reload;
 const MAX_REMEMBERED_TOKENS: usize = 10_000;
 const GROUPS_LEFT_OUT: &str = "the OIDC issuer left the groups out of the token (_claim_names), as issuers do when \
     there are too many, so no grant to a group applies: have it send fewer groups, or get a grant in your own name";
+const ENROL_AGAIN: &str = "enrol the agent again, with `bcs-client cluster agent ID`";
 
 /// The bearer of a token whose signature is good.
+#[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) user: Arc<User>,
     /// When the token expires, in Unix seconds.
@@ -42,15 +47,17 @@ pub(crate) struct Caller {
     origin: Origin,
 }
 
+#[derive(Clone)]
 enum SigningKey {
     /// One of the gateway's, by its id.
     Own(String),
-    Issuers(PublicKey),
+    Issuers(PublishedKey),
     /// The caller has no token.
     None,
 }
 
 /// How a token came about, which decides what revokes it.
+#[derive(Clone)]
 enum Origin {
     /// It is valid while its `Token` object exists.
     Issued(Reference),
@@ -102,11 +109,12 @@ impl Caller {
 
     /// Whose revocation is to end a service account's token that this caller asks for.
     pub(crate) fn as_asker(&self) -> Asker<'_> {
+        let name = &self.user.authenticated().name;
         match &self.origin {
-            Origin::Issued(token) => Asker::User { name: &self.user.name, token: Some(token) },
+            Origin::Issued(token) => Asker::User { name, token: Some(token) },
             Origin::Account(Some(delegation)) => Asker::Account(delegation),
             Origin::Account(None) | Origin::Recovery | Origin::TestCluster | Origin::Oidc { .. } => {
-                Asker::User { name: &self.user.name, token: None }
+                Asker::User { name, token: None }
             }
         }
     }
@@ -119,11 +127,14 @@ impl Caller {
             );
         }
         match self.origin {
-            Origin::Oidc { .. } => "sign in to the OIDC issuer again".into(),
+            _ if self.audiences == [AGENT_AUDIENCE] => ENROL_AGAIN.into(),
+            Origin::Oidc { .. } => "sign in to the OIDC issuer again, as with `bcs-client login`".into(),
             Origin::Recovery => "make another with `bcs-gateway recovery-token`".into(),
-            _ if is_admin(&self.user) => "another administrator can run `bcs-client token create`, \
+            _ if is_admin(self.user.authenticated()) => {
+                "another administrator can run `bcs-client token create`, \
                 and whoever holds the keys `bcs-gateway recovery-token`"
-                .into(),
+                    .into()
+            }
             _ => "ask an administrator for a new one, from `bcs-client token create`".into(),
         }
     }
@@ -148,6 +159,8 @@ enum Refusal {
     AskerRevoked { next_step: String },
     #[error("the token has been revoked; {next_step}")]
     Revoked { next_step: String },
+    #[error("the token is no agent's enrolment at this gateway; {ENROL_AGAIN}")]
+    NoEnrolment,
     #[error("the OIDC issuer cannot be reached")]
     IssuerUnreachable,
 }
@@ -169,7 +182,7 @@ impl From<Refusal> for Status {
 
 pub(crate) struct Authenticator {
     signer: Arc<ArcSwap<Signer>>,
-    oidc: Option<Oidc>,
+    issuers: Issuers,
     verified: RwLock<HashMap<Box<str>, Arc<Caller>>>,
     /// Two logs, so that tokens which anybody can make up do not crowd out those with a good signature.
     unsigned_refusals: RefusalLog,
@@ -181,7 +194,7 @@ impl Authenticator {
         let signer = reload::follow("the signing keys", move || signing.read(), |keys| Signer::new(keys))?;
         Ok(Self {
             signer,
-            oidc: Oidc::start(oidc)?,
+            issuers: Issuers::start(oidc)?,
             verified: RwLock::default(),
             unsigned_refusals: RefusalLog::default(),
             signed_refusals: RefusalLog::default(),
@@ -199,11 +212,10 @@ impl Authenticator {
         let known = self.verified.read().get(token).cloned();
         if let Some(caller) = known {
             if let SigningKey::Issuers(key) = &caller.key
-                && let Some(oidc) = &self.oidc
-                && !oidc.has_key(key)
+                && !key.is_still_published()
             {
                 // The last answer may have come from a replica of the issuer that lags behind.
-                Box::pin(oidc.refresh_keys()).await;
+                Box::pin(key.ask_issuer_again()).await;
             }
             return Ok(caller);
         }
@@ -217,6 +229,29 @@ impl Authenticator {
         }
         verified.insert(token.into(), caller.clone());
         Ok(caller)
+    }
+
+    /// The agent whose enrolment the request carries, if its signature is good. Call [`Self::confirm`] next.
+    pub(crate) async fn identify_agent(&self, headers: &HeaderMap) -> Result<Caller, Status> {
+        let token = bearer(headers).ok_or(Refusal::Missing)?;
+        match self.verify(token, &[AGENT_AUDIENCE]).await.inspect_err(|refusal| self.log(refusal)) {
+            // A service account's token can be asked for with any audience, so the origin counts too.
+            Ok(caller) if matches!(caller.origin, Origin::Issued(_)) => Ok(caller),
+            _ => Err(Refusal::NoEnrolment.into()),
+        }
+    }
+
+    /// Whether an issuer's names start with this, and a colon.
+    pub(crate) fn has_issuer(&self, name: &str) -> bool {
+        self.issuers.names().any(|known| known == name)
+    }
+
+    pub(crate) fn issuer_names(&self) -> Vec<&str> {
+        self.issuers.names().collect()
+    }
+
+    pub(crate) fn login_options(&self) -> LoginOptions {
+        self.issuers.login_options()
     }
 
     /// Whom a token names that somebody else has been sent, if it is valid and is for one of `audiences`.
@@ -253,10 +288,10 @@ impl Authenticator {
         {
             return self.verify_own(header.kid.unwrap_or_default(), token, audiences);
         }
-        let Some(oidc) = self.oidc.as_ref().filter(|_| audiences.contains(&AUDIENCE)) else {
+        if self.issuers.is_empty() || !audiences.contains(&AUDIENCE) {
             return Err(Refusal::invalid("the gateway did not issue it, and has no --oidc-issuer-url"));
-        };
-        let (Identity { user, issued, expires, lacks_groups }, key) = oidc.verify(token).await?;
+        }
+        let (Identity { user, issued, expires, lacks_groups }, key) = self.issuers.verify(token).await?;
         let origin = Origin::Oidc { issued, lacks_groups };
         Ok(Caller {
             user: Arc::new(user),
@@ -269,6 +304,18 @@ impl Authenticator {
 
     fn verify_own(&self, key_id: String, token: &str, audiences: &[&str]) -> Result<Caller, Refusal> {
         let claims = self.signer.load().verify(&key_id, token, audiences)?;
+        // A release without named issuers may have issued a token for a name that is now an issuer's.
+        if claims
+            .groups
+            .iter()
+            .chain([&claims.sub])
+            .filter_map(|name| issuer_in(name))
+            .any(|name| self.has_issuer(name))
+        {
+            return Err(Refusal::invalid(
+                "the gateway issued it for a name that now belongs to an OIDC issuer",
+            ));
+        }
         let named =
             User { name: claims.sub, groups: claims.groups, only_cluster: claims.cluster, ..User::default() };
         let (user, origin) = match (claims.account, claims.token) {
@@ -298,7 +345,7 @@ impl Authenticator {
     pub(crate) fn confirm_not_revoked(&self, caller: &Caller, records: &Records) -> Result<(), Status> {
         let is_key_current = match &caller.key {
             SigningKey::Own(id) => self.signer.load().has_key(id),
-            SigningKey::Issuers(key) => self.oidc.as_ref().is_some_and(|oidc| oidc.has_key(key)),
+            SigningKey::Issuers(key) => key.is_still_published(),
             SigningKey::None => true,
         };
         if !is_key_current {

@@ -15,6 +15,8 @@ use crate::registry::ADMINS;
 
 pub(super) const ALGORITHM: Algorithm = Algorithm::HS256;
 pub(crate) const AUDIENCE: &str = "bcs-gateway";
+/// The audience of an enrolment. No route but that of tunnels takes it.
+pub(super) const AGENT_AUDIENCE: &str = "bcs-gateway-agent";
 const RECOVERY_USER: &str = "bcs:recovery";
 const RECOVERY_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
 
@@ -64,7 +66,7 @@ impl Signer {
     /// The bearer token of a `Token` object. The same object and key always give the same text.
     pub(crate) fn issue(&self, token: &Token) -> Result<String> {
         self.sign(&Claims {
-            aud: vec![AUDIENCE.into()],
+            aud: vec![if token.spec.agent { AGENT_AUDIENCE } else { AUDIENCE }.into()],
             sub: token.spec.user.clone(),
             groups: token.spec.groups.clone(),
             iat: token.metadata.creation_timestamp.as_second(),

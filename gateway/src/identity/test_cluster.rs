@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use bcs_model::user::{AUTHENTICATED, MASTERS, User};
-use http::HeaderMap;
+use bcs_model::user::{ANONYMOUS, AUTHENTICATED, UNAUTHENTICATED, User};
 use x509_parser::parse_x509_certificate;
 
 use super::{Caller, Origin, SigningKey};
 
-const AS_USER: &str = "impersonate-user";
-const AS_GROUP: &str = "impersonate-group";
-
 impl Caller {
-    fn of_test_cluster(user: User) -> Arc<Self> {
+    pub(super) fn of_test_cluster(user: User) -> Arc<Self> {
         let user = Arc::new(User { is_of_test_cluster: true, ..user });
         Arc::new(Self {
             user,
@@ -25,8 +21,8 @@ impl Caller {
 
     pub(crate) fn anonymous() -> Arc<Self> {
         Self::of_test_cluster(User {
-            name: "system:anonymous".into(),
-            groups: vec!["system:unauthenticated".into()],
+            name: ANONYMOUS.into(),
+            groups: vec![UNAUTHENTICATED.into()],
             ..User::default()
         })
     }
@@ -43,25 +39,5 @@ impl Caller {
             groups: groups.map(String::from).collect(),
             ..User::default()
         }))
-    }
-
-    /// Lets the administrator of a test control plane act as the user that the headers name, which are then removed.
-    pub(crate) fn impersonating(self: Arc<Self>, headers: &mut HeaderMap) -> Arc<Self> {
-        if !self.user.is_of_test_cluster || !self.user.is_in(MASTERS) {
-            return self;
-        }
-        let Some(name) = headers.get(AS_USER).and_then(|name| name.to_str().ok()) else { return self };
-        let groups =
-            headers.get_all(AS_GROUP).iter().filter_map(|group| group.to_str().ok()).chain([AUTHENTICATED]);
-        let mut user =
-            User { name: name.into(), groups: groups.map(String::from).collect(), ..User::default() };
-        if let Some((namespace, name)) = user.as_service_account()
-            && !headers.contains_key(AS_GROUP)
-        {
-            user = User::service_account(namespace, name);
-        }
-        headers.remove(AS_USER);
-        headers.remove(AS_GROUP);
-        Self::of_test_cluster(user)
     }
 }

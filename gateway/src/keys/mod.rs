@@ -114,6 +114,11 @@ fn line(secret: &Secret) -> String {
     BASE64_STANDARD.encode(secret) + "\n"
 }
 
+/// A new secret that can stand in a header.
+pub(crate) fn random_text() -> Result<String> {
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(generate()?))
+}
+
 fn generate() -> Result<Secret> {
     let mut secret = Secret::default();
     aws_lc_rs::rand::fill(&mut secret).map_err(|_| anyhow!("the system gave no random bytes"))?;

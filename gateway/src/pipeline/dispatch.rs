@@ -7,21 +7,23 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use bcs_model::rbac::TokenRequest;
+use bcs_model::rbac::{Action, TokenRequest};
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use http::header::CONTENT_TYPE;
 
 use super::Gateway;
-use crate::access::{self, Destination, Place};
+use crate::access::{self, Authoriser, Destination, Place};
+use crate::drivers::Driver;
 use crate::identity::Caller;
 use crate::protocol::{Call, Dialect, json};
 use crate::registry::Cluster;
 use crate::routes::account_tokens::AccountToken;
 use crate::routes::fleet::Origin;
+use crate::routes::guard::Guard;
 use crate::routes::review::Review;
 use crate::routes::token_review::{self, TokenReview};
-use crate::routes::{SideEffects, bcs, history, own_resources};
+use crate::routes::{SideEffects, bcs, bindings, filtered, history, own_resources};
 
 /// A request that has passed every check, apart from its headers and body.
 pub(super) struct Dispatch<'a> {
@@ -39,6 +41,11 @@ impl Dispatch<'_> {
             Destination::Cluster(cluster) => self.in_cluster(cluster, request).await,
             Destination::DefinitionNames(cluster) => {
                 Box::pin(gateway.definition_names.list(cluster, &self.caller.user)).await
+            }
+            Destination::OwnNamespaces(cluster) => {
+                let user = &self.caller.user;
+                Box::pin(filtered::own_namespaces(&gateway.registry, cluster, user, &self.call.api, request))
+                    .await
             }
             Destination::Fleet(name) => {
                 let origin =
@@ -83,10 +90,36 @@ impl Dispatch<'_> {
             }
             return Err(refusal);
         }
+        if bindings::is_written_by(api) {
+            return Box::pin(self.write_binding(cluster, request)).await;
+        }
+        self.in_dialect(cluster, request).await
+    }
+
+    async fn write_binding(self, cluster: &Cluster, mut request: Request) -> Result<Response, Status> {
+        let warning = bindings::warning(cluster, &self.call.api, &self.caller.user, &mut request).await;
+        let mut response = self.in_dialect(cluster, request).await?;
+        if response.status().is_success() {
+            json::add_warnings(response.headers_mut(), warning.as_slice());
+        }
+        Ok(response)
+    }
+
+    async fn in_dialect(self, cluster: &Cluster, request: Request) -> Result<Response, Status> {
+        let registry = &*self.gateway.registry;
+        let api = &*self.call.api;
+        let user = &*self.caller.user;
+        let records = registry.records()?;
+        let driver = &Guard { records: &records, cluster };
         match self.call.dialect {
             Dialect::Kubernetes => driver.call(api, user, request).await,
             Dialect::BcsDefinitions => Box::pin(bcs::definitions(driver, api, user, request)).await,
-            Dialect::BcsObjects => Box::pin(bcs::objects(driver, api, user, request, self.effects)).await,
+            Dialect::BcsObjects => {
+                // A pattern would let its holder make any number of namespaces, each without a quota.
+                let may_create_namespace =
+                    !Authoriser::new(&records, user).needs_pattern_for(cluster, &Action::of(api));
+                Box::pin(bcs::objects(driver, api, user, request, may_create_namespace, self.effects)).await
+            }
             Dialect::History => {
                 Box::pin(history::of_cluster(registry, cluster, self.caller, api, request)).await
             }
@@ -104,7 +137,14 @@ impl Dispatch<'_> {
         if self.call.dialect == Dialect::History {
             return history::of_registry(registry, api).await;
         }
-        let signer = self.gateway.authenticator.signer();
-        own_resources::serve(registry, &signer, api, &self.caller.user, request, self.effects).await
+        own_resources::serve(
+            registry,
+            &self.gateway.authenticator,
+            api,
+            &self.caller.user,
+            request,
+            self.effects,
+        )
+        .await
     }
 }

@@ -56,7 +56,9 @@ impl Exchange {
 
     pub(super) fn note_destination(&mut self, destination: &Destination, call: &Call) {
         match destination {
-            Destination::Cluster(cluster) | Destination::DefinitionNames(cluster) => {
+            Destination::Cluster(cluster)
+            | Destination::DefinitionNames(cluster)
+            | Destination::OwnNamespaces(cluster) => {
                 self.driver_label = cluster.driver.kind().name();
                 self.reaches_workload =
                     call.api.reaches_a_workload() && cluster.driver.capabilities().reaches_workloads;

@@ -137,7 +137,7 @@ impl Limits {
         for (allowance, key) in allowances.into_iter().flatten().zip(keys.iter().flatten()) {
             let (most, what) = self.limit_of(allowance);
             if usage.get(key).copied().unwrap_or(0) >= most {
-                let message = format!("user {:?} already has {most} {what}, which is the limit", user.name);
+                let message = format!("user {:?} already has {most} {what}, which is the limit", who.0);
                 return Err(Status::new(Reason::TooManyRequests, message).retry_after(1));
             }
         }

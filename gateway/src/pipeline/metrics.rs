@@ -6,11 +6,11 @@ use std::time::Duration;
 use axum::response::{IntoResponse, Response};
 use bcs_limits::Usage;
 use bcs_mesos::Mesos;
+use bcs_model::gateway::Readiness;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Statistics, Store, WriteObstacle};
-use futures_util::future::join_all;
-use http::{Method, header};
+use http::header;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::exchange::Exchange;
-use crate::registry::{Cluster, Records};
+use crate::registry::Records;
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -43,6 +43,13 @@ struct RequestLabels {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct ClusterLabel {
     cluster: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct StatusLabels {
+    cluster: String,
+    status: String,
+    version: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
@@ -88,7 +95,7 @@ impl Metrics {
 
     pub(crate) async fn report(&self, gateway: &Gateway) -> Result<Response, Status> {
         let records = gateway.registry.records()?;
-        let (health, unwritable) = tokio::join!(cluster_health(&records), write_obstacles(&self.store));
+        let unwritable = write_obstacles(&self.store).await;
         let database_up = ConstGauge::new(i64::from(gateway.registry.is_reachable()));
         let mut all = Registry::with_prefix("bcs");
         all.register("requests", "Requests answered", self.requests.clone());
@@ -106,11 +113,11 @@ impl Metrics {
         );
         all.register("database_up", "Whether the database answered when last asked", database_up);
         all.register("database_unwritable", "Whether the database refuses writes for this cause", unwritable);
-        all.register("cluster_up", "Whether a Kubernetes cluster answers the gateway", health);
         register_store(all.sub_registry_with_prefix("store"), self.store.statistics());
         self.register_limits(all.sub_registry_with_prefix("limit"), gateway);
-        // This goes through every cluster's record.
+        // These go through every cluster's record.
         bcs_limits::step_aside().await.map_err(bcs_mesos::too_busy)?;
+        register_clusters(all.sub_registry_with_prefix("cluster"), gateway, &records);
         register_quotas(all.sub_registry_with_prefix("quota"), &records);
 
         let mut page = String::new();
@@ -212,20 +219,34 @@ async fn write_obstacles(store: &Store) -> Family<CauseLabel, Gauge> {
     levels
 }
 
-/// A Mesos-style cluster is as healthy as the database, so only the others get a series.
-async fn cluster_health(records: &Records) -> Family<ClusterLabel, Gauge> {
-    let health = Family::<ClusterLabel, Gauge>::default();
-    let probe = async |id: String| {
-        let is_up = match records.cluster(&id) {
-            Ok(Some(cluster)) => answers(&cluster).await,
-            _ => false,
-        };
-        health.get_or_create(&ClusterLabel { cluster: id }).set(is_up.into());
-    };
-    join_all(records.remote_cluster_ids().into_iter().map(probe)).await;
-    health
-}
-
-async fn answers(cluster: &Cluster) -> bool {
-    matches!(timeout(HEALTH_TIMEOUT, cluster.driver.ask(Method::GET, "/api", None)).await, Ok(Ok(_)))
+/// A Mesos-style cluster is as healthy as the database, so only the others get series.
+fn register_clusters(registry: &mut Registry, gateway: &Gateway, records: &Records) {
+    let [up, last_seen, expiry, agents] = std::array::from_fn(|_| Family::<ClusterLabel, Gauge>::default());
+    let info = Family::<StatusLabels, Gauge>::default();
+    for cluster in records.remote_clusters() {
+        let label = ClusterLabel { cluster: cluster.id.name.clone() };
+        let status = gateway.registry.status_of(cluster);
+        let readiness = status.ready().map_or(Readiness::Checking, |ready| ready.reason);
+        up.get_or_create(&label).set((readiness == Readiness::Ready).into());
+        for (family, time) in [(&last_seen, status.last_seen), (&expiry, status.credential_expires)] {
+            if let Some(time) = time {
+                family.get_or_create(&label).set(time.as_second());
+            }
+        }
+        if cluster.has_agents {
+            agents.get_or_create(&label).set(gateway.registry.agents().count(cluster.id.uid) as i64);
+        }
+        let version = status.version.unwrap_or_default();
+        info.get_or_create(&StatusLabels { cluster: label.cluster, status: readiness.to_string(), version })
+            .set(1);
+    }
+    registry.register("up", "Whether a Kubernetes cluster answers the gateway", up);
+    registry.register("status", "Its status and its version", info);
+    registry.register("last_seen_seconds", "When it last answered, in Unix time", last_seen);
+    registry.register(
+        "credential_expiry_seconds",
+        "When the gateway's credential on it expires, in Unix time",
+        expiry,
+    );
+    registry.register("agents", "Its agents that are connected to this replica", agents);
 }

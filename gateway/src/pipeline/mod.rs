@@ -6,6 +6,7 @@ mod exchange;
 mod limits;
 mod metrics;
 mod stream;
+mod tunnels;
 
 use std::future::ready;
 use std::net::SocketAddr;
@@ -31,6 +32,8 @@ use self::exchange::Exchange;
 pub(crate) use self::limits::{LimitOptions, Limits};
 pub(crate) use self::metrics::Metrics;
 use self::stream::{Handshake, Interruption, Supervision};
+pub(crate) use self::tunnels::LocalAddress;
+use self::tunnels::TunnelRequest;
 use crate::access::{self, Destination};
 use crate::identity::{self, Authenticator, Caller};
 use crate::protocol::{Call, Dialect, PublicPage, Scope, json};
@@ -56,6 +59,8 @@ pub(crate) struct Gateway {
     pub(crate) metrics: Metrics,
     pub(crate) fleets: Arc<Fleets>,
     pub(crate) definition_names: DefinitionNames,
+    /// Where other replicas reach this one, if that is not the address that agents connect to.
+    pub(crate) replica_address: Option<SocketAddr>,
     /// Whether this is a test control plane, which also serves callers without a token.
     pub(crate) is_test_cluster: bool,
     /// Set when shutdown begins: `/readyz` fails, and all else goes on.
@@ -132,14 +137,22 @@ impl Gateway {
     ) -> Result<Response, Status> {
         // Parse. An error waits until after authentication, so that a stranger learns nothing from it.
         if let Some(page) = PublicPage::parse(request.method(), request.uri().path()) {
-            return pages::serve(page, &self.registry, self.draining.load(Ordering::Relaxed));
+            return pages::serve(
+                page,
+                &self.registry,
+                &self.authenticator,
+                self.draining.load(Ordering::Relaxed),
+            );
+        }
+        if let Some(tunnel) = TunnelRequest::parse(request.method(), request.uri().path()) {
+            return Box::pin(self.open_tunnel(tunnel, request, exchange)).await;
         }
         let call = Call::parse(request.method(), request.uri(), request.headers()).map(Arc::new);
         exchange.call = call.as_ref().ok().cloned();
 
         // Authenticate.
         let is_from_client = matches!(sender, Sender::Client);
-        let caller = match &sender {
+        let mut caller = match &sender {
             Sender::Client if self.is_test_cluster => {
                 Box::pin(self.identify_in_test_cluster(&mut request)).await?
             }
@@ -149,6 +162,10 @@ impl Gateway {
         exchange.user = Some(caller.user.clone());
         self.confirm(&caller, &sender).await?;
         let mut call = call?;
+        if let Some(impersonated) = caller.impersonating(request.headers_mut())? {
+            caller = impersonated;
+            exchange.user = Some(caller.user.clone());
+        }
 
         // A credential that belongs to one cluster reaches it without a prefix, as in-cluster clients need.
         if call.lacks_prefix()
@@ -169,7 +186,6 @@ impl Gateway {
         };
 
         // Authorise.
-        access::refuse_impersonation(request.headers())?;
         let decision = self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await;
         let destination = decision.map_err(|refusal| with_warning(refusal, &caller))?;
         exchange.note_destination(&destination, &call);
@@ -230,7 +246,7 @@ impl Gateway {
     /// A certificate counts before a token, and a request with neither is anonymous.
     async fn identify_in_test_cluster(&self, request: &mut Request) -> Result<Arc<Caller>, Status> {
         match request.extensions_mut().remove::<Arc<Caller>>() {
-            Some(holder) => Ok(holder.impersonating(request.headers_mut())),
+            Some(holder) => Ok(holder),
             None if identity::bearer(request.headers()).is_none() => Ok(Caller::anonymous()),
             None => self.authenticator.identify(request.headers()).await,
         }

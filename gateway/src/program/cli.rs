@@ -9,6 +9,7 @@ use bcs_store::{Keyring, Location, Options, Retention};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use ipnet::IpNet;
 
+use crate::agent::AgentOptions;
 use crate::identity::OidcOptions;
 use crate::pipeline::{AuditOptions, LimitOptions};
 use crate::routes::fleet::FleetOptions;
@@ -29,6 +30,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Run in a Kubernetes cluster, and let a gateway reach it by dialling out to that gateway
+    Agent(AgentOptions),
     /// Create and rotate the keys
     #[command(subcommand)]
     Keys(KeysCommand),
@@ -130,6 +133,9 @@ pub(crate) struct ServeOptions {
     /// The URL to write into kubeconfig and bcs.conf [default: from --listen]
     #[arg(long, env = "BCS_ADVERTISE_URL", value_parser = https_url, value_name = "URL")]
     pub(crate) advertise_url: Option<url::Url>,
+    /// Where other replicas reach this one's listener [default: the address at which agents' connections arrive]
+    #[arg(long, env = "BCS_REPLICA_ADDRESS", value_name = "ADDRESS")]
+    pub(crate) replica_address: Option<SocketAddr>,
     /// Take a Kubernetes cluster's token from a file, which may change while the gateway runs
     #[arg(long, env = "BCS_CLUSTER_TOKEN_FILE", value_delimiter = ',', value_parser = assignment)]
     #[arg(value_name = "ID=FILE")]

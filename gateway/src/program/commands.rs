@@ -11,14 +11,15 @@ use super::cli::{Command, KeysCommand, StateOptions};
 use super::envtest;
 use crate::identity::Signer;
 use crate::keys::{Keys, SecretFile};
-use crate::registry;
 use crate::support::files;
+use crate::{agent, registry};
 
 const REVOKE_AGAIN: &str = "tokens and grants that were revoked since then work again. Check `bcs-client token list` and `bcs-client grants`, \
     and revoke again.";
 
 pub(crate) async fn run(command: Command, state: &StateOptions) -> Result<()> {
     let report = match command {
+        Command::Agent(options) => return agent::run(options).await,
         Command::RecoveryToken => {
             let signer = Signer::new(&SecretFile::signing(&state.keys_dir()?).read()?)?;
             println!("{}", signer.issue_for_recovery()?);

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::cli::{Cli, LogFormat};
+use self::cli::{Cli, Command, LogFormat};
 
 // A write builds and drops a tree of small JSON values, so the allocator is much of its cost.
 #[global_allocator]
@@ -27,9 +27,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
-    // Only a serving gateway has a log. A command's output is for whoever ran it.
+    // Only a serving gateway and an agent have a log. A command's output is for whoever ran it.
     let mut format = LogFormat::Text;
-    if cli.command.is_none() {
+    if matches!(cli.command, None | Some(Command::Agent(_))) {
         format = cli.serve.log_format;
         logging::start(format, cli.serve.log.clone());
     }

@@ -8,11 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bcs_limits::Capacity;
 use bcs_mesos::Mesos;
+use bcs_net::Trust;
 use http::Method;
 use ipnet::Ipv4Net;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
@@ -26,7 +25,7 @@ use crate::pipeline::{Audit, Gateway, Limits, Metrics};
 use crate::registry::{self, FIRST_CLUSTER, Registry};
 use crate::routes::fleet::Fleets;
 use crate::server::{self, Tls};
-use crate::support::files;
+use crate::support::{files, process};
 
 const ACCEPT_BACKLOG: u32 = 4096;
 
@@ -42,8 +41,8 @@ pub(super) async fn serve(
     options: ServeOptions,
     test: Option<TestCluster>,
 ) -> Result<()> {
-    survive_hangups()?;
-    allow_all_open_files();
+    process::survive_hangups()?;
+    process::allow_all_open_files();
     // A mistake here would otherwise show only when a cluster or a webhook is called.
     bcs_net::Proxy::in_https_proxy()?;
     let data_dir = state.data_dir()?;
@@ -78,7 +77,11 @@ pub(super) async fn serve(
     let grants = mesos_options.grants.clone();
     let mesos = Mesos::new(store.clone(), mesos_options, capacity.clone());
     let timers = registry::Timers::with_grace(options.database_grace);
-    let registry = Registry::open(store.clone(), mesos.clone(), options.cluster_token_file, timers).await?;
+    let replicas = Trust::from_file(&keys.authority_file)
+        .with_context(|| format!("cannot use {}", keys.authority_file.display()))?
+        .client_config(None);
+    let registry =
+        Registry::open(store.clone(), mesos.clone(), options.cluster_token_file, replicas, timers).await?;
     grants.get_or_init(|| Box::new(RegisteredGrants::new(&registry)));
     let administrator = registry::seed(&registry).await.context("cannot create the first records")?;
     // RBAC judges every caller of a test control plane, so the default roles cannot wait for the first to ask for them.
@@ -105,11 +108,13 @@ pub(super) async fn serve(
         limits: Limits::new(options.limits, capacity),
         audit: audit.clone(),
         metrics: Metrics::new(store.clone(), mesos.clone()),
+        replica_address: options.replica_address,
         is_test_cluster: test.is_some(),
         draining: false.into(),
         closing,
     });
     gateway.registry.start_following(&gateway.closing);
+    let agents = tokio::spawn(gateway.registry.agents().clone().run(gateway.closing.clone()));
     close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
     tracing::info!(%address, memory_budget = plan.budget, version = env!("CARGO_PKG_VERSION"), "serving");
     match options.log_format {
@@ -120,31 +125,10 @@ pub(super) async fn serve(
 
     // Serve until a signal comes, and then finish what has been acknowledged.
     server::serve(listener, tls, gateway).await;
+    agents.await?;
     store.close().await;
     audit.flush();
     Ok(())
-}
-
-/// logrotate and certificate renewers send SIGHUP to make a server read its files again. By default it would kill us.
-fn survive_hangups() -> Result<()> {
-    let mut hangups = signal(SignalKind::hangup())?;
-    tokio::spawn(async move {
-        while hangups.recv().await.is_some() {
-            tracing::info!(
-                "SIGHUP changes nothing: renewed certificates and token files and a moved audit log are \
-                 noticed without it"
-            );
-        }
-    });
-    Ok(())
-}
-
-/// Each forwarded watch takes two sockets, and a pod cannot be given more than its runtime's 1,024 from outside.
-fn allow_all_open_files() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
@@ -169,13 +153,9 @@ fn host_of(url: &Url) -> String {
 }
 
 fn close_on_signal(gateway: Arc<Gateway>, mesos: Mesos, delay: Duration) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let asked_to_stop = process::until_asked_to_stop()?;
     tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        asked_to_stop.await;
         tracing::info!("shutting down");
         gateway.draining.store(true, Ordering::Relaxed);
         tokio::time::sleep(delay).await;

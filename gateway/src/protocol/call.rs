@@ -15,6 +15,8 @@ const CLUSTER_HEADER: &str = "bcs-clusterid";
 pub(crate) enum PublicPage<'a> {
     Livez,
     Readyz,
+    /// Where people sign in.
+    Login,
     OpenApi,
     /// The API reference, with the part of the path that follows `/docs`.
     Docs(&'a str),
@@ -28,6 +30,7 @@ impl<'a> PublicPage<'a> {
         match path {
             "/livez" => Some(Self::Livez),
             "/readyz" => Some(Self::Readyz),
+            "/login" => Some(Self::Login),
             "/openapi.json" => Some(Self::OpenApi),
             _ => below(path, "/docs").map(Self::Docs),
         }

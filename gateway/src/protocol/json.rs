@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) const MEDIA_TYPE: &str = "application/json";
+pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
 pub(crate) const TABLE_MEDIA_TYPE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 const QUICKLY_PARSED_BYTES: usize = 16 << 10;

@@ -1,12 +1,13 @@
 //! A registered cluster, ready to be called.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bcs_model::gateway::{ClusterSpec, Object};
 use bcs_model::json::ValueExt;
 use bcs_model::selector::LabelSelector;
-use bcs_model::status::{Qualified, Status};
+use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::{builtin, names};
 use bcs_store::ClusterId;
 use http::Method;
@@ -21,7 +22,11 @@ const DEFINITION_CACHE_TIME: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Box<dyn Driver>,
+    /// Whether agents may open tunnels for it.
+    has_agents: bool,
     labels: BTreeMap<String, String>,
+    /// The names of its namespaces, with the time at which they were asked for.
+    namespaces: tokio::sync::Mutex<Option<(Instant, Arc<[String]>)>>,
     /// The custom kinds that were found, with the time of the lookup, by their definitions' names.
     definitions: Mutex<HashMap<String, (Instant, CustomKind)>>,
 }
@@ -39,15 +44,47 @@ impl Cluster {
     ) -> Result<Self, Status> {
         let id = ClusterId { uid: metadata.uid, name: metadata.name };
         Ok(Self {
+            has_agents: spec.has_agents(),
             driver: drivers.open(&id, spec)?,
+            namespaces: Default::default(),
             id,
             labels: metadata.labels,
             definitions: Mutex::default(),
         })
     }
 
+    /// Refuses an enrolment or a tunnel, unless the cluster is reached through agents.
+    pub(crate) fn check_has_agents(&self) -> Result<(), Status> {
+        if self.has_agents {
+            return Ok(());
+        }
+        let id = &self.id.name;
+        let mut message = format!("cluster {id:?} is not reached through agents");
+        if self.driver.kind().is_remote() {
+            message += &format!("; `bcs-client cluster update {id} --agent` changes that");
+        }
+        Err(Status::new(Reason::Conflict, message))
+    }
+
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
         selector.matches(|key| self.labels.get(key).map(String::as_str))
+    }
+
+    /// The names of the cluster's namespaces, as they were at most this long ago. Callers share one request.
+    pub(crate) async fn namespaces(&self, max_age: Duration) -> Result<Arc<[String]>, Status> {
+        let wanted = Instant::now();
+        let mut known = self.namespaces.lock().await;
+        if let Some((asked, names)) = &*known
+            && *asked + max_age >= wanted
+        {
+            return Ok(names.clone());
+        }
+        let asked = Instant::now();
+        let list = self.driver.ask(Method::GET, "/api/v1/namespaces", None).await?;
+        let names: Arc<[String]> =
+            list.items_at(&["items"]).iter().map(|item| item.name().to_owned()).collect();
+        *known = Some((asked, names.clone()));
+        Ok(names)
     }
 
     /// Whether this resource is served, and has no namespace.
@@ -109,7 +146,8 @@ impl Cluster {
         Ok(Some(kind))
     }
 
-    async fn get_if_served(&self, url: &str) -> Result<Option<Value>, Status> {
+    /// What the cluster has at a URL, if anything.
+    pub(crate) async fn get_if_served(&self, url: &str) -> Result<Option<Value>, Status> {
         match self.driver.ask(Method::GET, url, None).await {
             Ok(answer) => Ok(Some(answer)),
             Err(status) if status.code == 404 => Ok(None),

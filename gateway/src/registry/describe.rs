@@ -1,8 +1,8 @@
-//! A grant, token or delegation in a few words, for the audit log and the reports of removals and restores.
+//! A grant, role, token or delegation in a few words, for the audit log and the reports of removals and restores.
 
 use std::fmt::Display;
 
-use bcs_model::gateway::{DelegationSpec, GrantSpec, Spec, TokenSpec};
+use bcs_model::gateway::{AccessRoleSpec, DelegationSpec, GrantSpec, Spec, TokenSpec};
 use bcs_model::json::ValueExt;
 use serde_json::Value;
 
@@ -21,6 +21,7 @@ pub(crate) fn summary(object: &Value) -> String {
 /// Such as `user "ann" as viewer on cluster local`.
 pub(super) fn describe(object: &Value) -> String {
     match object.str_at(&["kind"]) {
+        AccessRoleSpec::KIND => describe_as::<AccessRoleSpec>(object),
         GrantSpec::KIND => describe_as::<GrantSpec>(object),
         DelegationSpec::KIND => describe_as::<DelegationSpec>(object),
         TokenSpec::KIND => describe_as::<TokenSpec>(object),

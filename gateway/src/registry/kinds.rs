@@ -3,12 +3,14 @@
 //! Their types, schemas and checks are in `bcs_model::gateway`. This adds what the model cannot know: whether a
 //! cluster's settings can be used, and what is deleted in the same commit as an object.
 
-use bcs_kubernetes::{Kubernetes, SettingsError};
+use std::sync::Arc;
+
+use bcs_kubernetes::{ApiServer, SettingsError};
 use bcs_mesos::{Dependents, FixedKind};
 use bcs_model::field::{FieldError, Problem};
 use bcs_model::gateway::{
-    self, CLUSTERS, ClusterSpec, DELEGATIONS, DelegationSpec, Endpoint, FLEETS, FleetSpec, GRANTS, GrantSpec,
-    Spec, TOKENS, Token, TokenSpec,
+    self, ACCESS_ROLES, AccessRoleSpec, CLUSTERS, ClusterSpec, DELEGATIONS, DelegationSpec, Endpoint, FLEETS,
+    FleetSpec, GRANTS, GrantSpec, Spec, TOKENS, Token, TokenSpec,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::status::Qualified;
@@ -16,14 +18,24 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(super) fn all() -> Vec<FixedKind> {
+use super::Monitor;
+
+pub(super) fn all(monitor: Arc<Monitor>) -> Vec<FixedKind> {
     let clusters = FixedKind {
         write_only: Some(&["spec", "credentials"]),
         check: check_cluster,
         check_omission: check_cluster_without_credentials,
+        complete: Some(Box::new(move |cluster| monitor.complete(cluster))),
         ..kind::<ClusterSpec>()
     };
-    vec![clusters, kind::<DelegationSpec>(), kind::<FleetSpec>(), kind::<GrantSpec>(), kind::<TokenSpec>()]
+    vec![
+        kind::<AccessRoleSpec>(),
+        clusters,
+        kind::<DelegationSpec>(),
+        kind::<FleetSpec>(),
+        kind::<GrantSpec>(),
+        kind::<TokenSpec>(),
+    ]
 }
 
 fn kind<S: Spec>() -> FixedKind {
@@ -33,6 +45,7 @@ fn kind<S: Spec>() -> FixedKind {
         check: gateway::check::<S>,
         check_omission: |_, _| Vec::new(),
         dependents: dependents_of(S::RESOURCE),
+        complete: None,
     }
 }
 
@@ -41,8 +54,9 @@ fn check_cluster(new: &Value, old: Option<&Value>) -> Vec<FieldError> {
     let mut errors = gateway::check::<ClusterSpec>(new, old);
     if let Ok(spec) = ClusterSpec::deserialize(&new["spec"])
         && let Some(endpoint) = spec.endpoint()
+        && !endpoint.agent
         && let Err(error) =
-            Kubernetes::new(new.name(), endpoint, &spec.credentials.clone().unwrap_or_default(), None)
+            ApiServer::new(new.name(), endpoint, &spec.credentials.clone().unwrap_or_default(), None)
     {
         errors.push(FieldError::new(Problem::Invalid, field_at_fault(&error), error.to_string()));
     }
@@ -87,20 +101,25 @@ pub(super) fn dependents_of(kind: Qualified) -> &'static [Dependents] {
             Dependents { plural: TOKENS.name, goes_with: names_cluster },
             Dependents { plural: DELEGATIONS.name, goes_with: delegation_ends_with_cluster },
         ],
+        ACCESS_ROLES => &[Dependents { plural: GRANTS.name, goes_with: grant_names_role }],
         FLEETS => &[Dependents { plural: GRANTS.name, goes_with: grant_names_fleet }],
         TOKENS => &[Dependents { plural: DELEGATIONS.name, goes_with: delegation_ends_with_token }],
         _ => &[],
     }
 }
 
-// These two read one field and not the whole spec. A grant that this version cannot read must go too, or a later
-// version would apply it to the next cluster or fleet of that name.
+// These three read one field and not the whole spec. A grant that this version cannot read must go too, or a later
+// version would apply it to the next cluster, fleet or role of that name.
 fn names_cluster(grant_or_token: &Value, cluster: &Value) -> bool {
     grant_or_token.str_at(&["spec", "cluster"]).eq_ignore_ascii_case(cluster.name())
 }
 
 fn grant_names_fleet(grant: &Value, fleet: &Value) -> bool {
     grant.str_at(&["spec", "fleet"]) == fleet.name()
+}
+
+fn grant_names_role(grant: &Value, role: &Value) -> bool {
+    grant.str_at(&["spec", "role"]) == role.name()
 }
 
 fn delegation_ends_with_cluster(delegation: &Value, cluster: &Value) -> bool {

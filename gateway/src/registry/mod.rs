@@ -1,4 +1,4 @@
-//! Clusters, grants, tokens, delegations and fleets. Their types are in `bcs_model::gateway`.
+//! Clusters, grants, roles, tokens, delegations and fleets. Their types are in `bcs_model::gateway`.
 //!
 //! They are ordinary objects in one reserved Mesos-style cluster, whose driver validates, watches and replicates
 //! them. Requests are decided on a copy in memory that trails the database by at most half a second. A refusal is
@@ -12,6 +12,7 @@ mod kinds;
 mod records;
 mod removal;
 mod restore;
+mod status;
 mod subjects;
 mod upkeep;
 
@@ -24,6 +25,7 @@ use arc_swap::ArcSwap;
 use bcs_mesos::Mesos;
 use bcs_model::status::{Reason, Status};
 use bcs_store::{ClusterId, Freshness, Store};
+use rustls::ClientConfig;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -34,9 +36,10 @@ pub(crate) use self::describe::summary;
 pub(crate) use self::records::Records;
 pub(crate) use self::removal::Deletion;
 pub(crate) use self::restore::keep_revocations;
+use self::status::Monitor;
 pub(crate) use self::subjects::{ADMINS, MONITORS, is_admin};
 pub(crate) use self::upkeep::{FIRST_CLUSTER, seed};
-use crate::drivers::{Driver, Drivers, History, MesosDriver, Storage, TokenFiles};
+use crate::drivers::{Agents, Driver, Drivers, History, MesosDriver, Storage, TokenFiles};
 
 /// How often the registry does its background work, and how long it waits for the database.
 #[derive(Clone, Copy)]
@@ -75,6 +78,7 @@ pub(crate) struct Registry {
     /// Makes writes of delegations take turns, so that they seldom conflict.
     delegating: tokio::sync::Mutex<()>,
     in_use: in_use::Attempts,
+    monitor: Arc<Monitor>,
     opened: Instant,
     /// When the database last confirmed `current`, in milliseconds after `opened`.
     confirmed: AtomicU64,
@@ -88,17 +92,26 @@ fn reserved_id() -> ClusterId {
     ClusterId { uid: Uuid::nil(), name: String::new() }
 }
 
+/// The log for what changes every few seconds: the leases of tunnels, and when clusters were last seen. It is apart
+/// from the records, which every replica parses again whenever one of them changes.
+fn heartbeats_id() -> ClusterId {
+    ClusterId { uid: Uuid::from_u128(1), name: "(heartbeats)".into() }
+}
+
 impl Registry {
-    /// Loads the records. Call [`Self::start_following`] to keep them current.
+    /// Loads the records. Call [`Self::start_following`] to keep them current. `replicas` trusts other replicas.
     pub(crate) async fn open(
         store: Store,
         mesos: Mesos,
         token_files: Vec<(String, PathBuf)>,
+        replicas: ClientConfig,
         timers: Timers,
     ) -> anyhow::Result<Arc<Self>> {
         let token_files = TokenFiles::new(token_files, store.view(&reserved_id()).await?);
-        let reserved = MesosDriver(mesos.reserved(reserved_id(), kinds::all())?);
-        let drivers = Arc::new(Drivers::new(mesos, token_files));
+        let heartbeats = store.view(&heartbeats_id()).await?;
+        let monitor = Arc::new(Monitor::new(heartbeats.clone()));
+        let reserved = MesosDriver(mesos.reserved(reserved_id(), kinds::all(monitor.clone()))?);
+        let drivers = Arc::new(Drivers::new(mesos, token_files, Agents::new(heartbeats, replicas)?));
         let records = Records::new(reserved.objects(Freshness::Latest).await?, drivers.clone());
         drivers.token_files.tie(|id| records.cluster_spec(id)).await?;
         for warning in drivers.token_files.unused(|id| records.cluster_spec(id)) {
@@ -112,6 +125,7 @@ impl Registry {
             updating: Default::default(),
             delegating: Default::default(),
             in_use: Default::default(),
+            monitor,
             opened: Instant::now(),
             confirmed: AtomicU64::new(0),
             reachable: AtomicBool::new(true),
@@ -184,11 +198,12 @@ impl Registry {
         Ok(self.current.load_full())
     }
 
-    /// Keeps the records current and tidy in the background, until `closing` is cancelled.
+    /// Keeps the records current and tidy, and checks the clusters, in the background, until `closing` is cancelled.
     pub(crate) fn start_following(self: &Arc<Self>, closing: &CancellationToken) {
         tokio::spawn(closing.clone().run_until_cancelled_owned(self.clone().follow()));
         let upkeep = upkeep::run(self.clone(), self.timers.upkeep_interval);
         tokio::spawn(closing.clone().run_until_cancelled_owned(upkeep));
+        tokio::spawn(closing.clone().run_until_cancelled_owned(status::run(self.clone())));
     }
 
     async fn follow(self: Arc<Self>) {
@@ -209,6 +224,10 @@ impl Registry {
     /// Serves the gateway's own resources.
     pub(crate) fn driver(&self) -> &dyn Driver {
         &self.reserved
+    }
+
+    pub(crate) fn agents(&self) -> &Arc<Agents> {
+        &self.drivers.agents
     }
 
     /// The earlier versions of the gateway's own resources.

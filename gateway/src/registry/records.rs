@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use bcs_mesos::Objects;
 use bcs_model::gateway::{
-    CLUSTERS, ClusterSpec, Delegation, DelegationSpec, DriverKind, FleetSpec, Grant, GrantSpec, GrantTarget,
-    Metadata, Object, Spec, Subject, Token, TokenSpec,
+    AccessRoleSpec, CLUSTERS, ClusterSpec, ClusterStatus, Delegation, DelegationSpec, DriverKind, FleetSpec,
+    Grant, GrantSpec, GrantTarget, Metadata, Object, Spec, Subject, Token, TokenSpec,
 };
 use bcs_model::json::ValueExt;
-use bcs_model::rbac::Stored;
+use bcs_model::rbac::{Rule, Stored};
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::Status;
 use bcs_model::user::User;
@@ -26,7 +26,7 @@ use crate::drivers::{Drivers, Since};
 
 /// Callers choose the namespaces that are asked about, so the cache of answers needs a bound.
 const MAX_REMEMBERED_TIMES: usize = 10_000;
-const MAX_CACHE_KEY_BYTES: usize = 512;
+const MAX_CACHE_KEY_BYTES: usize = 1024;
 
 pub(crate) struct Records {
     objects: Objects,
@@ -38,6 +38,7 @@ pub(crate) struct Records {
     members: Cache<Vec<String>>,
     /// The id of each cluster, by its uid.
     ids: OnceLock<HashMap<String, String>>,
+    remote: OnceLock<Vec<RemoteCluster>>,
     policy: OnceLock<Policy>,
     /// The name of the oldest valid token, by user and group.
     oldest_tokens: OnceLock<HashMap<(String, String), String>>,
@@ -45,12 +46,23 @@ pub(crate) struct Records {
     times: RwLock<HashMap<String, Since>>,
 }
 
-/// Every grant by its subject, and the selectors of the fleets that grants may be on.
+/// What the checks of a cluster with an API server of its own go by.
+#[derive(Clone)]
+pub(crate) struct RemoteCluster {
+    pub(crate) id: ClusterId,
+    pub(super) generation: i64,
+    pub(crate) has_agents: bool,
+    /// As it is stored.
+    pub(super) status: ClusterStatus,
+}
+
+/// Every grant by its subject, with the fleets and the roles that grants may name.
 #[derive(Default)]
 struct Policy {
     of_users: HashMap<String, Vec<Grant>>,
     of_groups: HashMap<String, Vec<Grant>>,
     fleets: HashMap<String, LabelSelector>,
+    roles: HashMap<String, Arc<[Rule]>>,
 }
 
 impl Records {
@@ -63,6 +75,7 @@ impl Records {
             delegations: Cache::new(),
             members: Cache::new(),
             ids: OnceLock::new(),
+            remote: OnceLock::new(),
             policy: OnceLock::new(),
             oldest_tokens: OnceLock::new(),
             times: RwLock::default(),
@@ -93,24 +106,37 @@ impl Records {
         self.ids.get_or_init(read).get(uid).map(String::as_str)
     }
 
-    pub(super) fn cluster_spec(&self, id: &str) -> Option<ClusterSpec> {
+    pub(crate) fn cluster_spec(&self, id: &str) -> Option<ClusterSpec> {
         Some(self.get::<ClusterSpec>(id)?.spec)
     }
 
-    /// The ids of the clusters that have an API server of their own.
-    pub(crate) fn remote_cluster_ids(&self) -> Vec<String> {
-        self.cluster_ids(DriverKind::is_remote)
+    /// The clusters that have an API server of their own.
+    pub(crate) fn remote_clusters(&self) -> &[RemoteCluster] {
+        #[derive(Deserialize)]
+        struct Record {
+            metadata: Metadata,
+            spec: ClusterSpec,
+            #[serde(default)]
+            status: Value,
+        }
+        let read = |json| {
+            let Record { metadata, spec, status } = serde_json::from_slice(json).ok()?;
+            Some(RemoteCluster {
+                has_agents: spec.endpoint()?.agent,
+                id: ClusterId { uid: metadata.uid, name: metadata.name },
+                generation: metadata.generation,
+                status: ClusterStatus::deserialize(status).unwrap_or_default(),
+            })
+        };
+        let all = || self.objects.all_json(CLUSTERS.group, CLUSTERS.name, None);
+        self.remote.get_or_init(|| all().into_iter().filter_map(read).collect())
     }
 
     /// The ids of the clusters whose objects the gateway stores.
     pub(crate) fn stored_cluster_ids(&self) -> Vec<String> {
-        self.cluster_ids(|driver| !driver.is_remote())
-    }
-
-    fn cluster_ids(&self, has_wanted_driver: fn(DriverKind) -> bool) -> Vec<String> {
         let mut clusters = self.list_json::<ClusterSpec>();
         clusters.retain(|cluster| {
-            DriverKind::deserialize(&cluster["spec"]["driver"]).is_ok_and(has_wanted_driver)
+            DriverKind::deserialize(&cluster["spec"]["driver"]).is_ok_and(|driver| !driver.is_remote())
         });
         clusters.iter().map(|cluster| cluster.name().to_owned()).collect()
     }
@@ -163,14 +189,34 @@ impl Records {
         user: &'a User,
         cluster: &'a Cluster,
     ) -> impl Iterator<Item = &'a Grant> {
+        self.all_grants(user).filter(|grant| self.policy().applies_to(&grant.spec, cluster))
+    }
+
+    /// The grants that a user holds anywhere, and that have not expired.
+    pub(crate) fn all_grants<'a>(&'a self, user: &'a User) -> impl Iterator<Item = &'a Grant> {
         let policy = self.policy();
         // A service account holds no grant, because its name and groups are the same in every cluster.
-        let (own, groups) = match user.account {
-            Some(_) => (&[][..], &[][..]),
-            None => (policy.of_users.get(&user.name).map_or(&[][..], Vec::as_slice), &user.groups[..]),
-        };
-        let through_groups = groups.iter().filter_map(|group| policy.of_groups.get(group)).flatten();
-        own.iter().chain(through_groups).filter(|grant| policy.applies_to(&grant.spec, cluster))
+        let own = policy.of_users.get(&user.name).into_iter().flatten();
+        let through_groups = user.groups.iter().filter_map(|group| policy.of_groups.get(group)).flatten();
+        own.chain(through_groups).filter(|grant| {
+            !user.is_judged_by_rbac() && grant.spec.expires.is_none_or(|expires| expires > Timestamp::now())
+        })
+    }
+
+    /// The rules of the AccessRole with this name.
+    pub(crate) fn access_role(&self, name: &str) -> Option<&Arc<[Rule]>> {
+        self.policy().roles.get(name)
+    }
+
+    /// Whether a valid token is for this user, or puts somebody in this group.
+    pub(crate) fn has_token_for(&self, subject: Subject) -> bool {
+        let now = Timestamp::now();
+        let mut valid =
+            self.list::<TokenSpec>().into_iter().filter(|token| !token.spec.agent && token.expires() > now);
+        valid.any(|token| match subject {
+            Subject::User(name) => token.spec.user == name,
+            Subject::Group(name) => token.spec.groups.iter().any(|group| group == name),
+        })
     }
 
     /// The name of the oldest valid token that puts a user in a group.
@@ -214,7 +260,7 @@ impl Records {
         self.objects.list(S::RESOURCE.group, S::RESOURCE.name, None)
     }
 
-    fn get<S: Spec>(&self, name: &str) -> Option<Object<S>> {
+    pub(super) fn get<S: Spec>(&self, name: &str) -> Option<Object<S>> {
         parse(self.get_json::<S>(name)?)
     }
 
@@ -243,6 +289,9 @@ impl Records {
             if let Ok(selector) = fleet.spec.selector.compile() {
                 policy.fleets.insert(fleet.metadata.name, selector);
             }
+        }
+        for role in self.list::<AccessRoleSpec>() {
+            policy.roles.insert(role.metadata.name, role.spec.rules.into_iter().map(Rule::Policy).collect());
         }
         policy
     }

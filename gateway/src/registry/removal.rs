@@ -1,11 +1,11 @@
-//! Deleting a cluster, a fleet, a grant or a token. The driver deletes the dependents in the same commit, and the answer
+//! Deleting a cluster, a fleet, a role, a grant or a token. The driver deletes the dependents in the same commit, and the answer
 //! lists them.
 
 use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
-use bcs_model::gateway::{CLUSTERS, DelegationSpec, GRANTS, TOKENS};
+use bcs_model::gateway::{ACCESS_ROLES, CLUSTERS, DelegationSpec, GRANTS, TOKENS};
 use bcs_model::json::ValueExt;
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::ApiRequest;
@@ -69,7 +69,7 @@ impl Deletion {
         // Work out what went with it, from the records as they were before.
         let mut causes = Vec::new();
         let mut access_changes = Vec::new();
-        if kind == GRANTS || kind == TOKENS {
+        if [ACCESS_ROLES, GRANTS, TOKENS].contains(&kind) {
             access_changes.push(summary(&owner));
         }
         for dependent in dependents_of(kind) {

@@ -9,7 +9,9 @@ mod members;
 use std::collections::{BTreeMap, HashMap};
 
 use bcs_mesos::restore::{self as objects, Found, Revival};
-use bcs_model::gateway::{CLUSTERS, DELEGATIONS, Delegation, EVERY_CLUSTER, FLEETS, GRANTS, TOKENS, Token};
+use bcs_model::gateway::{
+    ACCESS_ROLES, CLUSTERS, DELEGATIONS, Delegation, EVERY_CLUSTER, FLEETS, GRANTS, TOKENS, Token,
+};
 use bcs_model::json::ValueExt;
 use bcs_model::rbac::Account;
 use bcs_model::status::Qualified;
@@ -57,6 +59,8 @@ pub(crate) async fn keep_revocations(comparison: &mut Comparison<'_>) -> Result<
     let mut report = Vec::new();
     keep_tokens_revoked(comparison, &tokens, &mut report)?;
     keep_delegations(comparison, &delegations, &mut report)?;
+    let roles = Sides::read(comparison, ACCESS_ROLES).await?;
+    keep_roles(comparison, &roles, &mut report)?;
     let granted_fleets = grants::keep_revoked(comparison, grants, &mut report)?;
     keep_account_tokens_ended(comparison, &clusters, &delegations, &mut report).await?;
     members::keep_narrowed(comparison, &granted_fleets, fleets, clusters, &mut report)?;
@@ -105,6 +109,20 @@ fn keep_delegations(
     for (name, current) in &delegations.current {
         if delegations.saved.get(name).is_none_or(|saved| saved.object != current.object) {
             current.clone().put(comparison)?;
+        }
+    }
+    Ok(())
+}
+
+/// Keeps each AccessRole's current rules, which may be narrower than the saved ones. A deleted role may come back,
+/// since its grants went with it and stay revoked.
+fn keep_roles(comparison: &mut Comparison<'_>, roles: &Sides, report: &mut Vec<String>) -> Result<(), Error> {
+    for (name, saved) in &roles.saved {
+        if let Some(current) = roles.current.get(name)
+            && current.object["spec"] != saved.object["spec"]
+        {
+            current.clone().put(comparison)?;
+            report.push(format!("accessrole/{name} keeps its current rules"));
         }
     }
     Ok(())

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bcs_model::gateway::{
-    ClusterSpec, DelegationSpec, EVERY_CLUSTER, FleetSpec, Metadata, NewMetadata, Spec, TOKENS, Token,
-    TokenSpec,
+    ClusterSpec, DelegationSpec, EVERY_CLUSTER, FleetSpec, GrantSpec, Metadata, NewMetadata, Spec, TOKENS,
+    Token, TokenSpec,
 };
 use bcs_model::status::{Reason, Status};
 use bcs_store::ClusterId;
@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::in_use::needed_until;
-use super::{ADMINS, Records, Registry, reserved_id};
+use super::{ADMINS, Records, Registry, heartbeats_id, reserved_id};
 
 /// The id of the Mesos-style cluster that a new gateway starts with.
 pub(crate) const FIRST_CLUSTER: &str = "local";
@@ -43,6 +43,7 @@ pub(crate) async fn seed(registry: &Registry) -> Result<Arc<Token>, Status> {
         user: ADMIN.into(),
         groups: vec![ADMINS.into()],
         cluster: None,
+        agent: false,
         expiration_seconds: ADMIN_TOKEN_SECONDS,
     };
     create(registry, ADMIN, &spec).await?;
@@ -59,14 +60,14 @@ pub(super) async fn run(registry: Arc<Registry>, interval: Duration) {
     }
 }
 
-/// Finishes any removal of a cluster that a crash cut short, and drops expired tokens and delegations.
+/// Finishes any removal of a cluster that a crash cut short, and drops expired tokens, delegations and grants.
 async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     // A cluster is registered before it has any data. Listing the data first and reading the records afterwards
     // therefore finds the record of every listed cluster, even one that another replica is adding right now.
     let stored = registry.store.clusters().await?;
     let records = registry.confirm().await?;
     for id in &stored {
-        if *id != reserved_id() && records.is_unregistered(id) {
+        if *id != reserved_id() && *id != heartbeats_id() && records.is_unregistered(id) {
             tracing::info!(cluster = id.name, "deleting the data of a cluster that was removed");
             registry.drivers.delete_data(id).await?;
         }
@@ -76,7 +77,7 @@ async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// An expired record stays for as long as a stream that it opened is open.
+/// An expired token or delegation stays for as long as a stream that it opened is open.
 async fn delete_expired(registry: &Registry, records: &Records) -> Result<(), Status> {
     for token in records.list::<TokenSpec>() {
         if needed_until(&token.metadata, token.expires()) < Timestamp::now() {
@@ -86,6 +87,11 @@ async fn delete_expired(registry: &Registry, records: &Records) -> Result<(), St
     for delegation in records.list::<DelegationSpec>() {
         if needed_until(&delegation.metadata, delegation.spec.until) < Timestamp::now() {
             delete::<DelegationSpec>(registry, &delegation.metadata).await?;
+        }
+    }
+    for grant in records.list::<GrantSpec>() {
+        if grant.spec.end() < Timestamp::now() {
+            delete::<GrantSpec>(registry, &grant.metadata).await?;
         }
     }
     Ok(())

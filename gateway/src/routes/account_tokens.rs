@@ -3,9 +3,9 @@
 use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_model::gateway::{DelegatedAccount, Reference};
 use bcs_model::json::ValueExt;
+use bcs_model::jwt;
 use bcs_model::rbac::{Account, TokenRequest};
 use bcs_model::request::ApiRequest;
 use bcs_model::status::{Reason, Status};
@@ -81,7 +81,8 @@ impl AccountToken<'_> {
         let account = DelegatedAccount {
             namespace: self.namespace.into(),
             name: self.name.into(),
-            uid: account_uid_in(token).unwrap_or_default(),
+            // Before Kubernetes 1.34, only the token's own claims say which account of that name it is for.
+            uid: jwt::unverified_claims(token).str_at(&["kubernetes.io", "serviceaccount", "uid"]).to_owned(),
             bound_to: None,
             until,
         };
@@ -97,11 +98,4 @@ impl AccountToken<'_> {
         self.authenticator.confirm(self.caller, &records)?;
         Ok(delegation)
     }
-}
-
-/// Before Kubernetes 1.34, only the token's own claims say which account of that name it is for.
-fn account_uid_in(token: &str) -> Option<String> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    Some(claims.str_at(&["kubernetes.io", "serviceaccount", "uid"]).to_owned())
 }

@@ -3,12 +3,16 @@
 
 pub(crate) mod account_tokens;
 pub(crate) mod bcs;
+pub(crate) mod bindings;
+pub(crate) mod filtered;
 pub(crate) mod fleet;
+pub(crate) mod guard;
 pub(crate) mod history;
 mod openapi;
 pub(crate) mod own_resources;
 pub(crate) mod pages;
 mod per_cluster;
+mod rehearsal;
 pub(crate) mod review;
 pub(crate) mod token_review;
 
@@ -17,7 +21,7 @@ use bcs_model::status::AuditAnnotations;
 /// What a route has done that the request's path does not say. The audit log records it.
 #[derive(Default)]
 pub(crate) struct SideEffects {
-    /// The grants and tokens that the request wrote or deleted, each in a few words.
+    /// The grants, roles and tokens that the request wrote or deleted, each in a few words.
     pub(crate) access_changes: Vec<String>,
     /// The HTTP code of the attempt to create the request's namespace, if a BCS route made one.
     pub(crate) namespace_creation: Option<u16>,

@@ -9,8 +9,8 @@
 mod operation;
 
 use bcs_model::gateway::{
-    self, ClusterSpec, DelegationSpec, FleetMembers, FleetSpec, GROUP, GrantSpec, History, Spec, TokenSpec,
-    TokenStatus, VERSION,
+    self, AccessRoleSpec, ClusterSpec, DelegationSpec, FleetMembers, FleetSpec, GROUP, GrantSpec, History,
+    LoginOptions, Spec, TokenSpec, TokenStatus, VERSION,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
@@ -31,7 +31,7 @@ const PATCH_TYPES: &[&str] =
 
 /// The answers that are not objects. The derive also collects the types that these refer to.
 #[derive(OpenApi)]
-#[openapi(components(schemas(Status, History, FleetMembers, TokenStatus)))]
+#[openapi(components(schemas(Status, History, FleetMembers, LoginOptions, TokenStatus)))]
 struct Answers;
 
 pub(crate) fn document() -> Value {
@@ -57,6 +57,7 @@ pub(crate) fn document() -> Value {
     let schemas = &mut document["components"]["schemas"];
     schemas.set_at(&[ANY_OBJECT], json!({"type": "object", "description": "Any Kubernetes object."}));
     schemas.set_at(&["Status", "properties", "status"], json!({"type": "string", "enum": ["Failure"]}));
+    add_schemas::<AccessRoleSpec>(schemas);
     add_schemas::<ClusterSpec>(schemas);
     add_schemas::<DelegationSpec>(schemas);
     add_schemas::<FleetSpec>(schemas);
@@ -95,21 +96,29 @@ fn add_service_routes(paths: &mut Paths) {
     ] {
         Operation::new("Service", Get, path, id, summary).without_token().add_to(paths);
     }
+    let summary = "The OIDC issuers at which people sign in";
+    Operation::new("Service", Get, "/login", "login", summary)
+        .without_token()
+        .answers("LoginOptions")
+        .add_to(paths);
+    let summary = "A WebSocket for an agent's tunnel, with its enrolment as the token";
+    Operation::new("Service", Get, bcs_tunnel::AGENT_PATH, "openTunnel", summary).add_to(paths);
     let summary = "Prometheus metrics, for bcs:admins and bcs:monitors";
     Operation::new("Service", Get, "/metrics", "metrics", summary).add_to(paths);
 }
 
 fn add_own_kinds(paths: &mut Paths) {
-    // Clusters and fleets are removed one at a time, and only the gateway writes delegations.
+    // Clusters, fleets and roles are removed one at a time, and only the gateway writes delegations.
     let clusters = Collection::of::<ClusterSpec>();
     clusters.add_reads(paths);
-    clusters.add_writes(paths);
+    clusters.add_writes_with(paths, &["check"]);
     clusters.delete().query(&["purge"]).add_to(paths);
 
-    let fleets = Collection::of::<FleetSpec>();
-    fleets.add_reads(paths);
-    fleets.add_writes(paths);
-    fleets.delete().add_to(paths);
+    for collection in [Collection::of::<FleetSpec>(), Collection::of::<AccessRoleSpec>()] {
+        collection.add_reads(paths);
+        collection.add_writes_with(paths, &[]);
+        collection.delete().add_to(paths);
+    }
 
     let delegations = Collection::of::<DelegationSpec>();
     delegations.add_reads(paths);
@@ -243,7 +252,7 @@ impl Collection {
 
     fn add_every_verb(&self, paths: &mut Paths) {
         self.add_reads(paths);
-        self.add_writes(paths);
+        self.add_writes_with(paths, &[]);
         self.add_deletes(paths);
     }
 
@@ -257,12 +266,15 @@ impl Collection {
             .add_to(paths);
     }
 
-    fn add_writes(&self, paths: &mut Paths) {
+    /// A create and a replace also take these query parameters.
+    fn add_writes_with(&self, paths: &mut Paths, parameters: &[&str]) {
         let member = self.member();
         for operation in [
             Operation::new(self.tag, Post, &self.path, &self.id("create"), "Create")
+                .query(parameters)
                 .takes(self.schema, OBJECT_TYPES),
             Operation::new(self.tag, Put, &member, &self.id("replace"), "Replace")
+                .query(parameters)
                 .takes(self.schema, OBJECT_TYPES),
             Operation::new(self.tag, Patch, &member, &self.id("patch"), "Patch or apply")
                 .takes(ANY_OBJECT, PATCH_TYPES),

@@ -9,6 +9,7 @@ use http::header;
 use utoipa_swagger_ui::Config;
 
 use super::openapi;
+use crate::identity::Authenticator;
 use crate::protocol::PublicPage;
 use crate::registry::Registry;
 
@@ -16,13 +17,19 @@ use crate::registry::Registry;
 const OWN_ASSETS_ONLY: &str = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'";
 
 /// `is_draining` says that the gateway has begun to shut down.
-pub(crate) fn serve(page: PublicPage, registry: &Registry, is_draining: bool) -> Result<Response, Status> {
+pub(crate) fn serve(
+    page: PublicPage,
+    registry: &Registry,
+    authenticator: &Authenticator,
+    is_draining: bool,
+) -> Result<Response, Status> {
     match page {
         PublicPage::Livez => Ok("ok".into_response()),
         PublicPage::Readyz if is_draining => {
             Err(Status::new(Reason::ServiceUnavailable, "the gateway is shutting down"))
         }
         PublicPage::Readyz => registry.records().map(|_| "ok".into_response()),
+        PublicPage::Login => Ok(Json(authenticator.login_options()).into_response()),
         PublicPage::OpenApi => Ok(Json(openapi::document()).into_response()),
         PublicPage::Docs(path) => match path.strip_prefix('/') {
             None => Ok(Redirect::permanent("docs/").into_response()),

@@ -14,8 +14,9 @@ use bcs_model::user::User;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::access::{Authoriser, Place};
+use crate::access::{self, Authoriser, Place};
 use crate::drivers::OwnAuthoriser;
+use crate::identity::may_impersonate;
 use crate::protocol::json;
 use crate::registry::Registry;
 
@@ -63,7 +64,7 @@ impl Review {
         let mut review = json::decode(&mut request).await?;
         let records = registry.latest().await?;
         let own_authoriser = match place {
-            Place::Cluster(cluster) => cluster.driver.capabilities().own_authoriser,
+            Place::Cluster(cluster) => cluster.driver.capabilities().authoriser_for(user),
             Place::Gateway => OwnAuthoriser::None,
         };
         let reviewer =
@@ -116,9 +117,9 @@ impl Reviewer<'_> {
 
     async fn is_allowed(&self, mut action: Action<'_>) -> Result<bool, Status> {
         if let Action::Resource(asked) = &mut action {
-            // The gateway refuses every request that impersonates, whatever the caller's roles say.
+            // The gateway decides who may impersonate, whatever the caller's roles say.
             if asked.verb == "impersonate" && !self.user.is_of_test_cluster {
-                return Ok(false);
+                return Ok(may_impersonate(self.user));
             }
             // kubectl names its current namespace even when it asks about a kind that has none. A real request for
             // that kind would name no namespace, so a grant on that namespace would not cover it.
@@ -130,6 +131,11 @@ impl Reviewer<'_> {
             {
                 asked.target.to_mut().namespace = None;
             }
+        }
+        if let Place::Cluster(cluster) = self.place
+            && access::lists_own_namespaces(self.authoriser, cluster, &action)
+        {
+            return Ok(true);
         }
         self.authoriser.allows(self.place, &action).await
     }
@@ -149,24 +155,17 @@ impl Reviewer<'_> {
         }
         match self.own_authoriser {
             OwnAuthoriser::None => {}
-            // The gateway allows an admin everything, so only the cluster's own rules limit them. The rules of the
-            // gateway's credential say little about an admin of a few namespaces, though.
-            OwnAuthoriser::ChecksGateway => {
-                if self.authoriser.administers(self.place) {
-                    return Ok(Answer::Cluster);
-                }
+            // The gateway allows such a caller everything, so only the cluster's own rules limit them.
+            _ if self.authoriser.administers(self.place) || self.user.is_judged_by_rbac() => {
+                return Ok(Answer::Cluster);
             }
+            OwnAuthoriser::ChecksGateway => {}
+            // What two lists of rules both allow cannot be written as a list of rules.
             OwnAuthoriser::ChecksCaller => {
-                let is_admin_in_namespace = rights.allows(&Action::Administer);
-                if is_admin_in_namespace {
-                    return Ok(Answer::Cluster);
-                }
-                // What two lists of rules both allow cannot be written as a list of rules.
-                if status.incomplete {
-                    status.resource_rules.clear();
-                    status.evaluation_error =
-                        "both a grant and the cluster's RBAC decide: ask about one action".into();
-                }
+                status.incomplete = true;
+                status.resource_rules.clear();
+                status.evaluation_error =
+                    "both a grant and the cluster's RBAC decide: ask about one action".into();
             }
         }
         Ok(Answer::Gateway(json!(status)))

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::body::Body;
+use http::header::UPGRADE;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
@@ -24,7 +25,7 @@ use tower::BoxError;
 pub(crate) use self::tls::{Tls, TlsOptions};
 use self::unread::{StreamTimeout, TimedBody};
 use crate::identity::Caller;
-use crate::pipeline::Gateway;
+use crate::pipeline::{Gateway, LocalAddress};
 
 /// Within the 30 s that Kubernetes gives a pod.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -71,6 +72,7 @@ async fn serve_connection(
     // A child token, so that connections do not contend for the parent's lock each time they are polled.
     let closing = gateway.closing.child_token();
     socket.set_nodelay(true)?;
+    let local_address = LocalAddress(socket.local_addr()?);
     // A write that makes no progress for this long means that the client has stopped reading.
     let mut socket = TimeoutWriter::new(socket);
     socket.set_timeout(Some(client_timeout));
@@ -85,6 +87,9 @@ async fn serve_connection(
     let service = service_fn(|mut request: http::Request<_>| {
         if let Some(holder) = &holder {
             request.extensions_mut().insert(holder.clone());
+        }
+        if request.headers().contains_key(UPGRADE) {
+            request.extensions_mut().insert(local_address);
         }
         used.store(true, Ordering::Relaxed);
         let gateway = gateway.clone();

@@ -7,11 +7,13 @@ use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
+use rustls::sign::CertifiedKey;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
+use crate::drivers::REPLICA_NAME;
 use crate::keys::Keys;
 use crate::support::{files, reload};
 
@@ -49,19 +51,21 @@ pub(crate) struct Tls(Arc<ArcSwap<ServerConfig>>);
 impl Tls {
     /// A generated certificate is valid for loopback, for `hosts` and for the names in `options`.
     pub(crate) fn start(options: &TlsOptions, keys: &Keys, hosts: &[String]) -> Result<Self> {
+        let for_replicas = certified(&keys.authority.issue(vec![REPLICA_NAME.into()])?)?;
         let Some((chain, key)) = options.tls_cert_file.clone().zip(options.tls_key_file.clone()) else {
             let loopback = ["localhost", "127.0.0.1", "::1"].map(String::from);
             let mut names = [&loopback, hosts, &options.tls_name].concat();
             names.sort();
             names.dedup();
-            return Ok(Self(Arc::new(ArcSwap::from_pointee(configure(
-                &keys.authority.issue(names)?,
-                None,
-            )?))));
+            let config = configure(&keys.authority.issue(names)?, &for_replicas, None)?;
+            return Ok(Self(Arc::new(ArcSwap::from_pointee(config))));
         };
         let read = move || Ok((files::read(&chain)?, files::read(&key)?));
         let clients = options.client_ca_file.as_deref().map(client_verifier).transpose()?;
-        reload::follow("the TLS certificate", read, move |files| configure(files, clients.clone())).map(Self)
+        reload::follow("the TLS certificate", read, move |files| {
+            configure(files, &for_replicas, clients.clone())
+        })
+        .map(Self)
     }
 
     pub(super) fn acceptor(&self) -> TlsAcceptor {
@@ -84,18 +88,40 @@ fn client_verifier(authority: &Path) -> Result<Arc<dyn ClientCertVerifier>> {
         .with_context(|| format!("{} holds no certificate", authority.display()))
 }
 
-fn configure(
-    (chain, key): &(String, String),
-    clients: Option<Arc<dyn ClientCertVerifier>>,
-) -> Result<ServerConfig> {
+/// Other replicas call by an address that no certificate for clients names, so they are shown one of their own.
+#[derive(Debug)]
+struct Certificates {
+    for_clients: Arc<CertifiedKey>,
+    for_replicas: Arc<CertifiedKey>,
+}
+
+impl ResolvesServerCert for Certificates {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let is_replica = hello.server_name() == Some(REPLICA_NAME);
+        Some(if is_replica { &self.for_replicas } else { &self.for_clients }.clone())
+    }
+}
+
+fn certified((chain, key): &(String, String)) -> Result<Arc<CertifiedKey>> {
     let chain: Result<_, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).context("--tls-key-file holds no PEM key")?;
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let certified = CertifiedKey::from_der(chain.context("--tls-cert-file is not PEM")?, key, &provider);
+    Ok(Arc::new(certified.context("--tls-cert-file and --tls-key-file are not a certificate and its key")?))
+}
+
+fn configure(
+    for_clients: &(String, String),
+    for_replicas: &Arc<CertifiedKey>,
+    clients: Option<Arc<dyn ClientCertVerifier>>,
+) -> Result<ServerConfig> {
+    let certificates =
+        Certificates { for_clients: certified(for_clients)?, for_replicas: for_replicas.clone() };
     let mut config =
         ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients.unwrap_or_else(WebPkiClientVerifier::no_client_auth))
-            .with_single_cert(chain.context("--tls-cert-file is not PEM")?, key)
-            .context("--tls-cert-file and --tls-key-file are not a certificate and its key")?;
+            .with_cert_resolver(Arc::new(certificates));
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)
 }

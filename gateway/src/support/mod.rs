@@ -2,4 +2,5 @@
 
 pub(crate) mod files;
 pub(crate) mod flags;
+pub(crate) mod process;
 pub(crate) mod reload;

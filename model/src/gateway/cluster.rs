@@ -2,15 +2,24 @@
 
 use std::fmt::{self, Debug, Display};
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
+use x509_parser::pem::Pem;
 
-use super::{CLUSTERS, Column, Object, Quota, Spec};
+use super::definition::structural_schema;
+use super::object::check_name;
+use super::{CLUSTERS, ClusterStatus, Column, Object, Quota, Spec};
 use crate::field::FieldError;
 use crate::status::Qualified;
+use crate::{codec, jwt, names};
 
 /// What a kubeconfig calls the context of the gateway's own resources. No cluster may have this id.
 pub const GATEWAY_CONTEXT: &str = "gateway";
+/// How long a token of the gateway's own account on a cluster is asked to last. It is renewed daily, so the gateway
+/// may be down for nearly this long.
+pub const ACCOUNT_TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// A registered cluster. Its name is the cluster's id, in lower case.
 pub type Cluster = Object<ClusterSpec>;
@@ -46,7 +55,11 @@ pub enum DriverKind {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Endpoint {
+    /// The cluster is reached through agents that dial out from it. It then has no server or credentials here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub agent: bool,
     /// Its https URL.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub server: String,
     /// The authority of its certificate, as PEM in base64. Without it, the system's are trusted.
     #[serde(default, deserialize_with = "none_if_empty", skip_serializing_if = "Option::is_none")]
@@ -69,6 +82,18 @@ pub struct Endpoint {
     /// Act as each caller, so that the cluster's own RBAC and audit apply too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub impersonate: bool,
+    /// The account whose token the credentials hold. The gateway renews that token long before it expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<AccountName>,
+}
+
+/// Names a ServiceAccount.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct AccountName {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name there.
+    pub name: String,
 }
 
 /// The gateway's credentials on a cluster. Their `Debug` form shows none of them.
@@ -100,8 +125,19 @@ fn none_if_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<St
 impl Spec for ClusterSpec {
     const KIND: &'static str = "Cluster";
     const RESOURCE: Qualified<'static> = CLUSTERS;
-    const COLUMNS: &'static [Column] = &[Column::string("Driver", ".spec.driver")];
+    const COLUMNS: &'static [Column] = &[
+        Column::string("Driver", ".spec.driver"),
+        Column::string("Status", ".status.conditions[0].reason"),
+        Column::string("Version", ".status.version"),
+        Column::date("Last Seen", ".status.lastSeen").wide(),
+        Column::string("Credential Expires", ".status.credentialExpires").wide(),
+        Column::string("Message", ".status.conditions[0].message").wide(),
+    ];
     const IMMUTABLE: Option<&'static [&'static str]> = Some(&["spec", "driver"]);
+
+    fn status_schema() -> Option<Value> {
+        Some(structural_schema::<ClusterStatus>())
+    }
 
     /// Whether the address and the credentials can be used is for the driver to check.
     fn validate(&self, name: &str) -> Vec<FieldError> {
@@ -111,8 +147,12 @@ impl Spec for ClusterSpec {
             errors.push(FieldError::forbidden("metadata.name", why));
         }
         if self.driver.is_remote() {
-            if self.kubernetes.is_none() {
-                errors.push(FieldError::required("spec.kubernetes", "the kubernetes driver needs a server"));
+            match &self.kubernetes {
+                Some(endpoint) => errors.extend(endpoint.validate(self.credentials.as_ref())),
+                None => errors.push(FieldError::required(
+                    "spec.kubernetes",
+                    "the kubernetes driver needs a server, or agent: true",
+                )),
             }
             if self.quota.is_some() {
                 errors.push(FieldError::forbidden("spec.quota", "is for the mesos driver"));
@@ -138,6 +178,11 @@ impl ClusterSpec {
     /// Where the cluster's own API server is, if it has one.
     pub fn endpoint(&self) -> Option<&Endpoint> {
         if self.driver.is_remote() { self.kubernetes.as_ref() } else { None }
+    }
+
+    /// Whether the cluster is reached through agents.
+    pub fn has_agents(&self) -> bool {
+        self.endpoint().is_some_and(|endpoint| endpoint.agent)
     }
 }
 
@@ -174,16 +219,40 @@ impl Display for DriverKind {
 }
 
 impl Endpoint {
+    /// A cluster that is reached through agents.
+    pub fn of_agents(impersonate: bool) -> Self {
+        Self { agent: true, impersonate, ..Self::default() }
+    }
+
+    fn validate(&self, credentials: Option<&Credentials>) -> Vec<FieldError> {
+        let mut errors = Vec::new();
+        if self.agent && *self != Self::of_agents(self.impersonate) {
+            let why = "an agent knows its own API server, so only impersonate goes with agent";
+            errors.push(FieldError::forbidden("spec.kubernetes", why));
+        }
+        if self.agent && credentials.is_some_and(|credentials| *credentials != Credentials::default()) {
+            errors.push(FieldError::forbidden("spec.credentials", "an agent keeps its own credentials"));
+        }
+        if let Some(AccountName { namespace, name }) = &self.service_account {
+            errors.extend(check_name("kubernetes.serviceAccount.namespace", namespace, names::dns_label));
+            errors.extend(check_name("kubernetes.serviceAccount.name", name, names::dns_subdomain));
+        }
+        errors
+    }
+
     /// All that decides who receives the gateway's credentials, as one text. It is stored, so its form must stay.
     pub fn server_identity(&self) -> String {
         // Every field is named, so that whoever adds one has to decide whether it belongs to the identity.
         let Self {
+            // A cluster with agents has no server, which tells it from every other.
+            agent: _,
             server,
             certificate_authority_data,
             tls_server_name,
             insecure_skip_tls_verify,
             proxy_url,
             impersonate: _,
+            service_account: _,
         } = self;
         let authority = certificate_authority_data.as_deref().unwrap_or_default();
         let server_name = tls_server_name.as_deref().unwrap_or_default();
@@ -194,6 +263,22 @@ impl Endpoint {
             None => identity,
         }
     }
+}
+
+impl Credentials {
+    /// When the token or the client certificate expires, whichever does first. An opaque token does not say.
+    pub fn expires(&self) -> Option<Timestamp> {
+        let token = self.token.as_deref().and_then(|token| jwt::time(&jwt::unverified_claims(token), "exp"));
+        let certificate = self.client_certificate_data.as_deref().and_then(last_valid_time);
+        token.into_iter().chain(certificate).min()
+    }
+}
+
+/// The end of the first certificate in a chain, which is given as PEM in base64.
+fn last_valid_time(chain: &str) -> Option<Timestamp> {
+    let chain = codec::base64(chain)?;
+    let first = Pem::iter_from_buffer(&chain).flatten().find(|block| block.label == "CERTIFICATE")?;
+    Timestamp::from_second(first.parse_x509().ok()?.validity().not_after.timestamp()).ok()
 }
 
 impl Debug for Credentials {

@@ -3,18 +3,21 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::{Column, GROUP, Spec, VERSION};
 use crate::json::ValueExt;
 
-const AGE: Column = Column { heading: "Age", json_type: "date", json_path: ".metadata.creationTimestamp" };
+const AGE: Column = Column::date("Age", ".metadata.creationTimestamp");
 
 /// The kind's `apiextensions.k8s.io/v1` definition.
 pub fn definition<S: Spec>() -> Value {
     let mut columns = Vec::new();
     for column in S::COLUMNS.iter().chain([&AGE]) {
-        columns.push(json!({"name": column.heading, "type": column.json_type, "jsonPath": column.json_path}));
+        let Column { heading, json_type, json_path, is_wide } = column;
+        columns.push(json!({"name": heading, "type": json_type, "jsonPath": json_path, "priority": u8::from(*is_wide)}));
     }
+    let subresources = if S::status_schema().is_some() { json!({"status": {}}) } else { json!({}) };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -27,6 +30,7 @@ pub fn definition<S: Spec>() -> Value {
                 "name": VERSION,
                 "served": true,
                 "storage": true,
+                "subresources": subresources,
                 "additionalPrinterColumns": columns,
                 "schema": {"openAPIV3Schema": schema::<S>()},
             }],
@@ -36,18 +40,12 @@ pub fn definition<S: Spec>() -> Value {
 
 /// The structural schema of a whole object of the kind.
 pub fn schema<S: Spec>() -> Value {
-    let mut referenced = Vec::new();
-    S::schemas(&mut referenced);
-    let by_reference = referenced
-        .into_iter()
-        .map(|(name, schema)| (format!("#/components/schemas/{name}"), json!(schema)))
-        .collect();
-    let mut spec = structural(&json!(S::schema()), &by_reference);
+    let mut spec = structural_schema::<S>();
     for field in S::ATOMIC_FIELDS {
         spec.set_at(&["properties", field, "x-kubernetes-map-type"], "atomic");
     }
     let description = spec.remove_at(&["description"]);
-    json!({
+    let mut schema = json!({
         "type": "object",
         "description": description,
         "required": ["spec"],
@@ -57,7 +55,20 @@ pub fn schema<S: Spec>() -> Value {
             "metadata": {"type": "object"},
             "spec": spec,
         },
-    })
+    });
+    schema.put_at(&["properties", "status"], S::status_schema().as_ref());
+    schema
+}
+
+/// The structural schema of one type.
+pub(super) fn structural_schema<T: ToSchema>() -> Value {
+    let mut referenced = Vec::new();
+    T::schemas(&mut referenced);
+    let by_reference = referenced
+        .into_iter()
+        .map(|(name, schema)| (format!("#/components/schemas/{name}"), json!(schema)))
+        .collect();
+    structural(&json!(T::schema()), &by_reference)
 }
 
 /// Rewrites a schema that utoipa derived, which is OpenAPI 3.1, in the subset that a definition may use.

@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::object::{check_name, check_names, subject_name};
-use super::{Column, GRANTS, Object, Spec};
+use super::{Column, GRANTS, Object, Role, Spec};
 use crate::field::{FieldError, Problem};
 use crate::names;
 use crate::status::Qualified;
@@ -26,7 +27,9 @@ pub struct GrantSpec {
     #[schema(min_length = 1)]
     pub group: Option<String>,
     /// A viewer reads all but Secrets. An editor also writes custom resources, ConfigMaps, Services, Events
-    /// and Leases. An admin does everything.
+    /// and Leases. A developer also writes workloads. An admin does everything on a whole cluster, and in namespaces
+    /// also what Kubernetes' role admin allows. Any other name is that of an AccessRole.
+    #[schema(value_type = String)]
     pub role: Role,
     /// The cluster's id. Give this or fleet.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,22 +39,14 @@ pub struct GrantSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(min_length = 1)]
     pub fleet: Option<String>,
-    /// Limits the grant to these namespaces. Without it, the grant covers the whole cluster.
+    /// Limits the grant to these namespaces, in which one * stands for any characters, as in team-*. Without it, the
+    /// grant covers the whole cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(min_items = 1)]
     pub namespaces: Option<Vec<String>>,
-}
-
-/// What a grant allows. Each role includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Reads everything but Secrets.
-    Viewer,
-    /// Also writes custom resources and a few built-in kinds.
-    Editor,
-    /// Does everything.
-    Admin,
+    /// When the grant ends. The gateway deletes it soon afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Timestamp>,
 }
 
 /// To whom a grant is given.
@@ -72,7 +67,7 @@ pub enum GrantTarget<'a> {
     Fleet(&'a str),
 }
 
-/// A grant's subject and target, as a key. Grants with equal parties differ only in their role and namespaces.
+/// A grant's subject and target, as a key. Grants with equal parties differ only in what they give.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parties {
     user: Option<String>,
@@ -91,6 +86,7 @@ impl Spec for GrantSpec {
         Column::string("Cluster", ".spec.cluster"),
         Column::string("Fleet", ".spec.fleet"),
         Column::string("Namespaces", ".spec.namespaces"),
+        Column::string("Expires", ".spec.expires"),
     ];
 
     fn validate(&self, _name: &str) -> Vec<FieldError> {
@@ -111,6 +107,7 @@ impl Spec for GrantSpec {
         if let Some(group) = &self.group {
             errors.extend(check_name("group", group, subject_name));
         }
+        errors.extend(check_name("role", self.role.name(), names::dns_subdomain));
         if let Some(cluster) = &self.cluster {
             errors
                 .extend(check_name("cluster", cluster, |id| names::dns_subdomain(&id.to_ascii_lowercase())));
@@ -119,7 +116,7 @@ impl Spec for GrantSpec {
             errors.extend(check_name("fleet", fleet, names::dns_subdomain));
         }
         if let Some(namespaces) = &self.namespaces {
-            errors.extend(check_names("namespaces", namespaces, names::dns_label));
+            errors.extend(check_names("namespaces", namespaces, namespace_pattern));
         }
         errors
     }
@@ -157,27 +154,33 @@ impl GrantSpec {
     /// Whether the grant applies in a namespace. `None` asks about what is outside any one namespace.
     pub fn covers(&self, namespace: Option<&str>) -> bool {
         let Some(listed) = &self.namespaces else { return true };
-        namespace.is_some_and(|namespace| listed.iter().any(|name| name == namespace))
+        namespace.is_some_and(|namespace| listed.iter().any(|pattern| matches(pattern, namespace)))
+    }
+
+    /// Whether one of its namespaces is a pattern.
+    pub fn has_pattern(&self) -> bool {
+        self.namespaces.iter().flatten().any(|listed| listed.contains('*'))
+    }
+
+    /// When the grant ends. One without an expiry ends later than any other.
+    pub fn end(&self) -> Timestamp {
+        self.expires.unwrap_or(Timestamp::MAX)
     }
 }
 
-impl Role {
-    /// Every role, the weakest first.
-    pub const ALL: [Self; 3] = [Self::Viewer, Self::Editor, Self::Admin];
-
-    /// The role's name in a grant.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Viewer => "viewer",
-            Self::Editor => "editor",
-            Self::Admin => "admin",
-        }
+/// A namespace's name, or a pattern in which one `*` stands for any characters.
+fn namespace_pattern(pattern: &str) -> Vec<String> {
+    if pattern.matches('*').count() > 1 {
+        return vec!["must have at most one *".into()];
     }
+    names::dns_label(&pattern.replace('*', "x"))
 }
 
-impl Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+/// If `namespace` is itself a pattern, this says whether `pattern` matches all that it matches.
+fn matches(pattern: &str, namespace: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => namespace.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == namespace,
     }
 }
 
@@ -198,6 +201,31 @@ impl Display for GrantSpec {
         if let Some(namespaces) = &self.namespaces {
             write!(f, " in {}", namespaces.join(", "))?;
         }
+        if let Some(expires) = self.expires {
+            write!(f, " until {expires}")?;
+        }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_matches_names_and_narrower_patterns() {
+        for (pattern, namespace, expected) in [
+            ("team-*", "team-a", true),
+            ("team-*", "team", false),
+            ("team-*", "my-team-a", false),
+            ("*-dev", "shop-dev", true),
+            ("a*a", "a", false),
+            ("team-*", "team-a*", true),
+            ("team-a*", "team-*", false),
+            ("team-a", "team-*", false),
+            ("*-dev", "shop-*", false),
+        ] {
+            assert_eq!(matches(pattern, namespace), expected, "{pattern} and {namespace}");
+        }
     }
 }

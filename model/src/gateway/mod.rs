@@ -3,27 +3,40 @@
 //! The server and the client share these types. Each kind's CustomResourceDefinition and the API description are
 //! derived from them, so the doc comments of their fields are also what `kubectl explain` prints.
 
+mod access_role;
+mod agent;
 mod cluster;
+mod cluster_status;
 mod definition;
 mod delegation;
 mod fleet;
 mod grant;
 mod history;
+mod login;
 mod object;
 mod quota;
+mod role;
 mod token;
 
-pub use self::cluster::{Cluster, ClusterSpec, Credentials, DriverKind, Endpoint, GATEWAY_CONTEXT};
+pub use self::access_role::{AccessRole, AccessRoleSpec};
+pub use self::agent::AgentConfig;
+pub use self::cluster::{
+    ACCOUNT_TOKEN_LIFETIME, AccountName, Cluster, ClusterSpec, Credentials, DriverKind, Endpoint,
+    GATEWAY_CONTEXT,
+};
+pub use self::cluster_status::{ClusterStatus, Condition, Readiness};
 pub use self::definition::{definition, schema};
 pub use self::delegation::{DelegatedAccount, Delegation, DelegationSpec, Reference};
 pub use self::fleet::{
     EVERY_CLUSTER, Fleet, FleetMembers, FleetSpec, Selector, SelectorOperator, SelectorRequirement,
 };
-pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Role, Subject};
+pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Subject};
 pub use self::history::{History, Operation, Version};
+pub use self::login::{LoginIssuer, LoginOptions};
 pub use self::object::{Column, Metadata, NewMetadata, Object, Spec, check};
 pub use self::quota::{Quota, Size};
-pub use self::token::{MAX_TOKEN_SECONDS, OIDC_PREFIX, Token, TokenSpec, TokenStatus};
+pub use self::role::Role;
+pub use self::token::{MAX_TOKEN_SECONDS, Token, TokenSpec, TokenStatus, issuer_in};
 use crate::status::Qualified;
 
 /// The API group of the gateway's own kinds.
@@ -31,6 +44,8 @@ pub const GROUP: &str = "gateway.bcs.io";
 /// The group's only version.
 pub const VERSION: &str = "v1";
 
+/// The resource that holds each [`AccessRole`].
+pub const ACCESS_ROLES: Qualified = Qualified { group: GROUP, name: "accessroles" };
 /// The resource that holds each [`Cluster`].
 pub const CLUSTERS: Qualified = Qualified { group: GROUP, name: "clusters" };
 /// The resource that holds each [`Delegation`].

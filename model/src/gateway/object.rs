@@ -34,6 +34,11 @@ pub trait Spec: Serialize + DeserializeOwned + ToSchema {
     /// Checks what the schema cannot express, for an object of this name. No error may quote a credential.
     fn validate(&self, name: &str) -> Vec<FieldError>;
 
+    /// The schema of the kind's stored status, if it has one.
+    fn status_schema() -> Option<Value> {
+        None
+    }
+
     /// What discovery says about the kind, for a client that need not ask.
     fn resource_info() -> ResourceInfo {
         let names = Names {
@@ -66,11 +71,21 @@ pub struct Column {
     pub(super) heading: &'static str,
     pub(super) json_type: &'static str,
     pub(super) json_path: &'static str,
+    /// Whether only `-o wide` prints it.
+    pub(super) is_wide: bool,
 }
 
 impl Column {
     pub(super) const fn string(heading: &'static str, json_path: &'static str) -> Self {
-        Self { heading, json_type: "string", json_path }
+        Self { heading, json_type: "string", json_path, is_wide: false }
+    }
+
+    pub(super) const fn date(heading: &'static str, json_path: &'static str) -> Self {
+        Self { json_type: "date", ..Self::string(heading, json_path) }
+    }
+
+    pub(super) const fn wide(self) -> Self {
+        Self { is_wide: true, ..self }
     }
 }
 
@@ -93,6 +108,9 @@ pub struct Metadata {
     pub uid: Uuid,
     /// The answer to a dry run has none, and neither has an object that is read from a backup.
     pub resource_version: Option<String>,
+    /// Counts the changes to the spec.
+    #[serde(default)]
+    pub generation: i64,
     /// When the object was created.
     pub creation_timestamp: Timestamp,
     /// What selectors match.

@@ -13,8 +13,6 @@ use crate::field::FieldError;
 use crate::names;
 use crate::status::Qualified;
 
-/// What the names of an OpenID Connect issuer's users and groups start with.
-pub const OIDC_PREFIX: &str = "oidc:";
 /// The longest lifetime of a token, which is 3650 days.
 pub const MAX_TOKEN_SECONDS: i64 = 315_360_000;
 
@@ -27,7 +25,7 @@ pub type Token = Object<TokenSpec>;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenSpec {
-    /// Whose token it is. Names that start with system or oidc and a colon are refused.
+    /// Whose token it is. Kubernetes' names, which start with system:, and the names of OIDC issuers are refused.
     pub user: String,
     /// The user's groups. Members of bcs:admins administer the gateway and every cluster.
     #[serde(default)]
@@ -37,6 +35,9 @@ pub struct TokenSpec {
     /// deleted with the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// Makes the token an enrolment, with which an agent serves that cluster and can do nothing else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub agent: bool,
     /// How long after its creation the token works.
     #[schema(required = false, default = 86400, minimum = 1, maximum = 315360000)]
     pub expiration_seconds: i64,
@@ -59,7 +60,7 @@ impl Spec for TokenSpec {
     const COLUMNS: &'static [Column] = &[
         Column::string("User", ".spec.user"),
         Column::string("Groups", ".spec.groups"),
-        Column { heading: "Seconds", json_type: "integer", json_path: ".spec.expirationSeconds" },
+        Column { json_type: "integer", ..Column::string("Seconds", ".spec.expirationSeconds") },
         Column::string("Cluster", ".spec.cluster"),
     ];
     const IMMUTABLE: Option<&'static [&'static str]> = Some(&["spec"]);
@@ -70,6 +71,11 @@ impl Spec for TokenSpec {
         if let Some(cluster) = &self.cluster {
             errors
                 .extend(check_name("cluster", cluster, |id| names::dns_subdomain(&id.to_ascii_lowercase())));
+        } else if self.agent {
+            errors.push(FieldError::required("spec.cluster", "an agent is enrolled for one cluster"));
+        }
+        if self.agent && !self.groups.is_empty() {
+            errors.push(FieldError::forbidden("spec.groups", "an enrolment gives no rights"));
         }
         errors
     }
@@ -77,10 +83,21 @@ impl Spec for TokenSpec {
 
 /// On a cluster where the gateway impersonates its callers, a token for `system:masters` could do anything.
 fn unreserved_subject_name(name: &str) -> Vec<String> {
-    match ["system:", OIDC_PREFIX].into_iter().find(|prefix| name.starts_with(prefix)) {
-        Some(prefix) => vec![format!("the gateway issues no token for a name that starts with {prefix:?}")],
+    let reserved = if name.starts_with("system:") { Some("system") } else { issuer_in(name) };
+    match reserved {
+        Some(prefix) => {
+            vec![format!("the gateway issues no token for a name that starts with \"{prefix}:\"")]
+        }
         None => subject_name(name),
     }
+}
+
+/// The OpenID Connect issuer that a user's or a group's name belongs to: `oidc` or `oidc-NAME`, before a colon.
+///
+/// An issuer's name has no colon, so no claim of one issuer can spell a name of another.
+pub fn issuer_in(name: &str) -> Option<&str> {
+    let (prefix, _) = name.split_once(':')?;
+    if prefix == "oidc" || prefix.starts_with("oidc-") { Some(prefix) } else { None }
 }
 
 impl Token {
@@ -99,7 +116,7 @@ impl Display for TokenSpec {
             write!(f, " in the groups {}", json!(self.groups))?;
         }
         if let Some(cluster) = &self.cluster {
-            write!(f, " for cluster {cluster}")?;
+            write!(f, " for {}cluster {cluster}", if self.agent { "the agents of " } else { "" })?;
         }
         Ok(())
     }

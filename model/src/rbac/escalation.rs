@@ -1,11 +1,13 @@
-//! What a service account's write needs beyond its verb, which shows only once the object is known.
+//! What a write needs beyond its verb, which shows only once the object is known.
+
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::binding::{Role, RoleRef};
-use super::policy_rule::PolicyRule;
-use super::{Action, GROUP, Rights, Stored};
+use super::policy_rule::{Permission, PolicyRule};
+use super::{Action, GROUP, Rights, Stored, Verdict};
 use crate::json::ValueExt;
 use crate::request::Target;
 use crate::status::Status;
@@ -14,8 +16,11 @@ use crate::user::User;
 /// A rule allows every combination of its lists, so a small body can name billions.
 const MAX_PERMISSIONS: usize = 50_000;
 
-/// Refuses an update or apply that would create an object without the right to `create`, and a role or
-/// binding that would pass on more than its writer holds.
+/// The resources, each by its API group and plural, on which a writer holds the rights only if they are custom ones.
+pub type MustBeCustom = BTreeSet<(String, String)>;
+
+/// Refuses a service account's update or apply that would create an object without the right to `create`, and its
+/// role or binding that would pass on more than it holds.
 pub fn check_write(
     cluster: &impl Stored,
     user: &User,
@@ -24,21 +29,16 @@ pub fn check_write(
     old: Option<&Value>,
 ) -> Result<(), Status> {
     let creates_by_update = old.is_none() && target.name.is_some();
-    let passes_on_rights =
-        target.group == GROUP && !old.is_some_and(|old| differ_only_in_bookkeeping(object, old));
-    if !creates_by_update && !passes_on_rights {
+    if !creates_by_update && target.group != GROUP {
         return Ok(());
     }
     let rights = Rights::bound_to(cluster, user, Action::on("create", target).binding_namespace());
-    let writer = Writer { rights, user, target, object };
+    let writer = Writer { rights: &rights, user, target, object };
     if creates_by_update && !writer.may("create", target) {
         return Err(writer.refusal("may not create it, and it does not exist"));
     }
-    match target.plural.as_str() {
-        "roles" | "clusterroles" if passes_on_rights => writer.check_role(old),
-        "rolebindings" | "clusterrolebindings" if passes_on_rights => writer.check_binding(cluster),
-        _ => Ok(()),
-    }
+    // Kubernetes' own rules do not depend on whether a resource is a custom one.
+    writer.check_passed_on(cluster, old).map(drop)
 }
 
 /// A garbage collector has to change these fields on any role or binding, and doing so passes on no rights.
@@ -53,51 +53,91 @@ fn differ_only_in_bookkeeping(object: &Value, old: &Value) -> bool {
     without_bookkeeping(object) == without_bookkeeping(old)
 }
 
-struct Writer<'a> {
-    rights: Rights,
-    user: &'a User,
-    target: &'a Target,
-    object: &'a Value,
+/// Somebody who is about to store an object.
+pub struct Writer<'a> {
+    /// What they hold where the object is.
+    pub rights: &'a Rights,
+    /// Who they are.
+    pub user: &'a User,
+    /// What their request names.
+    pub target: &'a Target,
+    /// The object as it would be stored.
+    pub object: &'a Value,
 }
 
 impl Writer<'_> {
-    fn check_role(&self, old: Option<&Value>) -> Result<(), Status> {
+    /// Refuses a role or a binding that would pass on more than the writer holds. `cluster` needs to have only the
+    /// role that a binding names.
+    pub fn check_passed_on(
+        &self,
+        cluster: &impl Stored,
+        old: Option<&Value>,
+    ) -> Result<MustBeCustom, Status> {
+        if self.target.group != GROUP || old.is_some_and(|old| differ_only_in_bookkeeping(self.object, old)) {
+            return Ok(MustBeCustom::new());
+        }
+        let rules = match self.target.plural.as_str() {
+            "roles" | "clusterroles" => self.rules_of_role(old)?,
+            "rolebindings" | "clusterrolebindings" => self.rules_of_binding(cluster)?,
+            _ => Vec::new(),
+        };
+        self.check_held(&rules)
+    }
+
+    /// The rules that the writer of a role must hold.
+    fn rules_of_role(&self, old: Option<&Value>) -> Result<Vec<PolicyRule>, Status> {
         if self.may("escalate", self.target) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         // Aggregation can gather any rule at all.
         let aggregates =
             |role: &Value| !role.items_at(&["aggregationRule", "clusterRoleSelectors"]).is_empty();
         if aggregates(self.object) || old.is_some_and(aggregates) {
-            return self.check_held(&PolicyRule::everything());
+            return Ok(PolicyRule::everything());
         }
-        self.check_held(&Role::deserialize(self.object).map_err(unreadable)?.rules.unwrap_or_default())
+        Ok(Role::deserialize(self.object).map_err(unreadable)?.rules.unwrap_or_default())
     }
 
-    fn check_binding(&self, cluster: &impl Stored) -> Result<(), Status> {
+    /// The rules that the writer of a binding must hold.
+    fn rules_of_binding(&self, cluster: &impl Stored) -> Result<Vec<PolicyRule>, Status> {
         let role = RoleRef::deserialize(&self.object["roleRef"]).map_err(unreadable)?;
         let bound =
             Target { plural: role.plural().into(), name: Some(role.name.clone()), ..self.target.clone() };
         if self.may("bind", &bound) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let rules = role.rules(cluster, self.target.namespace.as_deref());
-        self.check_held(&rules.ok_or_else(|| Status::not_found(bound.qualified(), &role.name))?)
+        rules.ok_or_else(|| Status::not_found(bound.qualified(), &role.name))
     }
 
-    fn check_held(&self, rules: &[PolicyRule]) -> Result<(), Status> {
-        let mut permissions = rules.iter().flat_map(PolicyRule::permissions);
-        let lacking =
-            permissions.by_ref().take(MAX_PERMISSIONS).find(|wanted| !self.rights.may_grant(*wanted));
-        match (lacking, permissions.next()) {
-            (None, None) => Ok(()),
-            (Some(lacking), _) => Err(self.refusal(&format!(
-                "is attempting to grant RBAC permissions not currently held, such as {lacking}"
-            ))),
-            (None, Some(_)) => Err(self.refusal(&format!(
-                "needs the verb escalate or bind to grant more than {MAX_PERMISSIONS} permissions at once"
-            ))),
+    fn check_held(&self, rules: &[PolicyRule]) -> Result<MustBeCustom, Status> {
+        let mut must_be_custom = MustBeCustom::new();
+        for (count, wanted) in rules.iter().flat_map(PolicyRule::permissions).enumerate() {
+            if count == MAX_PERMISSIONS {
+                return Err(self.refusal(&format!(
+                    "needs the verb escalate or bind to grant more than {MAX_PERMISSIONS} permissions at once"
+                )));
+            }
+            match (self.rights.may_grant(wanted), wanted) {
+                (Verdict::Allowed, _) => {}
+                // Every custom resource has a dot in its API group.
+                (Verdict::AllowedIfCustom, Permission::Resource { group, resource, .. })
+                    if group.contains('.') =>
+                {
+                    let plural = resource.split('/').next().unwrap_or_default();
+                    must_be_custom.insert((group.into(), plural.into()));
+                }
+                _ => return Err(self.not_held(wanted)),
+            }
         }
+        Ok(must_be_custom)
+    }
+
+    /// The refusal of a role or a binding that passes on this.
+    pub fn not_held(&self, example: impl std::fmt::Display) -> Status {
+        self.refusal(&format!(
+            "is attempting to grant RBAC permissions not currently held, such as {example}"
+        ))
     }
 
     fn may(&self, verb: &str, target: &Target) -> bool {

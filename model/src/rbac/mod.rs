@@ -21,7 +21,7 @@ use std::fmt::Debug;
 pub use self::action::{Action, ResourceAction};
 pub use self::aggregation::aggregated_rules;
 pub use self::defaults::{DefaultObject, defaults};
-pub use self::escalation::check_write;
+pub use self::escalation::{MustBeCustom, Writer, check_write};
 pub use self::policy_rule::PolicyRule;
 pub use self::regained::regaining_rights;
 pub use self::review::{review_access, review_kind};

@@ -3,21 +3,30 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::field::FieldError;
 
 const ANY: &str = "*";
 
 /// Allows every combination of its verbs with its resources, or with its paths. `*` stands for any.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PolicyRule {
+    /// Such as get, list, watch, create, update, patch, delete and deletecollection.
+    #[serde(default)]
     pub(super) verbs: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The resources' API groups. The core group is the empty string.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) api_groups: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Plurals such as pods, and subresources such as pods/log.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) resources: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Limits the rule to the objects with these names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) resource_names: Vec<String>,
-    #[serde(rename = "nonResourceURLs", skip_serializing_if = "Vec::is_empty")]
+    /// Paths that name no resource, such as /healthz. A rule has these or resources.
+    #[serde(rename = "nonResourceURLs", default, skip_serializing_if = "Vec::is_empty")]
     pub(super) paths: Vec<String>,
 }
 
@@ -52,6 +61,34 @@ impl PolicyRule {
     /// The rules of `cluster-admin`.
     pub fn everything() -> Vec<Self> {
         vec![Self::on_resources(ANY, ANY, ANY), Self::on_paths(ANY, ANY)]
+    }
+
+    /// The rules of a Role or a ClusterRole. One that cannot be read has none.
+    pub fn all_of(role: &serde_json::Value) -> Vec<Self> {
+        Vec::deserialize(&role["rules"]).unwrap_or_default()
+    }
+
+    /// Refuses a rule that could allow nothing, or that mixes resources and paths.
+    pub(crate) fn validate(&self, path: &str) -> Vec<FieldError> {
+        let mut errors = Vec::new();
+        let mut require = |field: &str, values: &[String], example: &str| {
+            if values.is_empty() {
+                errors.push(FieldError::required(
+                    format!("{path}.{field}"),
+                    format!("give some, such as {example}"),
+                ));
+            }
+        };
+        require("verbs", &self.verbs, "get");
+        if self.paths.is_empty() {
+            require("apiGroups", &self.api_groups, r#"apps, or "" for the core group"#);
+            require("resources", &self.resources, "pods");
+        } else if !self.api_groups.is_empty() || !self.resources.is_empty() || !self.resource_names.is_empty()
+        {
+            let why = "paths and resources need separate rules";
+            errors.push(FieldError::forbidden(format!("{path}.nonResourceURLs"), why));
+        }
+        errors
     }
 
     pub(super) fn allows(&self, permission: Permission) -> bool {

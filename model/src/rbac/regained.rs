@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::binding::Binding;
 use super::policy_rule::PolicyRule;
+use super::rule::Verdict;
 use super::{GROUP, Rights, Stored};
 use crate::json::ValueExt;
 use crate::user::User;
@@ -41,6 +42,9 @@ pub fn regaining_rights(accounts: &[User], earlier: &impl Stored, current: &impl
 
 fn holds_all(rights: &Rights, rules: &[PolicyRule]) -> bool {
     let mut permissions = rules.iter().flat_map(PolicyRule::permissions);
-    permissions.by_ref().take(MAX_PERMISSIONS).all(|permission| rights.may_grant(permission))
+    permissions
+        .by_ref()
+        .take(MAX_PERMISSIONS)
+        .all(|permission| rights.may_grant(permission) == Verdict::Allowed)
         && permissions.next().is_none()
 }

@@ -1,7 +1,6 @@
 //! All the rules that one caller holds in one place, and what they allow.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
 
@@ -28,7 +27,8 @@ static BASIC: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 /// The roles that a caller holds in one namespace, or across a cluster. The default holds none and allows nothing.
 #[derive(Debug, Default)]
 pub struct Rights {
-    roles: Vec<Cow<'static, [Rule]>>,
+    built_in: Vec<&'static [Rule]>,
+    stored: Vec<Arc<[Rule]>>,
 }
 
 /// The status of a SelfSubjectRulesReview.
@@ -50,10 +50,10 @@ impl Rights {
     /// The rights that a cluster's ClusterRoleBindings, and the RoleBindings of `namespace`, give a user.
     pub fn bound_to(cluster: &impl Stored, user: &User, namespace: Option<&str>) -> Self {
         if user.is_in(MASTERS) {
-            return Self { roles: vec![Cow::Borrowed(&EVERYTHING)] };
+            return Self::everything();
         }
-        let bound = bound_rules(cluster, user, namespace).into_iter().map(Rule::Policy).collect();
-        let mut rights = Self { roles: vec![Cow::Owned(bound)] };
+        let mut rights = Self::default();
+        rights.add_stored(bound_rules(cluster, user, namespace).into_iter().map(Rule::Policy).collect());
         if user.is_in(AUTHENTICATED)
             && cluster.json(GROUP, "clusterrolebindings", None, "system:discovery").is_none()
         {
@@ -62,21 +62,37 @@ impl Rights {
         rights
     }
 
+    /// The rights of `cluster-admin`.
+    pub fn everything() -> Self {
+        Self { built_in: vec![&EVERYTHING], stored: Vec::new() }
+    }
+
     /// Adds a role that is built into the program.
     pub fn add(&mut self, role: &'static [Rule]) {
-        self.roles.push(Cow::Borrowed(role));
+        if !self.built_in.iter().any(|held| std::ptr::eq(*held, role)) {
+            self.built_in.push(role);
+        }
+    }
+
+    /// Adds a role that somebody has written.
+    pub fn add_stored(&mut self, role: Arc<[Rule]>) {
+        self.stored.push(role);
     }
 
     /// Whether the caller holds no role at all.
     pub fn is_empty(&self) -> bool {
-        self.roles.is_empty()
+        self.built_in.is_empty() && self.stored.is_empty()
     }
 
     /// The best verdict that any rule gives.
     pub fn decide(&self, action: &Action) -> Verdict {
+        self.best(|rule| rule.decide(action))
+    }
+
+    fn best(&self, verdict_of: impl Fn(&Rule) -> Verdict) -> Verdict {
         let mut best = Verdict::Denied;
         for rule in self.rules() {
-            best = best.max(rule.decide(action));
+            best = best.max(verdict_of(rule));
             if best == Verdict::Allowed {
                 break;
             }
@@ -114,6 +130,8 @@ impl Rights {
                 Rule::Administer => {}
             }
         }
+        unlisted.sort();
+        unlisted.dedup();
         if !unlisted.is_empty() {
             status.incomplete = true;
             status.evaluation_error = format!("you may also {}", unlisted.join(", and "));
@@ -121,13 +139,13 @@ impl Rights {
         status
     }
 
-    /// Whether the caller may pass this permission on. Only Kubernetes' own rules count towards that.
-    pub(super) fn may_grant(&self, permission: Permission) -> bool {
-        self.rules().any(|rule| matches!(rule, Rule::Policy(rule) if rule.allows(permission)))
+    /// Whether the caller may pass this permission on.
+    pub(super) fn may_grant(&self, permission: Permission) -> Verdict {
+        self.best(|rule| rule.covers(permission))
     }
 
     fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.roles.iter().flat_map(|role| role.iter())
+        self.stored.iter().map(|role| &**role).chain(self.built_in.iter().copied()).flatten()
     }
 }
 

@@ -1,7 +1,8 @@
 //! One rule of a role: one of Kubernetes' own, or one of the two sorts that those cannot express.
 
-use super::action::{Action, ResourceAction};
+use super::action::Action;
 use super::policy_rule::{Permission, PolicyRule};
+use crate::request::Target;
 
 const SELF_REVIEWS: [(&str, &str); 3] = [
     ("authentication.k8s.io", "selfsubjectreviews"),
@@ -61,7 +62,7 @@ pub enum Verdict {
 impl Rule {
     pub(super) fn decide(&self, action: &Action) -> Verdict {
         let is_allowed = match (self, action) {
-            (Self::Kinds(rule), Action::Resource(action)) => return rule.decide(action),
+            (Self::Kinds(rule), Action::Resource(action)) => return rule.decide(action.verb, &action.target),
             (Self::Policy(rule), Action::Resource(action)) => rule.allows(Permission::Resource {
                 verb: action.verb,
                 group: &action.target.group,
@@ -74,12 +75,32 @@ impl Rule {
         };
         if is_allowed { Verdict::Allowed } else { Verdict::Denied }
     }
+
+    /// Whether the rule allows all that a permission does, so that its holder may pass that on.
+    pub(super) fn covers(&self, permission: Permission) -> Verdict {
+        match (self, permission) {
+            (Self::Policy(rule), _) if rule.allows(permission) => Verdict::Allowed,
+            // A wildcard includes subresources, and kinds that do not exist yet.
+            (Self::Kinds(rule), Permission::Resource { verb, group, resource, .. })
+                if group != "*" && !resource.contains('*') =>
+            {
+                let (plural, subresource) = match resource.split_once('/') {
+                    Some((plural, subresource)) => (plural, Some(subresource.into())),
+                    None => (resource, None),
+                };
+                rule.decide(
+                    verb,
+                    &Target { group: group.into(), plural: plural.into(), subresource, ..Target::default() },
+                )
+            }
+            _ => Verdict::Denied,
+        }
+    }
 }
 
 impl KindsRule {
-    fn decide(&self, action: &ResourceAction) -> Verdict {
-        let target = &*action.target;
-        if !self.verbs.contains(&action.verb) || !target.rest.is_empty() {
+    fn decide(&self, verb: &str, target: &Target) -> Verdict {
+        if !self.verbs.contains(&verb) || !target.rest.is_empty() {
             return Verdict::Denied;
         }
         if let Some(subresource) = target.subresource.as_deref()

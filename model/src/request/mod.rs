@@ -121,6 +121,11 @@ impl ApiRequest {
         matches!(self.subresource(), Some("exec" | "attach" | "portforward" | "proxy"))
     }
 
+    /// Whether it runs a command or opens a port, whatever its method is.
+    pub fn opens_a_session(&self) -> bool {
+        matches!(self.subresource(), Some("exec" | "attach" | "portforward"))
+    }
+
     /// Refuses a `timeout` parameter that is not a duration.
     pub fn check_timeout(&self) -> Result<(), Status> {
         match self.query.get("timeout") {

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_model::gateway::{
-    ClusterSpec, DelegatedAccount, Delegation, DelegationSpec, OIDC_PREFIX, Reference, Spec, Token, TokenSpec,
+    ClusterSpec, DelegatedAccount, Delegation, DelegationSpec, Reference, Spec, Token, TokenSpec, issuer_in,
 };
 use bcs_model::json::ValueExt;
+use bcs_model::jwt;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -57,9 +57,9 @@ pub(super) async fn run(api: &Api, bearer: &str, console: &Console, which: &Whic
     let mut delegations = which.delegations(api).await?;
 
     // The token that this command runs with is revoked last, because no request can be made after that.
-    let own_uid = uid_of(bearer);
+    let claims = jwt::unverified_claims(bearer);
     let (own, others): (Vec<_>, Vec<_>) =
-        tokens.iter().partition(|token| Some(token.metadata.uid.to_string()) == own_uid);
+        tokens.iter().partition(|token| claims["jti"] == token.metadata.uid.to_string());
     for token in others {
         revoke(api, console, token).await?;
     }
@@ -103,13 +103,6 @@ async fn revoke(api: &Api, console: &Console, token: &Token) -> Result<(), Error
 async fn delete<S: Spec>(api: &Api, name: &str) -> Result<(), Error> {
     found(api.objects(&S::resource_info(), None).delete(name, WriteOptions::default()).await)?;
     Ok(())
-}
-
-/// A token's `jti`, which is the uid of its object.
-fn uid_of(bearer: &str) -> Option<String> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(bearer.split('.').nth(1)?).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    claims["jti"].as_str().map(str::to_owned)
 }
 
 /// One service account's tokens, as a delegation lists them.
@@ -187,7 +180,7 @@ fn report_tokens_without_object(console: &Console, user: &str) -> Result<()> {
         !user.starts_with("system:serviceaccount:"),
         "a service account's own tokens end only with it: delete the ServiceAccount and create it again"
     );
-    if user.starts_with(OIDC_PREFIX) {
+    if issuer_in(user).is_some() {
         console.warning(
             "the issuer's ID token works until it expires, can ask for more, and keeps what it has opened: \
              revoke the user's grants too",

@@ -128,6 +128,8 @@ impl Served<'_> {
 }
 
 /// The version of Kubernetes whose meaning is served. Charts and clients compare it.
+pub const GIT_VERSION: &str = concat!("v1.34.3+bcs.", env!("CARGO_PKG_VERSION"));
+
 fn version() -> Value {
     // Clients know architectures by Go's names.
     let architecture = match std::env::consts::ARCH {
@@ -138,7 +140,7 @@ fn version() -> Value {
     json!({
         "major": "1", "minor": "34", "emulationMajor": "1", "emulationMinor": "34",
         "minCompatibilityMajor": "1", "minCompatibilityMinor": "33",
-        "gitVersion": concat!("v1.34.3+bcs.", env!("CARGO_PKG_VERSION")),
+        "gitVersion": GIT_VERSION,
         "gitCommit": "", "gitTreeState": "", "buildDate": "", "goVersion": "", "compiler": "rustc",
         "platform": format!("{}/{architecture}", std::env::consts::OS),
     })

@@ -23,6 +23,7 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 
 use self::accept::Wanted;
+pub use self::describe::GIT_VERSION;
 use self::unstored::Unstored;
 use crate::open::InUse;
 use crate::{failure, key};

@@ -90,7 +90,7 @@ impl Request<'_> {
 
         // Patches are computed one on top of another, and commit together.
         while self.may_join_group(operation) && began.elapsed() <= RETRY_FOR {
-            let mut staging = Staging::with(self.cluster, turn.begin(&self.user().name));
+            let mut staging = Staging::with(self.cluster, turn.begin(&self.user().author()));
             let staged = staging.stage(self, operation).await;
             // Any other outcome, such as a refusal, must rest on what has been committed.
             if !staging.only_updates(&key) {

@@ -49,7 +49,7 @@ pub(super) struct Committed {
 impl<'a> Staging<'a> {
     /// Starts from the cluster's current state. The history will name `user` as the author of the writes.
     pub(super) fn new(cluster: &'a LoadedCluster, user: &User) -> Self {
-        Self::with(cluster, Transaction::new(cluster.view.current(), &user.name))
+        Self::with(cluster, Transaction::new(cluster.view.current(), &user.author()))
     }
 
     pub(super) fn with(cluster: &'a LoadedCluster, transaction: Transaction) -> Self {

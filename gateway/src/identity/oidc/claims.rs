@@ -1,12 +1,11 @@
 //! What a signed token must say, and whom it names. Each verdict is kube-apiserver's, unless a comment says not.
 
 use anyhow::{Context, Result, bail, ensure};
-use bcs_model::gateway::OIDC_PREFIX;
 use bcs_model::user::User;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::OidcOptions;
+use super::settings::Settings;
 
 /// How far the issuer's clock may be ahead of ours.
 const NOT_BEFORE_LEEWAY_SECONDS: i64 = 60;
@@ -28,11 +27,12 @@ pub(super) fn is_from(claims: &Value, issuer: &str) -> bool {
 }
 
 /// The error is for the token's bearer and the log. It shows none of the gateway's settings but claims' names.
-pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity> {
+pub(super) fn identity(claims: &Value, settings: &Settings) -> Result<Identity> {
     let audiences = strings(claims, "aud")?;
     ensure!(
-        options.oidc_audience.as_deref().is_some_and(|ours| audiences.contains(&ours)),
-        "its audience is {audiences:?}, which does not include the gateway's --oidc-audience"
+        audiences.contains(&settings.audience.as_str()),
+        "its audience is {audiences:?}, which does not include the gateway's {}",
+        settings.name_of("audience")
     );
     ensure!(claims["sub"].is_string() || claims["sub"].is_null(), "its \"sub\" claim is not a string");
     let expires = seconds(claims, "exp")?.context("it has no \"exp\" claim")?;
@@ -42,13 +42,14 @@ pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity
         let start = Timestamp::from_second(start).unwrap_or(Timestamp::MAX);
         bail!("it is valid only from {start}; check the clocks of the issuer and the gateway");
     }
-    for (name, required) in &options.oidc_required_claim {
+    for (name, required) in &settings.required_claims {
+        let setting = || settings.name_of("required-claim");
         match claims.get(name) {
             Some(value) if value == required => {}
             Some(value) => {
-                bail!("its {name:?} claim is {value}, and --oidc-required-claim asks for another string")
+                bail!("its {name:?} claim is {value}, and {} asks for another string", setting())
             }
-            None => bail!("it has no {name:?} claim, which --oidc-required-claim asks for"),
+            None => bail!("it has no {name:?} claim, which {} asks for", setting()),
         }
     }
 
@@ -59,11 +60,11 @@ pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity
         );
     }
 
-    let groups_claim = &options.oidc_groups_claim;
+    let groups_claim = &settings.groups_claim;
     let groups = strings(claims, groups_claim)?.into_iter().filter(|group| !group.is_empty());
     let user = User {
-        name: [OIDC_PREFIX, user_name(claims, &options.oidc_username_claim)?].concat(),
-        groups: groups.map(|group| [OIDC_PREFIX, group].concat()).collect(),
+        name: format!("{}:{}", settings.name, user_name(claims, settings)?),
+        groups: groups.map(|group| format!("{}:{group}", settings.name)).collect(),
         ..User::default()
     };
     Ok(Identity {
@@ -75,10 +76,14 @@ pub(super) fn identity(claims: &Value, options: &OidcOptions) -> Result<Identity
     })
 }
 
-fn user_name<'a>(claims: &'a Value, claim: &str) -> Result<&'a str> {
+fn user_name<'a>(claims: &'a Value, settings: &Settings) -> Result<&'a str> {
+    let claim = settings.username_claim.as_str();
     // kube-apiserver takes an empty name, which makes one user of all who have it.
     let Some(name) = claims[claim].as_str().filter(|name| !name.is_empty()) else {
-        bail!("it has no user's name in the {claim:?} claim, which --oidc-username-claim names");
+        bail!(
+            "it has no user's name in the {claim:?} claim, which {} names",
+            settings.name_of("username-claim")
+        );
     };
     if claim == "email"
         && let Some(verified) = claims.get("email_verified")

@@ -1,6 +1,5 @@
 //! Fetches an OpenID Connect issuer's documents.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -16,14 +15,8 @@ pub(super) struct IssuerClient {
 }
 
 impl IssuerClient {
-    /// Trusts only the authorities in `ca_file`, or the system's if there is no file.
-    pub(super) fn new(ca_file: Option<&Path>) -> Result<Self> {
-        let trust = match ca_file {
-            Some(file) => Trust::from_file(file)
-                .with_context(|| format!("cannot use --oidc-ca-file {}", file.display()))?,
-            None => Trust::System,
-        };
-        Ok(Self { tls: trust.client_config(None) })
+    pub(super) fn new(trust: Trust) -> Self {
+        Self { tls: trust.client_config(None) }
     }
 
     /// Fetches are minutes apart and may go to different hosts, so each has its own connection and choice of proxy.

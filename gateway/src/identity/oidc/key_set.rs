@@ -83,7 +83,10 @@ impl Fetcher {
             }
             let outcome = self.fetch().await;
             if let Err(error) = &outcome {
-                self.log_once(format!("cannot fetch the OIDC issuer's keys: {error:#}"));
+                self.log_once(format!(
+                    "cannot fetch the OIDC issuer's keys: {error:#} (issuer {})",
+                    self.issuer
+                ));
             }
             known.send_modify(|known| {
                 known.asked = Some(asked);
@@ -131,7 +134,7 @@ impl Fetcher {
         let discovery: Discovery = self.client.get(&url).await?;
         ensure!(
             discovery.issuer == self.issuer,
-            "it calls itself {:?}, which --oidc-issuer-url must match exactly",
+            "it calls itself {:?}, which --oidc-issuer-url or the issuers file must match exactly",
             discovery.issuer
         );
         Ok(discovery.jwks_uri)

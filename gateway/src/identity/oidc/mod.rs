@@ -1,62 +1,43 @@
-//! ID tokens from an OpenID Connect issuer.
+//! ID tokens from OpenID Connect issuers.
 
 mod claims;
 mod client;
 mod key_set;
 mod keys;
+mod settings;
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use bcs_model::gateway::{LoginIssuer, LoginOptions};
 use bcs_model::json::ValueExt;
+use bcs_net::Trust;
 use serde_json::Value;
 
 pub(super) use self::claims::Identity;
 use self::client::IssuerClient;
 use self::key_set::KeySet;
-use self::keys::Algorithm;
-pub(super) use self::keys::PublicKey;
+use self::keys::{Algorithm, PublicKey};
+pub(crate) use self::settings::OidcOptions;
+use self::settings::Settings;
 use super::Refusal;
 
-#[derive(Clone, clap::Args)]
-pub(crate) struct OidcOptions {
-    /// Accept ID tokens from this issuer, spelled as in their `iss` claim
-    #[arg(long, env = "BCS_OIDC_ISSUER_URL", requires = "oidc_audience", value_name = "URL")]
-    oidc_issuer_url: Option<String>,
-    /// The audience that they must name, usually the client id
-    #[arg(long, env = "BCS_OIDC_AUDIENCE", requires = "oidc_issuer_url", value_name = "NAME")]
-    oidc_audience: Option<String>,
-    /// The algorithms that may sign them
-    #[arg(long, env = "BCS_OIDC_ALGORITHMS", default_value = "RS256,ES256", value_delimiter = ',')]
-    #[arg(value_parser = Algorithm::named, value_name = "NAMES")]
-    oidc_algorithms: Vec<Algorithm>,
-    /// The claim that names the user
-    #[arg(long, env = "BCS_OIDC_USERNAME_CLAIM", default_value = "sub", value_name = "CLAIM")]
-    oidc_username_claim: String,
-    /// The claim that lists the user's groups
-    #[arg(long, env = "BCS_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "CLAIM")]
-    oidc_groups_claim: String,
-    /// A claim that they must have, with this string as its value. Repeat the flag, or give one on each line
-    #[arg(long, env = "BCS_OIDC_REQUIRED_CLAIM", requires = "oidc_issuer_url", value_delimiter = '\n')]
-    #[arg(value_parser = required_claim, value_name = "KEY=VALUE")]
-    oidc_required_claim: Vec<(String, String)>,
-    /// The authority of the issuer's certificate [default: the system's]
-    #[arg(long, env = "BCS_OIDC_CA_FILE", requires = "oidc_issuer_url", value_name = "FILE")]
-    oidc_ca_file: Option<PathBuf>,
-}
+/// All the issuers that the gateway trusts.
+pub(super) struct Issuers(Vec<Arc<Issuer>>);
 
-fn required_claim(text: &str) -> Result<(String, String)> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().into(), value.trim().into())),
-        _ => bail!("expected a claim and its value, such as hd=example.com"),
-    }
-}
-
-pub(super) struct Oidc {
-    options: OidcOptions,
-    issuer: String,
+struct Issuer {
+    settings: Settings,
     keys: KeySet,
+    /// The certificates of its `ca_file`, as PEM in base64.
+    authority: Option<String>,
+}
+
+/// The key that has signed a token, with the issuer that published it.
+#[derive(Clone)]
+pub(super) struct PublishedKey {
+    issuer: Arc<Issuer>,
+    key: PublicKey,
 }
 
 /// A JWT taken apart. Nothing in it has been checked.
@@ -86,58 +67,100 @@ impl<'a> Unverified<'a> {
     }
 }
 
-impl Oidc {
-    pub(super) fn start(options: &OidcOptions) -> Result<Option<Self>> {
-        let Some(issuer) = options.oidc_issuer_url.clone() else { return Ok(None) };
-        crate::support::flags::https_url(&issuer).context("--oidc-issuer-url")?;
-        for (name, value) in &options.oidc_required_claim {
-            ensure!(
-                options.oidc_required_claim.iter().all(|other| other.0 != *name || other.1 == *value),
-                "--oidc-required-claim gives {name:?} two values, and no token has both: keep one"
-            );
-        }
-        let keys = KeySet::follow(issuer.clone(), IssuerClient::new(options.oidc_ca_file.as_deref())?);
-        Ok(Some(Self { options: options.clone(), issuer, keys }))
+impl Issuers {
+    pub(super) fn start(options: &OidcOptions) -> Result<Self> {
+        options.issuers()?.into_iter().map(Issuer::start).collect::<Result<_>>().map(Self)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|issuer| issuer.settings.name.as_str())
+    }
+
+    pub(super) fn login_options(&self) -> LoginOptions {
+        let offered = self.0.iter().filter(|issuer| issuer.settings.is_for_login);
+        LoginOptions { issuers: offered.map(|issuer| issuer.for_login()).collect() }
+    }
+
+    /// Returns whom the token names, and the key that signed it. Only the issuer that it names is asked.
+    pub(super) async fn verify(&self, token: &str) -> Result<(Identity, PublishedKey), Refusal> {
+        let token = Unverified::parse(token).ok_or_else(|| Refusal::invalid("it is not a signed JWT"))?;
+        let Some(issuer) = self.0.iter().find(|issuer| claims::is_from(&token.claims, &issuer.settings.url))
+        else {
+            let known = self.0.iter().map(|issuer| &issuer.settings);
+            let known = Vec::from_iter(
+                known.map(|known| format!("{} is {:?}", known.name_of("issuer-url"), known.url)),
+            );
+            let named = token.claims.str_at(&["iss"]);
+            return Err(Refusal::invalid(format!("its issuer is {named:?}, and {}", known.join(", and "))));
+        };
+        let (identity, key) = issuer.verify(&token).await?;
+        Ok((identity, PublishedKey { issuer: issuer.clone(), key }))
+    }
+}
+
+impl PublishedKey {
     /// Whether the issuer still publishes this key, under any id.
-    pub(super) fn has_key(&self, key: &PublicKey) -> bool {
-        self.keys.current().is_some_and(|keys| keys.iter().any(|published| published.key == *key))
+    pub(super) fn is_still_published(&self) -> bool {
+        self.issuer.keys.current().is_some_and(|keys| keys.iter().any(|published| published.key == self.key))
     }
 
     /// Waits until the issuer has been asked for its keys again.
-    pub(super) async fn refresh_keys(&self) {
-        self.keys.refresh().await;
+    pub(super) async fn ask_issuer_again(&self) {
+        self.issuer.keys.refresh().await;
+    }
+}
+
+impl Issuer {
+    fn start(settings: Settings) -> Result<Arc<Self>> {
+        let mut trust = Trust::System;
+        if let Some(file) = &settings.ca_file {
+            let unusable = || format!("cannot use {} {}", settings.name_of("ca-file"), file.display());
+            trust = Trust::from_file(file).with_context(unusable)?;
+        }
+        // The file itself is not served, since it may hold a key too.
+        let authority = trust.to_pem().map(|pem| BASE64_STANDARD.encode(pem));
+        let keys = KeySet::follow(settings.url.clone(), IssuerClient::new(trust));
+        Ok(Arc::new(Self { settings, keys, authority }))
     }
 
-    /// Returns whom the token names, and the key that signed it.
-    pub(super) async fn verify(&self, token: &str) -> Result<(Identity, PublicKey), Refusal> {
-        let token = Unverified::parse(token).ok_or_else(|| Refusal::invalid("it is not a signed JWT"))?;
-        let algorithm = self.check_origin(&token).map_err(Refusal::invalid)?;
-        let key = match self.find_signer(&token, algorithm) {
+    fn for_login(&self) -> LoginIssuer {
+        let settings = &self.settings;
+        LoginIssuer {
+            name: settings.name.clone(),
+            url: settings.url.clone(),
+            client_id: settings.audience.clone(),
+            public_client_secret: settings.public_client_secret.clone(),
+            scopes: settings.scopes.clone(),
+            certificate_authority_data: self.authority.clone(),
+        }
+    }
+
+    async fn verify(&self, token: &Unverified<'_>) -> Result<(Identity, PublicKey), Refusal> {
+        let algorithm = self.algorithm_of(token).map_err(Refusal::invalid)?;
+        let key = match self.find_signer(token, algorithm) {
             Ok(key) => key,
             // The issuer may have a new key, and may have given it an old key's id.
             Err(_) => {
                 self.keys.refresh().await;
-                self.find_signer(&token, algorithm)?
+                self.find_signer(token, algorithm)?
             }
         };
-        let identity = claims::identity(&token.claims, &self.options);
+        let identity = claims::identity(&token.claims, &self.settings);
         Ok((identity.map_err(|cause| Refusal::Claims(cause.to_string()))?, key))
     }
 
     /// Refuses what no key of the issuer's could make good, so that it causes no call to the issuer.
-    fn check_origin(&self, token: &Unverified) -> Result<Algorithm> {
-        ensure!(
-            claims::is_from(&token.claims, &self.issuer),
-            "its issuer is {:?}, and --oidc-issuer-url is {:?}",
-            token.claims.str_at(&["iss"]),
-            self.issuer
-        );
+    fn algorithm_of(&self, token: &Unverified) -> Result<Algorithm> {
         ensure!(token.header["crit"].is_null(), "its header names extensions in \"crit\"");
         let name = token.header.str_at(&["alg"]);
-        let allowed = self.options.oidc_algorithms.iter().find(|algorithm| algorithm.name == name);
-        allowed.copied().with_context(|| format!("its algorithm is {name:?}, which --oidc-algorithms lacks"))
+        let allowed = self.settings.algorithms.iter().find(|algorithm| algorithm.name == name);
+        let lacking =
+            || format!("its algorithm is {name:?}, which {} lacks", self.settings.name_of("algorithms"));
+        allowed.copied().with_context(lacking)
     }
 
     /// Tries each key that has the token's key id, or every key if the token names none.

@@ -68,7 +68,7 @@ pub(crate) struct AuditOptions {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Level {
     None,
-    /// Writes, refusals, reads of history, and reads that need the admin role
+    /// Writes, refusals, impersonations, reads of history, and reads that a viewer may not make
     Changes,
     All,
 }
@@ -155,11 +155,12 @@ impl Audit {
         Ok(())
     }
 
-    fn covers(&self, call: Option<&Call>, refused: bool) -> bool {
+    /// A refusal or an impersonation `is_notable`, whatever the call is.
+    fn covers(&self, call: Option<&Call>, is_notable: bool) -> bool {
         match self.level {
             Level::None => false,
-            Level::Changes => refused || call.is_some_and(access::is_privileged),
-            Level::All => refused || call.is_some(),
+            Level::Changes => is_notable || call.is_some_and(access::is_privileged),
+            Level::All => is_notable || call.is_some(),
         }
     }
 
@@ -179,7 +180,8 @@ impl Audit {
     }
 
     pub(super) fn record(&self, exchange: &Exchange) {
-        if !self.covers(exchange.call.as_deref(), matches!(exchange.code, 401 | 403)) {
+        let is_impersonated = exchange.user.as_ref().is_some_and(|user| user.impersonated_by.is_some());
+        if !self.covers(exchange.call.as_deref(), is_impersonated || matches!(exchange.code, 401 | 403)) {
             return;
         }
         if let Some(code) = exchange.effects.namespace_creation {

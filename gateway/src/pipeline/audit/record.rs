@@ -7,9 +7,11 @@ use std::net::IpAddr;
 use bcs_model::json::ValueExt;
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::{Target, Verb};
+use bcs_model::user::User;
 use bcs_model::{codec, protobuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::class::Class;
@@ -27,6 +29,8 @@ pub(super) struct Record<'a> {
     user: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<&'a [String]>,
+    #[serde(rename = "impersonatedUser", skip_serializing_if = "Option::is_none")]
+    impersonated: Option<Value>,
     method: &'a str,
     path: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,12 +66,14 @@ struct Action<'a> {
 impl<'a> Record<'a> {
     pub(super) fn of(exchange: &'a Exchange, class: Class) -> Self {
         let call = exchange.call.as_deref();
+        let user = exchange.user.as_deref();
         Self {
             time: Timestamp::now(),
             id: exchange.id,
             source: exchange.peer.ip(),
-            user: exchange.user.as_deref().map(|user| &*user.name),
-            groups: exchange.user.as_deref().map(|user| &*user.groups),
+            user: user.map(|user| &*user.authenticated().name),
+            groups: user.map(|user| &*user.authenticated().groups),
+            impersonated: user.filter(|user| user.impersonated_by.is_some()).map(User::info),
             method: clipped(exchange.method.as_str()),
             path: clipped(exchange.uri.path()),
             cluster: call.and_then(|call| match &call.scope {

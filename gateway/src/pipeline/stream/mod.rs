@@ -13,6 +13,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
 use bcs_model::status::{Reason, Status};
+use bcs_tunnel::upgrade::{self, Duplex};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
@@ -84,7 +85,7 @@ impl Supervision {
     }
 
     fn join_connections(self, mut response: Response, caller: OnUpgrade) -> Response {
-        let cluster = hyper::upgrade::on(&mut response);
+        let cluster = upgrade::cluster_half(&mut response);
         let framing = Framing::of_upgrade(response.headers());
         tokio::spawn(async move {
             let Self { permit: _permit, interrupted, .. } = self;
@@ -106,11 +107,10 @@ impl Supervision {
 /// Copies bytes both ways, until one side closes or the gateway interrupts.
 async fn splice(
     caller: Upgraded,
-    cluster: Upgraded,
+    mut cluster: Box<dyn Duplex>,
     mut framing: Option<Framing>,
     interrupted: BoxFuture<'static, Interruption>,
 ) -> Result<(), BoxError> {
-    let mut cluster = TokioIo::new(cluster);
     let mut caller = InspectWriter::new(TokioIo::new(caller), |sent| {
         if let Some(framing) = &mut framing {
             framing.pass(sent);

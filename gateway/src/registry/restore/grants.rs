@@ -50,8 +50,11 @@ pub(super) fn keep_revoked(
 
 /// The part of a saved grant that the current grants of the same parties still give, if there is any.
 fn still_given(saved: &GrantSpec, current: &[GrantSpec]) -> Option<GrantSpec> {
-    let is_given_in =
-        |namespace| current.iter().any(|grant| grant.role >= saved.role && grant.covers(namespace));
+    let is_given_in = |namespace| {
+        current.iter().any(|grant| {
+            grant.role.includes(&saved.role) && grant.covers(namespace) && grant.end() >= saved.end()
+        })
+    };
     // Several current grants may give all of it between them.
     let is_given_whole = match &saved.namespaces {
         Some(namespaces) => namespaces.iter().all(|namespace| is_given_in(Some(namespace.as_str()))),
@@ -66,10 +69,24 @@ fn still_given(saved: &GrantSpec, current: &[GrantSpec]) -> Option<GrantSpec> {
 /// The saved grant, cut down to what the current one also gives, if that is anything.
 fn intersection(saved: &GrantSpec, current: &GrantSpec) -> Option<GrantSpec> {
     let mut common = saved.clone();
-    common.role = saved.role.min(current.role);
+    if !current.role.includes(&saved.role) {
+        if !saved.role.includes(&current.role) {
+            return None;
+        }
+        common.role = current.role.clone();
+    }
+    if current.end() < saved.end() {
+        common.expires = current.expires;
+    }
     match &mut common.namespaces {
         Some(namespaces) => {
+            // Either grant may have a pattern that covers the other's names.
             namespaces.retain(|namespace| current.covers(Some(namespace)));
+            for namespace in current.namespaces.iter().flatten() {
+                if saved.covers(Some(namespace)) && !namespaces.contains(namespace) {
+                    namespaces.push(namespace.clone());
+                }
+            }
             if namespaces.is_empty() {
                 return None;
             }

@@ -45,7 +45,15 @@ impl Site {
             database_grace: NEVER,
             upkeep_interval,
         };
-        Registry::open(self.store.clone(), self.mesos.clone(), Vec::new(), timers).await.unwrap()
+        Registry::open(
+            self.store.clone(),
+            self.mesos.clone(),
+            Vec::new(),
+            bcs_net::Trust::System.client_config(None),
+            timers,
+        )
+        .await
+        .unwrap()
     }
 
     async fn register_with_data(&self, registry: &Registry, name: &str) -> ClusterId {
@@ -108,6 +116,7 @@ async fn only_the_data_of_unregistered_clusters_is_deleted() {
     assert!(site.has_data(&successor).await);
     // The registry's own cluster has no record either.
     assert!(site.store.clusters().await.unwrap().contains(&reserved_id()));
+    assert!(site.store.clusters().await.unwrap().contains(&heartbeats_id()));
     let reopened = site.replica(NEVER).await.records().unwrap();
     assert_eq!(reopened.token(ADMIN).unwrap().metadata.uid, administrator.metadata.uid);
 }

@@ -22,15 +22,20 @@ use crate::protocol::{ABANDONED, json};
 
 const APPLY: &str = "application/apply-patch+yaml";
 
-/// Serves a request for custom resources. If it would create one in a missing namespace, that is created first.
+/// Serves a request for custom resources. If it would create one in a missing namespace, that is created first if
+/// `may_create_namespace`.
 pub(crate) async fn objects(
     driver: &dyn Driver,
     api: &ApiRequest,
     user: &User,
     mut request: Request,
+    may_create_namespace: bool,
     effects: &mut SideEffects,
 ) -> Result<Response, Status> {
     settle_media_type(api, &mut request).await?;
+    if !may_create_namespace {
+        return driver.call(api, user, request).await;
+    }
     let Some(namespace) = namespace_of_new_object(api, &request) else {
         return driver.call(api, user, request).await;
     };
@@ -108,7 +113,7 @@ async fn settle_media_type(api: &ApiRequest, request: &mut Request) -> Result<()
         Verb::Patch => {
             let patch = json::decode(request).await?;
             json::replace(request, &patch);
-            "application/merge-patch+json"
+            json::MERGE_PATCH
         }
         _ if given.contains("yaml") => "application/yaml",
         _ => json::MEDIA_TYPE,

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bcs_model::request::Verb;
-use bcs_model::status::Status;
+use bcs_model::status::{Reason, Status};
 use http::{HeaderMap, Method};
+use tokio::time::timeout;
 
 use super::FleetRequest;
 use super::source::Source;
@@ -22,6 +24,15 @@ pub(super) struct Readable {
 
 impl FleetRequest {
     pub(super) async fn readable(self: &Arc<Self>, records: &Arc<Records>) -> Readable {
+        self.readable_within(records, Duration::ZERO).await
+    }
+
+    /// The namespaces that the patterns of grants are matched against may be as old as `max_age`.
+    pub(super) async fn readable_within(
+        self: &Arc<Self>,
+        records: &Arc<Records>,
+        max_age: Duration,
+    ) -> Readable {
         let mut sources = Vec::new();
         let mut tally = Tally::default();
         let namespace = self.api.target.as_ref().and_then(|target| target.namespace.as_deref());
@@ -43,7 +54,13 @@ impl FleetRequest {
             // A list or a watch of all namespaces is narrowed to those that the caller's grants name.
             let mut parts = Vec::new();
             if namespace.is_none() && self.api.verb != Verb::Get {
-                parts = self.readable_namespaces(records, &cluster).await;
+                parts = match self.readable_namespaces(records, &cluster, max_age).await {
+                    Ok(parts) => parts,
+                    Err(status) => {
+                        tally.fail(&id, status);
+                        continue;
+                    }
+                };
             }
             if parts.is_empty() {
                 tally.fail(&id, refusal);
@@ -63,18 +80,34 @@ impl FleetRequest {
         self: &Arc<Self>,
         records: &Arc<Records>,
         cluster: &Arc<Cluster>,
-    ) -> Vec<Source> {
-        let grants = records.grants(&self.origin.caller.user, cluster);
-        let granted: BTreeSet<&String> =
-            grants.flat_map(|grant| grant.namespaces.as_deref().unwrap_or_default()).collect();
+        max_age: Duration,
+    ) -> Result<Vec<Source>, Status> {
+        let grants = Vec::from_iter(records.grants(&self.origin.caller.user, cluster));
+        let listed = grants.iter().flat_map(|grant| grant.namespaces.iter().flatten());
+        let mut granted = BTreeSet::from_iter(listed.filter(|name| !name.contains('*')).cloned());
+        let patterns = Vec::from_iter(grants.iter().filter(|grant| grant.has_pattern()));
+        if !patterns.is_empty() {
+            let asking = timeout(self.shared.options.fleet_member_timeout, cluster.namespaces(max_age));
+            let silent = |_| Status::new(Reason::Timeout, "the cluster did not list its namespaces in time");
+            let existing = asking.await.map_err(silent)??;
+            let is_matched = |name: &&String| patterns.iter().any(|grant| grant.covers(Some(name)));
+            granted.extend(existing.iter().filter(is_matched).cloned());
+        }
         let mut sources = Vec::new();
         for namespace in granted {
-            let source = Source::new(self, cluster, Some(namespace));
+            let source = Source::new(self, cluster, Some(&namespace));
             if self.authorise(records, &source).await.is_ok() {
                 sources.push(source);
             }
         }
-        sources
+        Ok(sources)
+    }
+
+    /// Whether what the caller may read can change without any change to the registry.
+    pub(super) fn has_moving_grants(&self, records: &Records) -> bool {
+        records
+            .all_grants(&self.origin.caller.user)
+            .any(|grant| grant.spec.has_pattern() || grant.spec.expires.is_some())
     }
 
     /// This only plans whom to ask. The pipeline decides again when the source is asked.

@@ -31,6 +31,8 @@ use crate::registry::Records;
 const UNAVAILABLE: &str = "gateway.bcs.io/unavailable";
 const MOST_WAITING_REPORTS: usize = 64;
 const MEMBERSHIP_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// How often the sources are worked out again for a caller whose grants have a pattern or an expiry.
+const MOVING_GRANTS_INTERVAL: Duration = Duration::from_secs(2);
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_WATCH: Duration = Duration::from_secs(24 * 3600);
 /// How long a watch goes on after shutdown has begun. The members' last bookmarks arrive in this time, and the
@@ -44,6 +46,8 @@ struct Watch {
     version: Version,
     /// The revision of the registry from which `sources` were worked out.
     registry_revision: u64,
+    /// When they must be worked out again, even if the registry has not changed.
+    sources_expire: Option<Instant>,
     sources: BTreeMap<SourceKey, Source>,
     failing: BTreeSet<SourceKey>,
     followers: JoinSet<()>,
@@ -109,6 +113,7 @@ pub(super) async fn open(
         form,
         version,
         registry_revision: records.revision(),
+        sources_expire: sources_expire(fleet, &records),
         sources: sources.into_iter().map(|source| (source.key, source)).collect(),
         failing: BTreeSet::new(),
         followers,
@@ -125,6 +130,10 @@ pub(super) async fn open(
     let account = patient_account();
     let chunks = stream::unfold(Some(watch), move |watch| run_as(account.clone(), next_chunk(watch)));
     Ok(fleet.respond_json(Body::from_stream(chunks), &warnings))
+}
+
+fn sources_expire(fleet: &FleetRequest, records: &Records) -> Option<Instant> {
+    if fleet.has_moving_grants(records) { Some(Instant::now() + MOVING_GRANTS_INTERVAL) } else { None }
 }
 
 fn starting_version(text: &str, sources: &[Source]) -> Result<Version, Status> {
@@ -226,10 +235,12 @@ impl Watch {
     /// Starts on the sources that have joined, and fails if one has left.
     async fn follow_membership(&mut self) -> Result<(), Status> {
         let records = self.fleet.shared.registry.records()?;
-        if records.revision() == self.registry_revision {
+        let has_expired = self.sources_expire.is_some_and(|time| time <= Instant::now());
+        if records.revision() == self.registry_revision && !has_expired {
             return Ok(());
         }
-        let Readable { mut sources, .. } = self.fleet.readable(&records).await;
+        let Readable { mut sources, .. } = self.fleet.readable_within(&records, MOVING_GRANTS_INTERVAL).await;
+        self.sources_expire = sources_expire(&self.fleet, &records);
         check_none_left(self.sources.keys(), &sources)?;
         sources.retain(|source| !self.sources.contains_key(&source.key));
         for source in sources {

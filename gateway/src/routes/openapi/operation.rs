@@ -94,6 +94,7 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "revision" => Some("The revision of the Secret's deletion; by default the latest"),
         "awaitOwners" => Some("true: keep the Secret while an owner is missing, for a later call to add it"),
         "complete" => Some("true: answer 403 if the fleet has clusters on which the caller holds no grant"),
+        "check" => Some("true: store the Cluster only if the gateway can use it with these settings"),
         "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
         _ => None,
     };

@@ -1,31 +1,34 @@
 //! What the gateway's own resources do beyond being stored and served.
 
+mod clusters;
+mod for_others;
+mod grants;
+
 use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
-use bcs_model::accept::MediaRange;
 use bcs_model::gateway::{
-    CLUSTERS, ClusterSpec, DELEGATIONS, EVERY_CLUSTER, FLEETS, GRANTS, Spec, TOKENS, Token, TokenStatus,
+    ACCESS_ROLES, CLUSTERS, DELEGATIONS, EVERY_CLUSTER, FLEETS, GRANTS, TOKENS, Token, TokenStatus,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, Propagation};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
-use http::{HeaderValue, StatusCode, header};
+use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::SideEffects;
 use crate::access::{Authoriser, Place};
-use crate::identity::Signer;
+use crate::identity::Authenticator;
 use crate::protocol::json;
 use crate::registry::{Deletion, Registry, summary};
 
 pub(crate) async fn serve(
     registry: &Arc<Registry>,
-    signer: &Signer,
+    authenticator: &Authenticator,
     api: &ApiRequest,
     user: &Arc<User>,
     mut request: Request,
@@ -39,16 +42,16 @@ pub(crate) async fn serve(
     }
     let is_administrator = Authoriser::new(&*registry.records()?, user).administers(Place::Gateway);
     if !is_administrator {
-        return show_usable_clusters(registry, user, &api, request).await;
+        return for_others::read(registry, user, &api, request).await;
     }
     if api.verb.is_read() {
         return registry.driver().call(&api, user, request).await;
     }
 
-    let write = Write { registry, api: &api, target, user, effects };
+    let write = Write { registry, authenticator, api: &api, target, user, effects };
     let outcome = match api.verb {
         Verb::Delete | Verb::DeleteCollection => write.delete(request).await,
-        _ => write.save(signer, request).await,
+        _ => write.save(request).await,
     };
     // On this replica, a change holds before it is acknowledged. Should this fail, the next poll catches up.
     let records = registry.catch_up().await;
@@ -64,6 +67,7 @@ pub(crate) async fn serve(
 /// An administrator's write to one of the gateway's own resources.
 struct Write<'a> {
     registry: &'a Arc<Registry>,
+    authenticator: &'a Authenticator,
     api: &'a ApiRequest,
     target: &'a Target,
     user: &'a Arc<User>,
@@ -75,7 +79,7 @@ impl Write<'_> {
         let kind = self.target.qualified();
         let options = deletion_options(self.api, self.target, &mut request).await?;
         let Some(name) = &self.target.name else {
-            if kind == CLUSTERS || kind == FLEETS {
+            if [ACCESS_ROLES, CLUSTERS, FLEETS].contains(&kind) {
                 let message = format!("{} are removed one at a time", kind.name);
                 return Err(Status::new(Reason::MethodNotAllowed, message));
             }
@@ -85,7 +89,7 @@ impl Write<'_> {
         if kind == FLEETS && name == EVERY_CLUSTER {
             return Err(Status::forbidden(FLEETS, EVERY_CLUSTER, "this fleet always exists"));
         }
-        if ![CLUSTERS, FLEETS, GRANTS, TOKENS].contains(&kind) {
+        if ![ACCESS_ROLES, CLUSTERS, FLEETS, GRANTS, TOKENS].contains(&kind) {
             return self.call(request).await;
         }
 
@@ -99,7 +103,7 @@ impl Write<'_> {
         Ok(deleted.response)
     }
 
-    async fn save(self, signer: &Signer, request: Request) -> Result<Response, Status> {
+    async fn save(self, request: Request) -> Result<Response, Status> {
         let kind = self.target.qualified();
         let has_object = matches!(self.api.verb, Verb::Create | Verb::Update | Verb::Patch);
         if has_object && kind == DELEGATIONS {
@@ -109,31 +113,46 @@ impl Write<'_> {
         if has_object && kind == GRANTS {
             return self.save_grant(request).await;
         }
+        if has_object && kind == ACCESS_ROLES {
+            return self.save_and_note(request, |_| {}).await;
+        }
+        if has_object && kind == CLUSTERS {
+            return self.save_cluster(request).await;
+        }
         if kind == TOKENS && self.api.query.get("dryRun").is_none() {
-            return self.save_token(signer, request).await;
+            return self.save_token(request).await;
         }
         self.call(request).await
     }
 
-    /// Notes for the audit log what the grant gives, which its request's path does not say.
-    async fn save_grant(self, mut request: Request) -> Result<Response, Status> {
+    /// Notes for the audit log what a grant or a role gives, which its request's path does not say. `inspect` sees the
+    /// object as it was saved.
+    async fn save_and_note(
+        self,
+        mut request: Request,
+        inspect: impl FnOnce(&Value),
+    ) -> Result<Response, Status> {
         json::accept_plain(&mut request);
         let response = self.call(request).await?;
-        json::rewrite(response, |grant| {
-            self.effects.access_changes.push(summary(grant));
+        json::rewrite(response, |saved| {
+            self.effects.access_changes.push(summary(saved));
+            inspect(saved);
             Ok(())
         })
         .await
     }
 
     /// Adds the bearer token to the answer of the write that creates its object.
-    async fn save_token(self, signer: &Signer, mut request: Request) -> Result<Response, Status> {
+    async fn save_token(self, mut request: Request) -> Result<Response, Status> {
         // The token would otherwise work on whichever cluster gets that id one day.
         if let Ok(token) = json::decode(&mut request).await
             && let Some(id) = token["spec"]["cluster"].as_str()
-            && self.registry.latest().await?.cluster(&id.to_ascii_lowercase())?.is_none()
         {
-            return Err(Status::not_found(CLUSTERS, id));
+            let cluster = self.registry.latest().await?.cluster(&id.to_ascii_lowercase())?;
+            let cluster = cluster.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
+            if token["spec"]["agent"] == true {
+                cluster.check_has_agents()?;
+            }
         }
         json::accept_plain(&mut request);
         let response = self.call(request).await?;
@@ -146,7 +165,7 @@ impl Write<'_> {
         json::rewrite(response, |object| {
             self.effects.access_changes.push(summary(object));
             let token = Token::deserialize(&*object).map_err(|error| unsigned(error.into()))?;
-            let text = signer.issue(&token).map_err(unsigned)?;
+            let text = self.authenticator.signer().issue(&token).map_err(unsigned)?;
             let status = TokenStatus { token: text, expiration_timestamp: token.expires() };
             object.set_at(&["status"], json!(status));
             Ok(())
@@ -195,62 +214,4 @@ async fn deletion_options(
         json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
     }
     Ok(options)
-}
-
-/// A get or list by someone who is no administrator. It shows the clusters that they may use, without
-/// their addresses, and in one page, because a continue token would name the next cluster.
-async fn show_usable_clusters(
-    registry: &Registry,
-    user: &User,
-    api: &ApiRequest,
-    mut request: Request,
-) -> Result<Response, Status> {
-    let records = registry.latest().await?;
-    let authoriser = Authoriser::new(&records, user);
-    let is_usable =
-        |id: &str| matches!(records.cluster(id), Ok(Some(cluster)) if authoriser.may_see(&cluster));
-
-    // Ask for the one cluster or for all, with the caller's selectors and no other parameter.
-    let mut url = ClusterSpec::collection_path();
-    if let Some(name) = api.target.as_ref().and_then(|target| target.name.as_ref()) {
-        let id = name.to_ascii_lowercase();
-        if !is_usable(&id) {
-            return Err(Status::not_found(CLUSTERS, &id));
-        }
-        url = ClusterSpec::object_path(&id);
-    }
-    let selectors = ["labelSelector", "fieldSelector"].map(|name| (name, api.query.text(name)));
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(selectors).finish();
-    let api = ApiRequest::parse("GET", &url, Some(&query))?;
-    let accepted = MediaRange::parse_all(json::accept_header(request.headers()));
-    let wants_table = accepted.iter().any(|range| range.parameter("as") == "Table");
-    let form = if wants_table { json::TABLE_MEDIA_TYPE } else { json::MEDIA_TYPE };
-    request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(form));
-
-    // Take out of the answer what the caller may not see.
-    let keep = |object: &mut Value| {
-        redact(object);
-        is_usable(object.name())
-    };
-    json::rewrite(registry.driver().call(&api, user, request).await?, |answer| {
-        if let Some(Value::Array(rows)) = answer.get_mut("rows") {
-            rows.retain_mut(|row| row.get_mut("object").is_some_and(keep));
-        } else if let Some(Value::Array(items)) = answer.get_mut("items") {
-            items.retain_mut(keep);
-        } else {
-            redact(answer);
-        }
-        Ok(())
-    })
-    .await
-}
-
-/// Leaves only the driver in the spec, so that no driver's settings are shown. The annotations and the field managers
-/// go too, because kubectl copies the whole spec into them.
-fn redact(cluster: &mut Value) {
-    if let Some(spec) = cluster.get_mut("spec").and_then(Value::as_object_mut) {
-        spec.retain(|field, _| field == "driver");
-    }
-    cluster.remove_at(&["metadata", "annotations"]);
-    cluster.remove_at(&["metadata", "managedFields"]);
 }

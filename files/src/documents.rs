@@ -1,6 +1,10 @@
 //! From a file's bytes to its JSON and YAML documents.
 
+use std::fs;
+use std::path::Path;
+
 use bcs_model::codec::{self, Document, Error};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// A notation for objects.
@@ -12,7 +16,7 @@ pub enum Format {
 }
 
 /// A file's text with `\n` for line ends: UTF-8, or UTF-16 after a byte order mark.
-pub(crate) fn text(bytes: &[u8]) -> Result<String, Error> {
+pub fn text(bytes: &[u8]) -> Result<String, Error> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     // kubectl drops the `\r` before each `\n`, and its parser then takes a `\r\n` that is left as one line end.
     let text = text.replace("\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
@@ -23,7 +27,7 @@ pub(crate) fn text(bytes: &[u8]) -> Result<String, Error> {
 }
 
 /// Reads a file of one document, such as settings or a kubeconfig, by the rules for manifests. An empty file is null.
-pub(crate) fn single(bytes: &[u8], format: Option<Format>) -> Result<Value, Error> {
+pub fn single(bytes: &[u8], format: Option<Format>) -> Result<Value, Error> {
     let mut documents = read(&text(bytes)?, format)?.into_iter().filter(|document| !document.value.is_null());
     let Some(first) = documents.next() else { return Ok(Value::Null) };
     if let Some(second) = documents.next() {
@@ -32,8 +36,15 @@ pub(crate) fn single(bytes: &[u8], format: Option<Format>) -> Result<Value, Erro
     Ok(first.value)
 }
 
+/// Reads a file of settings, which is one document.
+pub fn settings<T: DeserializeOwned>(file: &Path) -> anyhow::Result<T> {
+    let document = single(&fs::read(file)?, None)?;
+    anyhow::ensure!(!document.is_null(), "it is empty");
+    Ok(serde_json::from_value(document)?)
+}
+
 /// The documents between a file's `---` lines, which BCS users put between JSON documents too.
-pub(super) fn read(text: &str, format: Option<Format>) -> Result<Vec<Document>, Error> {
+pub fn read(text: &str, format: Option<Format>) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();
     let mut lines_before = 0;
     // Files joined with `cat` keep their byte order marks.

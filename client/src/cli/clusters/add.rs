@@ -1,0 +1,64 @@
+//! `cluster add`.
+
+use anyhow::{Result, ensure};
+use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
+use clap::{Args, ValueEnum};
+
+use super::reach::{Reach, Write};
+use crate::api::Collection;
+use crate::cli::console::Console;
+
+#[derive(Args)]
+pub(in crate::cli) struct Add {
+    /// Such as BCS-K8S-15049; letter case does not matter
+    id: String,
+    /// What serves the cluster
+    #[arg(long, ignore_case = true)]
+    driver: Driver,
+    /// A label for the cluster; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    #[command(flatten)]
+    reach: Reach,
+    /// Act as each caller there, so that the cluster's own RBAC and audit apply too
+    #[arg(long)]
+    impersonate: bool,
+}
+
+// The values of `--driver`, with their help texts.
+#[derive(Clone, Copy, ValueEnum)]
+enum Driver {
+    /// The gateway itself, from its database
+    Mesos,
+    /// A Kubernetes API server
+    #[value(alias = "k8s")]
+    Kubernetes,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
+impl Add {
+    pub(super) async fn run(self, clusters: Collection<'_>, console: &Console) -> Result<()> {
+        let id = self.id.to_lowercase();
+        let metadata = NewMetadata::named(&id).with_labels(self.labels.into_iter().collect());
+        let write = Write { clusters, id: &id, base: ClusterSpec::MESOS.manifest(metadata), replaces: None };
+        match self.driver {
+            Driver::Mesos => {
+                ensure!(
+                    !self.reach.is_given() && !self.impersonate,
+                    "--kubeconfig, --agent and the flags around them go with --driver kubernetes"
+                );
+                write.plain().await?;
+                console.line(format_args!("cluster/{id} added"));
+            }
+            Driver::Kubernetes => {
+                let cluster = self.reach.store(&write, self.impersonate, console).await?;
+                console.line(format_args!("cluster/{id} added"));
+                self.reach.report(&cluster, console);
+            }
+        }
+        Ok(())
+    }
+}

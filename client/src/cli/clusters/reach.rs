@@ -1,0 +1,224 @@
+//! How the gateway is to reach a Kubernetes cluster: what `cluster add` and `cluster update` share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use bcs_files::{Context, Kubeconfig, Source};
+use bcs_model::gateway::{ClusterSpec, Credentials, DriverKind, Endpoint, Readiness};
+use bcs_model::json::ValueExt;
+use bcs_model::status::{Reason, Status};
+use clap::Args;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::api::{Collection, WriteOptions};
+use crate::cli::console::Console;
+use crate::error::Error;
+use crate::joining::account::Account;
+use crate::joining::why_not_to_hand_over;
+
+#[derive(Args)]
+pub(super) struct Reach {
+    /// How to reach a Kubernetes cluster [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Make an account for the gateway there, and keep the kubeconfig's credential here [default: if that is short-lived]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    service_account: Option<bool>,
+    /// Reach it through agents that dial out from it, as from behind NAT
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context", "service_account"])]
+    agent: bool,
+    /// Store the settings although the gateway may not be able to use them
+    #[arg(long)]
+    no_check: bool,
+}
+
+/// The write of one Cluster.
+pub(super) struct Write<'a> {
+    pub(super) clusters: Collection<'a>,
+    pub(super) id: &'a str,
+    /// The object, whose spec is still to be filled in.
+    pub(super) base: Value,
+    /// The stored object that it replaces, if any.
+    pub(super) replaces: Option<&'a Value>,
+}
+
+/// How far a write goes.
+#[derive(Clone, Copy)]
+struct Mode {
+    dry_run: bool,
+    /// Whether the gateway tries the settings first.
+    check: bool,
+}
+
+impl Reach {
+    pub(super) fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some() || self.service_account.is_some() || self.agent
+    }
+
+    /// Stores the cluster with these settings, and returns it.
+    pub(super) async fn store(
+        &self,
+        write: &Write<'_>,
+        impersonate: bool,
+        console: &Console,
+    ) -> Result<Value> {
+        let mode = Mode { dry_run: false, check: !self.no_check };
+        if self.agent {
+            return Ok(write.send(Endpoint::of_agents(impersonate), Credentials::default(), mode).await?);
+        }
+        let mut context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
+        context.endpoint.impersonate = impersonate;
+        let obstacle = why_not_to_hand_over(&context);
+        if self.service_account.unwrap_or(obstacle.is_some()) {
+            if let Some(why) = obstacle {
+                console.note(format_args!(
+                    "the kubeconfig's credential {why}, so it stays here and the gateway gets an account"
+                ));
+            }
+            return store_with_account(write, &context, mode, console).await;
+        }
+        if !context.impersonation.is_empty() {
+            bail!(
+                "the kubeconfig's user impersonates another, which the gateway would not do; give --service-account"
+            );
+        }
+        write.send(context.endpoint, context.credentials, mode).await.map_err(with_advice)
+    }
+
+    /// Says what is left to do, or to know, about a cluster that has been stored.
+    pub(super) fn report(&self, cluster: &Value, console: &Console) {
+        let id = cluster.name();
+        if self.agent {
+            console.note(format_args!("next, install its agent there: bcs-client cluster agent {id} --image IMAGE | kubectl apply -f -"));
+        } else if self.kubeconfig.is_none() {
+            console.note(format_args!(
+                "its API server is {}",
+                cluster.str_at(&["spec", "kubernetes", "server"])
+            ));
+        }
+    }
+}
+
+async fn store_with_account(
+    write: &Write<'_>,
+    context: &Context,
+    mode: Mode,
+    console: &Console,
+) -> Result<Value> {
+    let Credentials { proxy_username, proxy_password, .. } = context.credentials.clone();
+    let without_identity = Credentials { proxy_username, proxy_password, ..Credentials::default() };
+
+    // The cluster is touched only once the gateway would take the write and can reach it. With no credential yet, a
+    // refusal by the cluster is the best answer that there can be.
+    match write.send(context.endpoint.clone(), without_identity.clone(), Mode { dry_run: true, ..mode }).await
+    {
+        Err(error) if readiness_behind(&error) != Some(Readiness::CredentialRefused) => {
+            return Err(with_advice(error));
+        }
+        _ => {}
+    }
+
+    let mut account = Account::new(write.id, context)?;
+    let issued = match account.make().await {
+        Ok(issued) => issued,
+        Err(error) => return Err(abandon(&account, cannot_make_account(context, &error)).await),
+    };
+    let is_renewed = issued.to_renew.is_some();
+    let endpoint = Endpoint { service_account: issued.to_renew, ..context.endpoint.clone() };
+    let outcome =
+        write.send(endpoint, Credentials { token: Some(issued.token), ..without_identity }, mode).await;
+    // After any other failure the write may have happened, and the account would then be in use.
+    if let Err(error @ Error::Refused(_)) = outcome {
+        return Err(abandon(&account, with_advice(error)).await);
+    }
+    for written in &account.written {
+        let verb = if written.is_new { "created" } else { "kept" };
+        console.line(format_args!("{} {verb} in cluster {}", written.title(), write.id));
+    }
+    if !is_renewed {
+        console.note("the cluster lets tokens last only a short time, so the gateway has the one in that Secret, which has no expiry");
+    }
+    Ok(outcome?)
+}
+
+fn cannot_make_account(context: &Context, error: &anyhow::Error) -> anyhow::Error {
+    let mut message = format!("cannot make an account for the gateway in the cluster: {error:#}");
+    let is_forbidden =
+        error.downcast_ref::<Status>().is_some_and(|status| status.reason == Reason::Forbidden);
+    if is_forbidden {
+        message += "; that takes the rights of cluster-admin";
+    }
+    if is_forbidden && context.source != Source::Plugin {
+        message += ". --service-account=false hands the credential over as it is, until it expires";
+    }
+    anyhow!(message)
+}
+
+/// Takes back what was made for an account that will not be used, and adds what is left of it to the error.
+async fn abandon(account: &Account<'_>, error: anyhow::Error) -> anyhow::Error {
+    match &account.undo().await[..] {
+        [] => error,
+        left => anyhow!("{error:#}. Left in the cluster: {}", left.join(", ")),
+    }
+}
+
+fn readiness_behind(error: &Error) -> Option<Readiness> {
+    let Error::Refused(status) = error else { return None };
+    Some(Readiness::behind(status)?.0)
+}
+
+fn with_advice(error: Error) -> anyhow::Error {
+    let advice = match readiness_behind(&error) {
+        None => return error.into(),
+        Some(Readiness::Unreachable) => {
+            "If the gateway cannot reach it, as behind NAT, give --agent in place of the kubeconfig"
+        }
+        Some(_) => "See whether kubectl works with this kubeconfig",
+    };
+    anyhow!("{error}. {advice}; --no-check stores it all the same")
+}
+
+impl Write<'_> {
+    /// Stores `base` as it is.
+    pub(super) async fn plain(&self) -> Result<Value, Error> {
+        self.clusters.create(&self.base, WriteOptions::default()).await
+    }
+
+    async fn send(&self, endpoint: Endpoint, credentials: Credentials, mode: Mode) -> Result<Value, Error> {
+        let mut object = self.base.clone();
+        let driver = DriverKind::Kubernetes;
+        object["spec"] = json!(ClusterSpec {
+            driver,
+            kubernetes: Some(endpoint),
+            credentials: Some(credentials),
+            quota: None
+        });
+        let mut query = WriteOptions { dry_run: mode.dry_run, ..WriteOptions::default() }.query();
+        if mode.check {
+            query.push(("check", "true"));
+        }
+        let (method, rest) =
+            if self.replaces.is_some() { (Method::PUT, &[self.id][..]) } else { (Method::POST, &[][..]) };
+        let api = self.clusters.api;
+        loop {
+            let request = api.request(method.clone(), &self.clusters.path(rest))?.query(&query).json(&object);
+            let outcome = api.call(request).await;
+            let Some(stored) = self.replaces else { return outcome };
+            if !outcome.as_ref().is_err_and(Error::is_version_conflict) {
+                return outcome;
+            }
+            // The gateway changes the status and renews the token by itself. Any other change is somebody's work.
+            let latest = self.clusters.get(self.id).await?;
+            let parts: [&[&str]; 4] =
+                [&["spec"], &["metadata", "uid"], &["metadata", "labels"], &["metadata", "annotations"]];
+            if parts.iter().any(|part| latest.at(part) != stored.at(part)) {
+                return outcome;
+            }
+            object["metadata"]["resourceVersion"] = latest["metadata"]["resourceVersion"].clone();
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! A person's login: the token for one gateway, and the means to renew it.
+//!
+//! It is kept in a file of its own beside the settings. An issuer may accept each refresh token only once, and end
+//! the whole session if one comes twice. So processes take turns at renewing, under a lock on that file.
+
+mod browser;
+mod device;
+mod issuer;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use bcs_model::gateway::LoginIssuer;
+use bcs_model::jwt;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Mutex;
+use url::Url;
+
+pub(crate) use self::browser::BrowserFlow;
+pub(crate) use self::device::DeviceFlow;
+pub(crate) use self::issuer::{Issuer, Tokens};
+use crate::private_file;
+
+/// A token is renewed this long before it expires, or when a quarter of its life is left if that is later.
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_secs(60);
+
+/// A login that has been saved. Clones share its token.
+#[derive(Clone)]
+pub(crate) struct Login {
+    file: PathBuf,
+    gateway: String,
+    current: Arc<Mutex<Saved>>,
+}
+
+/// The content of a login's file. There is no `Debug`, so that no token can reach a message.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Saved {
+    gateway: String,
+    pub(crate) token: String,
+    /// When the token is to be replaced, by this machine's clock. A pasted token cannot be, so it has none.
+    pub(crate) renew_at: Option<Timestamp>,
+    expires: Option<Timestamp>,
+    issuer: Option<LoginIssuer>,
+    refresh_token: Option<String>,
+}
+
+impl Saved {
+    /// A token that the user has pasted.
+    pub(crate) fn pasted(gateway: &Url, token: String) -> Self {
+        Self {
+            gateway: spelling(gateway),
+            token,
+            renew_at: None,
+            expires: None,
+            issuer: None,
+            refresh_token: None,
+        }
+    }
+
+    /// The tokens that an issuer has just given.
+    pub(crate) fn issued(gateway: &Url, issuer: LoginIssuer, tokens: Tokens) -> Self {
+        let mut saved = Self { issuer: Some(issuer), ..Self::pasted(gateway, String::new()) };
+        saved.take(tokens);
+        saved
+    }
+
+    pub(crate) fn can_be_renewed(&self) -> bool {
+        self.refresh_token.is_some()
+    }
+
+    fn take(&mut self, Tokens { id_token, refresh_token }: Tokens) {
+        // The lifetime is counted from now, so that it does not matter whether this machine's clock is right.
+        let claims = jwt::unverified_claims(&id_token);
+        let now = Timestamp::now();
+        let issued = jwt::time(&claims, "iat").unwrap_or(now);
+        let lifetime = jwt::time(&claims, "exp").unwrap_or(issued).duration_since(issued);
+        self.expires = now.checked_add(lifetime).ok();
+        self.renew_at = now.checked_add(lifetime - RENEWAL_MARGIN.min(lifetime / 4)).ok();
+        self.token = id_token;
+        if refresh_token.is_some() {
+            self.refresh_token = refresh_token;
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.renew_at.is_some_and(|time| time <= Timestamp::now())
+    }
+
+    async fn renew(&mut self) -> Result<()> {
+        let (Some(issuer), Some(refresh_token)) = (&self.issuer, &self.refresh_token) else {
+            return Err(anyhow!("the issuer gave no refresh token"));
+        };
+        let tokens = Issuer::discover(issuer.clone()).await?.refresh(refresh_token).await?;
+        self.take(tokens);
+        Ok(())
+    }
+
+    /// Ends the session at the issuer, if there is one and the issuer offers that.
+    pub(crate) async fn revoke(&self) -> Result<()> {
+        let (Some(issuer), Some(refresh_token)) = (&self.issuer, &self.refresh_token) else { return Ok(()) };
+        Issuer::discover(issuer.clone()).await?.revoke(refresh_token).await
+    }
+
+    fn read(file: &Path) -> Result<Self> {
+        // The parser's own message is left out, because it might quote a token.
+        let bytes = fs::read(file).with_context(|| format!("cannot read the login in {}", file.display()))?;
+        let saved = serde_json::from_slice(&bytes).ok();
+        saved.with_context(|| format!("the login in {} is damaged: run `bcs-client login`", file.display()))
+    }
+
+    fn write(&self, file: &Path) -> Result<()> {
+        private_file::replace(file, &format!("{:#}\n", json!(self)))
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+impl Login {
+    /// The login beside a settings file, if there is one.
+    pub(crate) fn load(settings_file: &Path) -> Result<Option<Self>> {
+        let file = file_beside(settings_file);
+        if !file.exists() {
+            return Ok(None);
+        }
+        let saved = Saved::read(&file)?;
+        Ok(Some(Self { file, gateway: saved.gateway.clone(), current: Arc::new(Mutex::new(saved)) }))
+    }
+
+    pub(crate) async fn save(settings_file: &Path, saved: &Saved) -> Result<()> {
+        let file = file_beside(settings_file);
+        let _lock = lock(&file).await?;
+        saved.write(&file)
+    }
+
+    /// Deletes the login beside a settings file, and returns whether there was one, with its content if that is readable.
+    pub(crate) async fn delete(settings_file: &Path) -> Result<(bool, Option<Saved>)> {
+        let file = file_beside(settings_file);
+        if !file.exists() {
+            return Ok((false, None));
+        }
+        let _lock = lock(&file).await?;
+        let saved = Saved::read(&file).ok();
+        fs::remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
+        Ok((true, saved))
+    }
+
+    /// The settings file that it is beside.
+    pub(crate) fn settings_file(&self) -> PathBuf {
+        self.file.with_extension("")
+    }
+
+    pub(crate) fn is_for(&self, gateway: &Url) -> bool {
+        self.gateway == spelling(gateway)
+    }
+
+    /// The login with a token that is good now. This never asks the user anything.
+    pub(crate) async fn fresh(&self) -> Result<Saved> {
+        let mut current = self.current.lock().await;
+        if !current.is_due() {
+            return Ok(current.clone());
+        }
+        // Another process may have renewed it, or have logged out or in again, while this one waited for the lock.
+        let _lock = lock(&self.file).await?;
+        let mut saved = Saved::read(&self.file)?;
+        anyhow::ensure!(saved.gateway == self.gateway, "you have since logged in to {}", saved.gateway);
+        if saved.is_due() {
+            match saved.renew().await {
+                Ok(()) => saved.write(&self.file)?,
+                Err(_) if saved.expires.is_some_and(|expires| expires > Timestamp::now()) => {}
+                Err(error) => {
+                    return Err(anyhow!(
+                        "your login has expired, and {error:#}; run `bcs-client login {}`",
+                        self.gateway
+                    ));
+                }
+            }
+        }
+        current.clone_from(&saved);
+        Ok(saved)
+    }
+}
+
+fn file_beside(settings_file: &Path) -> PathBuf {
+    settings_file.with_added_extension("login")
+}
+
+fn spelling(gateway: &Url) -> String {
+    gateway.as_str().trim_end_matches('/').to_owned()
+}
+
+/// Waits for the turn to change a login, which lasts until the result is dropped. The lock is on a file of its own,
+/// because the login's file is replaced at each change.
+async fn lock(login_file: &Path) -> Result<File> {
+    let path = login_file.with_added_extension("lock");
+    let locking = tokio::task::spawn_blocking(move || {
+        let open = || {
+            File::options().create(true).append(true).open(&path).and_then(|file| file.lock().map(|()| file))
+        };
+        open().with_context(|| format!("cannot lock {}", path.display()))
+    });
+    locking.await?
+}
