@@ -9,7 +9,7 @@ use crate::load::{self, Call, Until, median, sorted};
 use crate::objects::{self, WIDGETS};
 use crate::watchers::Watcher;
 
-const OBJECTS: usize = 100;
+pub(crate) const OBJECTS: usize = 100;
 const WATCHES: usize = 2000;
 const ROUNDS: usize = 5;
 
@@ -44,7 +44,7 @@ pub(crate) async fn run() {
 
 /// The median get through the gateway, and the median direct one. The two alternate, because kube-apiserver's own
 /// speed drifts.
-async fn get_latencies(forwarded: &Api, direct: &Api) -> (f64, f64) {
+pub(crate) async fn get_latencies(forwarded: &Api, direct: &Api) -> (f64, f64) {
     let mut forwarded = Connection::open(forwarded).await;
     let mut direct = Connection::open(direct).await;
     let mut forwarded_times = Vec::new();

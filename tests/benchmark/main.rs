@@ -4,6 +4,7 @@
 
 #![expect(clippy::expect_used, reason = "a wrong answer ends the benchmark")]
 
+mod agents;
 mod caller;
 mod chart;
 mod connection;
@@ -62,6 +63,8 @@ struct Arguments {
 enum Part {
     SideBySide,
     Forwarding,
+    Tunnel,
+    Agents,
     Envtest,
     Clusters,
     Fleet,
@@ -82,6 +85,8 @@ async fn main() {
         match part {
             Part::SideBySide => side_by_side::run(&arguments).await,
             Part::Forwarding => forwarding::run().await,
+            Part::Tunnel => agents::tunnel().await,
+            Part::Agents => agents::many().await,
             Part::Envtest => envtest::run().await,
             Part::Clusters => scale::clusters().await,
             Part::Fleet => fleet::run().await,

@@ -15,19 +15,22 @@ enum Role {
     Nobody,
     Viewer,
     Editor,
+    Developer,
     Admin,
+    /// What no grant that names namespaces gives, not even with the role `admin`.
+    Owner,
 }
-use Role::{Admin, Editor, Nobody, Viewer};
+use Role::{Admin, Developer, Editor, Nobody, Owner, Viewer};
 
 /// A resource's group and plural, any subresource, its namespace, and the least roles that read and write it.
 type Row = (&'static str, &'static str, &'static str, Option<&'static str>, Role, Role);
 
-const RESOURCES: [Row; 22] = [
+const RESOURCES: [Row; 29] = [
     (GROUP, "widgets", "", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "status", Some(MINE), Viewer, Editor),
     (GROUP, "widgets", "", Some(OTHER), Viewer, Editor),
     (GROUP, "regions", "", None, Viewer, Editor),
-    ("aggregated.example.com", "things", "", Some(MINE), Viewer, Admin),
+    ("aggregated.example.com", "things", "", Some(MINE), Viewer, Owner),
     ("", "configmaps", "", Some(MINE), Viewer, Editor),
     ("", "services", "", Some(MINE), Viewer, Editor),
     ("", "services", "proxy", Some(MINE), Admin, Admin),
@@ -35,13 +38,20 @@ const RESOURCES: [Row; 22] = [
     ("coordination.k8s.io", "leases", "", Some(MINE), Viewer, Editor),
     ("", "secrets", "", Some(MINE), Admin, Admin),
     ("", "secrets", "", Some(OTHER), Admin, Admin),
-    ("", "pods", "", Some(MINE), Viewer, Admin),
-    ("", "pods", "log", Some(MINE), Viewer, Admin),
+    ("", "pods", "", Some(MINE), Viewer, Developer),
+    ("", "pods", "status", Some(MINE), Viewer, Owner),
+    ("", "resourcequotas", "", Some(MINE), Viewer, Owner),
+    ("", "limitranges", "", Some(MINE), Viewer, Owner),
+    ("", "serviceaccounts", "", Some(MINE), Viewer, Admin),
+    ("apps", "deployments", "", Some(MINE), Viewer, Developer),
+    ("batch", "cronjobs", "", Some(OTHER), Viewer, Developer),
+    ("networking.k8s.io", "networkpolicies", "", Some(MINE), Viewer, Admin),
+    ("", "pods", "log", Some(MINE), Viewer, Owner),
     ("", "pods", "exec", Some(MINE), Admin, Admin),
-    ("", "serviceaccounts", "token", Some(MINE), Admin, Admin),
+    ("", "serviceaccounts", "token", Some(MINE), Owner, Admin),
     ("", "namespaces", "", None, Viewer, Admin),
     ("", "nodes", "proxy", None, Admin, Admin),
-    ("apps", "deployments", "scale", Some(MINE), Viewer, Admin),
+    ("apps", "deployments", "scale", Some(MINE), Viewer, Developer),
     ("rbac.authorization.k8s.io", "rolebindings", "", Some(MINE), Viewer, Admin),
     ("rbac.authorization.k8s.io", "clusterroles", "", None, Viewer, Admin),
     ("apiextensions.k8s.io", "customresourcedefinitions", "", None, Viewer, Admin),
@@ -63,6 +73,26 @@ struct Caller {
     root: Api,
     role: Role,
     only_mine: bool,
+    /// Whether the grant names the AccessRole `tester`, and not the role of that rank.
+    is_tester: bool,
+}
+
+/// The rules of the AccessRole `tester`, as verbs, a group and resources.
+const TESTER: [(&[&str], &str, &[&str]); 4] = [
+    (&["get", "list"], "", &["secrets", "pods/log"]),
+    (&["*"], "apps", &["*/scale"]),
+    (&["create", "delete"], "*", &["things", "regions"]),
+    (&["watch", "deletecollection"], GROUP, &["*"]),
+];
+
+fn tester_may(verb: &str, group: &str, plural: &str, subresource: &str) -> bool {
+    match (group, plural, subresource) {
+        ("", "secrets", "") | ("", "pods", "log") => ["get", "list"].contains(&verb),
+        ("apps", _, "scale") => true,
+        (GROUP, _, _) if ["watch", "deletecollection"].contains(&verb) => true,
+        (_, "things" | "regions", "") => ["create", "delete"].contains(&verb),
+        _ => false,
+    }
 }
 
 async fn prepare(gateway: &Gateway) -> Vec<Caller> {
@@ -82,16 +112,37 @@ async fn prepare(gateway: &Gateway) -> Vec<Caller> {
     }
     // All the power in the world, somewhere else.
     let elsewhere = gateway.user_with_role("elsewhere", "admin", "local").await;
-    let mut callers =
-        vec![Caller { root: gateway.api.with_token(&elsewhere.token), role: Nobody, only_mine: false }];
-    for role in [Viewer, Editor, Admin] {
+    let mut callers = vec![Caller {
+        root: gateway.api.with_token(&elsewhere.token),
+        role: Nobody,
+        only_mine: false,
+        is_tester: false,
+    }];
+    let rules = TESTER.map(
+        |(verbs, group, resources)| json!({"verbs": verbs, "apiGroups": [group], "resources": resources}),
+    );
+    gateway.create("AccessRole", "tester", json!({"rules": rules})).await.ok();
+    for (name, role) in [
+        ("viewer", Viewer),
+        ("editor", Editor),
+        ("developer", Developer),
+        ("admin", Admin),
+        ("tester", Nobody),
+    ] {
         for only_mine in [false, true] {
-            let name = format!("{role:?}").to_lowercase();
             let user = format!("{name}-{only_mine}");
             let mut grant = json!({"user": user, "role": name, "cluster": "tested"});
-            grant.put_at(&["namespaces"], only_mine.then_some(&json!([MINE])));
+            grant.put_at(
+                &["namespaces"],
+                only_mine.then_some(&json!([if role == Developer { "access-m*" } else { MINE }])),
+            );
             gateway.create("Grant", "", grant).await.ok();
-            callers.push(Caller { root: gateway.user(&user, &[]).await, role, only_mine });
+            callers.push(Caller {
+                root: gateway.user(&user, &[]).await,
+                role,
+                only_mine,
+                is_tester: name == "tester",
+            });
         }
     }
     callers
@@ -112,7 +163,12 @@ async fn code(caller: &Api, method: &str, url: &str) -> u16 {
 
 impl Caller {
     fn should_pass(&self, needed: Role, namespace: Option<&str>) -> bool {
-        self.role >= needed && (!self.only_mine || namespace == Some(MINE))
+        let rank = if self.role == Admin && !self.only_mine { Owner } else { self.role };
+        rank >= needed && self.covers(namespace)
+    }
+
+    fn covers(&self, namespace: Option<&str>) -> bool {
+        !self.only_mine || namespace == Some(MINE)
     }
 
     /// Checks a Kubernetes path on every route that leads to it.
@@ -147,7 +203,15 @@ impl Caller {
                     (_, true, _) | (_, _, "create") => format!("/absent/{subresource}"),
                     _ => continue,
                 };
-                let expected = self.should_pass(if method == "GET" { reader } else { writer }, namespace);
+                let expected = match (plural, subresource, verb) {
+                    ("namespaces", _, "list") if self.only_mine => true,
+                    _ if self.is_tester => {
+                        tester_may(verb, group, plural, subresource) && self.covers(namespace)
+                    }
+                    // A token is only ever created.
+                    (_, "token", "update" | "patch" | "delete") => self.should_pass(Owner, namespace),
+                    _ => self.should_pass(if method == "GET" { reader } else { writer }, namespace),
+                };
                 self.check(method, &format!("{root}{scope}/{plural}{rest}"), expected).await;
                 // kubectl names a namespace even for a kind that has none.
                 let asked = json!({
@@ -183,13 +247,13 @@ impl Caller {
             ("GET", "/api/v1/namespaces/access-mine/secrets/", Admin, Some(MINE)),
             ("HEAD", "/api/v1/namespaces/access-mine/secrets/absent", Admin, Some(MINE)),
             ("GET", "/api/v1/watch/namespaces/access-mine/secrets", Admin, Some(MINE)),
-            ("GET", "/api/v1/proxy/namespaces/access-mine/services/absent", Admin, Some(MINE)),
-            ("OPTIONS", "/api/v1/namespaces/access-mine/configmaps", Admin, Some(MINE)),
+            ("GET", "/api/v1/proxy/namespaces/access-mine/services/absent", Owner, Some(MINE)),
+            ("OPTIONS", "/api/v1/namespaces/access-mine/configmaps", Owner, Some(MINE)),
         ] {
             self.check(method, path, self.should_pass(needed, namespace)).await;
         }
         let everything = json!({"verb": "get", "group": "*", "resource": "*", "namespace": MINE});
-        assert_eq!(self.can_i(everything).await, self.role == Admin);
+        assert_eq!(self.can_i(everything).await, self.should_pass(Owner, None));
 
         let mut wire = Wire::open(&self.root.under("/clusters/tested")).await;
         for path in
@@ -269,6 +333,9 @@ async fn check_the_table(gateway: &Gateway) {
     let admin = gateway.cluster("tested");
     let check = async |caller: &Caller| {
         caller.check_resources().await;
+        if caller.is_tester {
+            return;
+        }
         caller.check_other_paths().await;
         caller.check_failed_upgrades().await;
         caller.check_new_namespace(&admin).await;
@@ -311,7 +378,8 @@ async fn the_admin_of_a_namespace_is_listed_no_path_that_they_are_refused() {
 
     let review = json!({"spec": {"namespace": MINE}});
     let listed = ann.post("/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", &review).await.ok();
-    assert_eq!(listed["status"]["resourceRules"][0]["resources"], json!(["*"]));
+    let resources = listed["status"]["resourceRules"].to_string();
+    assert!(resources.contains("pods/exec") && !resources.contains('*'), "{resources}");
     let rules = listed.items_at(&["status", "nonResourceRules"]);
     let paths = Vec::from_iter(rules.iter().flat_map(|rule| rule.items_at(&["nonResourceURLs"])));
     assert!(paths.contains(&&json!("/version")) && !paths.contains(&&json!("*")), "{paths:?}");
@@ -329,13 +397,10 @@ async fn kubectl_is_told_the_truth_on_both_drivers() {
         assert_eq!(kubectl.run("auth can-i create configmaps").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get /version").await.ok(), "yes\n");
         assert_eq!(kubectl.run("auth can-i get secrets").await.stdout, "no\n");
-        assert_eq!(
-            Tool::kubectl(&gateway.cluster(id)).run("auth can-i impersonate users").await.stdout,
-            "no\n"
-        );
+        assert_eq!(kubectl.run("auth can-i impersonate users").await.stdout, "no\n");
         assert!(kubectl.run("auth can-i --list").await.ok().contains("configmaps"));
         assert!(kubectl.run("get secrets").await.failed().contains("cannot list resource \"secrets\""));
-        assert!(kubectl.run("get configmaps --as admin").await.failed().contains("impersonate-user"));
+        assert!(kubectl.run("get configmaps --as admin").await.failed().contains("cannot impersonate"));
         let resources = kubectl.run("api-resources --verbs create -o name").await.ok();
         assert!(resources.contains("selfsubjectaccessreviews.") && resources.contains("selfsubjectreviews."));
     }
@@ -374,11 +439,11 @@ async fn can_i_knows_the_scope_of_kinds_that_only_kubernetes_serves() {
     gateway.add_kubernetes("tested", &Reference::shared().await.api()).await;
     let grant = json!({"user": "ann", "role": "admin", "cluster": "tested", "namespaces": [MINE]});
     gateway.create("Grant", "", grant).await.ok();
-    let ann = Caller { root: gateway.user("ann", &[]).await, role: Admin, only_mine: true };
+    let ann = Caller { root: gateway.user("ann", &[]).await, role: Admin, only_mine: true, is_tester: false };
     for (group, resource, allowed) in [
         ("", "persistentvolumes", false),
         ("storage.k8s.io", "storageclasses", false),
-        ("", "limitranges", true),
+        ("", "persistentvolumeclaims", true),
     ] {
         let asked = json!({"verb": "delete", "group": group, "resource": resource, "namespace": MINE});
         assert_eq!(ann.can_i(asked).await, allowed, "{resource}");

@@ -128,11 +128,11 @@ impl Kubeconfig {
         Self { kubectl, client: gateway.client() }
     }
 
+    /// Hands the user's own credential over, whether or not it works.
     pub(crate) async fn register(&self, id: &str) -> bcs_tests::Output {
         let file = self.kubectl.folder.path().join("config");
-        self.client
-            .run(&format!("cluster add {id} --driver kubernetes --kubeconfig {}", file.display()))
-            .await
+        let flags = "--driver kubernetes --service-account=false --no-check";
+        self.client.run(&format!("cluster add {id} {flags} --kubeconfig {}", file.display())).await
     }
 }
 

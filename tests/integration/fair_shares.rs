@@ -151,7 +151,11 @@ async fn over_its_budget_the_gateway_unloads_unused_clusters_and_loses_nothing()
         unused.post(MAPS, &large_map()).await.ok();
     }
     until("the cluster to leave", async || of_limit(&gateway, "used", "object_memory").await < 1 << 20).await;
-    assert_eq!(metric(&gateway.api, "bcs_store_views").await, 2.0, "the registry and the watched cluster");
+    assert_eq!(
+        metric(&gateway.api, "bcs_store_views").await,
+        3.0,
+        "the registry, the heartbeats and the watched cluster"
+    );
     assert_eq!(unused.get(MAPS).await.ok().items_at(&["items"]).len(), 50);
 }
 

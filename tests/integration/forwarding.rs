@@ -19,13 +19,13 @@ use serde_json::{Value, json};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
-async fn mirror(uri: Uri, headers: HeaderMap) -> Json<Value> {
+pub(crate) async fn mirror(uri: Uri, headers: HeaderMap) -> Json<Value> {
     let headers = headers.iter().map(|(name, value)| (name.to_string(), json!(value.to_str().unwrap())));
     Json(json!({"url": uri.to_string(), "headers": Value::Object(headers.collect())}))
 }
 
 /// Agrees to any protocol, and then sends back what it is sent.
-async fn echo_after_upgrade(mut request: Request) -> Response {
+pub(crate) async fn echo_after_upgrade(mut request: Request) -> Response {
     let protocol = request.headers()["upgrade"].clone();
     let upgrade = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
@@ -36,7 +36,7 @@ async fn echo_after_upgrade(mut request: Request) -> Response {
         .into_response()
 }
 
-fn at(server: &HttpsServer, prefix: &str) -> Api {
+pub(crate) fn at(server: &HttpsServer, prefix: &str) -> Api {
     Api::new(&format!("{}{prefix}", server.url), "cluster-token", &server.ca)
 }
 
@@ -137,12 +137,9 @@ async fn a_sick_cluster_is_named_and_the_others_go_on() {
     names(write, 504, "far", "may or may not");
     upstream.kill();
     names(far.post(MAPS, &map).await, 503, "far", "cannot be reached");
-    let health = async || gateway.api.get("/metrics").await.ok().as_str().unwrap().to_owned();
-    assert!(health().await.contains("bcs_cluster_up{cluster=\"far\"} 0"));
 
     upstream.restart().await;
     far.get(MAPS).await.ok();
-    assert!(health().await.contains("bcs_cluster_up{cluster=\"far\"} 1"));
 }
 
 #[tokio::test]
@@ -171,7 +168,7 @@ async fn a_client_certificate_serves_and_watches_starve_nothing() {
     }
 }
 
-async fn container_log(uri: Uri) -> Body {
+pub(crate) async fn container_log(uri: Uri) -> Body {
     let first = stream::once(async { Ok::<_, Infallible>("\"a line\"\n") });
     let follows = uri.query().is_some_and(|query| query.contains("follow=true"));
     Body::from_stream(if follows { first.chain(stream::pending()).boxed() } else { first.boxed() })

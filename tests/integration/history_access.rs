@@ -345,7 +345,7 @@ async fn a_refusal_names_the_role_that_would_allow_it() {
         (ann.get(WIDGETS).await, "viewer", "--clusterid local -ns team"),
         (ann.get("/api/v1/nodes").await, "viewer", "--clusterid local"),
         (ann.post(WIDGETS, &widget("a", 1)).await, "editor", "--clusterid local -ns team"),
-        (ann.post(deployments, &json!({})).await, "admin", "--clusterid local -ns team"),
+        (ann.post(deployments, &json!({})).await, "developer", "--clusterid local -ns team"),
         (ann.get("/api/v1/secrets").await, "admin", "--clusterid local"),
     ] {
         let message = message(refusal);

@@ -20,6 +20,8 @@ async fn comes_to(api: &Api, series: &str, is_reached: impl Fn(f64) -> bool) {
 async fn the_manual_lists_every_metric() {
     let gateway = Gateway::start().await;
     gateway.add_kubernetes("itself", &gateway.cluster("local")).await;
+    gateway.add_for_agents("far", "").await;
+    crate::cluster_status::until_status(&gateway, "itself", "Ready").await;
 
     let names = |pattern: &str, text: &str| -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()

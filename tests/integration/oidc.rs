@@ -1,6 +1,7 @@
 //! An OpenID Connect issuer's tokens: whom they name, and what is said when they are refused.
 
 pub(crate) mod issuer;
+mod several;
 mod verdicts;
 
 use std::sync::atomic::Ordering;

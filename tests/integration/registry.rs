@@ -129,10 +129,10 @@ async fn each_kind_prints_its_columns() {
         Answer::to(request.header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io")).await.ok()
     };
     for (plural, expected) in [
-        ("clusters", "Name Driver Age"),
+        ("clusters", "Name Driver Status Version Last Seen Credential Expires Message Age"),
         ("delegations", "Name User Token Cluster Driver Until Age"),
         ("fleets", "Name Labels Expressions Age"),
-        ("grants", "Name User Group Role Cluster Fleet Namespaces Age"),
+        ("grants", "Name User Group Role Cluster Fleet Namespaces Expires Age"),
         ("tokens", "Name User Groups Seconds Cluster Age"),
     ] {
         let table = table(plural).await;
@@ -140,7 +140,7 @@ async fn each_kind_prints_its_columns() {
         assert_eq!(Vec::from_iter(columns.map(|column| column.str_at(&["name"]))).join(" "), expected);
     }
     for (plural, expected) in [
-        ("grants", json!(["a", null, "ops", "editor", null, "all", null])),
+        ("grants", json!(["a", null, "ops", "editor", null, "all", null, null])),
         ("tokens", json!(["a", "ann", "[\"ops\"]", 86400, null])),
     ] {
         let table = table(plural).await;
@@ -216,7 +216,7 @@ async fn callers_see_only_the_clusters_that_they_may_use() {
         ann.get(&format!("{clusters}/{id}")).await.expect(404);
         ann.get(&format!("/clusters/{id}/version")).await.expect(403);
     }
-    for path in ["clusters?watch=1", "watch/clusters", "grants", "tokens", "tokens/ann", "fleets"] {
+    for path in ["clusters?watch=1", "watch/clusters", "tokens", "tokens/ann", "fleets"] {
         ann.get(&format!("{OWN}/{path}")).await.expect(403);
     }
     ann.post(&format!("{OWN}/grants"), &json!({})).await.expect(403);
@@ -238,7 +238,7 @@ async fn bcs_client_issues_grants_and_revokes() {
     let terms = "--user ann --role viewer --clusterid LOCAL -ns default";
     assert!(admin.run(&format!("grant {terms}")).await.ok().contains("created"));
     assert!(admin.run(&format!("grant {terms}")).await.ok().contains("unchanged"));
-    assert_eq!((code("/default/configmaps").await, code("").await), (200, 403));
+    assert_eq!((code("/default/configmaps").await, code("/kube-system/configmaps").await), (200, 403));
     assert!(admin.run("grant --user ann --role viewer --fleet typo").await.failed().contains("not found"));
     assert!(
         admin.run("revoke --user ann --role viewer --clusterid local").await.failed().contains("no grant")

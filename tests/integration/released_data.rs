@@ -180,6 +180,17 @@ async fn assert_same_answers(api: &Api, released: &BTreeMap<String, Value>) {
             items.retain(|item| {
                 was_stored(item) || item["metadata"]["managedFields"][0]["manager"] != "kube-apiserver"
             });
+            // A Cluster now has a status, and storing that gives it a new version.
+            for (cluster, old) in items.iter_mut().zip(expected.items_at(&["items"])) {
+                if cluster["kind"] == "Cluster" {
+                    cluster.remove_at(&["status"]).unwrap();
+                    cluster["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
+                    cluster["metadata"]["managedFields"]
+                        .as_array_mut()
+                        .unwrap()
+                        .retain(|entry| entry["subresource"] != "status");
+                }
+            }
         }
         assert_eq!(answer, expected, "{path}");
     }

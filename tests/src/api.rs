@@ -52,6 +52,11 @@ impl Api {
         Self { token: token.into(), ..self.clone() }
     }
 
+    /// The port in its URL.
+    pub fn port(&self) -> u16 {
+        reqwest::Url::parse(&self.url).ok().and_then(|url| url.port()).expect("a URL with a port")
+    }
+
     /// Begins any request. Send it with [`Answer::to`].
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         let request =

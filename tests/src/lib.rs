@@ -5,14 +5,18 @@
 
 #![expect(clippy::expect_used, clippy::panic, reason = "a fixture that cannot do its job fails the test")]
 
+mod agent;
 mod api;
+mod balancer;
 mod callers;
 pub mod conformance;
 mod envtest;
 mod gateway;
+mod network;
 mod pgbouncer;
 mod postgres;
 mod process;
+mod provider;
 mod proxy;
 mod reference;
 mod relay;
@@ -21,12 +25,16 @@ mod tool;
 mod wait;
 mod wire;
 
+pub use agent::Agent;
 pub use api::{Answer, Api, Watch};
+pub use balancer::Balancer;
 pub use envtest::TestControlPlane;
 pub use gateway::{Gateway, GatewayBuilder};
+pub use network::Network;
 pub use pgbouncer::PgBouncer;
 pub use postgres::{Database, Postgres};
 pub use process::{Process, Scratch, free_port, installed, repository, setting};
+pub use provider::Provider;
 pub use proxy::{ForwardProxy, Tunnel};
 pub use reference::Reference;
 pub use relay::{Relay, Toward};

@@ -193,6 +193,15 @@ impl Process {
         printed.unwrap_or_else(|| panic!("gave up waiting for {} to print {text:?}", self.name));
     }
 
+    /// Like [`Self::prints`], for a start. It fails at once if the process ends first.
+    pub(crate) async fn until_it_prints(&mut self, text: &str) {
+        let log = self.log.path().to_owned();
+        let printed = async || fs::read_to_string(&log).ok()?.contains(text).then_some(());
+        if let Err(log) = self.ready(printed).await {
+            panic!("{} did not start:\n{log}", self.name);
+        }
+    }
+
     /// Polls `check` until it finds something. If the process ends first or time runs out, the error is its log.
     pub(crate) async fn ready<T>(&mut self, mut check: impl AsyncFnMut() -> Option<T>) -> Result<T, String> {
         // Poll often, because the benchmark times this.

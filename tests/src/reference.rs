@@ -1,11 +1,13 @@
 //! A real kube-apiserver on its own etcd: what "the same meaning" is measured against.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::api::{Answer, Api};
+use crate::network::Network;
 use crate::process::{Process, Scratch, free_port, installed};
 use crate::tls::Authority;
 use crate::tool::Tool;
@@ -25,7 +27,7 @@ pub struct Reference {
     url: String,
     etcd_url: String,
     server_command: Command,
-    _folder: Scratch,
+    folder: Scratch,
 }
 
 impl Reference {
@@ -42,12 +44,27 @@ impl Reference {
 
     /// Like [`Self::start`], with other flags for etcd. With none, etcd is as durable as in production.
     pub async fn start_with_etcd(flags: &[&str], etcd_flags: &[&str]) -> Self {
+        let mut reference = Self::launch(flags, etcd_flags, None);
+        reference.wait_until_usable().await;
+        reference
+    }
+
+    /// Starts one inside a network namespace. It does not wait, since nothing outside can ask whether it is ready.
+    pub fn start_in(network: &Network, flags: &[&str]) -> Self {
+        Self::launch(flags, &["--unsafe-no-fsync"], Some(network))
+    }
+
+    fn launch(flags: &[&str], etcd_flags: &[&str], network: Option<&Network>) -> Self {
         let folder = Scratch::default();
+        let command = |program| match network {
+            Some(network) => network.command(&folder, installed(program)),
+            None => folder.command(installed(program)),
+        };
 
         // Start etcd.
         let clients = format!("http://127.0.0.1:{}", free_port());
         let peers = format!("http://127.0.0.1:{}", free_port());
-        let mut etcd = folder.command(installed("etcd"));
+        let mut etcd = command("etcd");
         etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
         etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
         etcd.args(["--initial-cluster", &format!("default={peers}")]).args(etcd_flags);
@@ -61,7 +78,7 @@ impl Reference {
         folder.write("server.key", identity.key);
         folder.write("tokens", format!("{TOKEN},admin,admin,system:masters\n"));
         let port = free_port().to_string();
-        let mut server = folder.command(installed("kube-apiserver"));
+        let mut server = command("kube-apiserver");
         server.args(["--etcd-servers", &clients, "--secure-port", &port]).args([
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -83,17 +100,7 @@ impl Reference {
         }
         let url = format!("https://127.0.0.1:{port}");
         let process = Process::spawn(server.args(flags));
-        let mut reference = Self {
-            authority,
-            server: process,
-            etcd,
-            url,
-            etcd_url: clients,
-            server_command: server,
-            _folder: folder,
-        };
-        reference.wait_until_usable().await;
-        reference
+        Self { authority, server: process, etcd, url, etcd_url: clients, server_command: server, folder }
     }
 
     /// Kills kube-apiserver if it still runs, and starts it again on the same port and etcd.
@@ -116,6 +123,11 @@ impl Reference {
         if let Err(log) = self.server.ready(async || usable().await.then_some(())).await {
             panic!("kube-apiserver did not start:\n{log}");
         }
+    }
+
+    /// The file with the key that signs its service accounts' tokens.
+    pub fn signing_key(&self) -> PathBuf {
+        self.folder.path().join("server.key")
     }
 
     /// An administrator's client.

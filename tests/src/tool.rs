@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -17,6 +18,7 @@ pub struct Tool {
     pub folder: Scratch,
     program: PathBuf,
     environment: Vec<(String, String)>,
+    patience: Duration,
 }
 
 impl Tool {
@@ -63,7 +65,12 @@ impl Tool {
 
     /// Any program, with no settings.
     pub fn new(program: PathBuf) -> Self {
-        Self { folder: Scratch::default(), program, environment: Vec::new() }
+        Self { folder: Scratch::default(), program, environment: Vec::new(), patience: PATIENCE }
+    }
+
+    /// Lets a run take this many times as long as usual.
+    pub fn with_patience(self, times: u32) -> Self {
+        Self { patience: PATIENCE * times, ..self }
     }
 
     /// Sets an environment variable for every run.
@@ -86,7 +93,7 @@ impl Tool {
         let mut stdin = child.stdin.take().expect("a pipe");
         // A program may exit without reading its input.
         let write = async move { _ = stdin.write_all(input.as_ref()).await };
-        let ((), output) = tokio::join!(write, tokio::time::timeout(PATIENCE, child.wait_with_output()));
+        let ((), output) = tokio::join!(write, tokio::time::timeout(self.patience, child.wait_with_output()));
         let output = output.unwrap_or_else(|_| panic!("{line} did not end")).expect("read the output");
         Output::new(line, &output)
     }

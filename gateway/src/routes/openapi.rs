@@ -113,6 +113,10 @@ fn add_own_kinds(paths: &mut Paths) {
     clusters.add_reads(paths);
     clusters.add_writes_with(paths, &["check"]);
     clusters.delete().query(&["purge"]).add_to(paths);
+    let status = format!("{}/status", clusters.member());
+    Operation::new(clusters.tag, Get, &status, "getClusterStatus", "Read; only the gateway writes a status")
+        .answers(clusters.schema)
+        .add_to(paths);
 
     for collection in [Collection::of::<FleetSpec>(), Collection::of::<AccessRoleSpec>()] {
         collection.add_reads(paths);

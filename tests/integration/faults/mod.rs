@@ -1,6 +1,7 @@
 //! Replicas under faults, with every answer and event checked. `SEED` fixes the faults and each client's dice,
 //! but not the timing. `FAULTS` makes a run longer.
 
+mod agents;
 mod checker;
 mod clients;
 mod history;

@@ -27,7 +27,7 @@ impl Site {
         for path in ["/apis/example.com/v1/namespaces/default/lamps", "/apis/example.com/v1/grids"] {
             local.post(path, &new_object(path, "sample")).await.ok();
         }
-        for plural in ["clusters", "fleets", "grants", "tokens"] {
+        for plural in ["accessroles", "clusters", "fleets", "grants", "tokens"] {
             let path = format!("{OWN}/{plural}");
             gateway.api.post(&path, &new_object(&path, "sample")).await.ok();
         }
@@ -190,6 +190,10 @@ fn new_object(path: &str, name: &str) -> Value {
     let custom =
         |kind: &str| json!({"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": name}});
     match path.rsplit('/').next().unwrap() {
+        "accessroles" => own(
+            "AccessRole",
+            json!({"rules": [{"verbs": ["get"], "apiGroups": [""], "resources": ["pods"]}]}),
+        ),
         "clusters" => own("Cluster", json!({"driver": "mesos"})),
         "fleets" => {
             let requirement = json!({"key": "zone", "operator": "In", "values": ["a"]});
@@ -215,7 +219,8 @@ async fn every_described_operation_is_served_and_answers_as_described() {
     let site = Site::start().await;
     let mut problems = Vec::new();
     let mut called = 0;
-    for template in site.templates() {
+    // A tunnel takes an agent's token and a WebSocket, as the tests in `agents` send.
+    for template in site.templates().filter(|template| *template != bcs_tunnel::AGENT_PATH) {
         for method in METHODS {
             let Some(operation) = site.operation(method, template) else { continue };
             called += 1;

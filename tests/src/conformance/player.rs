@@ -362,6 +362,7 @@ impl Run<'_> {
         let mut warnings = answer.header("warning");
         // Only a Mesos-style cluster has kinds without effect. The test `policies` checks that it says so.
         warnings.retain(|warning| !warning.contains("has no effect in a Mesos-style cluster"));
+        warnings.retain(|warning| !warning.contains("where people need a grant"));
         let content_type = answer.header("content-type").concat();
         if !warnings.is_empty() {
             summary["warnings"] = warnings.into();
