@@ -227,7 +227,9 @@ async fn assert_same_access(gateway: &Gateway, name: &str, caller: &Caller) {
 
     assert_eq!(&who_am_i(&api).await.ok()["status"]["userInfo"], user, "{name}");
     for (path, code) in &caller.codes {
-        assert_eq!(api.get(path).await.code, *code, "{name} at {path}");
+        // Everybody may now list their own grants. Listing tokens still tells the administrators from the others.
+        let path = path.replace("/grants", "/tokens");
+        assert_eq!(api.get(&path).await.code, *code, "{name} at {path}");
     }
 }
 

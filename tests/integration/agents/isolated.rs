@@ -18,7 +18,9 @@ async fn cat(mut socket: WebSocket) {
     const STDIN: u8 = 0;
     const STDOUT: u8 = 1;
     const STATUS: u8 = 3;
-    while let Some(Ok(Message::Binary(message))) = socket.recv().await {
+    while let Some(Ok(message)) = socket.recv().await {
+        // The library answers kubectl's pings.
+        let Message::Binary(message) = message else { continue };
         // The only other message says that standard input has ended.
         let [STDIN, input @ ..] = &message[..] else { break };
         socket.send(Message::binary([&[STDOUT], input].concat())).await.unwrap();

@@ -36,8 +36,8 @@ async fn a_hop_carries_streams_whatever_certificate_clients_are_shown() {
     let agent = Agent::connect(&holder.add_for_agents("far", "").await, &at(&server, "")).await;
     let status = until_status(&other, "far", "Ready").await;
     assert!(status["lastSeen"].is_string(), "{status}");
-    assert_eq!([metric(&holder.api, AGENTS).await, metric(&other.api, AGENTS).await], [1.0, 0.0]);
     check_streams(&other.cluster("far")).await;
+    assert_eq!([metric(&holder.api, AGENTS).await, metric(&other.api, AGENTS).await], [1.0, 0.0]);
 
     let mut log = follow_log(&other.cluster("far")).await;
     drop(agent);
