@@ -80,6 +80,11 @@ impl Kubeconfig {
         })
     }
 
+    /// Whether it leaves no choice of context.
+    pub fn has_one_context(&self) -> bool {
+        self.entries("context").count() == 1
+    }
+
     fn resolve(&self, name: Option<&str>) -> Result<Context> {
         ensure!(self.entries("context").next().is_some(), "it has no contexts");
         let current = || self.files.iter().find_map(|file| text(&file.content, "current-context"));

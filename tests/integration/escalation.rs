@@ -1,7 +1,9 @@
 //! The admin of a namespace cannot give themselves, or a service account, more than they hold. Both drivers agree.
 
+use axum::Router;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Answer, Api, Gateway, Reference, Tool};
+use bcs_tests::{Answer, Api, Gateway, HttpsServer, Reference, Tool};
 use serde_json::{Value, json};
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
@@ -153,4 +155,42 @@ async fn on_a_kubernetes_cluster() {
     let gateway = Gateway::start().await;
     gateway.add_kubernetes("real", &Reference::shared().await.api()).await;
     check(&gateway, "real").await;
+}
+
+/// Writing a binding as it is needs no rights. The stand-in withdraws it right after the gateway's check.
+#[tokio::test]
+async fn a_write_that_was_checked_does_not_bring_back_a_binding_that_has_gone_since() {
+    let (gateway, upstream) = tokio::join!(Gateway::start(), Gateway::start());
+    let real = upstream.cluster("local");
+    let bindings = format!("{RBAC}/namespaces/default/rolebindings");
+    let path = format!("{bindings}/mighty");
+    let mut mighty = binding("ClusterRole", "cluster-admin");
+    mighty["apiVersion"] = "rbac.authorization.k8s.io/v1".into();
+    mighty["roleRef"]["apiGroup"] = "rbac.authorization.k8s.io".into();
+    mighty["kind"] = "RoleBinding".into();
+    mighty["metadata"] = json!({"name": "mighty"});
+
+    let behind = real.clone();
+    let withdraw = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
+        if method != Method::GET && !uri.to_string().contains("dryRun") {
+            behind.delete(uri.path()).await.ok();
+        }
+        let mut request = behind.request(method.as_str(), &uri.to_string()).body(body);
+        if let Some(media_type) = headers.get("content-type") {
+            request = request.header("content-type", media_type);
+        }
+        let answer = Answer::to(request).await;
+        (StatusCode::from_u16(answer.code).unwrap(), answer.body.to_string())
+    };
+    let server = HttpsServer::start(Router::new().fallback(withdraw), &[]).await;
+    gateway.add_kubernetes("far", &crate::forwarding::at(&server, "")).await;
+    gateway.client().run("grant --user ann --role admin --clusterid far -ns default").await.ok();
+    let ann = gateway.user("ann", &[]).await.under("/clusters/far");
+
+    real.post(&bindings, &mighty).await.ok();
+    patch(&ann, &path, "apply-patch+yaml", &mighty).await.expect(409);
+    real.get(&path).await.expect(404);
+    real.post(&bindings, &mighty).await.ok();
+    ann.put(&path, &mighty).await.expect(409);
+    real.get(&path).await.expect(404);
 }

@@ -180,3 +180,35 @@ async fn a_grant_that_can_match_nobody_draws_a_warning() {
         run.ok();
     }
 }
+
+#[tokio::test]
+async fn a_patterns_fleet_watch_outlasts_a_members_outage() {
+    let (gateway, mut upstream) = tokio::join!(Gateway::start(), Gateway::start());
+    let far = gateway.add_kubernetes("far", &upstream.cluster("local")).await;
+    add_namespace(&far, "crew-far").await;
+    gateway.client().run("grant --user ann --role viewer --fleet all -ns crew-*").await.ok();
+    let mut watch = gateway.user("ann", &[]).await.watch("/fleets/all/api/v1/configmaps").await;
+    assert_eq!(watch.event().await["object"].name(), "crew-far");
+
+    // The new namespace shows that the sources have been worked out again during the outage.
+    upstream.kill();
+    add_namespace(&gateway.cluster("local"), "crew-near").await;
+    assert_eq!(watch.event().await["object"].name(), "crew-near");
+    upstream.restart().await;
+    far.post("/api/v1/namespaces/crew-far/configmaps", &json!({"metadata": {"name": "later"}})).await.ok();
+    assert_eq!(watch.event().await["object"].name(), "later");
+}
+
+#[tokio::test]
+async fn a_fleets_watch_of_each_namespace_counts_against_the_callers_limit_on_that_cluster() {
+    let gateway = Gateway::builder().flags(&["--max-watches-per-user", "2"]).start().await;
+    for name in ["crew-a", "crew-b", "crew-c"] {
+        add_namespace(&gateway.cluster("local"), name).await;
+    }
+    gateway.client().run("grant --user ann --role viewer --fleet all -ns crew-*").await.ok();
+    let ann = gateway.user("ann", &[]).await;
+    let mut watch = ann.watch("/fleets/all/api/v1/pods?allowWatchBookmarks=true").await;
+    let bookmark = watch.event().await;
+    assert_eq!(bookmark["object"]["metadata"]["annotations"]["gateway.bcs.io/unavailable"], "local");
+    ann.get("/clusters/local/api/v1/namespaces/crew-a/pods?watch=true").await.expect(429);
+}

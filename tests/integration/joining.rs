@@ -2,7 +2,7 @@
 
 use bcs_model::json::ValueExt;
 use bcs_model::jwt;
-use bcs_tests::{Api, Gateway, Reference, Tool, free_port, installed, until};
+use bcs_tests::{Agent, Api, Gateway, Reference, Tool, free_port, installed, until};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -66,7 +66,17 @@ async fn nothing_is_stored_that_the_gateway_cannot_use_and_an_update_keeps_the_g
     assert_eq!(gateway.api.get(PROD).await.ok()["metadata"]["labels"], json!({"c": "3"}));
     ann.get("/version").await.ok();
 
+    // The current context may be any cluster's, so it does not move this one's grants elsewhere.
+    client.folder.write(".kube/config", gateway.cluster("local").kubeconfig());
+    assert!(update("--service-account").await.failed().contains("--context"));
+    gateway.cluster("local").get("/api/v1/namespaces/bcs-system").await.expect(404);
+
+    // The direct way stays until an agent can take over.
+    assert!(update("--agent").await.failed().contains("once an agent has connected"));
+    ann.get("/version").await.ok();
+    let _agent = Agent::connect(&client.run("cluster agent prod -o config").await.ok(), &target).await;
     update("--agent").await.ok();
+    ann.get("/version").await.ok();
     assert_eq!(gateway.api.get(PROD).await.ok()["spec"]["kubernetes"], json!({"agent": true}));
     assert!(client.run("cluster update local --kubeconfig good").await.failed().contains("only its labels"));
 }

@@ -2,10 +2,16 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use axum::Router;
+use axum::http::{HeaderMap, Uri};
+use axum::routing::post;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_model::json::ValueExt;
 use bcs_model::jwt;
-use bcs_tests::{Gateway, Provider, Reference, Tool, installed, repository, until};
+use bcs_tests::{Gateway, HttpsServer, Provider, Reference, Tool, installed, repository, until};
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -194,4 +200,32 @@ async fn the_guide_leads_from_a_cloud_kubeconfig_to_a_teammates_kubectl_in_five_
     assert!(signing_in.wait().await.success());
     teammate.feed("-e", kubeconfig).await.ok();
     assert!(teammate.feed("-e", get).await.ok().contains("web"));
+}
+
+/// The real provider always sends an ID token, so a stand-in plays an issuer that does not.
+#[tokio::test]
+async fn a_renewal_without_an_id_token_keeps_the_new_refresh_token_and_is_not_repeated_at_once() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counted = calls.clone();
+    let discover = async |uri: Uri, headers: HeaderMap| {
+        let host = uri.authority().map_or_else(|| headers["host"].to_str().unwrap(), |host| host.as_str());
+        json!({"issuer": format!("https://{host}"), "token_endpoint": format!("https://{host}/token")})
+            .to_string()
+    };
+    let renew = async move || {
+        json!({"refresh_token": format!("r{}", counted.fetch_add(1, Ordering::Relaxed) + 1)}).to_string()
+    };
+    let issuer = HttpsServer::start(Router::new().route("/token", post(renew)).fallback(discover), &[]).await;
+
+    let client = Tool::new(CLIENT.into());
+    client.folder.write(".bcs/bcs.conf", json!({"apiserver": "https://127.0.0.1:1"}).to_string());
+    let login = json!({
+        "gateway": "https://127.0.0.1:1", "token": "good", "refreshToken": "r0",
+        "renewAt": "2000-01-01T00:00:00Z", "expires": "3000-01-01T00:00:00Z",
+        "issuer": {"name": "oidc", "url": issuer.url, "clientId": "bcs", "certificateAuthorityData": BASE64_STANDARD.encode(&issuer.ca)},
+    });
+    let file = client.folder.write(".bcs/bcs.conf.login", login.to_string());
+    assert_eq!([current_token(&client).await, current_token(&client).await], ["good", "good"]);
+    assert_eq!(calls.load(Ordering::Relaxed), 1);
+    assert_eq!(serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap()["refreshToken"], "r1");
 }

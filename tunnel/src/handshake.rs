@@ -29,12 +29,14 @@ pub fn accept(
     request: &mut Request<Body>,
 ) -> Result<(Response<Body>, impl Future<Output = Option<Connection>> + use<>), Status> {
     let headers = request.headers();
-    let (Some(key), true) = (headers.get(SEC_WEBSOCKET_KEY), headers.contains_key(UPGRADE)) else {
-        return Err(Status::bad_request(
+    let no_websocket = || {
+        Status::bad_request(
             "a tunnel is a WebSocket, and this request arrived without its Upgrade header: have the proxies and load \
-             balancers on the way pass WebSockets",
-        ));
+         balancers on the way pass WebSockets",
+        )
     };
+    headers.get(UPGRADE).ok_or_else(no_websocket)?;
+    let key = headers.get(SEC_WEBSOCKET_KEY).ok_or_else(no_websocket)?;
     if headers.get(SEC_WEBSOCKET_PROTOCOL).is_none_or(|asked| asked != SUBPROTOCOL) {
         let message = format!(
             "this gateway speaks the WebSocket subprotocol {SUBPROTOCOL}: run an agent of its release"

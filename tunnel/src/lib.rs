@@ -7,6 +7,7 @@
 //! A replica of the gateway that holds no tunnel to a cluster dials one that does, in the same way. On such a hop the
 //! roles are not reversed.
 
+mod body;
 mod connection;
 mod handshake;
 mod link;

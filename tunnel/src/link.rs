@@ -7,12 +7,12 @@ use axum::body::Body;
 use bcs_model::status::{Reason, Status};
 use http::uri::{Authority, Scheme};
 use http::{Method, Request, Response, Uri, Version};
-use http_body_util::BodyExt;
 use hyper::client::conn::http2::{Builder, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::body::holding;
 use crate::connection::Connection;
 use crate::protocol::{
     CONNECTION_WINDOW, FAILURE, LEAVING, MAX_HEADER_BYTES, MAX_LONG_STREAMS, MAX_STREAMS, PING_INTERVAL,
@@ -76,10 +76,14 @@ impl Link {
             return Err(SendError::Failed(Status::new(Reason::MethodNotAllowed, message)));
         }
         let most = if is_long_running { MAX_LONG_STREAMS } else { MAX_STREAMS };
-        let (true, Ok(place)) = (self.load() < most, self.room.clone().try_acquire_owned()) else {
+        let is_full = || {
             let message = format!("each of the cluster's agents has {most} requests open: run more agents");
-            return Err(SendError::Failed(Status::new(Reason::TooManyRequests, message).retry_after(1)));
+            SendError::Failed(Status::new(Reason::TooManyRequests, message).retry_after(1))
         };
+        if self.load() >= most {
+            return Err(is_full());
+        }
+        let place = self.room.clone().try_acquire_owned().map_err(|_| is_full())?;
         address(&mut request);
         let response = match self.sender.clone().try_send_request(request).await {
             Ok(response) => response,
@@ -92,13 +96,7 @@ impl Link {
         if response.headers().contains_key(FAILURE) {
             return Err(Box::pin(read_failure(Body::new(response.into_body()))).await);
         }
-        // The body holds the stream's place until it is dropped.
-        Ok(response.map(|body| {
-            Body::new(body.map_err(move |error| {
-                let _held = &place;
-                error
-            }))
-        }))
+        Ok(response.map(|body| holding(body, place)))
     }
 
     /// Tells the agent to open another tunnel now. This one goes on working until it ends.

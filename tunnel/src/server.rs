@@ -7,8 +7,8 @@ use std::time::Duration;
 use axum::body::Body;
 use bcs_model::request::ApiRequest;
 use bcs_model::status::Status;
+use futures_util::future::OptionFuture;
 use http::{Request, Response, StatusCode};
-use http_body_util::BodyExt;
 use hyper::server::conn::http2::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::body::holding;
 use crate::connection::Connection;
 use crate::protocol::{
     CONNECTION_WINDOW, FAILURE, LEAVING, MAX_HEADER_BYTES, MAX_STREAMS, PING_INTERVAL, PING_TIMEOUT,
@@ -50,27 +51,24 @@ impl Server {
         let short_requests = TaskTracker::new();
         let tracker = short_requests.clone();
         let service = service_fn(move |request: Request<hyper::body::Incoming>| {
-            let mut in_flight = Some(tracker.token());
-            let mut answering = Err(Status::no_such_path());
+            let mut answering = None;
+            let mut in_flight = None;
             if request.headers().contains_key(LEAVING) {
                 peer_is_leaving.cancel();
-            } else {
-                let uri = request.uri();
-                answering =
-                    ApiRequest::parse(request.method().as_str(), uri.path(), uri.query()).map(|api| {
-                        in_flight.take_if(|_| api.is_long_running());
-                        answer(api, request.map(Body::new))
-                    });
+            } else if let Ok(api) =
+                ApiRequest::parse(request.method().as_str(), request.uri().path(), request.uri().query())
+            {
+                if !api.is_long_running() {
+                    in_flight = Some(tracker.token());
+                }
+                answering = Some(answer(api, request.map(Body::new)));
             }
             async move {
-                let response = async { answering?.await }.await.unwrap_or_else(|status| failure(&status));
-                // The request counts as in flight until its answer's body is dropped.
-                Ok::<_, Infallible>(response.map(|body| {
-                    body.map_err(move |error| {
-                        let _held = &in_flight;
-                        error
-                    })
-                }))
+                // The notice needs no answer, and the other end sends no path that it could not parse itself.
+                let outcome =
+                    OptionFuture::from(answering).await.unwrap_or_else(|| Err(Status::no_such_path()));
+                let response = outcome.unwrap_or_else(|status| failure(&status));
+                Ok::<_, Infallible>(response.map(|body| holding(body, in_flight)))
             }
         });
 

@@ -91,7 +91,7 @@ pub(super) async fn grant(
         session.console.line(format_args!("grant/{} unchanged", held.object.name()));
         return Ok(());
     }
-    if let Some(Held { mut object, .. }) =
+    if let Some(StoredGrant { mut object, .. }) =
         existing.into_iter().find(|held| held.spec.namespaces == spec.namespaces)
     {
         object["spec"] = json!(spec);
@@ -189,12 +189,12 @@ pub(super) fn list_revoked(console: &Console, status: &Value) {
 }
 
 /// A stored grant. The whole object is kept, so that writing it back loses none of its metadata.
-struct Held {
+struct StoredGrant {
     object: Value,
     spec: GrantSpec,
 }
 
-impl Held {
+impl StoredGrant {
     /// Whether it names this very namespace or pattern.
     fn lists(&self, namespace: &str) -> bool {
         listed(&self.spec).any(|own| own == namespace)
@@ -218,14 +218,14 @@ fn until(grant: &GrantSpec) -> String {
 }
 
 /// The grants with the same parties and role as `wanted`, which name namespaces if it does.
-async fn grants_like(grants: Collection<'_>, wanted: &GrantSpec) -> Result<Vec<Held>> {
+async fn grants_like(grants: Collection<'_>, wanted: &GrantSpec) -> Result<Vec<StoredGrant>> {
     let mut matching = Vec::new();
     for object in grants.list(&Selection::default()).await?.items {
         // A grant that cannot be read, such as one of a later version, is not the one that was asked for.
         let Ok(spec) = GrantSpec::deserialize(&object["spec"]) else { continue };
         let has_same_scope = spec.namespaces.is_some() == wanted.namespaces.is_some();
         if has_same_scope && spec.role == wanted.role && spec.parties() == wanted.parties() {
-            matching.push(Held { object, spec });
+            matching.push(StoredGrant { object, spec });
         }
     }
     Ok(matching)

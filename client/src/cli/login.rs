@@ -19,7 +19,7 @@ use super::connection::Connection;
 use super::console::Console;
 use crate::api::Gateway;
 use crate::kubeconfig::EXEC_VERSION;
-use crate::login::{BrowserFlow, DeviceFlow, Issuer, Login, Saved, Tokens};
+use crate::login::{BrowserFlow, Deleted, DeviceFlow, Issuer, Login, Saved, Tokens};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -172,17 +172,17 @@ async fn identity(gateway: &Gateway) -> Result<Value> {
 
 pub(super) async fn logout(connection: &Connection, console: &Console) -> Result<()> {
     let file = own_file(connection);
-    let (existed, saved) = Login::delete(&file).await?;
-    console.line(if existed { "logged out" } else { "not logged in" });
+    let deleted = Login::delete(&file).await?;
+    console.line(if matches!(deleted, Deleted::Nothing) { "not logged in" } else { "logged out" });
     if Settings::read(&file).is_ok_and(|settings| !settings.bcs_token.is_empty()) {
         console.note(format_args!("commands use the bcs_token in {}", file.display()));
     }
-    match saved {
-        Some(saved) => saved
+    match deleted {
+        Deleted::Login(saved) => saved
             .revoke()
             .await
             .context("the login is gone from this machine, but its session at the issuer goes on"),
-        None => Ok(()),
+        Deleted::Nothing | Deleted::DamagedFile => Ok(()),
     }
 }
 

@@ -28,7 +28,7 @@ const TOKEN_CONTROLLER_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 /// The making of one account.
-pub(crate) struct Account<'a> {
+pub(crate) struct AccountSetup<'a> {
     context: &'a Context,
     server: ApiServer,
     /// The objects that have been written, in order.
@@ -48,7 +48,7 @@ pub(crate) struct Issued {
     pub(crate) to_renew: Option<AccountName>,
 }
 
-impl<'a> Account<'a> {
+impl<'a> AccountSetup<'a> {
     /// `id` is what errors call the cluster.
     pub(crate) fn new(id: &str, context: &'a Context) -> Result<Self> {
         let server = ApiServer::new(id, &context.endpoint, &context.credentials, None);

@@ -79,8 +79,9 @@ impl Issuer {
         scopes.join(" ")
     }
 
+    /// The answer may lack an ID token, and still replace the refresh token.
     pub(super) async fn refresh(&self, refresh_token: &str) -> Result<Tokens> {
-        self.ask_for_tokens(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token)]).await
+        self.call_token_endpoint(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token)]).await
     }
 
     pub(super) async fn revoke(&self, refresh_token: &str) -> Result<()> {
@@ -89,10 +90,14 @@ impl Issuer {
     }
 
     pub(super) async fn ask_for_tokens(&self, form: &[(&str, &str)]) -> Result<Tokens> {
-        let url = self.endpoints.token_endpoint.as_ref().context("the issuer has no token endpoint")?;
-        let tokens: Tokens = read(self.post(url, form).await?).await?;
+        let tokens = self.call_token_endpoint(form).await?;
         ensure!(!tokens.id_token.is_empty(), "the issuer gave no ID token");
         Ok(tokens)
+    }
+
+    async fn call_token_endpoint(&self, form: &[(&str, &str)]) -> Result<Tokens> {
+        let url = self.endpoints.token_endpoint.as_ref().context("the issuer has no token endpoint")?;
+        read(self.post(url, form).await?).await
     }
 
     /// Sends a form, in this client's name.

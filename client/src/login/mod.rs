@@ -49,6 +49,13 @@ pub(crate) struct Saved {
     refresh_token: Option<String>,
 }
 
+/// What a logout has found.
+pub(crate) enum Deleted {
+    Nothing,
+    DamagedFile,
+    Login(Box<Saved>),
+}
+
 impl Saved {
     /// A token that the user has pasted.
     pub(crate) fn pasted(gateway: &Url, token: String) -> Self {
@@ -96,6 +103,10 @@ impl Saved {
             return Err(anyhow!("the issuer gave no refresh token"));
         };
         let tokens = Issuer::discover(issuer.clone()).await?.refresh(refresh_token).await?;
+        if tokens.id_token.is_empty() {
+            self.refresh_token = tokens.refresh_token.or(self.refresh_token.take());
+            return Err(anyhow!("the issuer renews no ID token"));
+        }
         self.take(tokens);
         Ok(())
     }
@@ -136,16 +147,17 @@ impl Login {
         saved.write(&file)
     }
 
-    /// Deletes the login beside a settings file, and returns whether there was one, with its content if that is readable.
-    pub(crate) async fn delete(settings_file: &Path) -> Result<(bool, Option<Saved>)> {
+    /// Deletes the login beside a settings file.
+    pub(crate) async fn delete(settings_file: &Path) -> Result<Deleted> {
         let file = file_beside(settings_file);
         if !file.exists() {
-            return Ok((false, None));
+            return Ok(Deleted::Nothing);
         }
         let _lock = lock(&file).await?;
-        let saved = Saved::read(&file).ok();
+        let deleted =
+            Saved::read(&file).map_or(Deleted::DamagedFile, |saved| Deleted::Login(Box::new(saved)));
         fs::remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
-        Ok((true, saved))
+        Ok(deleted)
     }
 
     /// The settings file that it is beside.
@@ -168,15 +180,19 @@ impl Login {
         let mut saved = Saved::read(&self.file)?;
         anyhow::ensure!(saved.gateway == self.gateway, "you have since logged in to {}", saved.gateway);
         if saved.is_due() {
-            match saved.renew().await {
-                Ok(()) => saved.write(&self.file)?,
-                Err(_) if saved.expires.is_some_and(|expires| expires > Timestamp::now()) => {}
-                Err(error) => {
-                    return Err(anyhow!(
-                        "your login has expired, and {error:#}; run `bcs-client login {}`",
-                        self.gateway
-                    ));
-                }
+            let outcome = saved.renew().await;
+            if outcome.is_err() {
+                // The token serves to its end, and the next commands need not each wait for the issuer.
+                saved.renew_at = saved.expires;
+            }
+            saved.write(&self.file)?;
+            if let Err(error) = outcome
+                && saved.is_due()
+            {
+                return Err(anyhow!(
+                    "your login has expired, and {error:#}; run `bcs-client login {}`",
+                    self.gateway
+                ));
             }
         }
         current.clone_from(&saved);

@@ -23,7 +23,7 @@ const RERUN_PLUGIN_AFTER: Duration = Duration::from_mins(10);
 
 /// Where the agent finds its cluster. Without a kubeconfig, it is the one that its Pod runs in.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct Location {
     pub(super) kubeconfig: Option<PathBuf>,
     pub(super) context: Option<String>,
 }
@@ -35,17 +35,17 @@ struct Settings {
 }
 
 /// The API server of the cluster that messages call `id`. A later failure to read its settings keeps the last good ones.
-pub(super) async fn follow(id: String, source: Source) -> Result<Arc<ArcSwap<ApiServer>>> {
-    let (mut settings, mut pause) = source.read().await?;
-    let api_server = Arc::new(ArcSwap::from_pointee(source.open(&id, &settings)?));
+pub(super) async fn follow(id: String, location: Location) -> Result<Arc<ArcSwap<ApiServer>>> {
+    let (mut settings, mut pause) = location.read().await?;
+    let api_server = Arc::new(ArcSwap::from_pointee(location.open(&id, &settings)?));
     let current = api_server.clone();
     tokio::spawn(async move {
         loop {
             tokio::time::sleep(pause).await;
             let reload = async {
-                let (latest, next_pause) = source.read().await?;
+                let (latest, next_pause) = location.read().await?;
                 if latest != settings {
-                    current.store(Arc::new(source.open(&id, &latest)?));
+                    current.store(Arc::new(location.open(&id, &latest)?));
                     settings = latest;
                 }
                 anyhow::Ok(next_pause)
@@ -59,7 +59,7 @@ pub(super) async fn follow(id: String, source: Source) -> Result<Arc<ArcSwap<Api
     Ok(api_server)
 }
 
-impl Source {
+impl Location {
     /// The present settings, and when to read them again.
     async fn read(&self) -> Result<(Settings, Duration)> {
         let Self { kubeconfig, context } = self.clone();

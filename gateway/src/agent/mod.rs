@@ -59,8 +59,9 @@ pub(crate) async fn run(options: AgentOptions) -> Result<()> {
     let asked_to_stop = process::until_asked_to_stop()?;
     let config = read_config(&options.config)?;
     dialer(&config).with_context(|| unusable(&options.config))?;
-    let source = cluster::Source { kubeconfig: options.kubeconfig.clone(), context: options.context.clone() };
-    let api_server = cluster::follow(config.cluster, source).await?;
+    let location =
+        cluster::Location { kubeconfig: options.kubeconfig.clone(), context: options.context.clone() };
+    let api_server = cluster::follow(config.cluster, location).await?;
 
     let agent = Agent { options, api_server, stop: CancellationToken::new(), tunnels: TaskTracker::new() };
     tokio::select! {

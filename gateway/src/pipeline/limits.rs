@@ -53,6 +53,8 @@ pub(crate) struct LimitOptions {
 #[derive(Clone, Copy, Hash)]
 enum Allowance<'a> {
     Streams,
+    /// Also counts those that a fleet opens there, which may be one for each namespace.
+    StreamsTo(&'a str),
     Requests,
     /// Keeps the requests that hang on a sick cluster from using up a user's whole allowance.
     RequestsTo(&'a str),
@@ -122,13 +124,44 @@ impl Limits {
 
     /// Counts a call towards its user's limits, or refuses it if one of them has been reached.
     pub(crate) fn admit(&self, user: &User, call: &Call, account: Account) -> Result<Permit, Status> {
-        let (open, allowances) = if call.is_stream() {
-            (&self.open_streams, [Some(Allowance::Streams), None])
-        } else if let Scope::Cluster(id) = &call.scope {
-            (&self.open_requests, [Some(Allowance::Requests), Some(Allowance::RequestsTo(id))])
-        } else {
-            (&self.open_requests, [Some(Allowance::Requests), None])
+        let cluster = match &call.scope {
+            Scope::Cluster(id) => Some(id.as_str()),
+            _ => None,
         };
+        if call.is_stream() {
+            self.take(
+                user,
+                [Some(Allowance::Streams), cluster.map(Allowance::StreamsTo)],
+                &self.open_streams,
+                account,
+            )
+        } else {
+            self.take(
+                user,
+                [Some(Allowance::Requests), cluster.map(Allowance::RequestsTo)],
+                &self.open_requests,
+                account,
+            )
+        }
+    }
+
+    /// Like [`Self::admit`], for a watch that a fleet opens on a member. The metrics count only the fleet's own.
+    pub(crate) fn admit_for_fleet(
+        &self,
+        user: &User,
+        member: &str,
+        account: Account,
+    ) -> Result<Permit, Status> {
+        self.take(user, [Some(Allowance::StreamsTo(member)), None], &Gauge::default(), account)
+    }
+
+    fn take(
+        &self,
+        user: &User,
+        allowances: [Option<Allowance>; 2],
+        open: &Gauge,
+        account: Account,
+    ) -> Result<Permit, Status> {
         let who = user.identity();
         let keys = allowances.map(|allowance| Some(self.hasher.hash_one((who, allowance?))));
 
@@ -153,6 +186,9 @@ impl Limits {
         let requests = self.options.max_requests_per_user;
         match allowance {
             Allowance::Streams => (self.options.max_watches_per_user, "watches and streams open"),
+            Allowance::StreamsTo(_) => {
+                (self.options.max_watches_per_user, "watches and streams open on this cluster")
+            }
             Allowance::Requests => (requests, "requests in flight"),
             Allowance::RequestsTo(_) => (requests.div_ceil(2), "requests in flight to this cluster"),
         }

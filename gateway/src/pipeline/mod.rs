@@ -176,14 +176,18 @@ impl Gateway {
         }
 
         // Limit. This comes first because authorising may have to ask the cluster. The request to a fleet holds one
-        // permit for all the requests that the fleet makes.
+        // permit for all the requests that the fleet makes, and its watches also count on their clusters.
         let account = self.limits.account_of(&caller.user, &call);
         bcs_limits::charge_to(account.party, account.patience);
-        let permit = if is_from_client {
-            Some(self.limits.admit(&caller.user, &call, account.clone())?)
-        } else {
-            None
-        };
+        let mut permit = None;
+        let mut member_permit = None;
+        if is_from_client {
+            permit = Some(self.limits.admit(&caller.user, &call, account.clone())?);
+        } else if call.is_stream()
+            && let Scope::Cluster(id) = &call.scope
+        {
+            member_permit = Some(self.limits.admit_for_fleet(&caller.user, id, account.clone())?);
+        }
 
         // Authorise.
         let decision = self.registry.decide(|records| access::authorise(records, &caller.user, &call)).await;
@@ -235,8 +239,13 @@ impl Gateway {
         }
 
         // Supervise the body, or the upgraded connection, for as long as it lasts.
-        let response =
-            Supervision { permit: permit.map(Arc::new), interrupted, is_watch }.attach(response, upgrade);
+        let response = Supervision {
+            permit: permit.map(Arc::new),
+            _member_permit: member_permit,
+            interrupted,
+            is_watch,
+        }
+        .attach(response, upgrade);
         Ok(match handshake {
             Some(handshake) => handshake.answer(response),
             None => response,

@@ -95,7 +95,7 @@ impl Gateway {
         self.authenticator.confirm_not_revoked(agent, records)?;
         let id = agent.user.only_cluster.as_deref().unwrap_or_default();
         let cluster = records.cluster(id)?.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
-        cluster.check_has_agents()?;
+        cluster.check_may_have_agents()?;
         Ok(cluster.id.clone())
     }
 

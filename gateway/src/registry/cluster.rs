@@ -22,8 +22,6 @@ const DEFINITION_CACHE_TIME: Duration = Duration::from_secs(10);
 pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Box<dyn Driver>,
-    /// Whether agents may open tunnels for it.
-    has_agents: bool,
     labels: BTreeMap<String, String>,
     /// The names of its namespaces, with the time at which they were asked for.
     namespaces: tokio::sync::Mutex<Option<(Instant, Arc<[String]>)>>,
@@ -44,7 +42,6 @@ impl Cluster {
     ) -> Result<Self, Status> {
         let id = ClusterId { uid: metadata.uid, name: metadata.name };
         Ok(Self {
-            has_agents: spec.has_agents(),
             driver: drivers.open(&id, spec)?,
             namespaces: Default::default(),
             id,
@@ -53,16 +50,13 @@ impl Cluster {
         })
     }
 
-    /// Refuses an enrolment or a tunnel, unless the cluster is reached through agents.
-    pub(crate) fn check_has_agents(&self) -> Result<(), Status> {
-        if self.has_agents {
+    /// Refuses an enrolment or a tunnel for a cluster without an API server of its own. A cluster that is still reached
+    /// directly may have both, so that it can change to agents without an outage.
+    pub(crate) fn check_may_have_agents(&self) -> Result<(), Status> {
+        if self.driver.kind().is_remote() {
             return Ok(());
         }
-        let id = &self.id.name;
-        let mut message = format!("cluster {id:?} is not reached through agents");
-        if self.driver.kind().is_remote() {
-            message += &format!("; `bcs-client cluster update {id} --agent` changes that");
-        }
+        let message = format!("the gateway serves cluster {:?} itself, so that needs no agent", self.id.name);
         Err(Status::new(Reason::Conflict, message))
     }
 

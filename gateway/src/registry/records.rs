@@ -195,9 +195,9 @@ impl Records {
     /// The grants that a user holds anywhere, and that have not expired.
     pub(crate) fn all_grants<'a>(&'a self, user: &'a User) -> impl Iterator<Item = &'a Grant> {
         let policy = self.policy();
-        // A service account holds no grant, because its name and groups are the same in every cluster.
         let own = policy.of_users.get(&user.name).into_iter().flatten();
         let through_groups = user.groups.iter().filter_map(|group| policy.of_groups.get(group)).flatten();
+        // A service account holds no grant, because its name and groups are the same in every cluster.
         own.chain(through_groups).filter(|grant| {
             !user.is_judged_by_rbac() && grant.spec.expires.is_none_or(|expires| expires > Timestamp::now())
         })

@@ -7,6 +7,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::gateway::{DriverKind, Role};
 use bcs_model::json::ValueExt;
+use bcs_model::protobuf;
 use bcs_model::rbac::{self, Action, PolicyRule, Rule, Stored, Writer};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Qualified, Reason, Status};
@@ -83,11 +84,9 @@ impl Guard<'_> {
         }
 
         // The dry run and the write must get the same operations, however a server reads their text.
-        let mut operations = None;
-        if passes_on_rights && json::media_type(request.headers()) == JSON_PATCH {
+        if json::media_type(request.headers()) == JSON_PATCH {
             let patch = json::decode(&mut request).await?;
             json::replace(&mut request, &patch);
-            operations = patch.as_array().cloned();
         }
         let rehearsal = rehearse(driver, api, user, &mut request).await?;
         if !rehearsal.status().is_success() {
@@ -103,13 +102,10 @@ impl Guard<'_> {
             self.check_passed_on(target, user, &object, creates).await?;
         }
 
-        // Other patches replace a role's rules whole. A JSON patch can add a verb to whichever rule comes first by the
-        // time it arrives, so it is tied to the version that was checked.
-        if let Some(mut operations) = operations {
-            let version = &object["metadata"]["resourceVersion"];
-            operations
-                .insert(0, json!({"op": "test", "path": "/metadata/resourceVersion", "value": version}));
-            json::replace(&mut request, &operations.into());
+        // The verdict is on one object, which the write must not bring back. A role's is also on one version of it.
+        if !creates {
+            let fields: &[&str] = if passes_on_rights { &["uid", "resourceVersion"] } else { &["uid"] };
+            add_preconditions(&mut request, fields, &object["metadata"]).await?;
         }
         driver.call(api, user, request).await
     }
@@ -122,13 +118,13 @@ impl Guard<'_> {
         object: &Value,
         creates: bool,
     ) -> Result<(), Status> {
-        let Around { old, bound, kubernetes_admin } = match self
-            .read_around(target, user, object, creates)
+        let RelatedObjects { old, bound, kubernetes_admin } = match self
+            .read_related(target, user, object, creates)
             .await
         {
             // A credential that only impersonates cannot read roles. That cluster makes this check by itself.
             Err(refusal) if refusal.reason == Reason::Forbidden && self.checks_caller(user) => return Ok(()),
-            around => around?,
+            related => related?,
         };
         let authoriser = Authoriser::new(self.records, user);
         let mut rights = authoriser.rights(Place::Cluster(self.cluster), target.namespace.as_deref()).await?;
@@ -154,28 +150,28 @@ impl Guard<'_> {
         self.capabilities().authoriser_for(user) == OwnAuthoriser::ChecksCaller
     }
 
-    async fn read_around(
+    async fn read_related(
         &self,
         target: &Target,
         user: &User,
         object: &Value,
         creates: bool,
-    ) -> Result<Around, Status> {
+    ) -> Result<RelatedObjects, Status> {
         let namespace = target.namespace.as_deref();
-        let mut around = Around::default();
+        let mut related = RelatedObjects::default();
         if !creates {
-            around.old = self.read(&target.plural, namespace, object.name()).await?;
+            related.old = self.read(&target.plural, namespace, object.name()).await?;
         }
         let role = object.str_at(&["roleRef", "name"]);
         match object.str_at(&["roleRef", "kind"]) {
-            "Role" => around.bound = self.read("roles", namespace, role).await?,
-            "ClusterRole" => around.bound = self.read("clusterroles", None, role).await?,
+            "Role" => related.bound = self.read("roles", namespace, role).await?,
+            "ClusterRole" => related.bound = self.read("clusterroles", None, role).await?,
             _ => {}
         }
         if Authoriser::new(self.records, user).holds(self.cluster, namespace, |role| *role == Role::Admin) {
-            around.kubernetes_admin = self.read("clusterroles", None, "admin").await?.unwrap_or_default();
+            related.kubernetes_admin = self.read("clusterroles", None, "admin").await?.unwrap_or_default();
         }
-        Ok(around)
+        Ok(related)
     }
 
     async fn read(&self, plural: &str, namespace: Option<&str>, name: &str) -> Result<Option<Value>, Status> {
@@ -188,9 +184,29 @@ impl Guard<'_> {
     }
 }
 
+/// Makes an update or a patch fail unless these fields of the stored object's metadata are as given.
+async fn add_preconditions(request: &mut Request, fields: &[&str], metadata: &Value) -> Result<(), Status> {
+    let mut body = json::decode(request).await?;
+    for field in fields {
+        if let Value::Array(operations) = &mut body {
+            operations.insert(
+                0,
+                json!({"op": "test", "path": format!("/metadata/{field}"), "value": metadata[field]}),
+            );
+        } else {
+            body.set_at(&["metadata", field], metadata[field].clone());
+        }
+    }
+    if json::media_type(request.headers()) == protobuf::MEDIA_TYPE {
+        json::set_media_type(request.headers_mut(), json::MEDIA_TYPE);
+    }
+    json::replace(request, &body);
+    Ok(())
+}
+
 /// The stored objects that the check of a role or a binding depends on.
 #[derive(Default)]
-struct Around {
+struct RelatedObjects {
     /// The object that the write replaces.
     old: Option<Value>,
     /// The role that a binding names.

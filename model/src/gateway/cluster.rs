@@ -179,11 +179,6 @@ impl ClusterSpec {
     pub fn endpoint(&self) -> Option<&Endpoint> {
         if self.driver.is_remote() { self.kubernetes.as_ref() } else { None }
     }
-
-    /// Whether the cluster is reached through agents.
-    pub fn has_agents(&self) -> bool {
-        self.endpoint().is_some_and(|endpoint| endpoint.agent)
-    }
 }
 
 impl DriverKind {

@@ -149,7 +149,7 @@ async fn an_enrolment_opens_one_clusters_tunnel_and_nothing_else_until_it_is_rev
     assert!(
         enrolled.get("/agents/tunnel").await.expect(400).str_at(&["message"]).contains("pass WebSockets")
     );
-    assert!(client.run("cluster agent local").await.failed().contains("not reached through agents"));
+    assert!(client.run("cluster agent local").await.failed().contains("needs no agent"));
 
     // The id in the settings decides nothing, and a further enrolment leaves this one alone.
     let agent = Agent::connect(&changed(&config, "cluster", "other"), &at(&server, "")).await;

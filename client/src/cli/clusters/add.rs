@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
 use clap::{Args, ValueEnum};
 
-use super::reach::{Reach, Write};
-use crate::api::Collection;
+use super::endpoint::{ClusterWrite, EndpointFlags};
+use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
 
 #[derive(Args)]
@@ -19,7 +19,7 @@ pub(in crate::cli) struct Add {
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(String, String)>,
     #[command(flatten)]
-    reach: Reach,
+    endpoint: EndpointFlags,
     /// Act as each caller there, so that the cluster's own RBAC and audit apply too
     #[arg(long)]
     impersonate: bool,
@@ -43,20 +43,22 @@ impl Add {
     pub(super) async fn run(self, clusters: Collection<'_>, console: &Console) -> Result<()> {
         let id = self.id.to_lowercase();
         let metadata = NewMetadata::named(&id).with_labels(self.labels.into_iter().collect());
-        let write = Write { clusters, id: &id, base: ClusterSpec::MESOS.manifest(metadata), replaces: None };
+        let base = ClusterSpec::MESOS.manifest(metadata);
         match self.driver {
             Driver::Mesos => {
                 ensure!(
-                    !self.reach.is_given() && !self.impersonate,
+                    !self.endpoint.is_given() && !self.impersonate,
                     "--kubeconfig, --agent and the flags around them go with --driver kubernetes"
                 );
-                write.plain().await?;
+                clusters.create(&base, WriteOptions::default()).await?;
                 console.line(format_args!("cluster/{id} added"));
             }
             Driver::Kubernetes => {
-                let cluster = self.reach.store(&write, self.impersonate, console).await?;
+                // Only the metadata of `base` is kept.
+                let write = ClusterWrite { clusters, id: &id, base, replaces: None };
+                let cluster = self.endpoint.store(&write, self.impersonate, console).await?;
                 console.line(format_args!("cluster/{id} added"));
-                self.reach.report(&cluster, console);
+                self.endpoint.report(&cluster, console);
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 mod add;
 mod agent;
-mod reach;
+mod endpoint;
 mod update;
 
 use anyhow::Result;
@@ -24,7 +24,7 @@ pub(super) enum Command {
     Add(add::Add),
     /// Change a cluster's labels, or how the gateway reaches it; its grants stay
     Update(update::Update),
-    /// Print what to install in a cluster that was added with --agent; each call enrols anew
+    /// Print what to install in a cluster to run its agents; each call enrols anew
     Agent(agent::Enrol),
     /// List the clusters that you may use, with their status; -o wide says why one is not ready
     List(list::View),

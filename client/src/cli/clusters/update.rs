@@ -5,7 +5,7 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::reach::{Reach, Write};
+use super::endpoint::{ClusterWrite, EndpointFlags};
 use crate::api::{Collection, MERGE_PATCH, WriteOptions};
 use crate::cli::console::Console;
 
@@ -17,7 +17,7 @@ pub(in crate::cli) struct Update {
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label_change)]
     labels: Vec<(String, Option<String>)>,
     #[command(flatten)]
-    reach: Reach,
+    endpoint: EndpointFlags,
     /// Act as each caller there, or with =false stop doing so
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     impersonate: Option<bool>,
@@ -33,7 +33,7 @@ fn label_change(text: &str) -> Result<(String, Option<String>), &'static str> {
 impl Update {
     pub(super) async fn run(self, clusters: Collection<'_>, console: &Console) -> Result<()> {
         let id = self.id.to_lowercase();
-        let changes_access = self.reach.is_given() || self.impersonate.is_some();
+        let changes_access = self.endpoint.is_given() || self.impersonate.is_some();
         ensure!(
             changes_access || !self.labels.is_empty(),
             "say what to change: --label, --kubeconfig, --agent or --impersonate"
@@ -49,7 +49,7 @@ impl Update {
             }
         }
 
-        if !self.reach.is_given() {
+        if !self.endpoint.is_given() {
             let patched = clusters.patch(&[&id], MERGE_PATCH, &self.patch(), WriteOptions::default()).await?;
             let is_same = ["spec", "metadata"].iter().all(|part| patched[part] == before[part]);
             console.line(format_args!("cluster/{id} {}", if is_same { "unchanged" } else { "updated" }));
@@ -59,20 +59,19 @@ impl Update {
         for (key, value) in &self.labels {
             base.put_at(&["metadata", "labels", key], value.as_deref().map(Value::from).as_ref());
         }
-        let write = Write { clusters, id: &id, base, replaces: Some(&before) };
+        let write = ClusterWrite { clusters, id: &id, base, replaces: Some(&before) };
         let cluster = self
-            .reach
+            .endpoint
             .store(&write, self.impersonate.unwrap_or(endpoint["impersonate"] == true), console)
             .await?;
         console.line(format_args!("cluster/{id} updated"));
-        // A kubeconfig's current context is easily another cluster, to which all the grants would now lead.
         if let Some(was) = endpoint["server"].as_str()
             && let Some(is) = cluster["spec"]["kubernetes"]["server"].as_str()
             && was != is
         {
-            console.warning(&format!("its server was {was}, and is now {is}"));
+            console.note(format_args!("its server was {was}, and is now {is}"));
         }
-        self.reach.report(&cluster, console);
+        self.endpoint.report(&cluster, console);
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use uuid::Uuid;
 const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Held {
+pub(super) struct HeldTunnels {
     by_cluster: Mutex<HashMap<Uuid, Tunnels>>,
     arrivals: Notify,
     /// Cancelled when this replica begins to shut down.
@@ -31,7 +31,7 @@ struct Tunnels {
     none_left: CancellationToken,
 }
 
-impl Held {
+impl HeldTunnels {
     pub(super) fn add(&self, cluster: Uuid, link: &Link, address: SocketAddr) {
         let mut all = self.by_cluster.lock();
         match all.get_mut(&cluster) {
@@ -70,7 +70,7 @@ impl Held {
     }
 
     /// A token that is cancelled when no more hops are to be served for a cluster. `None` if that is so already.
-    pub(super) fn until_none_left(&self, cluster: Uuid) -> Option<CancellationToken> {
+    pub(super) fn stop_signal_for_hops(&self, cluster: Uuid) -> Option<CancellationToken> {
         self.pick(cluster)?;
         let none_left = self.by_cluster.lock().get(&cluster)?.none_left.clone();
         if none_left.is_cancelled() { None } else { Some(none_left) }

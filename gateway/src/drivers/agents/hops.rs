@@ -17,7 +17,7 @@ use rustls::ClientConfig;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::held::Held;
+use super::held::HeldTunnels;
 use super::leases::{Holder, Leases};
 use super::no_agent;
 
@@ -52,7 +52,7 @@ impl Hops {
     pub(super) async fn find(
         &self,
         cluster: &ClusterId,
-        held: &Held,
+        held: &HeldTunnels,
         leases: &Leases,
     ) -> Result<Link, Status> {
         let usable = || held.pick(cluster.uid).or_else(|| self.with(cluster.uid, |hop| hop.usable_link()));
@@ -104,8 +104,8 @@ impl Hops {
                 return None;
             }
             tokio::select! {
-                Some(failed) = dials.next() => {
-                    if let Some(holder) = failed.filter(|holder| holder.is_current) {
+                Some(outcome) = dials.next() => {
+                    if let Err(holder) = outcome && holder.is_current {
                         not_to_dial.remove(&holder.replica);
                     }
                 }
@@ -115,10 +115,11 @@ impl Hops {
     }
 
     /// Opens a hop and keeps it. If that fails, it pauses and gives the holder back.
-    async fn dial(&self, cluster: &ClusterId, holder: Holder) -> Option<Holder> {
+    async fn dial(&self, cluster: &ClusterId, holder: Holder) -> Result<(), Holder> {
         let url = format!("https://{REPLICA_NAME}:{}{HOP_PATH}/{}", holder.address.port(), cluster.uid);
+        let Ok(url) = url.parse() else { return Err(holder) };
         let dialer = Dialer {
-            url: url.parse().ok()?,
+            url,
             token: holder.secret.clone(),
             tls: self.tls.clone(),
             proxy: None,
@@ -132,7 +133,7 @@ impl Hops {
                         hop.link = Some(link);
                         hop.is_holder_unreachable = false;
                     });
-                    return None;
+                    return Ok(());
                 }
             }
             // The replica is there, and has lost its tunnel.
@@ -151,7 +152,7 @@ impl Hops {
         }
         self.with(cluster.uid, |hop| hop.is_holder_unreachable = is_unreachable);
         sleep(RETRY_PAUSE).await;
-        Some(holder)
+        Err(holder)
     }
 
     /// Stops using a hop whose replica has lost its tunnel. The requests on it go on.

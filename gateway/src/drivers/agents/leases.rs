@@ -38,7 +38,7 @@ pub(super) struct Leases {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Lease {
+struct ReplicaLease {
     until: Timestamp,
     /// What other replicas prove themselves with. Reading it takes the database and the encryption key.
     secret: String,
@@ -68,7 +68,7 @@ impl Leases {
         let snapshot = self.view.current();
         let holder = |entry: &Entry| {
             let (_, replica) = parse_tunnel_key(&entry.key)?;
-            let Lease { until, secret } = lease_of(&snapshot, replica)?;
+            let ReplicaLease { until, secret } = lease_of(&snapshot, replica)?;
             let address = str::from_utf8(&entry.body).ok()?.parse().ok()?;
             let is_current = until > Timestamp::now();
             Some(Holder { replica, address, secret, is_current, is_this_replica: replica == self.replica })
@@ -101,7 +101,7 @@ impl Leases {
         let snapshot = transaction.snapshot().clone();
         let mut living = Vec::new();
         for entry in snapshot.range(REPLICAS, None) {
-            let lease = serde_json::from_slice::<Lease>(&entry.body);
+            let lease = serde_json::from_slice::<ReplicaLease>(&entry.body);
             if lease.is_ok_and(|lease| Timestamp::now().duration_since(lease.until) < KEPT_AFTER_END) {
                 living.extend(entry.key[REPLICAS.len()..].parse::<Uuid>());
             } else {
@@ -134,7 +134,7 @@ impl Leases {
     }
 
     fn stage_lease(&self, transaction: &mut Transaction, until: Timestamp) {
-        let lease = json!(Lease { until, secret: self.secret.clone() });
+        let lease = json!(ReplicaLease { until, secret: self.secret.clone() });
         transaction.put(&format!("{REPLICAS}{}", self.replica), lease.to_string().into(), SECRET);
     }
 
@@ -148,7 +148,7 @@ impl Leases {
     }
 }
 
-fn lease_of(snapshot: &Snapshot, replica: Uuid) -> Option<Lease> {
+fn lease_of(snapshot: &Snapshot, replica: Uuid) -> Option<ReplicaLease> {
     serde_json::from_slice(&snapshot.get(&format!("{REPLICAS}{replica}"))?.body).ok()
 }
 

@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use self::held::Held;
+use self::held::HeldTunnels;
 use self::hops::Hops;
 pub(crate) use self::hops::REPLICA_NAME;
 use self::leases::Leases;
@@ -48,7 +48,7 @@ const LEASE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Agents {
-    held: Held,
+    held: HeldTunnels,
     hops: Hops,
     leases: Leases,
     /// The hops that other replicas have opened to this one.
@@ -68,7 +68,7 @@ impl Agents {
     /// `heartbeats` holds the leases. `replicas` trusts the gateway's own authority.
     pub(crate) fn new(heartbeats: View, replicas: ClientConfig) -> anyhow::Result<Self> {
         Ok(Self {
-            held: Held::default(),
+            held: HeldTunnels::default(),
             hops: Hops::new(replicas),
             leases: Leases::new(heartbeats, keys::random_text()?),
             served_hops: TaskTracker::new(),
@@ -184,7 +184,7 @@ impl Agents {
         cluster: ClusterId,
         connection: impl Future<Output = Option<Connection>> + Send + 'static,
     ) -> Result<(), Status> {
-        let stop = self.held.until_none_left(cluster.uid).ok_or_else(|| no_agent(&cluster))?;
+        let stop = self.held.stop_signal_for_hops(cluster.uid).ok_or_else(|| no_agent(&cluster))?;
         let agents = self.clone();
         let pass_on = move |api, request| agents.clone().pass_on(cluster.clone(), api, request);
         self.served_hops.spawn(async move {

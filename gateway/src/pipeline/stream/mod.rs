@@ -59,6 +59,8 @@ pub(super) struct Supervision {
     /// Held to the last byte, so that a slow reader counts against its user. A fleet's request holds one for
     /// all those that it makes.
     pub(super) permit: Option<Arc<Permit>>,
+    /// Counts a watch that a fleet has opened on a member, for as long as it lasts.
+    pub(super) _member_permit: Option<Permit>,
     /// Completes when a stream has to be ended.
     pub(super) interrupted: Option<BoxFuture<'static, Interruption>>,
     /// Whether the body is a stream of events.

@@ -8,7 +8,7 @@ mod check;
 mod renewal;
 mod sightings;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,11 +19,11 @@ use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
 use bcs_store::{ClusterId, View};
 use http::Method;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 use uuid::Uuid;
 
@@ -39,6 +39,8 @@ const CHECKS_PER_SECOND: usize = 300;
 const CHECKS_AT_ONCE: usize = 256;
 /// How long a cluster may be without an agent before its status says so. An agent that dials again takes less.
 const AGENT_GRACE: Duration = Duration::from_secs(3);
+/// How long a replica lets another's contrary finding stand.
+const DISPUTE_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
 
 /// What this replica knows of the clusters' health.
 pub(super) struct Monitor {
@@ -54,6 +56,8 @@ struct Schedule {
     presence: Presence,
     /// When the presence last changed.
     since: Instant,
+    /// The last check, which may still be running.
+    task: Option<AbortHandle>,
 }
 
 impl Monitor {
@@ -82,9 +86,12 @@ impl Monitor {
 }
 
 impl Schedule {
-    fn is_due(&mut self, cluster: &RemoteCluster, presence: Presence, interval: Duration) -> bool {
+    /// Whether a check is to begin now. If so, it counts as made.
+    fn take_turn(&mut self, cluster: &RemoteCluster, presence: Presence, interval: Duration) -> bool {
         if presence != self.presence {
-            *self = Self { checked: None, generation: self.generation, presence, since: Instant::now() };
+            self.checked = None;
+            self.presence = presence;
+            self.since = Instant::now();
         }
         let is_ours = match presence {
             Presence::Here => true,
@@ -105,14 +112,11 @@ impl Schedule {
 pub(super) async fn run(registry: Arc<Registry>) {
     let mut schedules = HashMap::<Uuid, Schedule>::new();
     let mut checks = JoinSet::new();
-    let mut running = HashSet::new();
     let mut saving = JoinSet::new();
     saving.spawn(sightings::keep_saving(registry.clone()));
     loop {
         sleep(TICK).await;
-        while let Some(finished) = checks.try_join_next() {
-            running.remove(&finished.unwrap_or_default());
-        }
+        while checks.try_join_next().is_some() {}
         let Ok(records) = registry.records() else { continue };
         let clusters = records.remote_clusters();
         let interval = CHECK_INTERVAL.max(Duration::from_secs((clusters.len() / CHECKS_PER_SECOND) as u64));
@@ -123,12 +127,15 @@ pub(super) async fn run(registry: Arc<Registry>) {
         for cluster in clusters {
             let uid = cluster.id.uid;
             let presence = registry.presence(cluster);
-            let new = Schedule { checked: None, generation: 0, presence, since: Instant::now() };
-            let mut schedule = earlier.remove(&uid).unwrap_or(new);
+            let new =
+                || Schedule { checked: None, generation: 0, presence, since: Instant::now(), task: None };
+            let mut schedule = earlier.remove(&uid).unwrap_or_else(new);
             if presence == Presence::Elsewhere {
                 registry.monitor.findings.lock().remove(&uid);
             }
-            if !running.contains(&uid) && schedule.is_due(cluster, presence, interval) {
+            if schedule.task.as_ref().is_none_or(AbortHandle::is_finished)
+                && schedule.take_turn(cluster, presence, interval)
+            {
                 due.push(cluster);
             }
             schedules.insert(uid, schedule);
@@ -136,18 +143,13 @@ pub(super) async fn run(registry: Arc<Registry>) {
         registry.monitor.findings.lock().retain(|uid, _| schedules.contains_key(uid));
 
         for cluster in due {
-            if checks.len() >= CHECKS_AT_ONCE
-                && let Some(finished) = checks.join_next().await
-            {
-                running.remove(&finished.unwrap_or_default());
+            if checks.len() >= CHECKS_AT_ONCE {
+                checks.join_next().await;
             }
-            running.insert(cluster.id.uid);
+            let Some(schedule) = schedules.get_mut(&cluster.id.uid) else { continue };
             let registry = registry.clone();
             let cluster = cluster.clone();
-            checks.spawn(async move {
-                registry.check(&cluster).await;
-                cluster.id.uid
-            });
+            schedule.task = Some(checks.spawn(async move { registry.check(&cluster).await }));
         }
     }
 }
@@ -169,6 +171,14 @@ impl Registry {
         credentials: &Credentials,
     ) -> Result<(), Status> {
         check::version_of(id, &*self.drivers.on_trial(id, endpoint, credentials)?).await.map(drop)
+    }
+
+    /// Fails if a cluster that is reached directly would be lost by changing to agents. A new one can have none yet.
+    pub(crate) async fn try_out_agents(&self, id: &str, spec: ClusterSpec) -> Result<(), Status> {
+        let records = self.records()?;
+        let is_it = |cluster: &&RemoteCluster| cluster.id.name == id && !cluster.has_agents;
+        let Some(direct) = records.remote_clusters().iter().find(is_it) else { return Ok(()) };
+        check::version_of(id, &*self.drivers.open(&direct.id, spec)?).await.map(drop)
     }
 
     /// Brings a cluster's status up to date at once, for a caller who has just changed its settings.
@@ -202,8 +212,18 @@ impl Registry {
         let earlier = stored.ready().filter(|earlier| earlier.reason == reason);
         let since = earlier.map_or_else(now, |earlier| earlier.last_transition_time);
         status.conditions = vec![Condition::new(reason, message.clone(), since, cluster.generation)];
-        self.monitor.findings.lock().insert(*uid, status.clone());
+        let previous = self.monitor.findings.lock().insert(*uid, status.clone());
 
+        // Another replica may reach the cluster better or worse than this one. They must not take turns at every check.
+        let is_repeated = previous.as_ref().and_then(ClusterStatus::ready).is_some_and(|previous| {
+            previous.reason == reason && previous.observed_generation == cluster.generation
+        });
+        let is_disputed = stored.ready().is_some_and(|stored| {
+            stored.reason != reason && now().duration_since(stored.last_transition_time) < DISPUTE_INTERVAL
+        });
+        if is_repeated && is_disputed && !cluster.has_agents {
+            return;
+        }
         if (ClusterStatus { last_seen: stored.last_seen, ..status.clone() }) == *stored {
             return;
         }

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
+use futures_util::StreamExt;
 use http::{HeaderMap, Method};
 use tokio::time::timeout;
 
 use super::FleetRequest;
+use super::jobs::as_they_finish;
 use super::source::Source;
 use super::tally::Tally;
 use crate::access::{self, Authoriser};
@@ -35,6 +37,7 @@ impl FleetRequest {
     ) -> Readable {
         let mut sources = Vec::new();
         let mut tally = Tally::default();
+        let mut to_narrow = Vec::new();
         let namespace = self.api.target.as_ref().and_then(|target| target.namespace.as_deref());
         for id in self.visible_members(records) {
             let cluster = match records.cluster(&id) {
@@ -52,23 +55,31 @@ impl FleetRequest {
             };
 
             // A list or a watch of all namespaces is narrowed to those that the caller's grants name.
-            let mut parts = Vec::new();
             if namespace.is_none() && self.api.verb != Verb::Get {
-                parts = match self.readable_namespaces(records, &cluster, max_age).await {
-                    Ok(parts) => parts,
-                    Err(status) => {
-                        tally.fail(&id, status);
-                        continue;
-                    }
-                };
-            }
-            if parts.is_empty() {
-                tally.fail(&id, refusal);
+                to_narrow.push((cluster, refusal));
             } else {
-                tally.narrow(refusal);
-                sources.append(&mut parts);
+                tally.fail(&id, refusal);
             }
         }
+
+        // A pattern needs the member's list of namespaces, so the members are asked at once.
+        let narrowing =
+            Vec::from_iter(to_narrow.iter().map(|(cluster, _)| {
+                self.clone().readable_namespaces(records.clone(), cluster.clone(), max_age)
+            }));
+        let mut narrowed = as_they_finish(narrowing);
+        while let Some((index, outcome)) = narrowed.next().await {
+            let (cluster, refusal) = &to_narrow[index];
+            match outcome {
+                Err(status) => tally.fail(&cluster.id.name, status),
+                Ok(parts) if parts.is_empty() => tally.fail(&cluster.id.name, refusal.clone()),
+                Ok(parts) => {
+                    tally.narrow(refusal.clone());
+                    sources.extend(parts);
+                }
+            }
+        }
+        sources.sort_by(|one, other| one.id().cmp(other.id()));
         Readable { sources, tally }
     }
 
@@ -77,12 +88,12 @@ impl FleetRequest {
     }
 
     async fn readable_namespaces(
-        self: &Arc<Self>,
-        records: &Arc<Records>,
-        cluster: &Arc<Cluster>,
+        self: Arc<Self>,
+        records: Arc<Records>,
+        cluster: Arc<Cluster>,
         max_age: Duration,
     ) -> Result<Vec<Source>, Status> {
-        let grants = Vec::from_iter(records.grants(&self.origin.caller.user, cluster));
+        let grants = Vec::from_iter(records.grants(&self.origin.caller.user, &cluster));
         let listed = grants.iter().flat_map(|grant| grant.namespaces.iter().flatten());
         let mut granted = BTreeSet::from_iter(listed.filter(|name| !name.contains('*')).cloned());
         let patterns = Vec::from_iter(grants.iter().filter(|grant| grant.has_pattern()));
@@ -95,8 +106,8 @@ impl FleetRequest {
         }
         let mut sources = Vec::new();
         for namespace in granted {
-            let source = Source::new(self, cluster, Some(&namespace));
-            if self.authorise(records, &source).await.is_ok() {
+            let source = Source::new(&self, &cluster, Some(&namespace));
+            if self.authorise(&records, &source).await.is_ok() {
                 sources.push(source);
             }
         }

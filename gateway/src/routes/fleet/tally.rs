@@ -58,7 +58,12 @@ impl Tally {
 
     /// Whether a member that failed might answer later.
     pub(super) fn has_outages(&self) -> bool {
-        self.failures.values().any(|status| status.code >= 500 || status.code == 429)
+        self.failures.values().any(is_outage)
+    }
+
+    /// Whether this member has failed, and might answer later.
+    pub(super) fn is_down(&self, cluster: &str) -> bool {
+        self.failures.get(cluster).is_some_and(is_outage)
     }
 
     /// The warnings of an answer, or the refusal to give in its place when no member had one.
@@ -98,6 +103,10 @@ impl Tally {
         }
         warnings
     }
+}
+
+fn is_outage(failure: &Status) -> bool {
+    failure.code >= 500 || failure.code == 429
 }
 
 #[cfg(test)]

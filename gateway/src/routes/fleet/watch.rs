@@ -49,6 +49,8 @@ struct Watch {
     /// When they must be worked out again, even if the registry has not changed.
     sources_expire: Option<Instant>,
     sources: BTreeMap<SourceKey, Source>,
+    /// The task that is working them out again, if there is one.
+    next_sources: JoinSet<Readable>,
     failing: BTreeSet<SourceKey>,
     followers: JoinSet<()>,
     sender: Sender<(SourceKey, Report)>,
@@ -115,6 +117,7 @@ pub(super) async fn open(
         registry_revision: records.revision(),
         sources_expire: sources_expire(fleet, &records),
         sources: sources.into_iter().map(|source| (source.key, source)).collect(),
+        next_sources: JoinSet::new(),
         failing: BTreeSet::new(),
         followers,
         sender,
@@ -157,7 +160,7 @@ fn check_none_left<'a>(
     if known.all(|key| present.contains(key)) {
         return Ok(());
     }
-    Err(expired("a cluster has left the fleet, or the caller's grants have changed"))
+    Err(expired("a cluster has left the fleet, or the caller's grants or namespaces have changed"))
 }
 
 /// Clients decode a bookmark as the watched kind, whose name only a member knows.
@@ -201,7 +204,8 @@ impl Watch {
         let mut reports = Vec::new();
         tokio::select! {
             _ = self.reports.recv_many(&mut reports, MOST_WAITING_REPORTS) => {}
-            _ = self.membership_check.tick() => self.follow_membership().await?,
+            _ = self.membership_check.tick() => self.check_membership()?,
+            Some(Ok(readable)) = self.next_sources.join_next() => self.follow(readable)?,
             _ = self.bookmark_due.tick() => self.write_bookmark(out),
             () = sleep_until(self.deadline) => {}
             () = self.fleet.shared.closing.cancelled(), if !self.is_closing => {
@@ -232,16 +236,28 @@ impl Watch {
         Ok(())
     }
 
-    /// Starts on the sources that have joined, and fails if one has left.
-    async fn follow_membership(&mut self) -> Result<(), Status> {
+    /// Begins to work the sources out again, if they may have changed. That can wait for a silent member, so it runs
+    /// beside the other members' events.
+    fn check_membership(&mut self) -> Result<(), Status> {
         let records = self.fleet.shared.registry.records()?;
         let has_expired = self.sources_expire.is_some_and(|time| time <= Instant::now());
-        if records.revision() == self.registry_revision && !has_expired {
+        let is_current = records.revision() == self.registry_revision && !has_expired;
+        if is_current || !self.next_sources.is_empty() {
             return Ok(());
         }
-        let Readable { mut sources, .. } = self.fleet.readable_within(&records, MOVING_GRANTS_INTERVAL).await;
+        self.registry_revision = records.revision();
         self.sources_expire = sources_expire(&self.fleet, &records);
-        check_none_left(self.sources.keys(), &sources)?;
+        let fleet = self.fleet.clone();
+        let working_out = async move { fleet.readable_within(&records, MOVING_GRANTS_INTERVAL).await };
+        self.next_sources.spawn(run_as(patient_account(), working_out));
+        Ok(())
+    }
+
+    /// Starts on the sources that have joined, and fails if one has left.
+    fn follow(&mut self, Readable { mut sources, tally }: Readable) -> Result<(), Status> {
+        // A member that cannot list its namespaces at present has not left.
+        let comparable = self.sources.values().filter(|source| !tally.is_down(source.id()));
+        check_none_left(comparable.map(|source| &source.key), &sources)?;
         sources.retain(|source| !self.sources.contains_key(&source.key));
         for source in sources {
             let follower =
@@ -249,7 +265,6 @@ impl Watch {
             self.followers.spawn(run_as(patient_account(), follower.run(State::Joining)));
             self.sources.insert(source.key, source);
         }
-        self.registry_revision = records.revision();
         Ok(())
     }
 

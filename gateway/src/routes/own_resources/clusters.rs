@@ -44,15 +44,19 @@ impl Write<'_> {
     }
 
     async fn try_out(&self, id: &str, spec: ClusterSpec) -> Result<(), Status> {
-        let Some(endpoint) = spec.endpoint().filter(|endpoint| !endpoint.agent) else { return Ok(()) };
+        let Some(endpoint) = spec.endpoint() else { return Ok(()) };
+        let nothing_stored = |mut failure: Status| {
+            failure.message += "; nothing was stored";
+            failure
+        };
+        if endpoint.agent {
+            return self.registry.try_out_agents(id, spec).await.map_err(nothing_stored);
+        }
         // A write without credentials keeps the stored ones, which go only to the server that they were given for.
         let stored = self.registry.records()?.cluster_spec(id).filter(|stored| {
             stored.endpoint().is_some_and(|stored| stored.server_identity() == endpoint.server_identity())
         });
         let credentials = spec.credentials.clone().or(stored.and_then(|stored| stored.credentials));
-        self.registry.try_out(id, endpoint, &credentials.unwrap_or_default()).await.map_err(|mut failure| {
-            failure.message += "; nothing was stored";
-            failure
-        })
+        self.registry.try_out(id, endpoint, &credentials.unwrap_or_default()).await.map_err(nothing_stored)
     }
 }

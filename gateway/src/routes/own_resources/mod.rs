@@ -151,7 +151,7 @@ impl Write<'_> {
             let cluster = self.registry.latest().await?.cluster(&id.to_ascii_lowercase())?;
             let cluster = cluster.ok_or_else(|| Status::not_found(CLUSTERS, id))?;
             if token["spec"]["agent"] == true {
-                cluster.check_has_agents()?;
+                cluster.check_may_have_agents()?;
             }
         }
         json::accept_plain(&mut request);

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
 use crate::error::Error;
-use crate::joining::account::Account;
+use crate::joining::account::AccountSetup;
 use crate::joining::why_not_to_hand_over;
 
 #[derive(Args)]
-pub(super) struct Reach {
+pub(super) struct EndpointFlags {
     /// How to reach a Kubernetes cluster [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -37,7 +37,7 @@ pub(super) struct Reach {
 }
 
 /// The write of one Cluster.
-pub(super) struct Write<'a> {
+pub(super) struct ClusterWrite<'a> {
     pub(super) clusters: Collection<'a>,
     pub(super) id: &'a str,
     /// The object, whose spec is still to be filled in.
@@ -54,7 +54,7 @@ struct Mode {
     check: bool,
 }
 
-impl Reach {
+impl EndpointFlags {
     pub(super) fn is_given(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some() || self.service_account.is_some() || self.agent
     }
@@ -62,15 +62,31 @@ impl Reach {
     /// Stores the cluster with these settings, and returns it.
     pub(super) async fn store(
         &self,
-        write: &Write<'_>,
+        write: &ClusterWrite<'_>,
         impersonate: bool,
         console: &Console,
     ) -> Result<Value> {
         let mode = Mode { dry_run: false, check: !self.no_check };
         if self.agent {
-            return Ok(write.send(Endpoint::of_agents(impersonate), Credentials::default(), mode).await?);
+            return write
+                .send(Endpoint::of_agents(impersonate), Credentials::default(), mode)
+                .await
+                .map_err(with_advice);
         }
-        let mut context = Kubeconfig::load(self.kubeconfig.as_deref())?.context(self.context.as_deref())?;
+        let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?;
+        let mut context = kubeconfig.context(self.context.as_deref())?;
+        // A kubeconfig's current context is easily another cluster, to which all the grants would then lead.
+        let is_named = self.context.is_some() || (self.kubeconfig.is_some() && kubeconfig.has_one_context());
+        if let Some(stored) = write.replaces
+            && !is_named
+            && stored["spec"]["kubernetes"]["server"] != context.endpoint.server
+        {
+            bail!(
+                "the kubeconfig's current context leads to {}, which is not how cluster {:?} is reached now; name the context that you mean with --context",
+                context.endpoint.server,
+                write.id
+            );
+        }
         context.endpoint.impersonate = impersonate;
         let obstacle = why_not_to_hand_over(&context);
         if self.service_account.unwrap_or(obstacle.is_some()) {
@@ -92,9 +108,10 @@ impl Reach {
     /// Says what is left to do, or to know, about a cluster that has been stored.
     pub(super) fn report(&self, cluster: &Value, console: &Console) {
         let id = cluster.name();
-        if self.agent {
+        let is_new = cluster["metadata"]["generation"] == 1;
+        if self.agent && is_new {
             console.note(format_args!("next, install its agent there: bcs-client cluster agent {id} --image IMAGE | kubectl apply -f -"));
-        } else if self.kubeconfig.is_none() {
+        } else if !self.agent && self.kubeconfig.is_none() {
             console.note(format_args!(
                 "its API server is {}",
                 cluster.str_at(&["spec", "kubernetes", "server"])
@@ -104,7 +121,7 @@ impl Reach {
 }
 
 async fn store_with_account(
-    write: &Write<'_>,
+    write: &ClusterWrite<'_>,
     context: &Context,
     mode: Mode,
     console: &Console,
@@ -122,7 +139,7 @@ async fn store_with_account(
         _ => {}
     }
 
-    let mut account = Account::new(write.id, context)?;
+    let mut account = AccountSetup::new(write.id, context)?;
     let issued = match account.make().await {
         Ok(issued) => issued,
         Err(error) => return Err(abandon(&account, cannot_make_account(context, &error)).await),
@@ -132,9 +149,10 @@ async fn store_with_account(
     let outcome =
         write.send(endpoint, Credentials { token: Some(issued.token), ..without_identity }, mode).await;
     // After any other failure the write may have happened, and the account would then be in use.
-    if let Err(error @ Error::Refused(_)) = outcome {
-        return Err(abandon(&account, with_advice(error)).await);
-    }
+    let outcome = match outcome {
+        Err(error) if has_stored_nothing(&error) => return Err(abandon(&account, with_advice(error)).await),
+        outcome => outcome,
+    };
     for written in &account.written {
         let verb = if written.is_new { "created" } else { "kept" };
         console.line(format_args!("{} {verb} in cluster {}", written.title(), write.id));
@@ -159,11 +177,16 @@ fn cannot_make_account(context: &Context, error: &anyhow::Error) -> anyhow::Erro
 }
 
 /// Takes back what was made for an account that will not be used, and adds what is left of it to the error.
-async fn abandon(account: &Account<'_>, error: anyhow::Error) -> anyhow::Error {
+async fn abandon(account: &AccountSetup<'_>, error: anyhow::Error) -> anyhow::Error {
     match &account.undo().await[..] {
         [] => error,
         left => anyhow!("{error:#}. Left in the cluster: {}", left.join(", ")),
     }
+}
+
+/// A load balancer's 502 or 504 says nothing about the write.
+fn has_stored_nothing(error: &Error) -> bool {
+    matches!(error, Error::Refused(status) if status.code < 500) || readiness_behind(error).is_some()
 }
 
 fn readiness_behind(error: &Error) -> Option<Readiness> {
@@ -174,6 +197,7 @@ fn readiness_behind(error: &Error) -> Option<Readiness> {
 fn with_advice(error: Error) -> anyhow::Error {
     let advice = match readiness_behind(&error) {
         None => return error.into(),
+        Some(Readiness::NoAgent) => "Run this again once an agent has connected",
         Some(Readiness::Unreachable) => {
             "If the gateway cannot reach it, as behind NAT, give --agent in place of the kubeconfig"
         }
@@ -182,12 +206,7 @@ fn with_advice(error: Error) -> anyhow::Error {
     anyhow!("{error}. {advice}; --no-check stores it all the same")
 }
 
-impl Write<'_> {
-    /// Stores `base` as it is.
-    pub(super) async fn plain(&self) -> Result<Value, Error> {
-        self.clusters.create(&self.base, WriteOptions::default()).await
-    }
-
+impl ClusterWrite<'_> {
     async fn send(&self, endpoint: Endpoint, credentials: Credentials, mode: Mode) -> Result<Value, Error> {
         let mut object = self.base.clone();
         let driver = DriverKind::Kubernetes;
