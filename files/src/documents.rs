@@ -40,7 +40,7 @@ pub fn single(bytes: &[u8], format: Option<Format>) -> Result<Value, Error> {
 pub fn settings<T: DeserializeOwned>(file: &Path) -> anyhow::Result<T> {
     let document = single(&fs::read(file)?, None)?;
     anyhow::ensure!(!document.is_null(), "it is empty");
-    Ok(serde_json::from_value(document)?)
+    Ok(serde_path_to_error::deserialize(document)?)
 }
 
 /// The documents between a file's `---` lines, which BCS users put between JSON documents too.

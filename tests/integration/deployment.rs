@@ -55,7 +55,9 @@ async fn the_deployment_files_name_real_flags_and_this_version() {
     for variable in regex::Regex::new("BCS_[A-Z_]+").unwrap().find_iter(&files).map(|found| found.as_str()) {
         assert!(variable == "BCS_CONFIG" || help.contains(&format!("[env: {variable}")), "{variable}");
     }
-    assert!(read("chart/Chart.yaml").contains(concat!("appVersion: ", env!("CARGO_PKG_VERSION"), "\n")));
+    for chart in ["chart/Chart.yaml", "agent-chart/Chart.yaml"] {
+        assert!(read(chart).contains(concat!("appVersion: ", env!("CARGO_PKG_VERSION"), "\n")), "{chart}");
+    }
     assert!(read("Dockerfile").contains(concat!("FROM rust:", env!("CARGO_PKG_RUST_VERSION"), "-")));
 }
 

@@ -58,6 +58,10 @@ async fn a_file_that_could_let_in_the_wrong_people_stops_the_start() {
         (format!("- {{name: 'c:i', {issuer}}}"), r#"the name "c:i""#),
         (format!("- {{name: a, {issuer}}}\n- {{name: b, {issuer}}}"), "two issuers have the URL"),
         (format!("- {{name: a, {issuer}, algorithms: [HS256]}}"), "HMAC"),
+        (
+            format!("- {{name: a, {issuer}, required-claim: {{id: 7}}}}"),
+            "[0].required-claim.id: invalid type",
+        ),
         (String::new(), "it is empty"),
     ] {
         let start = Gateway::builder()

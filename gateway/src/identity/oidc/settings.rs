@@ -157,7 +157,7 @@ fn read_file(file: &Path) -> Result<Vec<Settings>> {
     let mut all = Vec::new();
     for listed in bcs_files::documents::settings::<Vec<Listed>>(file)? {
         if let Some(problem) = names::dns_label(&listed.name).first() {
-            bail!("the name {:?} {problem}", listed.name);
+            bail!("the name {:?} is not valid: {problem}", listed.name);
         }
         let algorithms =
             listed.algorithms.unwrap_or_else(|| DEFAULT_ALGORITHMS.split(',').map(Into::into).collect());
