@@ -50,7 +50,7 @@ async fn check(gateway: &Gateway, id: &str) {
 
     let quota = format!("/api/v1/namespaces/{NAMESPACE}/resourcequotas/cap");
     let refusal = ann.delete(&quota).await.expect(403);
-    assert!(refusal.str_at(&["message"]).ends_with(&format!("--role admin --clusterid {id}")), "{refusal}");
+    assert!(refusal.str_at(&["message"]).ends_with("just this with an AccessRole"), "{refusal}");
 
     // What they hold, they may pass on.
     for (number, held) in [

@@ -165,7 +165,7 @@ async fn people_list_their_own_grants_and_roles_and_no_others() {
 }
 
 #[tokio::test]
-async fn a_grant_that_can_match_nobody_draws_a_warning() {
+async fn a_grant_that_can_match_nobody_or_reaches_too_far_draws_a_warning() {
     let gateway = Gateway::start().await;
     gateway.user("ann", &["shop"]).await;
     for (subject, cause) in [
@@ -179,6 +179,8 @@ async fn a_grant_that_can_match_nobody_draws_a_warning() {
         assert!(run.stderr.contains(cause) && run.stderr.is_empty() == cause.is_empty(), "{run:?}");
         run.ok();
     }
+    let run = gateway.client().run("grant --user ann --role developer --fleet all -ns *-system").await;
+    assert!(run.stderr.contains("covers kube-system"), "{run:?}");
 }
 
 #[tokio::test]

@@ -25,6 +25,7 @@ async fn an_administrator_acts_with_the_others_rights_and_the_log_names_both() {
         as_ann("create configmap a").await.ok();
         assert!(as_ann("get secrets").await.failed().contains(r#"User "ann" cannot list"#));
         kubectl.run("get configmaps -n acted --as ann").await.failed();
+        assert_eq!(kubectl.run("auth can-i get configmaps -n acted --as ann").await.stdout, "no\n");
 
         // A service account has what the cluster's own RBAC gives it.
         let as_robot = async |command: &str| {

@@ -126,6 +126,8 @@ async fn a_credential_that_cannot_be_handed_over_makes_an_account_that_the_gatew
         .write("config", real.with_token(kubectl.run("create token weak").await.ok().trim()).kubeconfig());
     let refusal = client.run("cluster add prod --driver kubernetes").await.failed();
     assert!(refusal.contains("lasts only until") && refusal.contains("cluster-admin"), "{refusal}");
+    let refusal = client.run("cluster add prod --driver kubernetes --service-account=false").await.failed();
+    assert!(refusal.contains("bind it to a ClusterRole"), "{refusal}");
     client.folder.write("config", cloud_kubeconfig(&real));
     assert!(client.run("cluster add local --driver kubernetes").await.failed().contains("already exists"));
     real.get("/api/v1/namespaces/bcs-system").await.expect(404);
@@ -164,6 +166,15 @@ async fn a_credential_that_cannot_be_handed_over_makes_an_account_that_the_gatew
     until("the status of the new token", is_renewed).await;
     gateway.cluster("prod").get("/api/v1/namespaces/shop").await.ok();
     assert!(!gateway.log().contains("eyJ"));
+
+    // The command for cleaning up comes only with the last cluster that uses the account, and it works.
+    client.run("cluster add twin --driver kubernetes").await.ok();
+    assert!(client.run("cluster remove twin").await.stderr.contains("cluster/prod has the same server"));
+    kubectl.run("delete clusterrolebinding bcs-gateway").await.ok();
+    until_status(&gateway, "prod", "Forbidden").await;
+    let note = client.run("cluster remove prod").await.stderr;
+    kubectl.run(note.split_once("--context CONTEXT").unwrap().1.trim()).await.ok();
+    real.get(ACCOUNT).await.expect(404);
 }
 
 #[tokio::test]

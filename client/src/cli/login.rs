@@ -63,6 +63,12 @@ impl LogIn {
         }
         Login::save(&file, &saved).await?;
         console.line(format_args!("logged in to {} as {}", settings.apiserver, user.str_at(&["username"])));
+        if Settings::read(&file).is_ok_and(|settings| !settings.bcs_token.is_empty()) {
+            console.note(format_args!(
+                "until you log out, commands use this login and not the bcs_token in {}",
+                file.display()
+            ));
+        }
         if !self.with_token && !saved.can_be_renewed() {
             console.warning(
                 "the issuer gave no refresh token, so you must log in again when this token expires",

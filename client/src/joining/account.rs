@@ -8,7 +8,7 @@ use axum::http::{Method, Request, StatusCode, header};
 use bcs_files::Context;
 use bcs_kubernetes::ApiServer;
 use bcs_model::codec;
-use bcs_model::gateway::{ACCOUNT_TOKEN_LIFETIME, AccountName, Readiness};
+use bcs_model::gateway::{ACCOUNT_TOKEN_LIFETIME, Readiness};
 use bcs_model::json::ValueExt;
 use bcs_model::request::ApiRequest;
 use bcs_model::status::Status;
@@ -44,8 +44,8 @@ pub(crate) struct Written {
 /// The account's token.
 pub(crate) struct Issued {
     pub(crate) token: String,
-    /// The account, if the token expires and the gateway is to renew it.
-    pub(crate) to_renew: Option<AccountName>,
+    /// Whether it expires. If so, the gateway renews it.
+    pub(crate) expires: bool,
 }
 
 impl<'a> AccountSetup<'a> {
@@ -67,11 +67,7 @@ impl<'a> AccountSetup<'a> {
         let expires: Timestamp =
             issued.str_at(&["status", "expirationTimestamp"]).parse().context("it issues no token")?;
         if expires.duration_since(Timestamp::now()) >= SHORTEST_LIFETIME {
-            let to_renew = AccountName { namespace: NAMESPACE.into(), name: ACCOUNT.into() };
-            return Ok(Issued {
-                token: issued.str_at(&["status", "token"]).into(),
-                to_renew: Some(to_renew),
-            });
+            return Ok(Issued { token: issued.str_at(&["status", "token"]).into(), expires: true });
         }
         // Managed clusters commonly cut such tokens down to a day or two. The token in a Secret has no expiry.
         let token = self.token_in_secret().await?.with_context(|| {
@@ -80,7 +76,7 @@ impl<'a> AccountSetup<'a> {
                  outage would lock the gateway out; add it with --agent"
             )
         })?;
-        Ok(Issued { token, to_renew: None })
+        Ok(Issued { token, expires: false })
     }
 
     async fn token_in_secret(&mut self) -> Result<Option<String>> {

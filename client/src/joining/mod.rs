@@ -5,7 +5,7 @@ pub(crate) mod account;
 pub(crate) mod agent;
 
 use bcs_files::{Context, Source};
-use bcs_model::gateway::ACCOUNT_TOKEN_LIFETIME;
+use bcs_model::gateway::{ACCOUNT_TOKEN_LIFETIME, AccountName};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -37,10 +37,17 @@ pub(crate) fn why_not_to_hand_over(context: &Context) -> Option<String> {
     None
 }
 
-/// The command that removes from a cluster whatever this module has had made there.
-pub(crate) fn removal_command() -> String {
-    let bindings = [account::ACCOUNT, agent::NAME].map(|name| format!("clusterrolebinding/{name}")).join(" ");
-    format!("kubectl delete --ignore-not-found namespace/{NAMESPACE} {bindings}")
+/// The account that is made for the gateway.
+pub(crate) fn account_name() -> AccountName {
+    AccountName { namespace: NAMESPACE.into(), name: account::ACCOUNT.into() }
+}
+
+/// The command that removes a cluster's agents, or else the gateway's account. The namespace may hold both, so it stays.
+pub(crate) fn removal_command(has_agents: bool) -> String {
+    let (kinds, name) = if has_agents { ("deployment,", agent::NAME) } else { ("", account::ACCOUNT) };
+    format!(
+        "kubectl --context CONTEXT -n {NAMESPACE} delete --ignore-not-found {kinds}secret,serviceaccount,clusterrolebinding {name}"
+    )
 }
 
 /// The namespace, a ServiceAccount of this name in it, and its binding to `cluster-admin`. The gateway's grants narrow

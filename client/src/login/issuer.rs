@@ -131,7 +131,7 @@ pub(super) fn https_url(text: &str) -> Result<Url> {
 /// Returns a successful answer. An OAuth error becomes a [`Refusal`].
 async fn send(request: RequestBuilder) -> Result<Response> {
     let response = request.send().await.map_err(|error| {
-        let host = error.url().and_then(Url::host_str).unwrap_or_default();
+        let host = error.url().map(Url::authority).unwrap_or_default();
         anyhow!("the issuer at {host} cannot be reached: {}", bcs_net::explain(&error))
     })?;
     let code = response.status();

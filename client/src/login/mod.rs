@@ -190,7 +190,7 @@ impl Login {
                 && saved.is_due()
             {
                 return Err(anyhow!(
-                    "your login has expired, and {error:#}; run `bcs-client login {}`",
+                    "your login has expired, and {error:#}; unless the issuer is merely down, run `bcs-client login {}`",
                     self.gateway
                 ));
             }

@@ -101,7 +101,7 @@ impl ApiServer {
 
         // A 401 is about the gateway's credentials. Passed on, it would tell the caller that their own token is bad.
         if response.status() == StatusCode::UNAUTHORIZED && !kind.is_for_a_workloads_server {
-            let why = "it refuses the credentials that it was registered with";
+            let why = "it refuses the credentials that the gateway has for it";
             return Err(Readiness::CredentialRefused.refusal(&self.id, why));
         }
         let switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;

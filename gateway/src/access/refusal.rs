@@ -126,11 +126,16 @@ impl Needed {
 /// Names the role that is needed, and the command that grants it. `place_flag` names the cluster or the fleet.
 fn advice(user: &User, action: &Action, needed: Needed, place_flag: &str) -> String {
     let namespace = roles::grant_namespace(action);
-    let (role, condition, namespace) = match needed {
-        Needed::Role(role) => (role, "", namespace),
-        Needed::RoleIfCustom(role) => (role, " if this is a custom resource", namespace),
-        Needed::AdminOfWholeCluster if namespace.is_some() => (Role::Admin, " on the whole cluster", None),
-        Needed::AdminOfWholeCluster => (Role::Admin, "", None),
+    let (role, condition) = match needed {
+        Needed::Role(role) => (role, ""),
+        Needed::RoleIfCustom(role) => (role, " if this is a custom resource"),
+        // That grant would lift every limit on its holder, so no command is offered for pasting.
+        Needed::AdminOfWholeCluster => {
+            return format!(
+                "the role admin would on the whole cluster, where it allows everything. A member of {ADMINS} can \
+                 allow just this with an AccessRole"
+            );
+        }
     };
     let flags = match namespace {
         Some(namespace) => format!("{place_flag} -ns {}", shell_word(namespace)),

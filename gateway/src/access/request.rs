@@ -72,7 +72,8 @@ async fn authorise_in_cluster(
         action = Action::on("create", target);
         is_allowed = authoriser.allows(Place::Cluster(&cluster), &action).await?;
     }
-    if is_allowed {
+    // An administrator who asks what somebody may do gets an answer even if that is nothing.
+    if is_allowed || (authoriser.user.impersonated_by.is_some() && roles::is_self_review(&action)) {
         return Ok(Destination::Cluster(cluster));
     }
     if call.dialect == Dialect::Kubernetes && lists_own_namespaces(authoriser, &cluster, &action) {

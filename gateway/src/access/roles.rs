@@ -88,11 +88,11 @@ pub(super) static ADMIN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 /// What comes with any grant on a cluster, whichever namespaces it names. Everybody holds it on the gateway itself.
 pub(super) static DISCOVERY: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     let paths = "/ /api /api/* /apis /apis/* /openapi /openapi/* /version /version/*";
-    vec![
-        Rule::Policy(PolicyRule::on_paths("get", paths)),
-        Rule::Kinds(KindsRule { verbs: &["create"], kinds: Kinds::SelfReviews, subresources: &[] }),
-    ]
+    vec![Rule::Policy(PolicyRule::on_paths("get", paths)), SELF_REVIEWS[0].clone()]
 });
+
+static SELF_REVIEWS: [Rule; 1] =
+    [Rule::Kinds(KindsRule { verbs: &["create"], kinds: Kinds::SelfReviews, subresources: &[] })];
 
 /// Everybody may look for their own clusters, grants and roles. The route leaves the others out of the answer.
 pub(super) static FIND_OWN: LazyLock<[Rule; 1]> = LazyLock::new(|| {
@@ -129,6 +129,13 @@ pub(super) fn is_for_viewers(action: &Action) -> bool {
     let mut rights = Rights::default();
     rights.add(&VIEWER);
     rights.add(&DISCOVERY);
+    rights.allows(action)
+}
+
+/// Whether this only asks who the caller is, or what they may do.
+pub(super) fn is_self_review(action: &Action) -> bool {
+    let mut rights = Rights::default();
+    rights.add(&SELF_REVIEWS);
     rights.allows(action)
 }
 

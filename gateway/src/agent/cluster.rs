@@ -3,14 +3,19 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
+use axum::extract::Request;
+use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bcs_files::Kubeconfig;
 use bcs_kubernetes::ApiServer;
-use bcs_model::gateway::{Credentials, Endpoint};
+use bcs_model::gateway::{Credentials, Endpoint, Readiness};
+use bcs_model::request::ApiRequest;
+use bcs_model::status::Status;
 use jiff::Timestamp;
 
 use crate::support::files;
@@ -28,6 +33,14 @@ pub(super) struct Location {
     pub(super) context: Option<String>,
 }
 
+/// The cluster that the agent serves.
+pub(super) struct OwnCluster {
+    id: String,
+    api_server: ArcSwap<ApiServer>,
+    /// Whether the last request's credential was refused. The log says so once.
+    is_refused: AtomicBool,
+}
+
 #[derive(PartialEq)]
 struct Settings {
     endpoint: Endpoint,
@@ -35,17 +48,18 @@ struct Settings {
 }
 
 /// The API server of the cluster that messages call `id`. A later failure to read its settings keeps the last good ones.
-pub(super) async fn follow(id: String, location: Location) -> Result<Arc<ArcSwap<ApiServer>>> {
+pub(super) async fn follow(id: String, location: Location) -> Result<Arc<OwnCluster>> {
     let (mut settings, mut pause) = location.read().await?;
-    let api_server = Arc::new(ArcSwap::from_pointee(location.open(&id, &settings)?));
-    let current = api_server.clone();
+    let api_server = ArcSwap::from_pointee(location.open(&id, &settings)?);
+    let cluster = Arc::new(OwnCluster { id, api_server, is_refused: AtomicBool::new(false) });
+    let current = cluster.clone();
     tokio::spawn(async move {
         loop {
             tokio::time::sleep(pause).await;
             let reload = async {
                 let (latest, next_pause) = location.read().await?;
                 if latest != settings {
-                    current.store(Arc::new(location.open(&id, &latest)?));
+                    current.api_server.store(Arc::new(location.open(&current.id, &latest)?));
                     settings = latest;
                 }
                 anyhow::Ok(next_pause)
@@ -56,7 +70,27 @@ pub(super) async fn follow(id: String, location: Location) -> Result<Arc<ArcSwap
             });
         }
     });
-    Ok(api_server)
+    Ok(cluster)
+}
+
+impl OwnCluster {
+    /// The forwarder blames a refused credential on the gateway, which here has none.
+    pub(super) async fn forward(&self, api: &ApiRequest, request: Request) -> Result<Response, Status> {
+        let outcome = self.api_server.load_full().forward(api, request).await;
+        let readiness = outcome.as_ref().err().and_then(Readiness::behind).map(|(readiness, _)| readiness);
+        let is_refused = readiness == Some(Readiness::CredentialRefused);
+        let was_refused = self.is_refused.swap(is_refused, Ordering::Relaxed);
+        if !is_refused {
+            return outcome;
+        }
+        let why =
+            "its API server refuses the agent's own credential; correct the agent's kubeconfig or account";
+        let refusal = Readiness::CredentialRefused.refusal(&self.id, why);
+        if !was_refused {
+            tracing::error!("{refusal}");
+        }
+        Err(refusal)
+    }
 }
 
 impl Location {

@@ -10,8 +10,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use arc_swap::ArcSwap;
-use bcs_kubernetes::ApiServer;
 use bcs_model::gateway::AgentConfig;
 use bcs_net::{CertificateFault, Proxy, Trust};
 use bcs_tunnel::{AGENT_PATH, Connection, DialError, Dialer, Server, upgrade};
@@ -19,6 +17,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::cluster::OwnCluster;
 use crate::support::flags::https_url;
 use crate::support::process;
 
@@ -46,7 +45,7 @@ pub(crate) struct AgentOptions {
 
 struct Agent {
     options: AgentOptions,
-    api_server: Arc<ArcSwap<ApiServer>>,
+    cluster: Arc<OwnCluster>,
     stop: CancellationToken,
     /// The tunnel in use, and earlier ones that are finishing their requests.
     tunnels: TaskTracker,
@@ -61,9 +60,9 @@ pub(crate) async fn run(options: AgentOptions) -> Result<()> {
     dialer(&config).with_context(|| unusable(&options.config))?;
     let location =
         cluster::Location { kubeconfig: options.kubeconfig.clone(), context: options.context.clone() };
-    let api_server = cluster::follow(config.cluster, location).await?;
+    let cluster = cluster::follow(config.cluster, location).await?;
 
-    let agent = Agent { options, api_server, stop: CancellationToken::new(), tunnels: TaskTracker::new() };
+    let agent = Agent { options, cluster, stop: CancellationToken::new(), tunnels: TaskTracker::new() };
     tokio::select! {
         () = agent.stay_connected() => {}
         () = asked_to_stop => tracing::info!("shutting down"),
@@ -126,10 +125,10 @@ impl Agent {
     async fn serve(&self, connection: Connection) {
         let server = Server { stop: self.stop.clone(), ..Server::default() };
         let gateway_is_leaving = server.peer_is_leaving.clone();
-        let api_server = self.api_server.clone();
+        let cluster = self.cluster.clone();
         let serving = self.tunnels.spawn(server.serve(connection, move |api, request| {
-            let api_server = api_server.load_full();
-            upgrade::relay(request, move |request| async move { api_server.forward(&api, request).await })
+            let cluster = cluster.clone();
+            upgrade::relay(request, move |request| async move { cluster.forward(&api, request).await })
         }));
         self.set_ready(true);
         match gateway_is_leaving.run_until_cancelled(serving).await {

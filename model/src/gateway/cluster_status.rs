@@ -57,6 +57,8 @@ pub enum Readiness {
     BadCertificate,
     /// Its API server refuses the credential.
     CredentialRefused,
+    /// Its API server knows the credential, and does not allow it what the gateway needs.
+    Forbidden,
     /// Its API server answers with a failure.
     Unhealthy,
 }

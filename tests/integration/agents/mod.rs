@@ -170,7 +170,7 @@ async fn an_enrolment_opens_one_clusters_tunnel_and_nothing_else_until_it_is_rev
     agent.folder.write("agent.yaml", next);
     until("the new enrolment", async || gateway.cluster("far").get("/version").await.code == 200).await;
     let removal = client.run("cluster remove far").await;
-    assert!(removal.stderr.contains("kubectl delete"), "{removal:?}");
+    assert!(removal.stderr.contains("deployment,secret"), "{removal:?}");
     gateway.add_for_agents("far", "").await;
     until("the agent to be shut out", async || !agent.folder.path().join("ready").exists()).await;
     gateway.cluster("far").get("/version").await.expect(503);
@@ -211,6 +211,16 @@ async fn an_agent_names_what_keeps_it_out_and_comes_back_through_a_proxy() {
     gateway.restart().await;
     until("the agent to return", async || gateway.cluster("far").get("/version").await.code == 200).await;
     assert!(!agent.process.log().contains("secret"));
+
+    // An agent whose own credential is refused says so, and so does the status.
+    let locked = Gateway::start().await;
+    let refused = Agent::connect(
+        &gateway.add_for_agents("locked", "").await,
+        &locked.cluster("local").with_token("stale"),
+    )
+    .await;
+    refused.process.prints("refuses the agent's own credential").await;
+    assert!(until_status(&gateway, "locked", "CredentialRefused").await.to_string().contains("agent's own"));
 
     drop(server);
     let refusal = gateway.cluster("far").post(PODS, &json!({})).await;

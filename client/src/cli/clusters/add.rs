@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
 use clap::{Args, ValueEnum};
 
-use super::endpoint::{ClusterWrite, EndpointFlags};
+use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
 use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
 
@@ -59,6 +59,9 @@ impl Add {
                 let cluster = self.endpoint.store(&write, self.impersonate, console).await?;
                 console.line(format_args!("cluster/{id} added"));
                 self.endpoint.report(&cluster, console);
+                if self.impersonate {
+                    explain_impersonation(console);
+                }
             }
         }
         Ok(())

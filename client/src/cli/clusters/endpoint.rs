@@ -15,7 +15,7 @@ use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
 use crate::error::Error;
 use crate::joining::account::AccountSetup;
-use crate::joining::why_not_to_hand_over;
+use crate::joining::{self, why_not_to_hand_over};
 
 #[derive(Args)]
 pub(super) struct EndpointFlags {
@@ -110,7 +110,7 @@ impl EndpointFlags {
         let id = cluster.name();
         let is_new = cluster["metadata"]["generation"] == 1;
         if self.agent && is_new {
-            console.note(format_args!("next, install its agent there: bcs-client cluster agent {id} --image IMAGE | kubectl apply -f -"));
+            console.note(format_args!("next, install its agent with your own context for it: bcs-client cluster agent {id} --image IMAGE | kubectl --context CONTEXT apply -f -"));
         } else if !self.agent && self.kubeconfig.is_none() {
             console.note(format_args!(
                 "its API server is {}",
@@ -118,6 +118,13 @@ impl EndpointFlags {
             ));
         }
     }
+}
+
+/// Turning impersonation on takes away all rights that the cluster itself does not give.
+pub(super) fn explain_impersonation(console: &Console) {
+    console.note(
+        "each caller now also needs rights in that cluster's own RBAC, and so does the group bcs:admins",
+    );
 }
 
 async fn store_with_account(
@@ -133,7 +140,12 @@ async fn store_with_account(
     // refusal by the cluster is the best answer that there can be.
     match write.send(context.endpoint.clone(), without_identity.clone(), Mode { dry_run: true, ..mode }).await
     {
-        Err(error) if readiness_behind(&error) != Some(Readiness::CredentialRefused) => {
+        Err(error)
+            if !matches!(
+                readiness_behind(&error),
+                Some(Readiness::CredentialRefused | Readiness::Forbidden)
+            ) =>
+        {
             return Err(with_advice(error));
         }
         _ => {}
@@ -144,8 +156,7 @@ async fn store_with_account(
         Ok(issued) => issued,
         Err(error) => return Err(abandon(&account, cannot_make_account(context, &error)).await),
     };
-    let is_renewed = issued.to_renew.is_some();
-    let endpoint = Endpoint { service_account: issued.to_renew, ..context.endpoint.clone() };
+    let endpoint = Endpoint { service_account: Some(joining::account_name()), ..context.endpoint.clone() };
     let outcome =
         write.send(endpoint, Credentials { token: Some(issued.token), ..without_identity }, mode).await;
     // After any other failure the write may have happened, and the account would then be in use.
@@ -157,7 +168,7 @@ async fn store_with_account(
         let verb = if written.is_new { "created" } else { "kept" };
         console.line(format_args!("{} {verb} in cluster {}", written.title(), write.id));
     }
-    if !is_renewed {
+    if !issued.expires {
         console.note("the cluster lets tokens last only a short time, so the gateway has the one in that Secret, which has no expiry");
     }
     Ok(outcome?)
@@ -165,8 +176,12 @@ async fn store_with_account(
 
 fn cannot_make_account(context: &Context, error: &anyhow::Error) -> anyhow::Error {
     let mut message = format!("cannot make an account for the gateway in the cluster: {error:#}");
-    let is_forbidden =
-        error.downcast_ref::<Status>().is_some_and(|status| status.reason == Reason::Forbidden);
+    let status = error.downcast_ref::<Status>();
+    let causes = status.and_then(|status| status.details.as_ref()).map_or(&[][..], |details| &details.causes);
+    if causes.iter().any(|cause| cause.reason == "NamespaceTerminating") {
+        return anyhow!("{message}; try again once that namespace has gone");
+    }
+    let is_forbidden = status.is_some_and(|status| status.reason == Reason::Forbidden);
     if is_forbidden {
         message += "; that takes the rights of cluster-admin";
     }
@@ -197,6 +212,7 @@ fn readiness_behind(error: &Error) -> Option<Readiness> {
 fn with_advice(error: Error) -> anyhow::Error {
     let advice = match readiness_behind(&error) {
         None => return error.into(),
+        Some(Readiness::Forbidden) => "Or give --service-account with an administrator's kubeconfig",
         Some(Readiness::NoAgent) => "Run this again once an agent has connected",
         Some(Readiness::Unreachable) => {
             "If the gateway cannot reach it, as behind NAT, give --agent in place of the kubeconfig"

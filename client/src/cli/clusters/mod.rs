@@ -60,11 +60,21 @@ async fn remove(session: &Session, clusters: Collection<'_>, id: &str, purge: bo
     console.line(format_args!("cluster/{id} removed"));
     grants::list_revoked(console, &status);
     let endpoint = &removed["spec"]["kubernetes"];
-    if endpoint["agent"] == true || endpoint["serviceAccount"]["namespace"] == joining::NAMESPACE {
+    if endpoint["agent"] == true {
         console.note(format_args!(
-            "to remove the gateway's account or agents from it: {}",
-            joining::removal_command()
+            "to remove its agents, with your own context for it: {}",
+            joining::removal_command(true)
         ));
+    } else if endpoint["serviceAccount"]["namespace"] == joining::NAMESPACE {
+        let server = endpoint.str_at(&["server"]);
+        let others = clusters.list(&Selection::default()).await?.items;
+        match others.iter().find(|other| other["spec"]["kubernetes"]["server"] == server) {
+            Some(other) => console.note(format_args!("cluster/{} has the same server, so leave the gateway's account there", other.name())),
+            None => console.note(format_args!(
+                "unless another gateway uses the account at {server}, remove it with your own context for that: {}",
+                joining::removal_command(false)
+            )),
+        }
     }
     Ok(())
 }
@@ -80,6 +90,9 @@ pub(super) async fn kubeconfig(session: &Session) -> Result<()> {
             }
             clusters => Vec::from_iter(clusters?.items.iter().map(|cluster| cluster.name().to_owned())),
         };
+    if ids.is_empty() {
+        session.console.warning("you have no grant on any cluster, so this has no context for one; `bcs-client whoami` shows the names to grant to");
+    }
     let ids = Vec::from_iter(ids.iter().map(String::as_str));
     session.console.value(&kubeconfig::for_clusters(&gateway, &session.settings, &ids)?, Format::Yaml);
     Ok(())

@@ -5,7 +5,7 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::endpoint::{ClusterWrite, EndpointFlags};
+use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
 use crate::api::{Collection, MERGE_PATCH, WriteOptions};
 use crate::cli::console::Console;
 
@@ -32,6 +32,14 @@ fn label_change(text: &str) -> Result<(String, Option<String>), &'static str> {
 
 impl Update {
     pub(super) async fn run(self, clusters: Collection<'_>, console: &Console) -> Result<()> {
+        self.write(clusters, console).await?;
+        if self.impersonate == Some(true) {
+            explain_impersonation(console);
+        }
+        Ok(())
+    }
+
+    async fn write(&self, clusters: Collection<'_>, console: &Console) -> Result<()> {
         let id = self.id.to_lowercase();
         let changes_access = self.endpoint.is_given() || self.impersonate.is_some();
         ensure!(

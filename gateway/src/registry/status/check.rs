@@ -11,6 +11,8 @@ use tokio::time::timeout;
 
 use crate::drivers::Driver;
 
+/// Whatever else its credential is for, the gateway reads definitions, to tell which resources are custom.
+const ANY_DEFINITION: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/checks.gateway.bcs.io";
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const MAX_VERSION_CHARACTERS: usize = 64;
@@ -19,12 +21,17 @@ const MAX_MESSAGE_CHARACTERS: usize = 400;
 /// The cluster's version, if it takes the gateway's credential.
 pub(super) async fn version_of(id: &str, driver: &dyn Driver) -> Result<Option<String>, Status> {
     let asking = async {
-        // Anybody may read the version, so discovery is what tests the credential.
-        match driver.begin_asking(Method::GET, "/api", None).await? {
-            answer if answer.status().is_success() => drop(read(answer).await),
-            answer => return Err(refusal(id, answer.status())),
+        // Anybody may read the version, so a definition is what tests the credential. It need not exist.
+        let answer = driver.begin_asking(Method::GET, ANY_DEFINITION, None).await?;
+        match answer.status() {
+            StatusCode::OK | StatusCode::NOT_FOUND => drop(read(answer).await),
+            code => return Err(refusal(id, code)),
         }
-        let described = read(driver.begin_asking(Method::GET, "/version", None).await?).await;
+        let answer = driver.begin_asking(Method::GET, "/version", None).await?;
+        if !answer.status().is_success() {
+            return Err(refusal(id, answer.status()));
+        }
+        let described = read(answer).await;
         let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || ".+-_".contains(*letter);
         let version: String =
             described.str_at(&["gitVersion"]).chars().filter(is_plain).take(MAX_VERSION_CHARACTERS).collect();
@@ -36,10 +43,12 @@ pub(super) async fn version_of(id: &str, driver: &dyn Driver) -> Result<Option<S
 
 fn refusal(id: &str, code: StatusCode) -> Status {
     match code {
-        StatusCode::FORBIDDEN => Readiness::CredentialRefused
-            .refusal(id, "it does not let the credentials read even its discovery"),
+        StatusCode::FORBIDDEN => Readiness::Forbidden.refusal(
+            id,
+            "the gateway's credential may not get customresourcedefinitions or /version there; bind it to a ClusterRole, usually cluster-admin",
+        ),
         StatusCode::NOT_FOUND => {
-            Readiness::Unhealthy.refusal(id, "its server has no /api, so it is not Kubernetes")
+            Readiness::Unhealthy.refusal(id, "its server has no /version, so it is not Kubernetes")
         }
         _ => Readiness::Unhealthy.refusal(id, &format!("its API server answers {code}")),
     }

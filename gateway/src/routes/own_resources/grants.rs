@@ -42,6 +42,7 @@ impl Write<'_> {
                 warnings.extend(
                     missing_role(&records, &grant.role).map(|problem| format!("spec.role {problem}")),
                 );
+                warnings.extend(reaches_system_accounts(&grant));
                 if grant.end() <= Timestamp::now() {
                     warnings.push("the grant has expired already, so it gives nothing".into());
                 }
@@ -59,6 +60,20 @@ fn missing_role(records: &Records, role: &Role) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// A warning for a grant that looks limited, and lets its holder run Pods as accounts that may do everything.
+fn reaches_system_accounts(grant: &GrantSpec) -> Option<String> {
+    let is_limited =
+        grant.role == Role::Developer || (grant.role == Role::Admin && grant.namespaces.is_some());
+    if !is_limited {
+        return None;
+    }
+    let namespace =
+        ["kube-system", "bcs-system"].into_iter().find(|namespace| grant.covers(Some(namespace)))?;
+    Some(format!(
+        "the grant covers {namespace}, where a Pod can take over the cluster: name only the team's namespaces"
+    ))
 }
 
 /// Why no caller can be this subject, if none can.
