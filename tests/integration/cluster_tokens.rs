@@ -87,7 +87,7 @@ async fn a_token_review_names_the_holder_of_a_token_that_is_valid_in_its_cluster
 
     let viewer = gateway.user_with_role("ann", "viewer", "shop").await;
     let refusal = viewer.post(REVIEWS, &json!({"spec": {"token": shop.token}})).await.expect(403);
-    assert!(refusal.str_at(&["message"]).contains("--role admin"), "{refusal}");
+    assert!(refusal.str_at(&["message"]).contains("the role admin would"), "{refusal}");
     for path in [REVIEWS, "/apis/authentication.k8s.io/v1/selfsubjectreviews"] {
         let as_table =
             shop.request("POST", path).header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
