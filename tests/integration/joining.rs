@@ -78,6 +78,7 @@ async fn nothing_is_stored_that_the_gateway_cannot_use_and_an_update_keeps_the_g
     update("--agent").await.ok();
     ann.get("/version").await.ok();
     assert_eq!(gateway.api.get(PROD).await.ok()["spec"]["kubernetes"], json!({"agent": true}));
+    assert!(update("--kubeconfig good").await.stderr.contains("to remove its agents"));
     assert!(client.run("cluster update local --kubeconfig good").await.failed().contains("only its labels"));
 }
 

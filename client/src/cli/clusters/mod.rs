@@ -13,6 +13,7 @@ use clap::Subcommand;
 use reqwest::Method;
 use serde_json::Value;
 
+use super::console::Console;
 use super::{Session, grants, list};
 use crate::api::{Collection, Selection};
 use crate::manifest::Format;
@@ -59,7 +60,11 @@ async fn remove(session: &Session, clusters: Collection<'_>, id: &str, purge: bo
     let status: Value = clusters.api.call(request.query(&[("purge", purge)])).await?;
     console.line(format_args!("cluster/{id} removed"));
     grants::list_revoked(console, &status);
-    let endpoint = &removed["spec"]["kubernetes"];
+    explain_cleanup(clusters, &removed["spec"]["kubernetes"], console).await
+}
+
+/// Says how to remove from a cluster what was made there for an endpoint that is no longer stored.
+async fn explain_cleanup(clusters: Collection<'_>, endpoint: &Value, console: &Console) -> Result<()> {
     if endpoint["agent"] == true {
         console.note(format_args!(
             "to remove its agents, with your own context for it: {}",

@@ -80,6 +80,10 @@ impl Update {
             console.note(format_args!("its server was {was}, and is now {is}"));
         }
         self.endpoint.report(&cluster, console);
+        let now = &cluster["spec"]["kubernetes"];
+        if ["agent", "serviceAccount"].iter().any(|way| now[way] != endpoint[way]) {
+            super::explain_cleanup(clusters, endpoint, console).await?;
+        }
         Ok(())
     }
 
