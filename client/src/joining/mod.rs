@@ -5,12 +5,11 @@ pub(crate) mod account;
 pub(crate) mod agent;
 
 use bcs_files::{Context, Source};
+pub(crate) use bcs_model::gateway::OWN_NAMESPACE as NAMESPACE;
 use bcs_model::gateway::{ACCOUNT_TOKEN_LIFETIME, AccountName};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-/// The namespace of all that is made in a cluster for the gateway.
-pub(crate) const NAMESPACE: &str = "bcs-system";
 /// How the tokens of EKS, Google and OpenShift start. They last for a day at most, and do not say so.
 const SHORT_LIVED_PREFIXES: [&str; 3] = ["k8s-aws-v1.", "ya29.", "sha256~"];
 

@@ -36,11 +36,15 @@ impl Drivers {
     }
 
     pub(crate) fn open(&self, id: &ClusterId, spec: ClusterSpec) -> Result<Box<dyn Driver>, Status> {
-        if spec.driver == DriverKind::Mesos {
-            return Ok(Box::new(MesosDriver(
-                self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default()),
-            )));
-        }
+        Ok(match spec.driver {
+            DriverKind::Mesos => {
+                Box::new(MesosDriver(self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default())))
+            }
+            DriverKind::Kubernetes => Box::new(self.open_kubernetes(id, spec)?),
+        })
+    }
+
+    fn open_kubernetes(&self, id: &ClusterId, spec: ClusterSpec) -> Result<KubernetesDriver, Status> {
         let endpoint = spec.kubernetes.unwrap_or_default();
         let impersonates = endpoint.impersonate;
         let route = if endpoint.agent {
@@ -48,7 +52,7 @@ impl Drivers {
         } else {
             Route::Direct(self.connect(&id.name, endpoint, spec.credentials.unwrap_or_default())?)
         };
-        Ok(Box::new(KubernetesDriver { route, impersonates }))
+        Ok(KubernetesDriver { route, impersonates })
     }
 
     /// A driver for settings that are not stored yet. It leaves the connections of the stored ones alone.

@@ -241,11 +241,7 @@ impl Authenticator {
         }
     }
 
-    /// Whether an issuer's names start with this, and a colon.
-    pub(crate) fn has_issuer(&self, name: &str) -> bool {
-        self.issuers.names().any(|known| known == name)
-    }
-
+    /// What the names of each issuer's users and groups start with, before a colon.
     pub(crate) fn issuer_names(&self) -> Vec<&str> {
         self.issuers.names().collect()
     }
@@ -305,13 +301,9 @@ impl Authenticator {
     fn verify_own(&self, key_id: String, token: &str, audiences: &[&str]) -> Result<Caller, Refusal> {
         let claims = self.signer.load().verify(&key_id, token, audiences)?;
         // A release without named issuers may have issued a token for a name that is now an issuer's.
-        if claims
-            .groups
-            .iter()
-            .chain([&claims.sub])
-            .filter_map(|name| issuer_in(name))
-            .any(|name| self.has_issuer(name))
-        {
+        let issuers = self.issuer_names();
+        let is_an_issuers = |name: &String| issuer_in(name).is_some_and(|prefix| issuers.contains(&prefix));
+        if is_an_issuers(&claims.sub) || claims.groups.iter().any(is_an_issuers) {
             return Err(Refusal::invalid(
                 "the gateway issued it for a name that now belongs to an OIDC issuer",
             ));

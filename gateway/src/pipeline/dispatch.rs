@@ -117,7 +117,7 @@ impl Dispatch<'_> {
             Dialect::BcsObjects => {
                 // A pattern would let its holder make any number of namespaces, each without a quota.
                 let may_create_namespace =
-                    !Authoriser::new(&records, user).needs_pattern_for(cluster, &Action::of(api));
+                    || !Authoriser::new(&records, user).needs_pattern_for(cluster, &Action::of(api));
                 Box::pin(bcs::objects(driver, api, user, request, may_create_namespace, self.effects)).await
             }
             Dialect::History => {

@@ -43,7 +43,9 @@ impl Driver for Guard<'_> {
 
     fn call<'a>(&'a self, api: &'a ApiRequest, user: &'a User, request: Request) -> Answer<'a, Response> {
         match &api.target {
-            Some(target) if self.is_needed(api, user) => Box::pin(self.write(api, target, user, request)),
+            Some(target) if self.is_needed(api, target, user) => {
+                Box::pin(self.write(api, target, user, request))
+            }
             _ => self.cluster.driver.call(api, user, request),
         }
     }
@@ -51,8 +53,7 @@ impl Driver for Guard<'_> {
 
 impl Guard<'_> {
     /// Whether the request writes a role or a binding, or may create an object for a user who may only change them.
-    fn is_needed(&self, api: &ApiRequest, user: &User) -> bool {
-        let Some(target) = &api.target else { return false };
+    fn is_needed(&self, api: &ApiRequest, target: &Target, user: &User) -> bool {
         if !matches!(api.verb, Verb::Create | Verb::Update | Verb::Patch) || user.is_judged_by_rbac() {
             return false;
         }

@@ -17,6 +17,8 @@ use crate::{codec, jwt, names};
 
 /// What a kubeconfig calls the context of the gateway's own resources. No cluster may have this id.
 pub const GATEWAY_CONTEXT: &str = "gateway";
+/// The namespace of all that is made in a Kubernetes cluster for the gateway: its account, and its agents.
+pub const OWN_NAMESPACE: &str = "bcs-system";
 /// How long a token of the gateway's own account on a cluster is asked to last. It is renewed daily, so the gateway
 /// may be down for nearly this long.
 pub const ACCOUNT_TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);

@@ -22,7 +22,7 @@ pub use self::access_role::{AccessRole, AccessRoleSpec};
 pub use self::agent::AgentConfig;
 pub use self::cluster::{
     ACCOUNT_TOKEN_LIFETIME, AccountName, Cluster, ClusterSpec, Credentials, DriverKind, Endpoint,
-    GATEWAY_CONTEXT,
+    GATEWAY_CONTEXT, OWN_NAMESPACE,
 };
 pub use self::cluster_status::{ClusterStatus, Condition, Readiness};
 pub use self::definition::{definition, schema};

@@ -23,21 +23,19 @@ use crate::protocol::{ABANDONED, json};
 const APPLY: &str = "application/apply-patch+yaml";
 
 /// Serves a request for custom resources. If it would create one in a missing namespace, that is created first if
-/// `may_create_namespace`.
+/// `may_create_namespace` says so. Only such a write asks it.
 pub(crate) async fn objects(
     driver: &dyn Driver,
     api: &ApiRequest,
     user: &User,
     mut request: Request,
-    may_create_namespace: bool,
+    may_create_namespace: impl FnOnce() -> bool,
     effects: &mut SideEffects,
 ) -> Result<Response, Status> {
     settle_media_type(api, &mut request).await?;
-    if !may_create_namespace {
-        return driver.call(api, user, request).await;
-    }
-    let Some(namespace) = namespace_of_new_object(api, &request) else {
-        return driver.call(api, user, request).await;
+    let namespace = match namespace_of_new_object(api, &request) {
+        Some(namespace) if may_create_namespace() => namespace,
+        _ => return driver.call(api, user, request).await,
     };
 
     // The namespace usually exists, so try first, and keep the request in order to send it again.

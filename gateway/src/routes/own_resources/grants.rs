@@ -3,7 +3,7 @@
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::field::FieldError;
-use bcs_model::gateway::{GROUP, GrantSpec, Role, Spec, Subject, issuer_in};
+use bcs_model::gateway::{GROUP, GrantSpec, OWN_NAMESPACE, Role, Spec, Subject, issuer_in};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Qualified, Status};
 use jiff::Timestamp;
@@ -70,7 +70,7 @@ fn reaches_system_accounts(grant: &GrantSpec) -> Option<String> {
         return None;
     }
     let namespace =
-        ["kube-system", "bcs-system"].into_iter().find(|namespace| grant.covers(Some(namespace)))?;
+        ["kube-system", OWN_NAMESPACE].into_iter().find(|namespace| grant.covers(Some(namespace)))?;
     Some(format!(
         "the grant covers {namespace}, where a Pod can take over the cluster: name only the team's namespaces"
     ))
