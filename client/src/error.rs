@@ -1,9 +1,9 @@
 //! Why a call to the gateway failed.
 
-use bcs_model::status::{Cause, Reason, Status};
+use bcs_model::status::{Cause, Qualified, Reason, Status};
 
-use crate::object::Identity;
 use crate::text::{a_few, objects};
+use bcs_model::object::Identity;
 
 /// A failed call. Its message may hold the server's text, which is not yet safe for a terminal.
 #[derive(Debug, thiserror::Error)]
@@ -86,6 +86,11 @@ impl Error {
         }
     }
 
+    /// Whether one of the causes has this reason.
+    pub(crate) fn has_cause(&self, reason: &str) -> bool {
+        self.causes().iter().any(|cause| cause.reason == reason)
+    }
+
     /// Whether a write was refused because the object is no longer at the `resourceVersion` that it was read at.
     pub(crate) fn is_version_conflict(&self) -> bool {
         // A conflict that the client itself raises has no details. One between field managers has causes.
@@ -134,10 +139,7 @@ impl Error {
 
     /// Whether the server did not find an object of this resource.
     fn is_missing(&self, group: &str, plural: &str) -> bool {
-        let Self::Refused(Status { reason: Reason::NotFound, details: Some(details), .. }) = self else {
-            return false;
-        };
-        details.kind == plural && details.group == group
+        matches!(self, Self::Refused(status) if status.is_missing(Qualified { group, name: plural }))
     }
 }
 

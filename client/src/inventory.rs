@@ -1,8 +1,9 @@
-//! What two clusters hold, side by side: what `diff` compares, and what `copy` writes and verifies.
+//! What clusters hold: what `diff` compares, what `copy` writes and verifies, and what `dump` saves.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use bcs_model::definition::stored_kind;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
@@ -11,9 +12,9 @@ use serde_json::Value;
 
 use crate::api::{Api, Selection, StoredKinds};
 use crate::error::{Error, found};
-use crate::kinds::{self, stored_kind, type_meta};
-use crate::object::system::{is_system_kind, is_system_object};
-use crate::object::{Identity, STATUS, assigned};
+use crate::kinds::{self, type_meta};
+use bcs_model::object::system::{is_system_kind, is_system_object};
+use bcs_model::object::{Identity, STATUS, assigned};
 
 const CONCURRENT_LISTS: usize = 8;
 
@@ -51,6 +52,13 @@ impl Inventory {
         Self::of_kinds(api, scope).await?.fill(api, scope).await
     }
 
+    /// Reads one cluster, and does not ask it for Secrets.
+    pub async fn read_without_secrets(api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
+        let mut inventory = Self::of_kinds(api, scope).await?;
+        inventory.kinds.retain(|kind| kind.plural() != kinds::secrets().plural());
+        inventory.fill(api, scope).await
+    }
+
     /// Reads two clusters, at the same versions where both serve them. One of them may lack the scope's type.
     pub async fn read_both(from: &Api, to: &Api, scope: Scope<'_>) -> Result<(Self, Self), Error> {
         let source = Self::of_kinds(from, scope).await;
@@ -70,18 +78,38 @@ impl Inventory {
             (source, target) => (source?, target?),
         };
 
-        // Objects can be compared only at one version, so the second cluster is read at the first one's if it can be.
-        for kind in &mut target.kinds {
+        target.adopt_versions(to, &source).await?;
+        tokio::try_join!(source.fill(from, scope), target.fill(to, scope))
+    }
+
+    /// Reads a cluster that may lack the scope's type, at the versions of `model` where it serves them.
+    pub async fn read_like(api: &Api, scope: Scope<'_>, model: &Self) -> Result<Self, Error> {
+        let mut inventory = match Self::of_kinds(api, scope).await {
+            Err(Error::UnknownType { .. }) => Self::default(),
+            inventory => inventory?,
+        };
+        inventory.adopt_versions(api, model).await?;
+        inventory.fill(api, scope).await
+    }
+
+    /// Objects can be compared only at one version, so each kind is read at the model's if it can be.
+    async fn adopt_versions(&mut self, api: &Api, model: &Self) -> Result<(), Error> {
+        for kind in &mut self.kinds {
             let is_same_kind =
                 |other: &&ResourceInfo| other.group == kind.group && other.names.kind == kind.names.kind;
-            if let Some(in_source) = source.kinds.iter().find(is_same_kind)
-                && in_source.version != kind.version
-                && let Some(same_version) = to.served_kind_of(&type_meta(in_source)).await?
+            if let Some(in_model) = model.kinds.iter().find(is_same_kind)
+                && in_model.version != kind.version
+                && let Some(same_version) = api.served_kind_of(&type_meta(in_model)).await?
             {
                 *kind = same_version;
             }
         }
-        tokio::try_join!(source.fill(from, scope), target.fill(to, scope))
+        Ok(())
+    }
+
+    /// The kinds that were read.
+    pub fn kinds(&self) -> &[ResourceInfo] {
+        &self.kinds
     }
 
     /// An inventory that knows which kinds to list, and has no objects yet.
@@ -144,7 +172,7 @@ impl Inventory {
 
     fn add(&mut self, mut object: Value) {
         let identity = Identity::of(&object);
-        if is_system_object(&object) || self.superseded.contains(&identity) {
+        if is_system_object(&object, jiff::Timestamp::now()) || self.superseded.contains(&identity) {
             self.system_objects.insert(identity);
         } else if object.is_terminating() {
             self.terminating.push(identity);

@@ -1,6 +1,5 @@
 //! The kinds that the client knows without asking a cluster, and the words that name a kind.
 
-use bcs_model::definition;
 use bcs_model::resource::{Names, ResourceInfo};
 use serde_json::{Value, json};
 
@@ -41,13 +40,4 @@ pub(crate) fn is_named_by(kind: &ResourceInfo, word: &str) -> bool {
     let mut names = [plural, singular, kind_name].into_iter().chain(short_names);
     let has_name = names.any(|own| own.eq_ignore_ascii_case(name));
     has_name && (group == kind.group || group == format!("{}.{}", kind.version, kind.group))
-}
-
-/// A definition's kind at its storage version, which shows every stored field. If that version is not served, the
-/// kind is at the first one that is.
-pub(crate) fn stored_kind(definition: &Value) -> Option<ResourceInfo> {
-    let is_stored =
-        |kind: &&ResourceInfo| definition::storage_version(definition) == Some(kind.version.as_str());
-    let served = definition::outline(definition);
-    served.iter().find(is_stored).or(served.first()).cloned()
 }

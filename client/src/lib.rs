@@ -17,7 +17,6 @@
 //! |---|---|
 //! | `text` | Wording for messages, and escaping for terminals |
 //! | `kinds` | The kinds that need no discovery |
-//! | `object` | What an object's JSON means: its identity, and which fields users set |
 //! | `error` | Why a call failed |
 //! | `manifest` | Reading users' files |
 //! | `private_file` | Replacing a file that holds a secret |
@@ -29,14 +28,17 @@
 //! | `template` | Starter files, made from a schema |
 //! | `write` | Create, apply, update and delete, with their checks and the order of owners |
 //! | `batch` | Writing the objects of users' files |
-//! | `inventory` | Reading all that a cluster holds, for `diff` and `copy` |
-//! | `restore` | Writing objects that were stored elsewhere or earlier, for `copy` and `rollback` |
-//! | `history` | Reading history, and planning a rollback |
+//! | `inventory` | Reading all that a cluster holds, for `diff`, `copy` and `dump` |
+//! | `search` | Finding objects by a part of their name |
+//! | `dump` | Saving objects as a folder of files |
+//! | `restore` | Writing objects that were stored elsewhere, for `copy` |
+//! | `history` | Reading history and the feed of changes, and undoing |
 //! | `cli` | Arguments, output and exit codes |
 
 mod api;
 mod batch;
 mod cli;
+mod dump;
 mod error;
 mod history;
 mod inventory;
@@ -45,23 +47,24 @@ mod kinds;
 pub mod kubeconfig;
 mod login;
 pub mod manifest;
-mod object;
 mod private_file;
 mod restore;
+mod search;
 mod settings;
 pub mod template;
 mod text;
 mod write;
 
 pub use api::{
-    Api, Collection, Event, EventType, Gateway, ObjectList, Selection, Shape, Watch, WriteOptions,
+    Api, ChangesetAnswer, Collection, Event, EventType, Gateway, ObjectList, Selection, Shape, Watch,
+    WriteOptions,
 };
 pub use batch::{Action, Batch, Progress, Report};
+pub use bcs_model::object::Identity;
 pub use cli::main;
 pub use error::Error;
-pub use history::{KeptSecret, MissingOwners, Rollback, SecretOutcome, Undeleted, Unrestorable};
+pub use history::{ChangeFilter, UndoOptions};
 pub use inventory::{Inventory, Scope};
-pub use object::Identity;
 pub use restore::{Restore, RestoreOutcome, Restored};
 pub use settings::Settings;
 pub use write::{Effect, Incompatibility, Outcome, SchemaProblem, Written};

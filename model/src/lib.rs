@@ -19,6 +19,7 @@ pub mod jsonpath;
 pub mod jwt;
 pub mod meta;
 pub mod names;
+pub mod object;
 pub mod openapi;
 pub mod options;
 pub mod ownership;

@@ -151,6 +151,12 @@ pub fn warning_header(text: &str) -> String {
     format!("299 - \"{quoted}\"")
 }
 
+/// The text of a header such as `299 - "old \"v1\" is deprecated"`.
+pub fn warning_text(header: &str) -> String {
+    let quoted = header.find('"').and_then(|start| serde_json::from_str(header.get(start..)?).ok());
+    quoted.unwrap_or_else(|| header.to_owned())
+}
+
 impl Status {
     /// A failure about no object in particular.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
@@ -236,6 +242,12 @@ impl Status {
     pub fn retry_after(mut self, seconds: u32) -> Self {
         self.details.get_or_insert_default().retry_after_seconds = Some(seconds);
         self
+    }
+
+    /// Whether it says that an object of this resource was not found.
+    pub fn is_missing(&self, resource: Qualified) -> bool {
+        let is_about = |details: &Details| details.group == resource.group && details.kind == resource.name;
+        self.reason == Reason::NotFound && self.details.as_deref().is_some_and(is_about)
     }
 
     /// How long the caller is asked to wait before it sends the request again.

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Api, group_path};
 use crate::error::{Error, found};
 use crate::kinds::{definitions, is_named_by, type_meta};
-use crate::object::group_of;
+use bcs_model::object::group_of;
 
 /// Asks for aggregated discovery, which has every kind in one answer. An older server sends a list of groups instead.
 const AGGREGATED: &str =
@@ -89,10 +89,10 @@ impl Api {
         let Some(kinds) = found(self.kinds_in(api_version).await)? else {
             // An unknown cluster is "not found" too, and deserves its own message.
             self.get::<Value>(&["apis"]).await?;
-            return Err(self.unknown(format!("{kind} in {api_version}")));
+            return Err(self.unknown_kind(object));
         };
         let kinds = Vec::from_iter(kinds.into_iter().map(|served| served.kind));
-        let info = pick(&kinds).ok_or_else(|| self.unknown(format!("{kind} in {api_version}")));
+        let info = pick(&kinds).ok_or_else(|| self.unknown_kind(object));
         known.insert(api_version.to_owned(), kinds);
         info
     }
@@ -133,16 +133,6 @@ impl Api {
                 let choices = kinds.iter().map(|kind| kind.plural().to_string()).collect();
                 Err(Error::AmbiguousType { name: word.to_owned(), choices })
             }
-        }
-    }
-
-    /// Every kind, at its preferred version.
-    pub(crate) async fn all_kinds(&self) -> Result<Vec<ResourceInfo>, Error> {
-        let Discovery { mut kinds, failure, .. } = self.discover().await?;
-        keep_preferred_versions(&mut kinds);
-        match failure {
-            Some(error) => Err(error),
-            None => Ok(kinds),
         }
     }
 
@@ -220,6 +210,11 @@ impl Api {
         };
         let resources = listed.iter().filter(|entry| !entry.name.contains('/'));
         Ok(resources.map(|entry| Served { kind: info(entry), verbs: entry.verbs.clone() }).collect())
+    }
+
+    /// The error for an object whose kind is not served.
+    pub(crate) fn unknown_kind(&self, object: &Value) -> Error {
+        self.unknown(format!("{} in {}", object.str_at(&["kind"]), object.str_at(&["apiVersion"])))
     }
 
     fn unknown(&self, name: String) -> Error {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use bcs_model::gateway::{FleetMembers, Object, Spec};
 use bcs_model::json::ValueExt;
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::{Reason, Status, warning_text};
 use bcs_net::{CertificateFault, Proxy};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WARNING};
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, redirect};
@@ -14,6 +14,7 @@ use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+use super::changeset::OpenChangeset;
 use super::{Api, Selection, Target};
 use crate::error::Error;
 use crate::login::Login;
@@ -35,13 +36,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Gateway {
     http: Client,
-    /// The client for watches, whose bodies may be silent for longer than [`SILENCE_TIMEOUT`].
-    watches: Client,
+    /// The client for watches and changesets, which may be silent for longer than [`SILENCE_TIMEOUT`].
+    patient: Client,
     root: Url,
     /// With a login, each request gets its token as it is sent, since the token may expire while a command runs.
     login: Option<Login>,
     /// The proxy's address without its password, for error messages.
     proxy_address: Option<String>,
+    /// The changeset that every write joins. Without one, each write is a changeset of its own.
+    pub(super) changeset: Option<Arc<OpenChangeset>>,
     on_warning: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -65,12 +68,12 @@ impl Gateway {
                 .connect_timeout(CONNECT_TIMEOUT)
         };
         let http = builder().read_timeout(SILENCE_TIMEOUT).build()?;
-        let watches = builder()
+        let patient = builder()
             .http2_keep_alive_interval(PING_INTERVAL)
             .http2_keep_alive_timeout(PING_TIMEOUT)
             .build()?;
         let proxy_address = proxy.as_ref().map(Proxy::address);
-        Ok(Self { http, watches, root, login, proxy_address, on_warning: Arc::new(|_| {}) })
+        Ok(Self { http, patient, root, login, proxy_address, changeset: None, on_warning: Arc::new(|_| {}) })
     }
 
     /// Sets the function that is called with each warning, be it the server's or the library's own.
@@ -118,18 +121,9 @@ impl Gateway {
         self.http.request(method, url)
     }
 
-    /// Sends a request. A write is sent again only after a 429, which promises that nothing was done.
+    /// Sends a request, and fails if it is refused.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let mut request = request.build().map_err(|error| self.failure(error))?;
-        if let Some(login) = &self.login {
-            let token = login.fresh().await.and_then(|saved| bearer(&saved.token));
-            let token = token.map_err(|error| Status::new(Reason::Unauthorized, format!("{error:#}")))?;
-            request.headers_mut().insert(AUTHORIZATION, token);
-        }
-        let response = self.send_until_admitted(request).await?;
-        for warning in response.headers().get_all(WARNING) {
-            self.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
-        }
+        let response = self.exchange(request, SILENCE_TIMEOUT).await?;
         let code = response.status();
         if code.is_success() {
             return Ok(response);
@@ -138,15 +132,43 @@ impl Gateway {
         Err(refusal(code, &body).into())
     }
 
+    /// Sends a request, and waits so long for its answer to begin. A write is sent again only after a 429, which promises
+    /// that nothing was done.
+    pub(super) async fn exchange(
+        &self,
+        request: RequestBuilder,
+        patience: Duration,
+    ) -> Result<Response, Error> {
+        let mut request = request.build().map_err(|error| self.failure(error))?;
+        let changeset = if is_write(&request) { self.changeset.as_ref() } else { None };
+        if let Some(changeset) = changeset {
+            changeset.label(&mut request);
+        }
+        if let Some(login) = &self.login {
+            let token = login.fresh().await.and_then(|saved| bearer(&saved.token));
+            let token = token.map_err(|error| Status::new(Reason::Unauthorized, format!("{error:#}")))?;
+            request.headers_mut().insert(AUTHORIZATION, token);
+        }
+        let response = self.send_until_admitted(request, patience).await?;
+        if let Some(changeset) = changeset {
+            changeset.note(&response);
+        }
+        for warning in response.headers().get_all(WARNING) {
+            self.warn(&warning_text(&String::from_utf8_lossy(warning.as_bytes())));
+        }
+        Ok(response)
+    }
+
     /// Waits and tries again while the server answers 429, and returns the last answer.
-    async fn send_until_admitted(&self, mut request: Request) -> Result<Response, Error> {
-        let client = if is_watch(&request) { &self.watches } else { &self.http };
+    async fn send_until_admitted(&self, mut request: Request, patience: Duration) -> Result<Response, Error> {
+        let client =
+            if is_watch(&request) || patience > SILENCE_TIMEOUT { &self.patient } else { &self.http };
         let mut tries = 1;
         loop {
             let copy = request.try_clone();
-            let response = timeout(SILENCE_TIMEOUT, bcs_net::send(client, request))
+            let response = timeout(patience, bcs_net::send(client, request))
                 .await
-                .map_err(|_| Error::Interrupted(format!("none came within {SILENCE_TIMEOUT:?}")))?
+                .map_err(|_| Error::Interrupted(format!("none came within {patience:?}")))?
                 .map_err(|error| self.failure(error))?;
             let pause = bcs_net::retry_after(response.headers()).unwrap_or(USUAL_PAUSE);
             let is_throttled = response.status() == StatusCode::TOO_MANY_REQUESTS;
@@ -213,14 +235,12 @@ pub(super) fn below<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) 
     url
 }
 
-fn is_watch(request: &Request) -> bool {
-    request.url().query_pairs().any(|(name, value)| name == "watch" && value == "true")
+fn is_write(request: &Request) -> bool {
+    request.method() != Method::GET && !request.url().query_pairs().any(|(name, _)| name == "dryRun")
 }
 
-/// The text of a header such as `299 - "old \"v1\" is deprecated"`.
-fn warning_text(header: &str) -> String {
-    let quoted = header.find('"').and_then(|start| serde_json::from_str(header.get(start..)?).ok());
-    quoted.unwrap_or_else(|| header.to_owned())
+fn is_watch(request: &Request) -> bool {
+    request.url().query_pairs().any(|(name, value)| name == "watch" && value == "true")
 }
 
 /// Load balancers, and Kubernetes on an unknown path, answer with plain text in place of a `Status`.

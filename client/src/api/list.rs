@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Collection;
 use crate::error::Error;
-use crate::object::{RESOURCE_VERSION, take_list};
+use bcs_model::object::{RESOURCE_VERSION, take_list};
 
 const PAGE_SIZE: &str = "500";
 
@@ -32,6 +32,8 @@ pub enum Shape {
     Objects,
     /// The rows of a `Table`, each with `cells` and its `object`'s metadata.
     Rows,
+    /// Objects with nothing but their metadata.
+    Metadata,
 }
 
 /// The result of a list, with all its pages joined.
@@ -78,8 +80,16 @@ impl Collection<'_> {
     }
 
     /// Calls `visit` with every object of one snapshot, and holds only a page of them at a time.
-    pub async fn for_each(&self, mut visit: impl FnMut(Value)) -> Result<(), Error> {
-        self.for_each_page(&Selection::default(), |mut page| {
+    pub async fn for_each(&self, visit: impl FnMut(Value)) -> Result<(), Error> {
+        self.for_each_selected(&Selection::default(), visit).await
+    }
+
+    pub(crate) async fn for_each_selected(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(Value),
+    ) -> Result<(), Error> {
+        self.for_each_page(selection, |mut page| {
             self.take_objects(&mut page).into_iter().for_each(&mut visit);
         })
         .await
@@ -102,6 +112,9 @@ impl Collection<'_> {
     pub(super) fn list_request(&self, selection: &Selection) -> Result<RequestBuilder, Error> {
         let accept = match selection.shape {
             Shape::Objects => "application/json",
+            Shape::Metadata => {
+                "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json"
+            }
             Shape::Rows => "application/json;as=Table;v=v1;g=meta.k8s.io",
         };
         let mut request = self.api.request(Method::GET, &self.path(&[]))?.header(ACCEPT, accept);

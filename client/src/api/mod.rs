@@ -3,6 +3,7 @@
 //! A [`Gateway`] holds the connection and hands out an [`Api`] for each cluster or fleet. An `Api` finds kinds by
 //! discovery and hands out a [`Collection`] for each, which has the verbs.
 
+mod changeset;
 mod collection;
 mod discovery;
 mod gateway;
@@ -21,6 +22,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use url::Url;
 
+pub use self::changeset::ChangesetAnswer;
+pub(crate) use self::changeset::{item, object_in};
 pub use self::collection::{Collection, WriteOptions};
 pub(crate) use self::collection::{FIELD_MANAGER, MERGE_PATCH};
 pub(crate) use self::discovery::StoredKinds;

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::list::align_cells;
 use super::{Collection, ObjectList, Selection, Shape, parse_answer};
 use crate::error::Error;
-use crate::object::{RESOURCE_VERSION, take_list};
+use bcs_model::object::{RESOURCE_VERSION, take_list};
 
 /// This annotation of a fleet's bookmark names the clusters that the gateway cannot follow at present.
 const UNAVAILABLE: &[&str] = &["metadata", "annotations", "gateway.bcs.io/unavailable"];
@@ -221,7 +221,7 @@ impl Watch<'_> {
         };
         self.advance_to(&object);
         let object = match self.selection.shape {
-            Shape::Objects => object,
+            Shape::Objects | Shape::Metadata => object,
             Shape::Rows => self.row_of(object),
         };
         let (uid, version) = version_of(&object, self.selection.shape);

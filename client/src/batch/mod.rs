@@ -1,7 +1,8 @@
 //! Writing the objects of users' files in a sensible order, with a report for each.
 
-mod draft;
+mod changeset;
 mod order;
+mod portions;
 mod preflight;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,17 +13,17 @@ use bcs_model::meta;
 use bcs_model::status::Reason;
 use serde_json::{Value, json};
 
-use self::draft::Drafts;
+use self::changeset::Purpose;
 use self::preflight::Verdict;
 use crate::api::{Api, MERGE_PATCH, WriteOptions};
 use crate::error::{Error, found};
 use crate::kinds;
 use crate::manifest::Manifest;
-use crate::object::{OWNERS, title, token_secret};
 use crate::text::non_empty;
 use crate::write::owners::Owners;
 use crate::write::passes::{FirstWrite, Passes, Writer};
 use crate::write::{Effect, Outcome, Written};
+use bcs_model::object::{OWNERS, title, token_secret};
 
 const CONCURRENT_WRITES: usize = 8;
 
@@ -73,6 +74,10 @@ pub struct Report<'a> {
     pub result: Result<Outcome, Error>,
     /// What else the write did or, if it was refused for that, would have done.
     pub effects: Vec<Effect>,
+    /// In a [plan](Batch::plan), the object as it is, if it exists.
+    pub before: Option<Value>,
+    /// In a plan, the object as it would be, if the caller may read it.
+    pub after: Option<Value>,
 }
 
 impl<'a> Report<'a> {
@@ -88,11 +93,20 @@ impl<'a> Report<'a> {
                 if let Some(effect) = predicted {
                     effects.push(effect);
                 }
-                Self { manifest, title, result: Ok(outcome), effects }
+                Self { manifest, title, result: Ok(outcome), effects, before: None, after: None }
             }
-            Err(error) => {
-                Self { manifest, title, result: Err(error.naming_unknown_fields()), effects: Vec::new() }
-            }
+            Err(error) => Self::refusal(manifest, error.naming_unknown_fields(), Vec::new()),
+        }
+    }
+
+    fn refusal(manifest: &'a Manifest, error: Error, effects: Vec<Effect>) -> Self {
+        Self {
+            manifest,
+            title: title(&manifest.object),
+            result: Err(error),
+            effects,
+            before: None,
+            after: None,
         }
     }
 }
@@ -100,7 +114,7 @@ impl<'a> Report<'a> {
 /// How far a batch got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
-    /// It would have destroyed data, so nothing was written. The objects at fault got a report.
+    /// It would have destroyed data, or was to be atomic and could not be whole, so nothing was written. The objects at fault got a report.
     Refused,
     /// The objects were tried, up to the first failure that [`Error::is_fatal`].
     Ran,
@@ -112,7 +126,6 @@ struct BatchWriter<'a> {
     manifests: &'a [Manifest],
     /// For each manifest, only what identifies its object and its owners. See [`Batch::outlines`].
     outlines: &'a [Value],
-    drafts: Drafts,
 }
 
 impl Batch<'_> {
@@ -126,6 +139,9 @@ impl Batch<'_> {
         manifests: &'m [Manifest],
         mut report: impl FnMut(Report<'m>),
     ) -> Result<Progress, Error> {
+        if self.options.dry_run {
+            return self.run_as_changeset(manifests, Purpose::Check, report).await;
+        }
         let outlines = self.outlines(manifests).await?;
         let Verdict::Allowed(mut predicted) = self.preflight(manifests, &outlines, &mut report).await else {
             return Ok(Progress::Refused);
@@ -142,7 +158,7 @@ impl Batch<'_> {
             report(Report::new(&manifests[position], result, predicted.remove(&position)));
             Ok(())
         };
-        let writer = BatchWriter { batch: self, manifests, outlines: &outlines, drafts: Drafts::default() };
+        let writer = BatchWriter { batch: self, manifests, outlines: &outlines };
         let mut passes = Passes::new(&outlines, owners);
         for group in groups {
             let positions = group.into_iter().take_while(|_| !stopped.load(Ordering::Relaxed));
@@ -152,29 +168,39 @@ impl Batch<'_> {
         Ok(Progress::Ran)
     }
 
+    /// As [`Batch::run`], but writes all the objects or none. If it is refused, only the objects at fault get a report.
+    pub async fn run_atomically<'m>(
+        &self,
+        manifests: &'m [Manifest],
+        report: impl FnMut(Report<'m>),
+    ) -> Result<Progress, Error> {
+        self.run_as_changeset(manifests, Purpose::Commit, report).await
+    }
+
+    /// A dry run whose reports have each object before and after.
+    pub async fn plan<'m>(
+        &self,
+        manifests: &'m [Manifest],
+        report: impl FnMut(Report<'m>),
+    ) -> Result<Progress, Error> {
+        Self { options: self.options.dry(), ..*self }.run_as_changeset(manifests, Purpose::Show, report).await
+    }
+
     pub(crate) fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
         non_empty(object.namespace()).unwrap_or(self.namespace)
     }
 
     /// Writes one object. An older definition is first converted, in place.
-    async fn write(&self, object: &mut Value, drafts: &Drafts) -> Result<Written, Error> {
+    async fn write(&self, object: &mut Value) -> Result<Written, Error> {
         let is_definition = legacy::is_definition(object);
         if is_definition {
             self.upgrade(object)?;
         }
-        if let Some(resource) = drafts.resource_of(object) {
-            return self.check_against(&resource, object).await;
-        }
         let written = self.act(object).await?;
 
-        // The objects that follow may be of this definition's kind. A real run waits until the cluster serves it, and a
-        // dry run keeps it to check them against.
+        // The objects that follow may be of this definition's kind.
         if is_definition && !self.action.deletes() {
-            if !self.options.dry_run {
-                self.api.wait_until_served(written.stored.clone()).await?;
-            } else if written.outcome != Outcome::Unchanged {
-                drafts.add(&written.stored);
-            }
+            self.api.wait_until_served(written.stored.clone()).await?;
         }
         Ok(written)
     }
@@ -233,11 +259,7 @@ impl Writer for BatchWriter<'_> {
             self.write(position, owners).await?
         };
 
-        // A dry run gives a new object no uid, but its dependents need a different one for each owner.
-        let uid = match non_empty(written.stored.uid()) {
-            Some(uid) => uid.to_owned(),
-            None => format!("00000000-0000-0000-0000-{position:012}"),
-        };
+        let uid = written.stored.uid().to_owned();
         Ok(FirstWrite { output: written, uid, needs_second_write })
     }
 
@@ -248,13 +270,11 @@ impl Writer for BatchWriter<'_> {
             return self.write(position, owners).await;
         }
         // A new object lacks only its owners.
-        if !options.dry_run {
-            let kind = api.kind_of(&first.stored).await?;
-            let mut patch = json!({});
-            patch.set_at(OWNERS, owners.references(&self.outlines[position])?.present);
-            let objects = api.objects(&kind, Some(first.stored.namespace()));
-            objects.patch(&[first.stored.name()], MERGE_PATCH, &patch, options).await?;
-        }
+        let kind = api.kind_of(&first.stored).await?;
+        let mut patch = json!({});
+        patch.set_at(OWNERS, owners.references(&self.outlines[position])?.present);
+        let objects = api.objects(&kind, Some(first.stored.namespace()));
+        objects.patch(&[first.stored.name()], MERGE_PATCH, &patch, options).await?;
         Ok(first)
     }
 }
@@ -270,49 +290,27 @@ impl BatchWriter<'_> {
     /// Writes a manifest's object, with references to the owners that exist by now.
     async fn write(&self, position: usize, owners: &Owners) -> Result<Written, Error> {
         let outline = &self.outlines[position];
-        let mut object = self.manifests[position].object.clone();
-        if !outline.items_at(OWNERS).is_empty() {
-            meta::set_list(&mut object, OWNERS, owners.references(outline)?.present);
-        }
-        if let Some(account_uid) = owners.account_uid(outline)? {
-            token_secret::fit_to_account(&mut object, account_uid);
-        }
-        let mut written = match self.batch.write(&mut object, &self.drafts).await {
-            Ok(written) => written,
-            Err(error) => {
-                Written::new(self.excuse(error, &object, outline.namespace(), owners)?, Value::Null)
+        let mut object = with_owners(&self.manifests[position].object, outline, owners)?;
+        let mut written = match self.batch.write(&mut object).await {
+            // If the kind is gone, so is the object.
+            Err(Error::UnknownType { .. }) if self.batch.action == Action::Clean => {
+                Written::new(Outcome::Absent, Value::Null)
             }
+            written => written?,
         };
         written.effects.extend(owners.missing_owners_of(outline).into_iter().map(Effect::MissingOwner));
         Ok(written)
     }
+}
 
-    /// Turns a failure that is not the object's fault into an outcome, and returns any other as it is.
-    fn excuse(
-        &self,
-        error: Error,
-        object: &Value,
-        namespace: &str,
-        owners: &Owners,
-    ) -> Result<Outcome, Error> {
-        let Batch { action, options, .. } = *self.batch;
-        let is_unknown_type = matches!(error, Error::UnknownType { .. });
-        // If the kind is gone, so is the object.
-        if is_unknown_type && action == Action::Clean {
-            return Ok(Outcome::Absent);
-        }
-        if !options.dry_run {
-            return Err(error);
-        }
-
-        // A dry run has not stored the definition, the ServiceAccount or the class that the real run writes first.
-        let may_create = matches!(action, Action::Create | Action::Apply);
-        if is_unknown_type && may_create && self.manifests.iter().any(|other| other.defines(object)) {
-            return Ok(Outcome::Unchecked);
-        }
-        if owners.is_refused_for_unwritten_prerequisite(object, namespace, &error) {
-            return Ok(Outcome::Unchecked);
-        }
-        Err(error)
+/// A file's object with references to the owners that exist by now, and fit for its ServiceAccount.
+fn with_owners(object: &Value, outline: &Value, owners: &Owners) -> Result<Value, Error> {
+    let mut object = object.clone();
+    if !outline.items_at(OWNERS).is_empty() {
+        meta::set_list(&mut object, OWNERS, owners.references(outline)?.present);
     }
+    if let Some(account_uid) = owners.account_uid(outline)? {
+        token_secret::fit_to_account(&mut object, account_uid);
+    }
+    Ok(object)
 }

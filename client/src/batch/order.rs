@@ -10,8 +10,8 @@ use super::Batch;
 use crate::error::Error;
 use crate::kinds;
 use crate::manifest::Manifest;
-use crate::object::{Identity, OWNERS, token_secret};
 use crate::write::owners::{self, Owners};
+use bcs_model::object::{Identity, OWNERS, token_secret};
 
 impl Batch<'_> {
     /// Each manifest's object cut down to its outline: its type, name and namespace, and what names its owners and

@@ -12,8 +12,8 @@ use super::{Action, Batch, CONCURRENT_WRITES, Report};
 use crate::error::{Error, found};
 use crate::kinds;
 use crate::manifest::Manifest;
-use crate::object::{Identity, title};
 use crate::write::{Effect, Outcome, refuse_loss};
+use bcs_model::object::Identity;
 
 pub(super) enum Verdict {
     /// The batch may run. The map has what its definitions and namespaces will do to other objects, by position.
@@ -56,7 +56,7 @@ impl Batch<'_> {
             };
             let is_fatal = error.is_fatal();
             let manifest = &manifests[position];
-            report(Report { manifest, title: title(&manifest.object), result: Err(error), effects });
+            report(Report::refusal(manifest, error, effects));
             is_refused = true;
             if is_fatal {
                 break;

@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::connection::Connection;
-use super::{clusters, files, fleets, grants, history, list, login, moving, show, tokens};
+use super::{clusters, files, find, fleets, grants, history, list, login, moving, show, tokens};
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
 #[derive(Parser)]
@@ -43,7 +43,15 @@ pub(super) enum Command {
     History(history::History),
     /// Undo an object's last change or its deletion; a definition or namespace brings its objects back
     Rollback(history::Rollback),
-    /// Show how two clusters differ; exits with 1 if they do, and with 2 on an error
+    /// List who changed what, in every kind
+    Changes(history::Changes),
+    /// Undo a changeset's creates, changes and deletes
+    Revert(history::Revert),
+    /// Find objects of any kind by a part of their name
+    Find(find::Find),
+    /// Save all that users made as a folder of files, which `apply` takes back
+    Dump(moving::Dump),
+    /// Show what applying files would change, or how clusters differ; exits with 1 if anything does, and 2 on an error
     Diff(moving::Diff),
     /// Copy all that users made to another cluster, with status and owners
     Copy(moving::Copy),
@@ -59,7 +67,7 @@ pub(super) enum Command {
     Whoami,
     /// Print the login's token for kubectl; a kubeconfig from `kubeconfig` runs this
     Credential,
-    /// Add, update, list and remove clusters
+    /// Add, update, fork, list and remove clusters
     #[command(subcommand)]
     Cluster(clusters::Command),
     /// Add, list and remove fleets: sets of clusters that --fleet works on

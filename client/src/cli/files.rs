@@ -1,40 +1,38 @@
 //! `create`, `update`, `apply`, `clean` and `delete`.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use bcs_model::definition::legacy;
-use bcs_model::json::ValueExt;
+use anyhow::{Context, Result, bail, ensure};
 use bcs_model::status::Reason;
-use clap::{ArgAction, Args};
+use clap::Args;
 use serde_json::json;
 
 use super::Session;
+use super::changeset::{self, Message};
 use super::console::Console;
 use super::fleet_writes::FleetWrite;
+use super::input::{self, Input};
 use super::write_report::{Line, Lines};
 use crate::api::{Api, WriteOptions};
-use crate::batch::{Action, Batch, Progress};
+use crate::batch::{Action, Batch, Progress, Report};
 use crate::error::Error;
-use crate::kinds;
-use crate::manifest::{self, Format, Manifest, STANDARD_INPUT};
-use crate::object::{Identity, title};
+use crate::manifest::Manifest;
 use crate::write::{Effect, Outcome};
+use bcs_model::object::{Identity, title};
 
 #[derive(Args)]
 pub(super) struct Files {
-    /// A JSON or YAML file, a folder of them, or - for standard input; may be repeated
-    #[arg(short, long = "from-file", visible_alias = "file", value_name = "FILE")]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    input: Input,
     /// The objects' type; with files, each object must be of it
     #[arg(short = 't', long = "type", value_name = "TYPE")]
     type_name: Option<String>,
-    /// What the files hold [default: whichever each document looks like]
-    #[arg(long, ignore_case = true)]
-    format: Option<Format>,
+    /// Write all the objects or none, in each cluster
+    #[arg(long)]
+    atomic: bool,
+    #[command(flatten)]
+    message: Message,
     /// Have the cluster check everything, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -44,15 +42,6 @@ pub(super) struct Files {
     /// Pass over the fleet's clusters that are down, or that you may not write to
     #[arg(long, requires = "fleet")]
     partial: bool,
-    /// Refuse an object with unknown fields; --strict=false drops them with a warning
-    #[arg(
-        long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true,
-        default_value_t = true, default_missing_value = "true"
-    )]
-    strict: bool,
-    /// Write although stored fields would be lost, or an object has changed since its file was saved
-    #[arg(long)]
-    force: bool,
     /// Let a deleted definition or namespace take objects that the files do not name
     #[arg(long)]
     purge: bool,
@@ -72,22 +61,7 @@ pub(super) struct Delete {
 
 impl Files {
     fn options(&self) -> WriteOptions {
-        WriteOptions {
-            dry_run: self.dry_run,
-            strict: self.strict,
-            force: self.force,
-            ..WriteOptions::default()
-        }
-    }
-
-    /// All the objects, or an error after every broken file has been reported.
-    fn read(&self, console: &Console) -> Result<Vec<Manifest>> {
-        ensure!(!self.files.is_empty() || !io::stdin().is_terminal(), "give -f FILE, or pipe the objects in");
-        let paths = if self.files.is_empty() { &[STANDARD_INPUT.into()] } else { self.files.as_slice() };
-        let manifests = manifest::read(paths, self.format).map_err(|errors| refuse(&errors, console))?;
-        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
-        ensure!(!manifests.is_empty(), "no objects found in {}", names.join(", "));
-        Ok(manifests)
+        WriteOptions { dry_run: self.dry_run, ..self.input.options() }
     }
 
     fn fleet_write<'a>(&self, session: &'a Session, api: &'a Api, fleet: &'a str) -> FleetWrite<'a> {
@@ -96,15 +70,10 @@ impl Files {
     }
 }
 
-fn refuse(errors: &[manifest::Error], console: &Console) -> anyhow::Error {
-    errors.iter().for_each(|error| console.error(error));
-    anyhow!("nothing was changed")
-}
-
 pub(super) async fn write(session: &Session, action: Action, files: Files) -> Result<ExitCode> {
     let console = &session.console;
-    let mut manifests = files.read(console)?;
-    let api = session.cluster_or_fleet(files.fleet.as_deref())?;
+    let manifests = files.input.read(console)?;
+    let api = files.message.begin(session.cluster_or_fleet(files.fleet.as_deref())?)?;
     let batch = Batch {
         api: &api,
         action,
@@ -112,22 +81,15 @@ pub(super) async fn write(session: &Session, action: Action, files: Files) -> Re
         options: files.options(),
         purge: files.purge,
     };
-    // Check the files as a whole before anything is written. Deleting an object twice does no harm.
-    if !action.deletes() {
-        batch.drop_stray_namespaces(&mut manifests).await?;
-        manifests =
-            manifest::distinct(manifests, session.namespace()).map_err(|errors| refuse(&errors, console))?;
-    }
-    for manifest in &manifests {
-        check_names(manifest, action, session.given_namespace.as_deref())?;
-        check_type(manifest, action, &api, files.type_name.as_deref()).await?;
-    }
-    let Some(fleet) = &files.fleet else { return run(batch, &manifests, console).await };
+    let manifests = input::check(session, batch, manifests, files.type_name.as_deref()).await?;
+
+    let Some(fleet) = &files.fleet else { return run(batch, &manifests, files.atomic, console).await };
 
     // An object need not be in every cluster to be deleted from the fleet.
     let batch = Batch { action: if action.deletes() { Action::Clean } else { action }, ..batch };
-    let in_member =
-        async |api: &Api, options| run_in_member(Batch { api, options, ..batch }, &manifests).await;
+    let in_member = async |api: &Api, options| {
+        run_in_member(Batch { api, options, ..batch }, &manifests, files.atomic).await
+    };
     let did_anything = files.fleet_write(session, &api, fleet).run(in_member).await?;
     ensure!(did_anything || action != Action::Delete, "no cluster of the fleet has these objects");
     Ok(ExitCode::SUCCESS)
@@ -138,9 +100,12 @@ pub(super) async fn delete(session: &Session, delete: Delete) -> Result<ExitCode
     let type_name = delete.from.type_name.as_deref().context("-n needs -t")?;
     let files = &delete.from;
     let namespace = session.namespace();
-    let api = session.cluster_or_fleet(files.fleet.as_deref())?;
+    let api = files.message.begin(session.cluster_or_fleet(files.fleet.as_deref())?)?;
     let Some(fleet) = &files.fleet else {
         delete_one(&api, type_name, namespace, name, files.options()).await?.print(&session.console, "");
+        if !files.dry_run {
+            changeset::print_id(&api.gateway, &session.console);
+        }
         return Ok(ExitCode::SUCCESS);
     };
 
@@ -184,20 +149,31 @@ async fn delete_one(
 }
 
 /// Runs a batch with a line for each object and a progress bar.
-async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Result<ExitCode> {
+async fn run(
+    batch: Batch<'_>,
+    manifests: &[Manifest],
+    is_atomic: bool,
+    console: &Console,
+) -> Result<ExitCode> {
     let total = manifests.len();
     let bar = console.progress(total, "objects");
     let mut reported = 0;
     let mut failed = 0;
-    let progress = batch
-        .run(manifests, |report| {
-            bar.inc(1);
-            reported += 1;
-            failed += usize::from(report.result.is_err());
-            Lines::of(report, batch.api, batch.options).print(console, "");
-        })
-        .await?;
+    let mut has_changes = false;
+    let note = |report: Report| {
+        bar.inc(1);
+        reported += 1;
+        failed += usize::from(report.result.is_err());
+        let lines = Lines::of(report, batch.api, batch.options);
+        has_changes |= lines.has_changes();
+        lines.print(console, "");
+    };
+    let progress = run_batch(batch, manifests, is_atomic, note).await;
     drop(bar);
+    if has_changes && !batch.options.dry_run {
+        changeset::print_id(&batch.api.gateway, console);
+    }
+    let progress = progress?;
     ensure!(progress != Progress::Refused, "nothing was changed");
     if failed == 0 {
         return Ok(ExitCode::SUCCESS);
@@ -214,61 +190,26 @@ async fn run(batch: Batch<'_>, manifests: &[Manifest], console: &Console) -> Res
 }
 
 /// Runs a batch in one cluster of a fleet, whose lines are printed together.
-async fn run_in_member(batch: Batch<'_>, manifests: &[Manifest]) -> Lines {
+async fn run_in_member(batch: Batch<'_>, manifests: &[Manifest], is_atomic: bool) -> Lines {
     let mut lines = Lines::default();
     let mut untried = manifests.len();
     let note = |report| {
         untried -= 1;
         lines.0.extend(Lines::of(report, batch.api, batch.options).0);
     };
-    match batch.run(manifests, note).await {
-        Err(error) => return Lines::failure(error),
+    match run_batch(batch, manifests, is_atomic, note).await {
+        Err(error) => lines.0.extend(Lines::failure(error).0),
         Ok(Progress::Ran) if untried > 0 => lines.0.push(Line::Untried(untried)),
         Ok(_) => {}
     }
     lines
 }
 
-/// Checks that an object has the name that the action needs, and that its namespace agrees with `-ns`.
-fn check_names(
-    Manifest { source, object }: &Manifest,
-    action: Action,
-    namespace: Option<&str>,
-) -> Result<()> {
-    ensure!(
-        action == Action::Create || !object.name().is_empty(),
-        "{source}: the object has no metadata.name, and only `create` can generate one; nothing was changed"
-    );
-    let own = object.namespace();
-    if let Some(given) = namespace
-        && !own.is_empty()
-        && own != given
-    {
-        bail!("{source}: the object's namespace is {own:?}, but -ns says {given:?}; nothing was changed");
-    }
-    Ok(())
-}
-
-/// Checks that an object is of the type that `-t` names.
-async fn check_type(
-    Manifest { source, object }: &Manifest,
-    action: Action,
-    api: &Api,
-    type_name: Option<&str>,
-) -> Result<()> {
-    let Some(type_name) = type_name else { return Ok(()) };
-    let kind = if legacy::is_definition(object) {
-        kinds::definitions()
-    } else {
-        match api.kind_at_any_version(object).await {
-            Err(Error::UnknownType { .. }) if action == Action::Clean => return Ok(()),
-            kind => kind?,
-        }
-    };
-    ensure!(
-        kinds::is_named_by(&kind, type_name),
-        "{source}: the object is a {}, but -t says {type_name:?}; nothing was changed",
-        kind.kind()
-    );
-    Ok(())
+async fn run_batch<'m>(
+    batch: Batch<'_>,
+    manifests: &'m [Manifest],
+    is_atomic: bool,
+    report: impl FnMut(Report<'m>),
+) -> Result<Progress, Error> {
+    if is_atomic { batch.run_atomically(manifests, report).await } else { batch.run(manifests, report).await }
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use bcs_model::status::Reason;
 use futures_util::{Stream, StreamExt, stream};
 
+use super::changeset;
 use super::console::Console;
 use super::write_report::{Line, Lines};
 use crate::api::Gateway;
@@ -75,12 +76,15 @@ impl FleetWrite<'_> {
             lines.print(console, &format!("{id}: "));
             summary.add(id, &lines);
         }
+        if summary.has_changes {
+            changeset::print_id(self.gateway, console);
+        }
         ensure!(summary.failed.is_empty(), summary.describe_failures(total));
         Ok(summary.did_anything)
     }
 
     /// The ids of the clusters, fixed for the length of the command.
-    async fn members(&self) -> Result<Vec<String>> {
+    pub(super) async fn members(&self) -> Result<Vec<String>> {
         let Self { console, gateway, fleet, .. } = self;
         let (ids, refusal) = match gateway.all_members(fleet).await {
             // A caller who may use no member at all is refused by the second request too.
@@ -112,7 +116,7 @@ impl FleetWrite<'_> {
 }
 
 /// Why a member can take no part at all: it is down, or it refuses the caller every object.
-fn reason_to_pass_over(lines: &Lines) -> Option<&Error> {
+pub(super) fn reason_to_pass_over(lines: &Lines) -> Option<&Error> {
     let is_down = |error: &&Error| error.is(Reason::ServiceUnavailable) || error.is(Reason::Timeout);
     let is_forbidden =
         !lines.has(Line::is_success) && lines.errors().all(|error| error.is(Reason::Forbidden));
@@ -123,13 +127,16 @@ fn reason_to_pass_over(lines: &Lines) -> Option<&Error> {
 #[derive(Default)]
 struct FleetSummary {
     failed: Vec<String>,
+    /// Whether any object was there, changed or not.
     did_anything: bool,
+    has_changes: bool,
 }
 
 impl FleetSummary {
     fn add(&mut self, id: &str, lines: &Lines) {
         self.did_anything |=
             lines.has(|line| matches!(line, Line::Done { outcome, .. } if *outcome != Outcome::Absent));
+        self.has_changes |= lines.has_changes();
         if lines.has_failed() {
             self.failed.push(id.to_owned());
         }

@@ -13,8 +13,8 @@ use super::table::{self, Table};
 use crate::api::{Collection, Event, EventType, ObjectList, Selection, Shape};
 use crate::error::Error;
 use crate::manifest::Format;
-use crate::object::title;
 use crate::text::a_few;
+use bcs_model::object::title;
 
 /// As wide as `MODIFIED`, so that the first change does not move the other columns.
 const EVENT_HEADING: &str = "EVENT   ";

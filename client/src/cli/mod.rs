@@ -1,15 +1,18 @@
 //! The command line: it parses arguments, calls the library and prints.
 
 mod arguments;
+mod changeset;
 mod clusters;
 mod connection;
 mod console;
 mod defaults;
 mod files;
+mod find;
 mod fleet_writes;
 mod fleets;
 mod grants;
 mod history;
+mod input;
 mod list;
 mod login;
 mod moving;
@@ -73,6 +76,10 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Template(template) => show::template(&session()?, template).await?,
         Command::History(asked) => history::history(&session()?, asked).await?,
         Command::Rollback(asked) => history::rollback(&session()?, asked).await?,
+        Command::Changes(asked) => history::changes(&session()?, asked).await?,
+        Command::Revert(asked) => history::revert(&session()?, asked).await?,
+        Command::Find(asked) => find::find(&session()?, asked).await?,
+        Command::Dump(dump) => moving::dump(&session()?, dump).await?,
         Command::Diff(diff) => return moving::diff(&session()?, diff).await,
         Command::Copy(copy) => moving::copy(&session()?, copy).await?,
         Command::Export => defaults::export(&connection, &console).await?,

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::changeset;
 use super::console::Console;
 use super::write_report::remark;
-use crate::object::Identity;
 use crate::restore::{Restore, RestoreOutcome, Restored};
+use bcs_model::object::Identity;
 
 /// How a run went.
 #[derive(Default)]
@@ -44,6 +45,7 @@ pub(super) async fn run(
 ) -> Result<RestoreSummary> {
     let progress = console.progress(objects.len(), "objects");
     let mut summary = RestoreSummary { total: objects.len(), ..RestoreSummary::default() };
+    let mut has_changed = false;
     let report = |Restored { identity, result, missing_owners }| {
         progress.inc(1);
         match result {
@@ -53,6 +55,7 @@ pub(super) async fn run(
             }
             Ok(RestoreOutcome::Differs) => summary.differing.push(identity),
             Ok(outcome) => {
+                has_changed |= outcome != RestoreOutcome::Unchanged;
                 console.line(format_args!("{identity} {outcome}{}", remark(restore.options)));
                 for owner in &missing_owners {
                     let api = restore.api;
@@ -64,6 +67,10 @@ pub(super) async fn run(
             }
         }
     };
-    restore.run(objects, report).await.context("stopped early; the same command takes up what is left")?;
+    let outcome = restore.run(objects, report).await;
+    if has_changed {
+        changeset::print_id(&restore.api.gateway, console);
+    }
+    outcome.context("stopped early; the same command takes up what is left")?;
     Ok(summary)
 }

@@ -52,7 +52,7 @@ pub(super) struct Lines(pub Vec<Line>);
 impl Lines {
     /// The lines about one object of a batch.
     pub(super) fn of(report: Report, api: &Api, options: WriteOptions) -> Self {
-        let Report { manifest, title, result, effects } = report;
+        let Report { manifest, title, result, effects, .. } = report;
         let mut lines = Self::default();
         if let Ok(outcome) = result {
             lines.done(&title, outcome, options);
@@ -88,6 +88,9 @@ impl Lines {
             Effect::MissingOwner(owner) => {
                 self.0.push(Line::Warning(format!("{title} loses its owner {owner}, which is not in {api}")));
             }
+            Effect::CreatesNamespace(name) => {
+                self.0.push(Line::Detail(format!("  its namespace {name} is created too")))
+            }
             Effect::Incompatible(incompatibilities) => self.incompatibilities(incompatibilities, api),
             Effect::Cascades(others) if options.dry_run => {
                 self.0.push(Line::Detail(format!("  {title} takes {} with it:", objects(others.len()))));
@@ -104,7 +107,7 @@ impl Lines {
     }
 
     /// Names the stored objects that a changed definition does not fit.
-    pub(super) fn incompatibilities(&mut self, incompatibilities: &[Incompatibility], api: &Api) {
+    fn incompatibilities(&mut self, incompatibilities: &[Incompatibility], api: &Api) {
         self.0.extend(
             incompatibilities.iter().map(|incompatibility| Line::Detail(incompatibility.to_string())),
         );
@@ -130,12 +133,22 @@ impl Lines {
         })
     }
 
+    pub(super) fn has_changes(&self) -> bool {
+        self.has(|line| matches!(line, Line::Done { outcome, .. } if outcome.is_change()))
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         self.errors().next().is_some()
     }
 
     pub(super) fn print(&self, console: &Console, prefix: &str) {
         self.0.iter().for_each(|line| line.print(console, prefix));
+    }
+
+    /// Prints the warnings and the errors.
+    pub(super) fn print_problems(&self, console: &Console, prefix: &str) {
+        let problems = self.0.iter().filter(|line| !matches!(line, Line::Done { .. } | Line::Detail(_)));
+        problems.for_each(|line| line.print(console, prefix));
     }
 
     pub(super) fn print_errors(&self, console: &Console, prefix: &str) {

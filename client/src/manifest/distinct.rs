@@ -7,7 +7,7 @@ use bcs_model::json::ValueExt;
 use serde_json::Value;
 
 use super::{Error, Manifest};
-use crate::object::Identity;
+use bcs_model::object::Identity;
 
 /// Keeps the first of the objects that are given several times with the same content.
 ///

@@ -17,7 +17,7 @@ use bcs_model::json::ValueExt;
 pub use distinct::distinct;
 use serde_json::Value;
 
-use crate::object::take_list;
+use bcs_model::object::take_list;
 
 /// What stands for standard input in place of a path.
 pub const STANDARD_INPUT: &str = "-";

@@ -1,9 +1,7 @@
-//! Writing objects that were stored elsewhere, or earlier, so that they are as they were: what `copy` and
-//! `rollback` share.
+//! Writing objects that were stored elsewhere, so that they are as they were: what `copy` does.
 //!
 //! Nothing is kept between runs: the next one reads from the objects what is left to do.
 
-mod status;
 mod volumes;
 mod writer;
 
@@ -17,13 +15,12 @@ use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use serde_json::Value;
 
-pub(crate) use self::status::is_carried_over;
 use self::writer::RestoreWriter;
 use crate::api::{Api, WriteOptions};
 use crate::error::Error;
-use crate::object::Identity;
 use crate::write::owners::Owners;
 use crate::write::passes::Passes;
+use bcs_model::object::{Identity, Rank};
 
 const CONCURRENT_OBJECTS: usize = 32;
 /// Kubernetes establishes definitions one by one, and each is waited for only so long.
@@ -122,7 +119,7 @@ impl Restore<'_> {
             Ok(())
         };
         let owners = Owners::look_up(self.api, objects, false).await?;
-        let waves = owners.waves(objects, rank);
+        let waves = owners.waves(objects, |object| Rank::of(&Identity::of(object)));
         let mut passes = Passes::new(objects, owners);
         let mut writer = RestoreWriter { restore: self, objects, kinds: Kinds::default() };
         for wave in waves {
@@ -149,31 +146,6 @@ impl Restore<'_> {
             }
         }
         passes.finish(&writer, CONCURRENT_OBJECTS, conclude).await
-    }
-}
-
-/// When an object is written, as far as its owners allow.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    DefinitionOrNamespace,
-    /// Pods are refused without it, or a controller would make another in its place.
-    Prerequisite,
-    Other,
-    /// It would judge or change the other objects, and its webhook may not be running yet.
-    Policy,
-}
-
-fn rank(object: &Value) -> Rank {
-    let identity = Identity::of(object);
-    if identity.is_definition_or_namespace() {
-        return Rank::DefinitionOrNamespace;
-    }
-    match (identity.group.as_str(), identity.kind.as_str()) {
-        ("", "ServiceAccount" | "PersistentVolume" | "PersistentVolumeClaim")
-        | ("node.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io", _) => Rank::Prerequisite,
-        ("", "LimitRange" | "ResourceQuota")
-        | ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Rank::Policy,
-        _ => Rank::Other,
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::api::{Api, MERGE_PATCH, WriteOptions};
 use crate::error::{Error, found};
 use crate::kinds;
-use crate::object::Identity;
+use bcs_model::object::Identity;
 
 /// Makes the volume that the `original` claim was bound to name the `new` one. It does nothing for any other object.
 pub(super) async fn bind_again(

@@ -10,17 +10,18 @@ use bcs_model::meta;
 use bcs_model::status::{Reason, Status};
 use serde_json::{Value, json};
 
-use super::{Kinds, Restore, RestoreOutcome, TypeMeta, status, volumes};
+use super::{Kinds, Restore, RestoreOutcome, TypeMeta, volumes};
 use crate::api::{Collection, FIELD_MANAGER, MERGE_PATCH, WriteOptions};
 use crate::error::{Error, found};
-use crate::object::assigned::{self, content};
-use crate::object::portable::portable;
-use crate::object::{
-    Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, STATUS, UNFINISHED, completion, system, token_secret,
-};
 use crate::write::owners::{Owners, References};
 use crate::write::passes::{FirstWrite, Writer};
-use crate::write::{keep_filled_in, refuse_loss, retry_on_conflict};
+use crate::write::{refuse_loss, retry_on_conflict};
+use bcs_model::object::assigned::{self, content};
+use bcs_model::object::portable::{keep_filled_in, portable};
+use bcs_model::object::{
+    Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, STATUS, UNFINISHED, carried_status, completion,
+    system, token_secret,
+};
 
 /// Writes the objects of one run of a [`Restore`].
 pub(super) struct RestoreWriter<'a> {
@@ -69,7 +70,7 @@ impl Writer for RestoreWriter<'_> {
         }
 
         // Write the status, unless the object was there already with a status that must not be overwritten.
-        if objects.kind.has_status && !status::is_carried_over(object, &stored) {
+        if objects.kind.has_status && !carried_status::is_carried_over(object, &stored) {
             if outcome == RestoreOutcome::Unchanged {
                 outcome = self.outcome_if_only_status_differs(object, &stored);
             }
@@ -134,7 +135,7 @@ impl RestoreWriter<'_> {
     ) -> Result<(RestoreOutcome, Value), Error> {
         let mut draft = portable(object);
         meta::set_list(&mut draft, OWNERS, references.present.clone());
-        draft.put_at(STATUS, status::for_copy(object).as_ref());
+        draft.put_at(STATUS, carried_status::for_copy(object, jiff::Timestamp::now()).as_ref());
         if let Some(account_uid) = account_uid {
             token_secret::fit_to_account(&mut draft, account_uid);
         }
@@ -158,7 +159,7 @@ impl RestoreWriter<'_> {
         if has_same_body(objects, &live, object, references) {
             return Ok((RestoreOutcome::Unchanged, live));
         }
-        if !self.restore.overwrite && !system::is_placeholder(&live) {
+        if !self.restore.overwrite && !system::is_placeholder(&live, jiff::Timestamp::now()) {
             return Ok((RestoreOutcome::Differs, live));
         }
         Ok((RestoreOutcome::Replaced, self.replace(objects, &live, draft).await?))
@@ -176,7 +177,7 @@ impl RestoreWriter<'_> {
     }
 
     async fn write_status(&self, objects: Collection<'_>, object: &Value) -> Result<(), Error> {
-        let patch = match status::for_copy(object) {
+        let patch = match carried_status::for_copy(object, jiff::Timestamp::now()) {
             Some(status) => json!([{"op": "add", "path": "/status", "value": status}]),
             None => json!([{"op": "remove", "path": "/status"}]),
         };

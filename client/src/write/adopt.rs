@@ -3,13 +3,12 @@
 //! A server keeps a manager's applies apart from its other writes, and an apply removes only what earlier applies
 //! set. So the fields are moved from one entry of `managedFields` to the other before the apply.
 
-use std::collections::HashMap;
-
 use bcs_model::json::{Object, ValueExt};
 use serde_json::{Value, json};
 
+use super::prepared::outline_of;
 use crate::api::FIELD_MANAGER;
-use crate::object::{FINALIZERS, Identity, MANAGED_FIELDS, OWNERS, STATUS};
+use bcs_model::object::{FINALIZERS, Identity, MANAGED_FIELDS, OWNERS, RESOURCE_VERSION, STATUS};
 
 /// The fields that controllers maintain, each as a path in the object and as steps in `fieldsV1`. An apply takes them
 /// over only if its file sets them.
@@ -22,9 +21,7 @@ const CONTROLLERS_FIELDS: [(&[&str], &[&str]); 3] = [
 /// A change to an object's `managedFields`.
 pub(super) struct Adoption {
     /// The new entries of `managedFields`.
-    pub managed_fields: Vec<Value>,
-    /// The fields that the apply's entry gains, in the form of `fieldsV1`.
-    adopted: Object,
+    managed_fields: Vec<Value>,
 }
 
 impl Adoption {
@@ -63,14 +60,15 @@ impl Adoption {
         unite(applied["fieldsV1"].make_object(), &adopted);
         managed_fields.retain(|entry| entry["fieldsV1"] != json!({}));
         managed_fields.push(applied);
-        Some(Self { managed_fields, adopted })
+        Some(Self { managed_fields })
     }
 
-    /// Removes from the result of an apply the adopted fields that nobody else holds, as a server would have.
-    pub(super) fn remove_dropped_fields(&self, merged: &mut Value) {
-        let entries = merged.items_at(MANAGED_FIELDS).to_vec();
-        let holders = entries.iter().filter(|entry| !is_own_update(entry)).map(|entry| &entry["fieldsV1"]);
-        remove_unheld(merged, &self.adopted, &Vec::from_iter(holders));
+    /// The merge patch that makes the change, provided that nobody has written `live` meanwhile.
+    pub(super) fn patch(self, live: &Value) -> Value {
+        let mut patch = outline_of(live);
+        patch.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
+        patch.set_at(MANAGED_FIELDS, self.managed_fields);
+        patch
     }
 }
 
@@ -123,54 +121,5 @@ fn unite(fields: &mut Object, more: &Object) {
                 fields.insert(step.clone(), theirs.clone());
             }
         }
-    }
-}
-
-/// Removes the parts of `value` that are in `released` and in none of `holders`.
-///
-/// Both are in the form of `fieldsV1`, where a step is `f:NAME` for a field, `k:KEY` for an item of a keyed list, or
-/// `v:VALUE` for an item of a set.
-fn remove_unheld(value: &mut Value, released: &Object, holders: &[&Value]) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|name, field| survives(field, &format!("f:{name}"), released, holders));
-        }
-        Value::Array(items) => {
-            let steps = ItemSteps::of(released);
-            items.retain_mut(|item| {
-                steps.step_to(item).is_none_or(|step| survives(item, step, released, holders))
-            });
-        }
-        _ => {}
-    }
-}
-
-/// Does [`remove_unheld`] below one step, and tells whether the part at that step stays.
-fn survives(part: &mut Value, step: &str, released: &Object, holders: &[&Value]) -> bool {
-    let Some(Value::Object(below)) = released.get(step) else { return true };
-    let holders = Vec::from_iter(holders.iter().filter_map(|holder| holder.get(step)));
-    remove_unheld(part, below, &holders);
-    // No entry holds an object's name, but its metadata stays.
-    !holders.is_empty() || step == "f:metadata"
-}
-
-/// The steps into one list, by the key or the value that they name.
-struct ItemSteps<'a>(HashMap<Value, &'a str>);
-
-impl<'a> ItemSteps<'a> {
-    fn of(fields: &'a Object) -> Self {
-        let parse =
-            |step: &'a String| Some((serde_json::from_str(step.split_once(':')?.1).ok()?, step.as_str()));
-        Self(fields.keys().filter_map(parse).collect())
-    }
-
-    /// The step that names this item, if there is one.
-    fn step_to(&self, item: &Value) -> Option<&'a str> {
-        // All keys of a list have the same fields. An item of a set is its own key.
-        let key = match self.0.keys().next()? {
-            Value::Object(sample) => sample.keys().map(|name| (name.clone(), item[name].clone())).collect(),
-            _ => item.clone(),
-        };
-        self.0.get(&key).copied()
     }
 }

@@ -4,24 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bcs_model::gateway::{ItemOperation, ItemResult};
 use bcs_model::json::ValueExt;
-use bcs_model::ownership::{self, Manager};
-use bcs_model::resource::{Part, Resource};
-use bcs_model::status::{Reason, Status};
-use jiff::Timestamp;
+use bcs_model::status::{Cause, Reason, Status};
 use serde_json::{Value, json};
 
 use super::adopt::Adoption;
 use super::create::Verb;
 use super::{Effect, Outcome, Written, refuse_if_changed, retry_on_conflict, unknown_fields};
-use crate::api::{Collection, FIELD_MANAGER, MERGE_PATCH, WriteOptions};
+use crate::api::{Collection, MERGE_PATCH, WriteOptions, item, object_in};
 use crate::error::{Error, found};
-use crate::object::portable::without_server_fields;
-use crate::object::{Identity, MANAGED_FIELDS, RESOURCE_VERSION, STATUS};
 use crate::text::non_empty;
+use bcs_model::object::portable::without_server_fields;
+use bcs_model::object::{Identity, RESOURCE_VERSION, STATUS};
 
 /// What a file that was saved from a stored object says about that object.
-struct Precondition<'a> {
+pub(super) struct Precondition<'a> {
     uid: Option<&'a str>,
     saved_version: &'a str,
     /// An [`Adoption`] gives the object a new version without changing its content, so that version replaces the
@@ -31,17 +29,17 @@ struct Precondition<'a> {
 
 impl<'a> Precondition<'a> {
     /// `None` for a file without a `resourceVersion`.
-    fn of(wanted: &'a Value) -> Option<Self> {
+    pub(super) fn of(wanted: &'a Value) -> Option<Self> {
         let saved_version = non_empty(wanted.str_at(RESOURCE_VERSION))?;
         Some(Self { uid: non_empty(wanted.uid()), saved_version, adopted_version: OnceLock::new() })
     }
 
     /// The version in a file that was saved from another object says nothing about this one.
-    fn is_about(&self, live: &Value) -> bool {
+    pub(super) fn is_about(&self, live: &Value) -> bool {
         self.uid.is_none_or(|uid| uid == live.uid())
     }
 
-    fn version(&self) -> &str {
+    pub(super) fn version(&self) -> &str {
         self.adopted_version.get().map_or(self.saved_version, String::as_str)
     }
 }
@@ -52,7 +50,7 @@ impl Collection<'_> {
     /// It removes only what this client set earlier and `wanted` leaves out. A `resourceVersion` in `wanted` is a
     /// condition, unless its `uid` shows that the file was saved from another object.
     pub async fn apply(&self, wanted: &Value, options: WriteOptions) -> Result<Written, Error> {
-        let mut configuration = self.configuration(wanted);
+        let mut configuration = configuration(wanted, self.kind.has_status);
         let precondition = if options.force { None } else { Precondition::of(wanted) };
         loop {
             let attempt = || self.apply_once(&configuration, precondition.as_ref(), options);
@@ -62,33 +60,6 @@ impl Collection<'_> {
                 written => return written,
             }
         }
-    }
-
-    /// What an apply would make of `live` if its kind were `resource`, before defaults and validation.
-    pub(crate) fn merge_locally(
-        &self,
-        resource: &Resource,
-        live: &Value,
-        wanted: &Value,
-    ) -> Result<Value, Error> {
-        let configuration = self.configuration(wanted);
-        let mut live = live.clone();
-        if let Some(adoption) = Adoption::of(&live, &configuration) {
-            live.set_at(MANAGED_FIELDS, adoption.managed_fields);
-        }
-        let manager = Manager { name: FIELD_MANAGER, part: Part::Main, now: Timestamp::now() };
-        Ok(ownership::apply(resource, Some(&live), &configuration, &manager, true)?)
-    }
-
-    /// What a file says, in the form that server-side apply takes.
-    fn configuration(&self, wanted: &Value) -> Value {
-        let mut configuration = without_server_fields(wanted);
-        if self.kind.has_status {
-            configuration.remove_at(STATUS);
-        }
-        // A server records `stringData` under its own name, and so would never remove a key from `data`.
-        encode_string_data(&mut configuration);
-        configuration
     }
 
     async fn apply_once(
@@ -102,9 +73,7 @@ impl Collection<'_> {
             return Ok(Written::new(Outcome::Created, stored));
         };
         if live.is_terminating() {
-            let message =
-                "it is being deleted, and would take the file's values with it; apply again once it is gone";
-            return Err(Status::new(Reason::Conflict, message).into());
+            return Err(being_deleted());
         }
 
         // A file saved from an earlier version is accepted only if it would change nothing.
@@ -123,10 +92,7 @@ impl Collection<'_> {
             if precondition.is_some() {
                 self.dry_run_apply(&live, configuration, options).await?;
             }
-            let mut patch = json!({});
-            patch.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
-            patch.set_at(MANAGED_FIELDS, adoption.managed_fields);
-            let adopted = self.patch(&[live.name()], MERGE_PATCH, &patch, options).await?;
+            let adopted = self.patch(&[live.name()], MERGE_PATCH, &adoption.patch(&live), options).await?;
             if let Some(precondition) = precondition {
                 precondition.adopted_version.get_or_init(|| adopted.str_at(RESOURCE_VERSION).to_owned());
             }
@@ -149,10 +115,26 @@ impl Collection<'_> {
         options: WriteOptions,
     ) -> Result<Written, Error> {
         let options = options.dry();
-        let (stored, effects) = match Adoption::of(live, configuration) {
-            Some(adoption) => self.dry_run_with_adoption(&adoption, configuration, options).await?,
-            None => self.force_apply(configuration, options).await?,
+        let Some(adoption) = Adoption::of(live, configuration) else {
+            let (stored, effects) = self.force_apply(configuration, options).await?;
+            return Ok(Written { outcome: Outcome::between(live, &stored), stored, effects });
         };
+
+        // A dry run alone would not store the adoption. In a changeset, the apply sees it.
+        let mut configuration = configuration.clone();
+        configuration.put_at(&["metadata", "namespace"], live.at(&["metadata", "namespace"]));
+        let items = vec![
+            item(ItemOperation::Patch, &adoption.patch(live))?,
+            item(ItemOperation::Apply, &configuration)?,
+        ];
+        let items = self.api.submit(items, options, true).await?.result.items;
+        if let Some(refusal) = items.iter().find_map(ItemResult::refusal) {
+            return Err(refusal.into());
+        }
+        let applied = items.into_iter().last().unwrap_or_default();
+        applied.warnings.iter().for_each(|warning| self.api.gateway.warn(warning));
+        let stored = object_in(applied.after.as_deref())?.unwrap_or_default();
+        let effects = overridden_managers(&applied.overridden);
         Ok(Written { outcome: Outcome::between(live, &stored), stored, effects })
     }
 
@@ -168,33 +150,29 @@ impl Collection<'_> {
             Ok(stored) => return Ok((stored, Vec::new())),
             Err(error) => error,
         };
-        let overridden = overridden_managers(&error);
+        let overridden = overridden_managers(error.causes());
         if overridden.is_empty() {
             return Err(error);
         }
         Ok((self.api.call(request()?.query(&[("force", "true")])).await?, overridden))
     }
+}
 
-    /// A dry run cannot store the adoption, so this removes the fields that the server would remove after it, and has
-    /// the result checked as a replacement.
-    async fn dry_run_with_adoption(
-        &self,
-        adoption: &Adoption,
-        configuration: &Value,
-        options: WriteOptions,
-    ) -> Result<(Value, Vec<Effect>), Error> {
-        match self.force_apply(configuration, options).await {
-            Ok((mut merged, effects)) => {
-                adoption.remove_dropped_fields(&mut merged);
-                Ok((self.replace(&merged, options).await?, effects))
-            }
-            // The file may be valid only once the old fields are gone, as when a volume changes its source.
-            Err(error) if error.is(Reason::Invalid) => {
-                Ok((self.update(configuration, options).await.map_err(|_| error)?.stored, Vec::new()))
-            }
-            Err(error) => Err(error),
-        }
+/// What a file says, in the form that server-side apply takes.
+pub(super) fn configuration(wanted: &Value, has_status: bool) -> Value {
+    let mut configuration = without_server_fields(wanted);
+    if has_status {
+        configuration.remove_at(STATUS);
     }
+    // A server records `stringData` under its own name, and so would never remove a key from `data`.
+    encode_string_data(&mut configuration);
+    configuration
+}
+
+pub(super) fn being_deleted() -> Error {
+    let message =
+        "it is being deleted, and would take the file's values with it; apply again once it is gone";
+    Status::new(Reason::Conflict, message).into()
 }
 
 /// Moves a Secret's `stringData` into `data`, as a server stores it. Any other object is left alone.
@@ -216,9 +194,9 @@ pub(super) fn encode_string_data(secret: &mut Value) {
 }
 
 /// The field managers that a refused apply conflicts with, each with its fields.
-fn overridden_managers(error: &Error) -> Vec<Effect> {
+pub(super) fn overridden_managers(causes: &[Cause]) -> Vec<Effect> {
     let mut by_manager = BTreeMap::<&str, Vec<String>>::new();
-    for cause in error.causes().iter().filter(|cause| cause.reason == "FieldManagerConflict") {
+    for cause in causes.iter().filter(|cause| cause.reason == "FieldManagerConflict") {
         // The message reads: conflict with "kubectl" with subresource "scale" using apps/v1
         let manager = cause.message.split('"').nth(1).unwrap_or(&cause.message);
         by_manager.entry(manager).or_default().push(cause.field.trim_start_matches('.').to_owned());

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use bcs_model::definition::stored_kind;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
@@ -11,9 +12,9 @@ use serde_json::Value;
 
 use crate::api::{Api, StoredKinds};
 use crate::error::{Error, found};
-use crate::kinds::{self, stored_kind};
-use crate::object::system::{is_system_kind, is_system_object};
-use crate::object::{Identity, OWNERS};
+use crate::kinds;
+use bcs_model::object::system::{is_system_kind, is_system_object};
+use bcs_model::object::{Identity, OWNERS};
 
 const CONCURRENT_LISTS: usize = 8;
 
@@ -72,7 +73,7 @@ impl Api {
         let namespace = if holder.is_definition() { None } else { Some(holder.name.as_str()) };
         let all = RefCell::new(Vec::new());
         let note = |object: Value| {
-            if !object.is_terminating() && !is_system_object(&object) {
+            if !object.is_terminating() && !is_system_object(&object, jiff::Timestamp::now()) {
                 let owners = object.items_at(OWNERS).iter();
                 let owners =
                     owners.map(|owner| Identity::of_owner(owner).in_namespace(object.namespace())).collect();

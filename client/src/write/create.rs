@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::api::{Api, Collection, WriteOptions};
 use crate::error::{Error, found};
 use crate::kinds;
-use crate::object::RESOURCE_VERSION;
+use bcs_model::object::RESOURCE_VERSION;
 
 /// On BCS's route to custom resources, these segments stand in place of `apis`.
 const BCS_ROUTE: [&str; 5] = ["bcsapi", "v4", "scheduler", "mesos", "customresources"];
@@ -53,11 +53,7 @@ impl Collection<'_> {
 
     /// Creates an object, and its namespace if that is missing. Returns the object as stored.
     pub async fn add(&self, object: &Value, options: WriteOptions) -> Result<Value, Error> {
-        // A file saved from `inspect` has the version and the uid of an earlier object of this name.
-        let mut object = object.clone();
-        object.remove_at(RESOURCE_VERSION);
-        object.remove_at(&["metadata", "uid"]);
-        self.add_by(Verb::Create, &object, options).await
+        self.add_by(Verb::Create, &as_new(object), options).await
     }
 
     pub(super) async fn add_by(
@@ -128,6 +124,14 @@ impl Collection<'_> {
             _ => Ok(object.clone()),
         }
     }
+}
+
+/// A file saved from `inspect` has the version and the uid of an earlier object of its name. This drops them.
+pub(super) fn as_new(object: &Value) -> Value {
+    let mut object = object.clone();
+    object.remove_at(RESOURCE_VERSION);
+    object.remove_at(&["metadata", "uid"]);
+    object
 }
 
 /// Whether a valid object was refused by its namespace's quota, LimitRange or Pod Security level, which says nothing of

@@ -20,11 +20,16 @@ impl Collection<'_> {
         if options.dry_run || !answer.is_terminating() {
             return Ok(Outcome::Deleted);
         }
+        self.follow_deletion(name, answer.uid()).await
+    }
+
+    /// Tells whether an object whose deletion has begun is gone by now.
+    pub(crate) async fn follow_deletion(&self, name: &str, uid: &str) -> Result<Outcome, Error> {
         // A definition goes within moments, and a script's next step is often to install it again, so it is waited
         // for. Any other object is looked at just once.
         let is_definition = self.kind.names.kind == kinds::definitions().names.kind;
         let deadline = Instant::now() + if is_definition { DEFINITION_TIMEOUT } else { Duration::ZERO };
-        while found(self.get(name).await)?.is_some_and(|live| live.uid() == answer.uid()) {
+        while found(self.get(name).await)?.is_some_and(|live| live.uid() == uid) {
             if Instant::now() >= deadline {
                 return Ok(Outcome::Terminating);
             }

@@ -3,6 +3,7 @@
 //! | Files | Their job |
 //! |---|---|
 //! | `create`, `apply`, `update`, `delete` | One object's write. `adopt` and `unknown_fields` serve `apply` |
+//! | `prepared` | The same writes as items of a changeset |
 //! | `schema_check`, `cascade` | What a write would do to other objects |
 //! | `owners`, `passes` | Writing many objects so that their owner references stay valid |
 //! | `established` | Waiting until a definition is served |
@@ -16,6 +17,7 @@ mod delete;
 mod established;
 pub(crate) mod owners;
 pub(crate) mod passes;
+mod prepared;
 mod retry;
 mod schema_check;
 mod unknown_fields;
@@ -24,15 +26,16 @@ mod update;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use bcs_model::json::ValueExt;
+use bcs_model::gateway::ItemOutcome;
 use serde_json::Value;
 
+pub(crate) use self::prepared::Prepared;
 pub(crate) use self::retry::retry_on_conflict;
 pub(crate) use self::schema_check::refuse_loss;
-pub use self::schema_check::{Incompatibility, SchemaProblem};
-pub(crate) use self::update::{keep_filled_in, updated};
 use crate::error::Error;
-use crate::object::{Identity, MANAGED_FIELDS, RESOURCE_VERSION};
+pub use bcs_model::definition::impact::{Incompatibility, SchemaProblem};
+use bcs_model::object::Identity;
+use bcs_model::object::portable::is_unchanged;
 
 /// The pause between two looks at a definition that is being established or deleted.
 const POLL_PAUSE: Duration = Duration::from_millis(25);
@@ -52,7 +55,7 @@ pub enum Outcome {
     Terminating,
     /// It was not there to be deleted.
     Absent,
-    /// A dry run could not check it, because it needs a refused definition or a ServiceAccount of the same batch.
+    /// A dry run could not check it, because it needs an object of the same batch that is refused or not written yet.
     Unchecked,
 }
 
@@ -70,13 +73,29 @@ impl Display for Outcome {
     }
 }
 
+impl From<ItemOutcome> for Outcome {
+    fn from(outcome: ItemOutcome) -> Self {
+        match outcome {
+            ItemOutcome::Created => Self::Created,
+            ItemOutcome::Updated => Self::Updated,
+            ItemOutcome::Unchanged => Self::Unchanged,
+            ItemOutcome::Deleted => Self::Deleted,
+            ItemOutcome::Terminating => Self::Terminating,
+            ItemOutcome::Absent => Self::Absent,
+            ItemOutcome::Unchecked | ItemOutcome::Refused => Self::Unchecked,
+        }
+    }
+}
+
 impl Outcome {
+    /// Whether the cluster is different afterwards.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Created | Self::Updated | Self::Deleted | Self::Terminating)
+    }
+
     /// Whether a write changed the object. A new `resourceVersion` or field manager alone does not count.
     pub(crate) fn between(live: &Value, stored: &Value) -> Self {
-        let mut live = live.clone();
-        live.put_at(RESOURCE_VERSION, stored.at(RESOURCE_VERSION));
-        live.put_at(MANAGED_FIELDS, stored.at(MANAGED_FIELDS));
-        if live == *stored { Self::Unchanged } else { Self::Updated }
+        if is_unchanged(live, stored) { Self::Unchanged } else { Self::Updated }
     }
 }
 
@@ -98,6 +117,8 @@ pub enum Effect {
     Incompatible(Vec<Incompatibility>),
     /// A deleted definition or namespace takes these objects, which the command did not name.
     Cascades(Vec<Identity>),
+    /// The object's namespace is missing, and would be created. Only a plan tells this.
+    CreatesNamespace(String),
 }
 
 /// The result of an apply or an update.

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::error::{Error, found};
-use crate::object::{Identity, OWNERS, token_secret};
 use crate::text::non_empty;
+use bcs_model::object::{Identity, OWNERS, token_secret};
 
 const CONCURRENT_LOOKUPS: usize = 32;
 
@@ -197,6 +197,12 @@ impl Owners {
         };
         let message = format!("it needs its {}: {why}", Identity::of_owner(&account));
         Err(Status::new(Reason::Conflict, message).into())
+    }
+
+    /// Notes that an object of the list will exist by the time of the next write. The uid is empty if it is new, and the
+    /// changeset then fills it in.
+    pub(crate) fn expect(&mut self, object: &Value, uid: &str) {
+        self.record(object, OwnerState::Present { uid: uid.to_owned() });
     }
 
     /// Whether a cluster refused a Pod only for lacking a ServiceAccount or a class that is in the list too. A dry run

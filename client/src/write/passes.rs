@@ -1,5 +1,5 @@
-//! Writing many objects so that each names its owners by their uids in this cluster. Batches, copies and rollbacks
-//! all write this way.
+//! Writing many objects so that each names its owners by their uids in this cluster. Batches and copies write
+//! this way.
 //!
 //! The first pass writes groups of objects one after another, owners before their dependents. That order does not exist
 //! where objects own each other in a cycle. Those are first written without the owners that are not there yet, and

@@ -9,20 +9,8 @@ use super::apply::encode_string_data;
 use super::{Effect, Outcome, Written, refuse_if_changed, retry_on_conflict};
 use crate::api::{Collection, WriteOptions};
 use crate::error::Error;
-use crate::object::portable::without_server_fields;
-use crate::object::{Identity, RESOURCE_VERSION, SET_BY_CONTROLLERS};
-
-/// What a cluster fills in on some built-in kinds, and then refuses to have removed.
-const FILLED_IN: [(&str, &str, &[&str]); 8] = [
-    ("batch", "Job", &["spec", "selector"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "controller-uid"]),
-    ("batch", "Job", &["spec", "template", "metadata", "labels", "job-name"]),
-    ("", "PersistentVolumeClaim", &["spec", "storageClassName"]),
-    ("", "PersistentVolumeClaim", &["spec", "volumeName"]),
-    ("", "Pod", &["spec", "ephemeralContainers"]),
-];
+use bcs_model::object::portable::{keep_filled_in, without_server_fields};
+use bcs_model::object::{RESOURCE_VERSION, SET_BY_CONTROLLERS};
 
 impl Collection<'_> {
     /// Makes a stored object say what `wanted` says, keeping the finalizers, owners and status that it
@@ -46,19 +34,18 @@ impl Collection<'_> {
         wanted: &Value,
         options: WriteOptions,
     ) -> Result<Written, Error> {
-        let mut sent = updated(live, wanted);
+        let sent = updated(live, wanted);
         let stored = self.replace(&sent, options).await?;
-
-        // Tell the user which fields the update removed. A key that was sent as `stringData` is not among them.
-        encode_string_data(&mut sent);
-        let mut effects = Vec::new();
-        note_removals("", &without_server_fields(live), &sent, &stored, &mut effects);
-        Ok(Written { outcome: Outcome::between(live, &stored), stored, effects })
+        Ok(Written {
+            outcome: Outcome::between(live, &stored),
+            effects: removals(live, sent, &stored),
+            stored,
+        })
     }
 }
 
 /// Whether a file was saved from an earlier version of `live`, or from another object of the same name.
-fn is_outdated(wanted: &Value, live: &Value) -> bool {
+pub(super) fn is_outdated(wanted: &Value, live: &Value) -> bool {
     let version = wanted.str_at(RESOURCE_VERSION);
     if version.is_empty() {
         return false;
@@ -68,7 +55,7 @@ fn is_outdated(wanted: &Value, live: &Value) -> bool {
 }
 
 /// What to send so that `live` becomes `wanted`, provided that nobody writes in between.
-pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
+pub(super) fn updated(live: &Value, wanted: &Value) -> Value {
     let mut object = wanted.clone();
     object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
     object.remove_at(&["metadata", "uid"]);
@@ -79,14 +66,12 @@ pub(crate) fn updated(live: &Value, wanted: &Value) -> Value {
     object
 }
 
-/// Gives a replacement of `live` the values that its cluster filled in, where it has none of its own.
-pub(crate) fn keep_filled_in(live: &Value, replacement: &mut Value) {
-    let identity = Identity::of(live);
-    for (group, kind, path) in FILLED_IN {
-        if identity.is(group, kind) && replacement.at(path).is_none() {
-            replacement.put_at(path, live.at(path));
-        }
-    }
+/// The fields that an update has removed. A key that was sent as `stringData` is not among them.
+pub(super) fn removals(live: &Value, mut sent: Value, stored: &Value) -> Vec<Effect> {
+    encode_string_data(&mut sent);
+    let mut effects = Vec::new();
+    note_removals("", &without_server_fields(live), &sent, stored, &mut effects);
+    effects
 }
 
 /// Notes what `old` had and the write did not send: it is gone from `new`, or back at its default.

@@ -245,7 +245,7 @@ impl DefinitionCache {
     }
 
     /// This may have to parse the definition, so the caller must be off the async workers.
-    fn get_blocking(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
+    pub(crate) fn get_blocking(&self, entry: &Arc<Entry>) -> Result<Arc<ParsedDefinition>, Status> {
         if let Some(parsed) = self.cached(entry) {
             return Ok(parsed);
         }
@@ -285,6 +285,12 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub(crate) fn new(fixed: Option<Arc<[Arc<Kind>]>>, compiled: Compiled, caller: Caller) -> Self {
         Self { fixed, caller, definitions: DefinitionCache::default(), compiled }
+    }
+
+    /// A catalog that knows what this one does. What it learns of other versions of the definitions stays its own.
+    pub(crate) fn detached(&self) -> Self {
+        let definitions = DefinitionCache(RwLock::new(self.definitions.0.read().clone()));
+        Self { definitions, ..Self::new(self.fixed.clone(), self.compiled.clone(), self.caller.clone()) }
     }
 
     /// The kind that a URL names, as a snapshot defines it.

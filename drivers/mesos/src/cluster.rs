@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
+use bcs_model::gateway::ChangesetLabel;
 use bcs_model::request::ApiRequest;
 use bcs_model::status::{Qualified, Status};
 use bcs_model::user::User;
@@ -11,11 +12,13 @@ use http::{Request, Response};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::history::{self, Undeleted};
-use crate::kind::Kind;
-use crate::loaded::LoadedClusters;
+use crate::fork::Filling;
+use crate::history::{self, Archive, Feed};
+use crate::loaded::{Contents, LoadedClusters};
 use crate::objects::Objects;
 use crate::open::InUse;
+use crate::recorder::Recorder;
+use crate::write::Draft;
 use crate::{failure, key, seed, serve};
 
 /// A handle on a Mesos-style cluster. Each call loads the cluster if need be; the handle itself keeps nothing
@@ -27,14 +30,6 @@ struct Handle {
     loaded: Arc<LoadedClusters>,
     id: ClusterId,
     contents: Contents,
-}
-
-/// What a cluster may hold.
-pub(crate) enum Contents {
-    /// Objects of any kind, up to a quota.
-    Any(Quota),
-    /// Objects of these kinds. That makes it a reserved cluster.
-    Fixed(Arc<[Arc<Kind>]>),
 }
 
 /// What a cluster stores, beside its quota.
@@ -55,10 +50,11 @@ impl Cluster {
 
     async fn open(&self) -> Result<InUse, Status> {
         let Handle { loaded, id, contents } = &*self.0;
-        match contents {
-            Contents::Fixed(kinds) => loaded.get(id, Some(kinds)).await,
-            Contents::Any(quota) => loaded.get(id, None).await.inspect(|cluster| cluster.set_quota(*quota)),
+        let cluster = loaded.get(id, contents).await?;
+        if let Contents::Any(quota) | Contents::Record(quota) = contents {
+            cluster.set_quota(*quota);
         }
+        Ok(cluster)
     }
 
     /// What the cluster stores, if it is in memory and has a quota. Asking does not count as a use of it.
@@ -101,15 +97,51 @@ impl Cluster {
         history::erase(&*self.open().await?, request, dry_run).await
     }
 
-    /// Brings back the Secret that a request names, if it was deleted with its namespace or its owner at the
-    /// time `since` or later.
-    pub async fn undelete_secret(
+    /// Answers a read with the cluster as it was at a time.
+    pub async fn call_at(
         &self,
-        request: &ApiRequest,
+        time: Timestamp,
+        api: &ApiRequest,
         user: &User,
-        since: Timestamp,
-    ) -> Result<Undeleted, Status> {
-        history::undelete(&*self.open().await?, request, user, since).await
+        request: Request<Body>,
+    ) -> Result<Response<Body>, Status> {
+        history::past::answer(self.open().await?, &self.feed(), time, api, user, request).await
+    }
+
+    /// Every object that has a history, as it was at a time, and what is not known of that time.
+    pub async fn objects_at(&self, time: Timestamp) -> Result<(Objects, Vec<String>), Status> {
+        history::past::all_objects(&*self.open().await?, &self.feed(), time).await
+    }
+
+    /// The cluster's changes. Reading them does not load it.
+    pub fn feed(&self) -> Feed {
+        let Handle { loaded, id, contents } = &*self.0;
+        Feed::new(loaded.store.log(id), matches!(contents, Contents::Record(_)))
+    }
+
+    /// The cluster's earlier versions, for undoing changes.
+    pub async fn archive(&self) -> Result<Archive, Status> {
+        Ok(Archive::new(self.open().await?))
+    }
+
+    /// Begins a changeset. With `is_plan`, it is a dry run and cannot be committed.
+    pub async fn draft(&self, user: &User, label: &ChangesetLabel, is_plan: bool) -> Result<Draft, Status> {
+        Draft::begin(self.open().await?, user, label, is_plan).await
+    }
+
+    /// Becomes the one writer of this record. An earlier recorder's next commit fails.
+    pub async fn take_over_record(&self) -> Result<Recorder, Status> {
+        Recorder::take_over(self.open().await?, self.0.loaded.store.log(&self.0.id)).await
+    }
+
+    /// Begins to copy objects into this cluster, which must be new and must not be served meanwhile.
+    pub async fn fill(&self, author: &User) -> Result<Filling, Status> {
+        let Handle { loaded, id, contents } = &*self.0;
+        let Contents::Any(quota) = contents else {
+            return Err(failure::internal("only a Mesos-style cluster can be a fork"));
+        };
+        let view = loaded.store.view(id).await.map_err(failure::from_store)?;
+        Ok(Filling::new(view, *quota, loaded.memory.clone(), author))
     }
 
     /// Since when an object has existed and passed a test without a break, or `None` if it does not pass.

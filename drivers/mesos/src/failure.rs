@@ -23,6 +23,10 @@ pub(crate) fn from_store(error: Error) -> Status {
             status.because("ResourceVersionTooLarge", "", "Too large resource version").retry_after(1)
         }
         Error::Busy(busy) => too_busy(busy),
+        Error::TooLarge(_) => Status::new(
+            Reason::RequestEntityTooLarge,
+            format!("{error}: ask for one namespace, or a later time"),
+        ),
         Error::OverQuota(_) => status(Reason::Forbidden),
         Error::Removed => status(Reason::NotFound),
         Error::Unavailable(_) | Error::Unwritable(..) | Error::Closed => status(Reason::ServiceUnavailable),

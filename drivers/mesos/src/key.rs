@@ -2,18 +2,19 @@
 //! cluster-scoped kind. This is part of the storage format, and gives lists the order of Kubernetes'.
 
 use bcs_model::request::Target;
+use bcs_model::status::Qualified;
 
 /// The start of every object's key. The constants that follow are the starts of one kind's or group's keys.
 pub(crate) const OBJECTS: &str = "/";
 pub(crate) const DEFINITIONS: &str = "/apiextensions.k8s.io/customresourcedefinitions/";
 pub(crate) const NAMESPACES: &str = "//namespaces/";
 pub(crate) const EVENTS: &str = "//events/";
+pub(crate) const LEASES: &str = "/coordination.k8s.io/leases/";
 pub(crate) const CLAIMS: &str = "//persistentvolumeclaims/";
 pub(crate) const PODS: &str = "//pods/";
 pub(crate) const RBAC: &str = "/rbac.authorization.k8s.io/";
 pub(crate) const CLUSTER_ROLES: &str = "/rbac.authorization.k8s.io/clusterroles/";
 pub(crate) const SECRETS: &str = "//secrets/";
-pub(crate) const SERVICE_ACCOUNTS: &str = "//serviceaccounts/";
 pub(crate) const SERVICES: &str = "//services/";
 pub(crate) const ENDPOINTS: &str = "//endpoints/";
 pub(crate) const QUOTAS: &str = "//resourcequotas/";
@@ -48,6 +49,21 @@ pub(crate) fn of_collection(group: &str, plural: &str, namespace: Option<&str>) 
     under(&prefix(group, plural), namespace, "")
 }
 
+/// The key of the object that a target names.
+pub(crate) fn of_target(target: &Target) -> String {
+    of_object(
+        &target.group,
+        &target.plural,
+        target.namespace.as_deref(),
+        target.name.as_deref().unwrap_or_default(),
+    )
+}
+
+/// Whether the kind of the object with this key has a history.
+pub(crate) fn has_history(key: &str) -> bool {
+    ![SECRETS, EVENTS, LEASES].iter().any(|prefix| key.starts_with(prefix))
+}
+
 /// The key of a Namespace.
 pub(crate) fn of_namespace(name: &str) -> String {
     [NAMESPACES, name].concat()
@@ -60,16 +76,20 @@ pub(crate) fn of_definition(group: &str, plural: &str) -> String {
 
 /// An object's key, taken apart.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Key<'a> {
+pub struct Key<'a> {
+    /// Its API group.
     pub group: &'a str,
+    /// Its kind's plural.
     pub plural: &'a str,
+    /// Its namespace, if it has one.
     pub namespace: Option<&'a str>,
+    /// Its name.
     pub name: &'a str,
 }
 
 impl<'a> Key<'a> {
     /// `None` for a key that is not an object's: those do not start with a slash.
-    pub(crate) fn parse(key: &'a str) -> Option<Self> {
+    pub fn parse(key: &'a str) -> Option<Self> {
         let (group, rest) = key.strip_prefix('/')?.split_once('/')?;
         let (plural, rest) = rest.split_once('/')?;
         match rest.split_once('/') {
@@ -78,8 +98,13 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// The object as the target of one of the server's own writes, which need no version.
-    pub(crate) fn target(self) -> Target {
+    /// The plural with its group.
+    pub fn resource(self) -> Qualified<'a> {
+        Qualified { group: self.group, name: self.plural }
+    }
+
+    /// The object as a target without a version, which neither the server's own writes nor access checks need.
+    pub fn target(self) -> Target {
         Target {
             group: self.group.into(),
             plural: self.plural.into(),

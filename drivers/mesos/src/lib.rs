@@ -10,13 +10,14 @@
 //! Each module imports only those that come before it in this list.
 //!
 //! 1. `failure`, `cost`, `output`, `projection`: errors, waiting for a fair share, and writing and reading JSON in parts.
-//!    `key`, `stored`, `objects`, `rewrites`: the store's keys and bytes, in Kubernetes' terms.
+//!    `key`, `stored`, `objects`, `rewrites`, `trace`, `recording`: the store's keys and bytes, in Kubernetes' terms.
 //! 2. `webhook`, `configured`, `access`, `usage`: calls to webhooks, compiled admission rules, users' rights, and the
 //!    totals of ResourceQuotas.
 //! 3. `fixed`, `kind`, `catalog`: which kinds a cluster serves, and how each behaves.
 //! 4. `options`, `documents`, `memory`, `open`: a cluster in memory, with its settings and its caches.
 //! 5. `write`: create, update, patch and delete.
 //! 6. `seed`, `stand_ins`, `janitor`: the writes that the server makes of its own accord.
+//!    `recorder`, `fork`: storing another cluster's objects, without admission.
 //! 7. `serve`, `history`: the answers to requests.
 //! 8. `loaded`, `unloading`: loading clusters into memory, and unloading the idle ones.
 //! 9. `cluster`, `restore`: what the gateway calls.
@@ -29,6 +30,7 @@ mod cost;
 mod documents;
 mod failure;
 mod fixed;
+mod fork;
 mod history;
 mod janitor;
 mod key;
@@ -40,12 +42,15 @@ mod open;
 mod options;
 mod output;
 mod projection;
+mod recorder;
+mod recording;
 pub mod restore;
 mod rewrites;
 mod seed;
 mod serve;
 mod stand_ins;
 mod stored;
+mod trace;
 mod unloading;
 mod usage;
 mod webhook;
@@ -59,16 +64,21 @@ use bcs_model::status::Status;
 use bcs_store::{ClusterId, Store};
 
 pub use crate::access::{Grants, GrantsSlot};
-use crate::cluster::Contents;
 pub use crate::cluster::{Cluster, StorageUse};
 pub use crate::failure::too_busy;
 pub use crate::fixed::{Completion, Dependents, FixedKind};
-pub use crate::history::Undeleted;
-use crate::loaded::LoadedClusters;
+pub use crate::fork::{Copied, Filling};
+pub use crate::history::{Archive, ArchivedObjects, Described, Feed};
+pub use crate::key::Key;
+use crate::loaded::{Contents, LoadedClusters};
 pub use crate::objects::Objects;
 pub use crate::options::Options;
+pub use crate::recorder::{Recorder, Sighting};
+pub use crate::recording::Recording;
 pub use crate::serve::GIT_VERSION;
+pub use crate::trace::{Trace, subject_of};
 pub use crate::webhook::AddressPolicy;
+pub use crate::write::{Draft, Drafted, Revisions};
 
 /// The largest request body, and the largest object.
 pub const MAX_BODY_BYTES: usize = 3 << 20;
@@ -87,12 +97,12 @@ impl Mesos {
 
     /// A handle on a cluster. Its row and its first namespaces appear on first use.
     pub fn cluster(&self, id: ClusterId, quota: &Quota) -> Cluster {
-        let quota = bcs_store::Quota {
-            bytes: quota.most_bytes(),
-            entries: quota.most_objects(),
-            prefix: key::OBJECTS,
-        };
-        Cluster::new(self.0.clone(), id, Contents::Any(quota))
+        Cluster::new(self.0.clone(), id, Contents::Any(in_store(quota)))
+    }
+
+    /// A handle on the record of a Kubernetes cluster. It is read as a history, and must not be called.
+    pub fn record(&self, id: ClusterId, quota: &Quota) -> Cluster {
+        Cluster::new(self.0.clone(), id, Contents::Record(in_store(quota)))
     }
 
     /// About how much memory the objects of the loaded clusters take.
@@ -120,4 +130,8 @@ impl Mesos {
     pub fn shutdown(&self) {
         self.0.stopping.cancel();
     }
+}
+
+fn in_store(quota: &Quota) -> bcs_store::Quota {
+    bcs_store::Quota { bytes: quota.most_bytes(), entries: quota.most_objects(), prefix: key::OBJECTS }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bcs_limits::{Account, Capacity, Party};
 use bcs_model::status::Status;
-use bcs_store::{ClusterId, Store};
+use bcs_store::{ClusterId, Quota, Store};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::{Mutex, RwLock};
@@ -23,6 +23,17 @@ use crate::{failure, janitor, seed, stand_ins};
 /// A load that any number of requests can wait for.
 type Load = Shared<BoxFuture<'static, Result<(), Status>>>;
 
+/// What a cluster may hold.
+#[derive(Clone)]
+pub(crate) enum Contents {
+    /// Objects of any kind, up to a quota.
+    Any(Quota),
+    /// Objects of these kinds. That makes it a reserved cluster.
+    Fixed(Arc<[Arc<Kind>]>),
+    /// What a Kubernetes cluster has been seen to hold, up to a quota. It has no default objects and no janitor.
+    Record(Quota),
+}
+
 /// The clusters that are in memory, and all that is needed to load another.
 pub(crate) struct LoadedClusters {
     pub options: Arc<Options>,
@@ -31,7 +42,7 @@ pub(crate) struct LoadedClusters {
     pub stopping: CancellationToken,
     by_uid: RwLock<HashMap<Uuid, Arc<LoadedCluster>>>,
     loads: Mutex<HashMap<Uuid, Load>>,
-    store: Store,
+    pub store: Store,
     compiled: Compiled,
     webhook_clients: Arc<Clients>,
 }
@@ -51,18 +62,14 @@ impl LoadedClusters {
         }
     }
 
-    /// Begins a use of a cluster, and loads it if it is not in memory. Only a reserved cluster has `fixed` kinds.
-    pub(crate) async fn get(
-        self: &Arc<Self>,
-        id: &ClusterId,
-        fixed: Option<&Arc<[Arc<Kind>]>>,
-    ) -> Result<InUse, Status> {
+    /// Begins a use of a cluster, and loads it if it is not in memory.
+    pub(crate) async fn get(self: &Arc<Self>, id: &ClusterId, contents: &Contents) -> Result<InUse, Status> {
         loop {
             // Guards are made under the lock, so that a cluster is never unloaded between being found and being used.
             if let Some(cluster) = self.by_uid.read().get(&id.uid) {
                 return Ok(InUse::new(cluster.clone()));
             }
-            self.start_load(id, fixed).await?;
+            self.start_load(id, contents).await?;
         }
     }
 
@@ -75,13 +82,13 @@ impl LoadedClusters {
     }
 
     /// The load that is under way, or else a new one. It runs in a task of its own, so it outlasts its callers.
-    fn start_load(self: &Arc<Self>, id: &ClusterId, fixed: Option<&Arc<[Arc<Kind>]>>) -> Load {
+    fn start_load(self: &Arc<Self>, id: &ClusterId, contents: &Contents) -> Load {
         let start = || {
             let clusters = self.clone();
             let id = id.clone();
-            let fixed = fixed.cloned();
+            let contents = contents.clone();
             let task = tokio::spawn(async move {
-                let outcome = clusters.load(&id, fixed).await;
+                let outcome = clusters.load(&id, contents).await;
                 clusters.loads.lock().remove(&id.uid);
                 outcome
             });
@@ -90,17 +97,27 @@ impl LoadedClusters {
         self.loads.lock().entry(id.uid).or_insert_with(start).clone()
     }
 
-    async fn load(self: &Arc<Self>, id: &ClusterId, fixed: Option<Arc<[Arc<Kind>]>>) -> Result<(), Status> {
+    async fn load(self: &Arc<Self>, id: &ClusterId, contents: Contents) -> Result<(), Status> {
         // Another load may have ended since the caller looked.
         if self.find(id).is_some() {
             return Ok(());
         }
         let view = self.store.view(id).await.map_err(failure::from_store)?;
         let caller = Caller { view: view.clone(), clients: self.webhook_clients.clone() };
+        let fixed = match &contents {
+            Contents::Fixed(kinds) => Some(kinds.clone()),
+            Contents::Any(_) | Contents::Record(_) => None,
+        };
         let catalog = Catalog::new(fixed, self.compiled.clone(), caller);
         let stopping = self.stopping.child_token();
-        let cluster =
-            Arc::new(LoadedCluster::new(view, catalog, self.options.clone(), self.memory.clone(), stopping));
+        let mut cluster =
+            LoadedCluster::new(view, catalog, self.options.clone(), self.memory.clone(), stopping);
+        cluster.is_record = matches!(contents, Contents::Record(_));
+        let cluster = Arc::new(cluster);
+        if cluster.is_record {
+            self.by_uid.write().insert(id.uid, cluster);
+            return Ok(());
+        }
         seed::create_system_namespaces(&cluster).await?;
         // The objects can be served without their defaults, so a full disk must not keep the cluster from loading.
         if let Err(status) = stand_ins::complete_objects(&cluster).await {

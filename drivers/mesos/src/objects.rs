@@ -4,6 +4,7 @@ use bcs_model::rbac;
 use bcs_store::{Revision, Snapshot};
 use serde_json::Value;
 
+use crate::key::Key;
 use crate::{key, stored};
 
 /// A cluster's objects at one revision, as they are stored: at their storage version, write-only fields included.
@@ -25,6 +26,11 @@ impl Objects {
     pub fn get(&self, group: &str, plural: &str, namespace: Option<&str>, name: &str) -> Option<Value> {
         let entry = self.0.get(&key::of_object(group, plural, namespace, name))?;
         stored::decode(entry).ok()
+    }
+
+    /// Every object's key and JSON.
+    pub fn all(&self) -> impl Iterator<Item = (Key<'_>, &[u8])> {
+        self.0.range(key::OBJECTS, None).filter_map(|entry| Some((Key::parse(&entry.key)?, &*entry.body)))
     }
 
     /// A kind's objects in one namespace, or in all.

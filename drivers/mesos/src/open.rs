@@ -36,6 +36,10 @@ pub(crate) struct LoadedCluster {
     /// The revision up to which the janitor has done all its work, unless it has work left.
     tidy_at: Mutex<Option<Revision>>,
     usage: Usage,
+    /// Set for a stand-in that answers one request with the cluster's past. It is never among the loaded clusters.
+    past: Option<Snapshot>,
+    /// Whether it is the record of a Kubernetes cluster. Only its recorder writes to it.
+    pub is_record: bool,
 }
 
 impl LoadedCluster {
@@ -58,7 +62,30 @@ impl LoadedCluster {
             quota: Mutex::default(),
             tidy_at: Mutex::default(),
             usage: Usage::default(),
+            past: None,
+            is_record: false,
         }
+    }
+
+    /// A stand-in that serves a snapshot of the past. `catalog` must be [detached](Catalog::detached).
+    pub(crate) fn in_the_past(&self, snapshot: Snapshot, catalog: Catalog) -> InUse {
+        let cluster = Self::new(
+            self.view.clone(),
+            catalog,
+            self.options.clone(),
+            self.memory.clone(),
+            self.stopping.clone(),
+        );
+        InUse::new(Arc::new(Self { past: Some(snapshot), ..cluster }))
+    }
+
+    pub(crate) fn is_past(&self) -> bool {
+        self.past.is_some()
+    }
+
+    /// The cluster's objects as this replica has them in memory.
+    pub(crate) fn current(&self) -> Snapshot {
+        self.past.clone().unwrap_or_else(|| self.view.current())
     }
 
     /// Whether this is a reserved cluster, which serves the gateway's own kinds and no others.
@@ -68,6 +95,9 @@ impl LoadedCluster {
 
     /// The cluster's objects, as fresh as a request's `resourceVersion` asks for.
     pub(crate) async fn snapshot(&self, at: ReadAt) -> Result<Snapshot, Status> {
+        if let Some(past) = &self.past {
+            return Ok(past.clone());
+        }
         let snapshot = match at {
             ReadAt::Latest => self.view.snapshot(Freshness::Latest).await,
             ReadAt::Any => self.view.snapshot(Freshness::Cached).await,
@@ -100,7 +130,7 @@ impl LoadedCluster {
 
     /// Whether the janitor has seen every change, and has nothing left to do.
     pub(crate) fn is_tidy(&self) -> bool {
-        *self.tidy_at.lock() == Some(self.view.current().revision())
+        self.is_record || *self.tidy_at.lock() == Some(self.view.current().revision())
     }
 
     /// For how long no [`InUse`] guard has existed, counted from the first call that found none. It is `None` while

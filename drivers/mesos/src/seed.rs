@@ -83,11 +83,11 @@ pub(crate) fn is_seeded(key: &str) -> bool {
 
 /// Creates the system namespaces that are missing.
 pub(crate) async fn create_system_namespaces(cluster: &LoadedCluster) -> Result<(), Status> {
-    create_missing(cluster, &namespaces()).await
+    create_missing(cluster, &namespaces()).await.map(drop)
 }
 
-/// Creates the missing objects that a request for `target` could see or use.
-pub(crate) async fn create_for(cluster: &LoadedCluster, target: &Target) -> Result<(), Status> {
+/// Creates the missing objects that a request for `target` could see or use, and tells whether there were any.
+pub(crate) async fn create_for(cluster: &LoadedCluster, target: &Target) -> Result<bool, Status> {
     let namespace = target.namespace.as_deref();
     let seeds: &[Seed] = match (target.group.as_str(), target.plural.as_str()) {
         (rbac::GROUP, _) | ("authorization.k8s.io", _) => &ROLES,
@@ -96,21 +96,21 @@ pub(crate) async fn create_for(cluster: &LoadedCluster, target: &Target) -> Resu
         ("", "services") if namespace.is_none_or(|name| name == "default") => &[service(&cluster.options)],
         ("scheduling.k8s.io", "priorityclasses") => &priority_classes(),
         ("networking.k8s.io", "servicecidrs") => &[service_range(&cluster.options)],
-        _ => return Ok(()),
+        _ => return Ok(false),
     };
     Box::pin(create_missing(cluster, seeds)).await
 }
 
-async fn create_missing(cluster: &LoadedCluster, seeds: &[Seed]) -> Result<(), Status> {
+async fn create_missing(cluster: &LoadedCluster, seeds: &[Seed]) -> Result<bool, Status> {
     if cluster.is_reserved() {
-        return Ok(());
+        return Ok(false);
     }
     let snapshot = cluster.view.current();
-    try_join_all(
+    let created = try_join_all(
         seeds.iter().filter(|seed| snapshot.get(&seed.key).is_none()).map(|seed| create(cluster, seed)),
     )
     .await?;
-    Ok(())
+    Ok(!created.is_empty())
 }
 
 async fn create(cluster: &LoadedCluster, seed: &Seed) -> Result<(), Status> {

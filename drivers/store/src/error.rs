@@ -36,6 +36,12 @@ pub enum Error {
         /// The cluster's revision.
         current: Revision,
     },
+    /// The answer would need more memory than the caller can ever be given.
+    #[error(
+        "that takes {0} MiB of earlier versions, which is more than one caller's share of the gateway's memory"
+    )]
+    TooLarge(usize),
+
     /// The cluster was removed, for good.
     #[error("the cluster has been removed")]
     Removed,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::Revision;
+use crate::{Keep, Revision};
 
 /// What a change did to its key. The numbers are part of the storage format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
@@ -37,9 +37,28 @@ pub struct Version {
     pub current_until: Option<Timestamp>,
     /// The id given to [`crate::Transaction::set_cascade`], if the change was part of a cascading deletion.
     pub cascade: Option<Uuid>,
+    /// Its number among the key's changes. A gap between two numbers shows that versions have left the log.
+    pub number: u64,
+    /// Its place in the history.
+    pub keep: Keep,
+    /// The id of its changeset.
+    pub changeset: u64,
+    /// Its author's message. See [`crate::Author`], as for `origin`.
+    pub message: Option<String>,
+    /// The revision that it has where it was made.
+    pub origin: Option<Revision>,
+    /// Whether its writer called [`crate::Transaction::announce_deletion`].
+    pub begins_deletion: bool,
+    /// If this is set on any version of a changeset, others have left the history.
+    pub lacks_siblings: bool,
 }
 
 impl Version {
+    /// Orders the changes of different keys as they were made. A recording may have written them in another order.
+    pub fn sequence(&self) -> Revision {
+        self.origin.unwrap_or(self.revision)
+    }
+
     /// Whether the key is known to have held this body at `time` or later.
     pub fn was_current_since(&self, time: Timestamp) -> bool {
         self.current_until.is_none_or(|until| until >= time)

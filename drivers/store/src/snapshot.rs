@@ -42,6 +42,8 @@ pub struct Change {
     pub previous: Option<Arc<Entry>>,
     /// Whether the key is gone.
     pub deleted: bool,
+    /// Whether no snapshot may lie between the change before it and this one.
+    pub(crate) is_joined: bool,
 }
 
 impl Change {
@@ -163,10 +165,15 @@ impl Snapshot {
 
     /// Moves to the revision of the next change, and returns that change as watchers get it.
     pub(crate) fn apply(&mut self, entry: Entry, deleted: bool) -> Arc<Change> {
+        self.apply_joined(entry, deleted, false)
+    }
+
+    /// Like [`Self::apply`], for a change that may be joined to the one before it.
+    pub(crate) fn apply_joined(&mut self, entry: Entry, deleted: bool, is_joined: bool) -> Arc<Change> {
         let entry = Arc::new(entry);
         self.revision = entry.revision;
         let previous = if deleted { self.remove(&entry.key) } else { self.insert(entry.clone()) };
-        Arc::new(Change { entry, previous, deleted })
+        Arc::new(Change { entry, previous, deleted, is_joined })
     }
 
     /// Goes back to `revision`. `earlier` must list every key that has changed since then.

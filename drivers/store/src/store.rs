@@ -4,7 +4,7 @@ use bcs_limits::{Limit, Usage};
 use tokio_util::sync::CancellationToken;
 
 use crate::view::{self, Replica};
-use crate::{ClusterId, Error, Options, Statistics, View, WriteObstacle, compaction};
+use crate::{ClusterId, Error, Log, Options, Statistics, View, WriteObstacle, compaction};
 
 /// One replica's handle on the database. Clones share everything. Call [`Store::close`] before the process ends.
 #[derive(Clone)]
@@ -43,6 +43,16 @@ impl Store {
         let view = self.replica.view(id);
         view.ensure_loaded().await?;
         Ok(view)
+    }
+
+    /// A cluster's log, for reads that need no view.
+    pub fn log(&self, id: &ClusterId) -> Log {
+        Log { replica: self.replica.clone(), cluster: id.uid }
+    }
+
+    /// Whether other processes may use the database at the same time.
+    pub fn is_shared(&self) -> bool {
+        self.replica.database.is_shared()
     }
 
     /// Removes a cluster, even one never used, with its history. Its uid answers [`Error::Removed`] from then on.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Claim, Entry, Error, Operation, Snapshot};
+use crate::{Author, Claim, Entry, Error, Operation, Snapshot};
 
 /// The longest key. Postgres cannot index much more.
 pub const MAX_KEY_BYTES: usize = 2048;
@@ -59,7 +59,9 @@ pub struct Transaction {
     saved_writes: usize,
     /// The cascade of the writes since the last savepoint.
     cascade: Option<Uuid>,
-    user: Arc<str>,
+    author: Arc<Author>,
+    /// Whether readers see its writes only all together, even at a revision that they name.
+    pub(crate) is_indivisible: bool,
     pub(crate) claim: Option<Claim>,
     pub(crate) read_keys: Vec<Arc<str>>,
     pub(crate) read_prefixes: Vec<Box<str>>,
@@ -71,7 +73,9 @@ pub(crate) struct Write {
     pub(crate) operation: Operation,
     pub(crate) body: Bytes,
     pub(crate) class: Class,
-    pub(crate) user: Arc<str>,
+    pub(crate) author: Arc<Author>,
+    pub(crate) begins_deletion: bool,
+    is_trace: bool,
     pub(crate) cascade: Option<Uuid>,
 }
 
@@ -83,7 +87,8 @@ impl Transaction {
             overlay: None,
             saved_writes: 0,
             cascade: None,
-            user: user.into(),
+            author: Arc::new(Author::named(user)),
+            is_indivisible: false,
             claim: None,
             read_keys: Vec::new(),
             read_prefixes: Vec::new(),
@@ -120,28 +125,73 @@ impl Transaction {
         entry.revision > self.base.revision()
     }
 
+    /// Whether a key existed when the transaction began.
+    pub fn began_with(&self, key: &str) -> bool {
+        self.base.get(key).is_some()
+    }
+
     /// Creates or replaces a key. Of several writes to one key, only the last is made.
     pub fn put(&mut self, key: &str, body: Bytes, class: Class) {
         let (key, operation) = match self.base.get(key) {
             Some(entry) => (entry.key.clone(), Operation::Update),
             None => (key.into(), Operation::Create),
         };
+        self.push(key, operation, body, class);
+    }
+
+    fn push(&mut self, key: Arc<str>, operation: Operation, body: Bytes, class: Class) {
+        let author = self.author.clone();
         self.writes.push(Write {
             key,
             operation,
             body,
             class,
-            user: self.user.clone(),
+            author,
             cascade: self.cascade,
+            begins_deletion: false,
+            is_trace: false,
         });
     }
 
     /// Deletes a key; watchers and the history get `last_body`. Deleting an absent key writes nothing.
     pub fn delete(&mut self, key: &str, last_body: Bytes, class: Class) {
         let key = self.base.get(key).map_or_else(|| key.into(), |entry| entry.key.clone());
-        let operation = Operation::Delete;
-        let user = self.user.clone();
-        self.writes.push(Write { key, operation, body: last_body, class, user, cascade: self.cascade });
+        self.push(key, Operation::Delete, last_body, class);
+    }
+
+    /// Adds a version to the history of a key that never exists. The log has it as a delete.
+    pub fn trace(&mut self, key: &str, body: Bytes) {
+        self.push(key.into(), Operation::Delete, body, Class { encrypted: false, keep: Keep::Version });
+        if let Some(write) = self.writes.last_mut() {
+            write.is_trace = true;
+        }
+    }
+
+    /// Notes in the history that the last write begins the deletion of its key.
+    pub fn announce_deletion(&mut self) {
+        if let Some(write) = self.writes.last_mut() {
+            write.begins_deletion = true;
+        }
+    }
+
+    /// Sets whom the history names for the writes that follow.
+    pub fn set_author(&mut self, author: Author) {
+        self.author = Arc::new(author);
+    }
+
+    /// Whom the history names for the next write.
+    pub fn author(&self) -> &Author {
+        &self.author
+    }
+
+    /// Keeps even a read of an exact revision from seeing only some of the writes.
+    pub fn make_indivisible(&mut self) {
+        self.is_indivisible = true;
+    }
+
+    /// A transaction that reads and writes nothing, and needs the same room. Committing it asks the quota.
+    pub fn only_claim(self) -> Self {
+        Self { claim: self.claim, ..Self::new(self.base, "") }
     }
 
     /// Makes the commit fail with [`Error::OverQuota`] unless the cluster has this much room, besides what has been
@@ -218,8 +268,9 @@ impl Transaction {
             self.keep_last_writes();
         }
         // A key that was absent and ends up deleted needs no write, but the commit depends on its absence.
-        let is_needless =
-            |write: &mut Write| write.operation == Operation::Delete && self.base.get(&write.key).is_none();
+        let is_needless = |write: &mut Write| {
+            write.operation == Operation::Delete && !write.is_trace && self.base.get(&write.key).is_none()
+        };
         let needless = self.writes.extract_if(.., is_needless).map(|write| write.key);
         self.read_keys.extend(needless.filter(|key| is_storable(key)));
     }
@@ -235,10 +286,11 @@ impl Transaction {
                 }
                 // A minor change that follows a major one carries both, so it counts as major.
                 Slot::Occupied(position) => {
-                    let last = &mut newest_first[*position.get()].class;
-                    if last.keep == Keep::MinorVersion && write.class.keep == Keep::Version {
-                        last.keep = Keep::Version;
+                    let last = &mut newest_first[*position.get()];
+                    if last.class.keep == Keep::MinorVersion && write.class.keep == Keep::Version {
+                        last.class.keep = Keep::Version;
                     }
+                    last.begins_deletion |= write.begins_deletion;
                 }
             }
         }
@@ -251,8 +303,11 @@ impl Transaction {
         if !self.writes.iter().all(|write| is_storable(&write.key)) {
             return Err(Error::Unstorable("the name is too long to store, or holds a NUL character"));
         }
-        if self.user.contains('\0') {
-            return Err(Error::Unstorable("the user's name holds a NUL character"));
+        let has_nul = |author: &Author| {
+            author.user.contains('\0') || author.message.as_ref().is_some_and(|text| text.contains('\0'))
+        };
+        if has_nul(&self.author) || self.writes.iter().any(|write| has_nul(&write.author)) {
+            return Err(Error::Unstorable("the user's name or message holds a NUL character"));
         }
         Ok(())
     }

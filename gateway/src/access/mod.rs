@@ -5,6 +5,7 @@
 
 mod authoriser;
 mod for_admission;
+mod past_rights;
 mod refusal;
 mod request;
 mod roles;
@@ -12,5 +13,6 @@ mod since;
 
 pub(crate) use self::authoriser::{Authoriser, Place};
 pub(crate) use self::for_admission::RegisteredGrants;
+pub(crate) use self::past_rights::{PastRights, Sight};
 pub(crate) use self::request::{Destination, authorise, is_privileged, lists_own_namespaces};
-pub(crate) use self::since::{PastAccess, check_revision, past_revision};
+pub(crate) use self::since::{PastAccess, check_revision, no_history, past_revision};

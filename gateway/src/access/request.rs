@@ -50,9 +50,13 @@ async fn authorise_in_cluster(
     id: &str,
     call: &Call,
 ) -> Result<Destination, Status> {
-    let erases_history = call.dialect == Dialect::History && call.api.verb == Verb::Delete;
-    let mut action = if erases_history { Action::Administer } else { Action::of(&call.api) };
-
+    if call.dialect == Dialect::Fork && !authoriser.administers(Place::Gateway) {
+        return Err(Status::new(
+            Reason::Forbidden,
+            format!("a fork is a new cluster, and making one is for the group {ADMINS}"),
+        ));
+    }
+    let mut action = action_to_enter(call);
     let cluster = match authoriser.records.cluster(id) {
         Ok(Some(cluster)) => cluster,
         Ok(None) | Err(_) if authoriser.user.account.is_some() => return Err(refusal::foreign_account()),
@@ -84,6 +88,20 @@ async fn authorise_in_cluster(
     }
     let refusal = Box::pin(refusal::in_cluster(authoriser, &action, &cluster)).await?;
     Err(refusal)
+}
+
+/// What a caller must be allowed for a call to a cluster to begin.
+fn action_to_enter(call: &Call) -> Action<'_> {
+    match (call.dialect, call.api.verb, &call.api.target) {
+        (Dialect::History, Verb::Delete, _) => Action::Administer,
+        // A rollback reads the object's history. Each of its writes is authorised by itself.
+        (Dialect::History, Verb::Create, Some(target)) => Action::on("get", target),
+        // These routes authorise each object that they show or write, so they need only what discovery does.
+        (Dialect::Changes | Dialect::Changeset | Dialect::Revert(_), ..) => {
+            Action::Path { verb: "get", path: "/api".into() }
+        }
+        _ => Action::of(&call.api),
+    }
 }
 
 /// Whether this is a list of namespaces by somebody who has some of their own.
@@ -128,7 +146,7 @@ fn authorise_in_fleet(authoriser: Authoriser, name: &str, api: &ApiRequest) -> R
 
 /// Whether a call changes something, reads history, or reads what a viewer may not.
 pub(crate) fn is_privileged(call: &Call) -> bool {
-    if call.dialect == Dialect::History {
+    if matches!(call.dialect, Dialect::History | Dialect::Past(_)) {
         return true;
     }
     if is_for_metrics(&call.api) {

@@ -11,17 +11,20 @@ use bcs_model::gateway::{
 use bcs_model::json::ValueExt;
 use bcs_model::options::{ListOptions, ReadAt};
 use bcs_model::rbac::{self, Account, Action, Rights, Rule, Stored, Verdict};
-use bcs_model::request::{ApiRequest, Verb};
+use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::user::User;
 use bcs_store::{Freshness, Revision};
+use http::Method;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Authoriser, Place, refusal, roles};
-use crate::drivers::{History, ObjectTest, Since};
+use crate::drivers::{History, ObjectTest, OwnAuthoriser, Since};
+use crate::identity::Caller;
+use crate::protocol::json;
 use crate::registry::{Cluster, Records, Registry};
 
 /// One caller's access to the past of one cluster.
@@ -30,29 +33,89 @@ pub(crate) struct PastAccess<'a> {
     pub(crate) records: &'a Records,
     pub(crate) cluster: &'a Cluster,
     /// The history of that cluster.
-    pub(crate) history: &'a dyn History,
+    pub(crate) history: &'a History,
     pub(crate) user: &'a User,
     /// Since when the user counts as a member of a group that no `Token` object puts them in, as with OIDC.
     /// With `None`, they count as one from now on.
     pub(crate) signed_in: Option<Since>,
 }
 
-impl PastAccess<'_> {
+impl<'a> PastAccess<'a> {
+    /// A caller's access to a cluster's history. It fails if the cluster keeps none.
+    pub(crate) fn of(
+        registry: &'a Registry,
+        records: &'a Records,
+        cluster: &'a Cluster,
+        caller: &'a Caller,
+    ) -> Result<Self, Status> {
+        let history = cluster.driver.history().ok_or_else(|| no_history(cluster))?;
+        Ok(Self {
+            registry,
+            records,
+            cluster,
+            history,
+            user: &caller.user,
+            signed_in: caller.signed_in().map(Since::Time),
+        })
+    }
+
     /// Since when the user has been allowed this request without a break. It is a refusal if they are not.
     pub(crate) async fn allowed_since(&self, api: &ApiRequest) -> Result<Since, Status> {
-        // Such a user is a caller of a test control plane, or is played by an administrator.
-        let has_no_own_past = self.user.is_judged_by_rbac() && self.user.account.is_none();
-        if has_no_own_past || self.authoriser().administers(Place::Cluster(self.cluster)) {
-            return Ok(Since::Always);
-        }
         let action = Action::of(api);
         let id = &self.cluster.id.name;
-        if let Some(account) = &self.user.account {
-            let since = self.through_bindings(account, &action).await?;
-            return since.ok_or_else(|| refusal::no_binding(self.user, &action, id));
+        let Some(since) = self.by_gateway(&action).await? else {
+            let refuse = if self.user.is_judged_by_rbac() { refusal::no_binding } else { refusal::no_grant };
+            return Err(refuse(self.user, &action, id));
+        };
+        if !self.cluster_allows(&action).await? {
+            return Err(refusal::forbidden(
+                self.user,
+                &action,
+                &format!("the cluster {id:?}: its own RBAC does not allow it"),
+            ));
         }
-        let since = self.through_grants(&action).await?;
-        since.ok_or_else(|| refusal::no_grant(self.user, &action, id))
+        Ok(since)
+    }
+
+    /// Like [`Self::allowed_since`], for an action. It is [`Since::Never`] if that is not allowed.
+    pub(super) async fn since(&self, action: &Action<'_>) -> Result<Since, Status> {
+        match self.by_gateway(action).await? {
+            Some(since) if self.cluster_allows(action).await? => Ok(since),
+            _ => Ok(Since::Never),
+        }
+    }
+
+    async fn by_gateway(&self, action: &Action<'_>) -> Result<Option<Since>, Status> {
+        let place = Place::Cluster(self.cluster);
+        if self.authoriser().administers(place) {
+            return Ok(Some(Since::Always));
+        }
+        if let Some(account) = &self.user.account {
+            return self.through_bindings(account, action).await;
+        }
+        // Such a user is a caller of a test control plane, or is played by an administrator, and has no past of their own.
+        if self.user.is_judged_by_rbac() {
+            return Ok(self.authoriser().allows(place, action).await?.then_some(Since::Always));
+        }
+        self.through_grants(action).await
+    }
+
+    /// A record is made with the gateway's credential, so it must not show what a cluster's own RBAC keeps from a caller.
+    async fn cluster_allows(&self, action: &Action<'_>) -> Result<bool, Status> {
+        let driver = &self.cluster.driver;
+        let Action::Resource(asked) = action else { return Ok(true) };
+        if driver.capabilities().authoriser_for(self.user) != OwnAuthoriser::ChecksCaller {
+            return Ok(true);
+        }
+        let Target { group, plural, namespace, name, subresource, .. } = &*asked.target;
+        let attributes = json!({
+            "verb": asked.verb, "group": group, "resource": plural, "subresource": subresource, "namespace": namespace, "name": name,
+        });
+        let review = json!({"spec": {"resourceAttributes": attributes}});
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        let answer =
+            json::outcome(driver.call_as(self.user, Method::POST, path, Some(&review)).await?).await?;
+        Ok(answer["status"]["allowed"] == true)
     }
 
     fn authoriser(&self) -> Authoriser<'_> {
@@ -84,6 +147,10 @@ impl PastAccess<'_> {
     /// Whether one grant allows an action by itself.
     fn gives(&self, grant: &GrantSpec, action: &Action) -> bool {
         let mut rights = Rights::default();
+        rights.add(&roles::DISCOVERY);
+        if rights.allows(action) {
+            return true;
+        }
         roles::add_role(&mut rights, grant, self.records);
         grant.covers(roles::grant_namespace(action)) && rights.decide(action) != Verdict::Denied
     }
@@ -231,6 +298,15 @@ impl PastAccess<'_> {
     }
 }
 
+/// The refusal of a request for the history of a cluster that keeps none.
+pub(crate) fn no_history(cluster: &Cluster) -> Status {
+    let id = &cluster.id.name;
+    let message = format!(
+        "cluster {id:?} keeps no history; an administrator can begin one with: bcs-client cluster update {id} --record"
+    );
+    Status::new(Reason::NotFound, message).because("NoHistory", "", id)
+}
+
 fn in_rbac(plural: &'static str) -> Qualified<'static> {
     Qualified { group: rbac::GROUP, name: plural }
 }
@@ -244,7 +320,10 @@ pub(crate) async fn check_revision(
     api: &ApiRequest,
     revision: Revision,
 ) -> Result<(), Status> {
-    let Some(history) = cluster.driver.history() else { return Ok(()) };
+    // A recorded cluster answers such requests itself, and its revisions are not those of its record.
+    let Some(history) = cluster.driver.history().filter(|history| history.recorded.is_none()) else {
+        return Ok(());
+    };
 
     // An operator's roles are nearly always older than its watch, and that can be told from memory without a query.
     if let Some(account) = &user.account

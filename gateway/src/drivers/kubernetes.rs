@@ -13,12 +13,15 @@ use bcs_store::ClusterId;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 
-use super::{Agents, Answer, Capabilities, Driver, OwnAuthoriser};
+use super::attribution::Attribution;
+use super::{Agents, Answer, Capabilities, Driver, History, OwnAuthoriser};
 
 pub(super) struct KubernetesDriver {
     pub(super) route: Route,
     /// Whether the cluster sees each caller's own name instead of the gateway's.
     pub(super) impersonates: bool,
+    /// Set if the cluster is recorded.
+    pub(super) history: Option<History>,
 }
 
 /// The way to a cluster's API server.
@@ -55,7 +58,19 @@ impl Driver for KubernetesDriver {
 
     fn call<'a>(&'a self, api: &'a ApiRequest, user: &'a User, request: Request) -> Answer<'a, Response> {
         let is_named = self.capabilities().authoriser_for(user) == OwnAuthoriser::ChecksCaller;
-        Box::pin(self.forward(api, if is_named { Some(user) } else { None }, request))
+        let impersonated = if is_named { Some(user) } else { None };
+        if let Some(recorded) = self.history.as_ref().and_then(|history| history.recorded.as_ref())
+            && let Some(attribution) = Attribution::of(self, recorded, api, user, &request)
+        {
+            return Box::pin(
+                attribution.around(request, move |request| self.forward(api, impersonated, request)),
+            );
+        }
+        Box::pin(self.forward(api, impersonated, request))
+    }
+
+    fn history(&self) -> Option<&History> {
+        self.history.as_ref()
     }
 
     fn call_as_gateway<'a>(&'a self, api: &'a ApiRequest, request: Request) -> Answer<'a, Response> {

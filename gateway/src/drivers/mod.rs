@@ -5,7 +5,11 @@
 //! [`Driver`] beside `mesos.rs` and `kubernetes.rs`, and an arm in [`Drivers::open`].
 
 mod agents;
+mod attribution;
+mod author_notes;
+mod history;
 mod kubernetes;
+mod listing;
 mod mesos;
 mod open;
 mod storage;
@@ -24,9 +28,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub(crate) use self::agents::{Agents, Presence, REPLICA_NAME, no_agent};
+pub(crate) use self::author_notes::{AuthorNote, AuthorNotes, NotedChange, NotedWrite};
+pub(crate) use self::history::{History, ObjectTest, Recorded, Since};
+pub(crate) use self::listing::{ListPage, Pages, StoredKinds, collection_of, kinds_in};
 pub(crate) use self::mesos::MesosDriver;
 pub(crate) use self::open::Drivers;
-pub(crate) use self::storage::{History, ObjectTest, Since, Storage};
+pub(crate) use self::open::scratch_id;
+pub(crate) use self::storage::Storage;
 pub(crate) use self::token_files::TokenFiles;
 use crate::protocol::json;
 
@@ -62,7 +70,7 @@ pub(crate) trait Driver: Send + Sync {
     }
 
     /// The earlier versions of the cluster's objects, if they are kept.
-    fn history(&self) -> Option<&dyn History> {
+    fn history(&self) -> Option<&History> {
         None
     }
 }
@@ -117,6 +125,15 @@ impl dyn Driver + '_ {
         json::outcome(self.begin_asking(method, url, body).await?).await
     }
 
+    /// What the cluster has at a URL, if anything.
+    pub(crate) async fn get_if_served(&self, url: &str) -> Result<Option<Value>, Status> {
+        match self.ask(Method::GET, url, None).await {
+            Ok(answer) => Ok(Some(answer)),
+            Err(status) if status.code == 404 => Ok(None),
+            Err(status) => Err(status),
+        }
+    }
+
     /// Like [`Self::ask`], but leaves the answer unread.
     pub(crate) async fn begin_asking(
         &self,
@@ -133,7 +150,11 @@ fn gateway_user() -> User {
     User { name: OWN_NAME.into(), ..User::default() }
 }
 
-fn build_request(method: Method, url: &str, body: Option<&Value>) -> Result<(ApiRequest, Request), Status> {
+pub(crate) fn build_request(
+    method: Method,
+    url: &str,
+    body: Option<&Value>,
+) -> Result<(ApiRequest, Request), Status> {
     let mut request = Request::new(Body::empty());
     *request.uri_mut() = url.parse().map_err(|_| Status::bad_request(format!("{url:?} is no URL")))?;
     let api = ApiRequest::parse(method.as_str(), request.uri().path(), request.uri().query())?;

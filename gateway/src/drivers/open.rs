@@ -6,17 +6,19 @@ use std::sync::Arc;
 
 use bcs_kubernetes::ApiServer;
 use bcs_mesos::Mesos;
-use bcs_model::gateway::{ClusterSpec, Credentials, DriverKind, Endpoint};
+use bcs_model::gateway::{ClusterSpec, Credentials, DriverKind, Endpoint, Quota};
 use bcs_model::status::{Reason, Status};
-use bcs_store::ClusterId;
+use bcs_store::{ClusterId, View};
 use parking_lot::Mutex;
 
 use super::kubernetes::{KubernetesDriver, Route};
-use super::{Agents, Driver, MesosDriver, TokenFiles};
+use super::{Agents, AuthorNotes, Driver, History, MesosDriver, Recorded, TokenFiles};
 
 /// Opens drivers. It keeps a Kubernetes cluster's connections for as long as that cluster's settings stay the same.
 pub(crate) struct Drivers {
     mesos: Mesos,
+    /// The log that holds the notes on who wrote to recorded clusters.
+    heartbeats: View,
     pub(crate) token_files: TokenFiles,
     pub(crate) agents: Arc<Agents>,
     /// By cluster id.
@@ -31,14 +33,14 @@ struct Connected {
 }
 
 impl Drivers {
-    pub(crate) fn new(mesos: Mesos, token_files: TokenFiles, agents: Agents) -> Self {
-        Self { mesos, token_files, agents: Arc::new(agents), connected: Mutex::default() }
+    pub(crate) fn new(mesos: Mesos, heartbeats: View, token_files: TokenFiles, agents: Agents) -> Self {
+        Self { mesos, heartbeats, token_files, agents: Arc::new(agents), connected: Mutex::default() }
     }
 
     pub(crate) fn open(&self, id: &ClusterId, spec: ClusterSpec) -> Result<Box<dyn Driver>, Status> {
         Ok(match spec.driver {
             DriverKind::Mesos => {
-                Box::new(MesosDriver(self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default())))
+                Box::new(MesosDriver::new(self.mesos.cluster(id.clone(), &spec.quota.unwrap_or_default())))
             }
             DriverKind::Kubernetes => Box::new(self.open_kubernetes(id, spec)?),
         })
@@ -52,7 +54,16 @@ impl Drivers {
         } else {
             Route::Direct(self.connect(&id.name, endpoint, spec.credentials.unwrap_or_default())?)
         };
-        Ok(KubernetesDriver { route, impersonates })
+        let history = spec.record.map(|kinds| History {
+            stored: self.mesos.record(id.clone(), &spec.quota.unwrap_or_default()),
+            recorded: Some(Recorded { kinds, notes: AuthorNotes::new(self.heartbeats.clone(), id.uid) }),
+        });
+        Ok(KubernetesDriver { route, impersonates, history })
+    }
+
+    /// The storage of a Mesos-style cluster, whatever its record says.
+    pub(crate) fn stored(&self, id: &ClusterId, quota: &Quota) -> bcs_mesos::Cluster {
+        self.mesos.cluster(id.clone(), quota)
     }
 
     /// A driver for settings that are not stored yet. It leaves the connections of the stored ones alone.
@@ -63,7 +74,7 @@ impl Drivers {
         credentials: &Credentials,
     ) -> Result<Box<dyn Driver>, Status> {
         let server = api_server(id, endpoint, credentials, self.token_files.get(id, endpoint))?;
-        Ok(Box::new(KubernetesDriver { route: Route::Direct(server), impersonates: false }))
+        Ok(Box::new(KubernetesDriver { route: Route::Direct(server), impersonates: false, history: None }))
     }
 
     fn connect(
@@ -95,6 +106,11 @@ impl Drivers {
     pub(crate) async fn delete_data(&self, id: &ClusterId) -> Result<(), Status> {
         self.mesos.remove(id).await
     }
+}
+
+/// A Mesos-style cluster that is never written to. Its plans check objects that a Kubernetes cluster cannot check yet.
+pub(crate) fn scratch_id() -> ClusterId {
+    ClusterId { uid: uuid::Uuid::from_u128(2), name: "(scratch)".into() }
 }
 
 fn api_server(

@@ -7,29 +7,36 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bcs_model::gateway::{CHANGESET_HEADER, ChangesetLabel};
 use bcs_model::rbac::{Action, TokenRequest};
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use http::header::CONTENT_TYPE;
+use uuid::Uuid;
 
 use super::Gateway;
 use crate::access::{self, Authoriser, Destination, Place};
 use crate::drivers::Driver;
 use crate::identity::Caller;
-use crate::protocol::{Call, Dialect, json};
+use crate::protocol::{Call, Dialect, json, label};
 use crate::registry::Cluster;
 use crate::routes::account_tokens::AccountToken;
+use crate::routes::changesets::Context;
 use crate::routes::fleet::Origin;
 use crate::routes::guard::Guard;
 use crate::routes::review::Review;
 use crate::routes::token_review::{self, TokenReview};
-use crate::routes::{SideEffects, bcs, bindings, filtered, history, own_resources};
+use crate::routes::{
+    SideEffects, bcs, bindings, changes, changesets, filtered, forks, history, own_resources, undo,
+};
 
 /// A request that has passed every check, apart from its headers and body.
 pub(super) struct Dispatch<'a> {
     pub(super) gateway: &'a Arc<Gateway>,
     pub(super) caller: &'a Arc<Caller>,
     pub(super) call: &'a Call,
+    /// The request's id in the audit log.
+    pub(super) id: Uuid,
     pub(super) peer: SocketAddr,
     pub(super) effects: &'a mut SideEffects,
 }
@@ -38,7 +45,7 @@ impl Dispatch<'_> {
     pub(super) async fn to(self, destination: &Destination, request: Request) -> Result<Response, Status> {
         let gateway = self.gateway;
         match destination {
-            Destination::Cluster(cluster) => self.in_cluster(cluster, request).await,
+            Destination::Cluster(cluster) => self.route(cluster, request).await,
             Destination::DefinitionNames(cluster) => {
                 Box::pin(gateway.definition_names.list(cluster, &self.caller.user)).await
             }
@@ -46,6 +53,9 @@ impl Dispatch<'_> {
                 let user = &self.caller.user;
                 Box::pin(filtered::own_namespaces(&gateway.registry, cluster, user, &self.call.api, request))
                     .await
+            }
+            Destination::Fleet(name) if self.call.dialect == Dialect::Changes => {
+                Box::pin(changes::of_fleet(&gateway.registry, name, self.caller, &self.call.api.query)).await
             }
             Destination::Fleet(name) => {
                 let origin =
@@ -55,6 +65,77 @@ impl Dispatch<'_> {
             Destination::Registry => Box::pin(self.on_gateway(request)).await,
             Destination::Metrics => Box::pin(gateway.metrics.report(gateway)).await,
         }
+    }
+
+    async fn route(self, cluster: &Arc<Cluster>, mut request: Request) -> Result<Response, Status> {
+        cluster.check_is_filled()?;
+        let registry = &self.gateway.registry;
+        let api = &*self.call.api;
+        match self.call.dialect {
+            Dialect::Past(moment) => {
+                return Box::pin(history::past(registry, cluster, self.caller, moment, api, request)).await;
+            }
+            Dialect::Changes => {
+                return Box::pin(changes::of_cluster(registry, cluster, self.caller, &api.query)).await;
+            }
+            Dialect::Fork => {
+                return Box::pin(forks::create(registry, cluster, &self.caller.user, api, request)).await;
+            }
+            _ if api.verb.is_read() => return self.in_cluster(cluster, request).await,
+            _ => {}
+        }
+
+        // The writes of one request form one changeset, even if its caller has named none.
+        let label = label::take(request.headers_mut(), &self.caller.user)?;
+        if self.call.makes_a_changeset() {
+            return Box::pin(self.make_changeset(cluster, label.unwrap_or_else(label::fresh), request)).await;
+        }
+        match label.or_else(|| (api.verb == Verb::DeleteCollection).then(label::fresh)) {
+            Some(label) => Box::pin(self.write_in_changeset(cluster, label, request)).await,
+            None => self.in_cluster(cluster, request).await,
+        }
+    }
+
+    async fn make_changeset(
+        self,
+        cluster: &Arc<Cluster>,
+        label: ChangesetLabel,
+        request: Request,
+    ) -> Result<Response, Status> {
+        self.effects.changeset = Some(label.id);
+        let audit =
+            self.gateway.audit.clone().for_writes_of(self.id, self.peer, self.caller.user.clone(), label.id);
+        let context = Context::new(
+            self.gateway.registry.clone(),
+            cluster.clone(),
+            self.caller.clone(),
+            label,
+            &self.call.api.query,
+            audit,
+        )?;
+        match self.call.dialect {
+            Dialect::Revert(id) => undo::revert(context, id, &self.call.api.query).await,
+            Dialect::History => undo::rollback(context, &self.call.api).await,
+            _ => changesets::submit(context, &self.call.api.query, request).await,
+        }
+    }
+
+    async fn write_in_changeset(
+        self,
+        cluster: &Cluster,
+        label: ChangesetLabel,
+        mut request: Request,
+    ) -> Result<Response, Status> {
+        let id = label.id;
+        self.effects.changeset = Some(id);
+        request.extensions_mut().insert(label);
+        let mut response = self.in_cluster(cluster, request).await?;
+        if response.status().is_success()
+            && let Ok(id) = id.to_string().try_into()
+        {
+            response.headers_mut().insert(CHANGESET_HEADER, id);
+        }
+        Ok(response)
     }
 
     async fn in_cluster(self, cluster: &Cluster, request: Request) -> Result<Response, Status> {
@@ -110,9 +191,8 @@ impl Dispatch<'_> {
         let api = &*self.call.api;
         let user = &*self.caller.user;
         let records = registry.records()?;
-        let driver = &Guard { records: &records, cluster };
+        let driver = &Guard { records: &records, cluster, driver: &*cluster.driver };
         match self.call.dialect {
-            Dialect::Kubernetes => driver.call(api, user, request).await,
             Dialect::BcsDefinitions => Box::pin(bcs::definitions(driver, api, user, request)).await,
             Dialect::BcsObjects => {
                 // A pattern would let its holder make any number of namespaces, each without a quota.
@@ -123,6 +203,7 @@ impl Dispatch<'_> {
             Dialect::History => {
                 Box::pin(history::of_cluster(registry, cluster, self.caller, api, request)).await
             }
+            _ => driver.call(api, user, request).await,
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::Request;
+use bcs_model::gateway::ChangesetId;
 use bcs_model::user::User;
 use http::{HeaderValue, Method, Uri};
 use uuid::Uuid;
@@ -13,6 +14,7 @@ use super::limits::Received;
 use crate::access::Destination;
 use crate::protocol::{ABANDONED, Call};
 use crate::routes::SideEffects;
+use crate::routes::changesets::AuditedWrite;
 
 /// Filled in as the request advances, so that a refusal at any step is described as far as it got.
 pub(super) struct Exchange {
@@ -51,6 +53,32 @@ impl Exchange {
             dispatched: false,
             effects: SideEffects::default(),
             code: ABANDONED,
+        }
+    }
+
+    /// One write of a changeset as an exchange of its own.
+    pub(super) fn of_write(
+        id: Uuid,
+        peer: SocketAddr,
+        user: Arc<User>,
+        changeset: ChangesetId,
+        write: &AuditedWrite,
+    ) -> Self {
+        let effects = SideEffects {
+            annotations: write.annotations.clone(),
+            changeset: Some(changeset),
+            ..SideEffects::default()
+        };
+        Self {
+            id,
+            method: write.method.clone(),
+            uri: write.uri.clone(),
+            user: Some(user),
+            call: Some(write.call.clone()),
+            dispatched: true,
+            effects,
+            code: write.code,
+            ..Self::begin(&Request::default(), peer)
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use bcs_limits::{Account, Capacity, Party};
-use bcs_mesos::{MAX_BODY_BYTES, too_busy};
+use bcs_mesos::too_busy;
 use bcs_model::request::Verb;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
@@ -201,17 +201,18 @@ impl Limits {
         version: Version,
         headers: &HeaderMap,
         body: &mut Body,
+        limit: usize,
     ) -> Result<Received, Status> {
         if body.is_end_stream() {
             return Ok(Received::default());
         }
-        let announces_too_much = body.size_hint().lower() > MAX_BODY_BYTES as u64;
+        let announces_too_much = body.size_hint().lower() > limit as u64;
         if announces_too_much && headers.contains_key(header::EXPECT) {
-            return Err(too_large());
+            return Err(too_large(limit));
         }
-        let mut outcome = Err(too_large());
+        let mut outcome = Err(too_large(limit));
         if !announces_too_much {
-            outcome = timeout(self.client_timeout(), self.read(account, body))
+            outcome = timeout(self.client_timeout(), self.read(account, body, limit))
                 .await
                 .map_err(|_| self.too_slow())?;
         }
@@ -225,8 +226,8 @@ impl Limits {
         outcome
     }
 
-    async fn read(&self, account: &Account, body: &mut Body) -> Result<Received, Status> {
-        let most = body.size_hint().upper().map_or(MAX_BODY_BYTES, |announced| announced as usize);
+    async fn read(&self, account: &Account, body: &mut Body, limit: usize) -> Result<Received, Status> {
+        let most = body.size_hint().upper().map_or(limit, |announced| announced as usize);
         let mut bytes = Vec::new();
         let mut room = None;
         while let Some(frame) = body.frame().await {
@@ -234,8 +235,8 @@ impl Limits {
                 frame.map_err(|error| Status::bad_request(format!("the request body broke off: {error}")))?;
             let Some(data) = frame.data_ref() else { continue };
             let length = bytes.len() + data.len();
-            if length > MAX_BODY_BYTES {
-                return Err(too_large());
+            if length > limit {
+                return Err(too_large(limit));
             }
             // This does not wait for room. On HTTP/2, a body that is not being read would use up the connection's
             // window, and so hold up the very bodies that it waits for.
@@ -257,8 +258,8 @@ impl Limits {
     }
 }
 
-fn too_large() -> Status {
-    Status::new(Reason::RequestEntityTooLarge, format!("Request entity too large: limit is {MAX_BODY_BYTES}"))
+fn too_large(limit: usize) -> Status {
+    Status::new(Reason::RequestEntityTooLarge, format!("Request entity too large: limit is {limit}"))
 }
 
 impl Drop for Permit {

@@ -16,7 +16,9 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_mesos::MAX_BODY_BYTES;
 use bcs_model::accept::Encoding;
+use bcs_model::gateway::MAX_CHANGESET_BYTES;
 use bcs_model::request::Verb;
 use bcs_model::status::{AuditAnnotations, Reason, Status};
 use bcs_model::user::User;
@@ -202,8 +204,12 @@ impl Gateway {
             if call.api.verb.is_read() {
                 request.headers_mut().remove(header::CONTENT_LENGTH);
             } else {
-                exchange.body =
-                    self.limits.receive(&account, request.version(), request.headers(), &mut body).await?;
+                let limit =
+                    if call.dialect == Dialect::Changeset { MAX_CHANGESET_BYTES } else { MAX_BODY_BYTES };
+                exchange.body = self
+                    .limits
+                    .receive(&account, request.version(), request.headers(), &mut body, limit)
+                    .await?;
                 *request.body_mut() = exchange.body.bytes.clone().into();
             }
         }
@@ -223,7 +229,14 @@ impl Gateway {
         }
         *request.uri_mut() = call.uri.clone();
         let effects = &mut exchange.effects;
-        let dispatch = Dispatch { gateway: self, caller: &caller, call: &call, peer: exchange.peer, effects };
+        let dispatch = Dispatch {
+            gateway: self,
+            caller: &caller,
+            call: &call,
+            id: exchange.id,
+            peer: exchange.peer,
+            effects,
+        };
         // A long-running request has no deadline even for its headers, so a revocation must reach it from the start.
         let mut interrupted = None;
         if call.is_stream() || call.api.is_long_running() {

@@ -105,7 +105,7 @@ pub(super) async fn serve(
         fleets: Fleets::new(registry.clone(), options.fleets, closing.clone()),
         definition_names: Default::default(),
         registry,
-        limits: Limits::new(options.limits, capacity),
+        limits: Limits::new(options.limits, capacity.clone()),
         audit: audit.clone(),
         metrics: Metrics::new(store.clone(), mesos.clone()),
         replica_address: options.replica_address,
@@ -115,6 +115,8 @@ pub(super) async fn serve(
     });
     gateway.registry.start_following(&gateway.closing);
     let agents = tokio::spawn(gateway.registry.agents().clone().run(gateway.closing.clone()));
+    let recordings =
+        tokio::spawn(registry::record_clusters(gateway.registry.clone(), capacity, gateway.closing.clone()));
     close_on_signal(gateway.clone(), mesos, options.shutdown_delay)?;
     tracing::info!(%address, memory_budget = plan.budget, version = env!("CARGO_PKG_VERSION"), "serving");
     match options.log_format {
@@ -126,6 +128,7 @@ pub(super) async fn serve(
     // Serve until a signal comes, and then finish what has been acknowledged.
     server::serve(listener, tls, gateway).await;
     agents.await?;
+    recordings.await?;
     store.close().await;
     audit.flush();
     Ok(())

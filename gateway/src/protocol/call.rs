@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use bcs_model::gateway::CLUSTERS;
+use bcs_model::gateway::{CLUSTERS, ChangesetId, Moment};
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use http::{HeaderMap, Method, Uri, header};
+use percent_encoding::percent_decode_str;
 
 pub(crate) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CLUSTER_HEADER: &str = "bcs-clusterid";
@@ -58,6 +59,16 @@ pub(crate) enum Dialect {
     BcsObjects,
     /// The call is about the earlier versions of what its path names.
     History,
+    /// The call reads the cluster as it was at that time.
+    Past(Moment),
+    /// The feed of a cluster's or a fleet's changes.
+    Changes,
+    /// Several writes in one request.
+    Changeset,
+    /// Undoes a changeset.
+    Revert(ChangesetId),
+    /// Makes a new cluster out of this one.
+    Fork,
 }
 
 /// A request to one Kubernetes API, whichever route it came by.
@@ -94,6 +105,12 @@ impl Call {
         let api = Arc::new(ApiRequest::parse(method.as_str(), uri.path(), uri.query())?);
         if dialect == Dialect::History {
             check_history_verb(&scope, &api)?;
+        } else if dialect == Dialect::Kubernetes && api.target.is_none() && scope != Scope::Gateway {
+            dialect = dialect_of_own_path(&scope, &api)?;
+        } else if matches!(dialect, Dialect::Past(_)) && !matches!(api.verb, Verb::Get | Verb::List) {
+            let message =
+                "the past cannot be changed or watched: leave the @ and the time out of the cluster's URL";
+            return Err(Status::new(Reason::MethodNotAllowed, message));
         }
         // No server upgrades a list, and the header must not pass one off as a stream.
         let upgrade = headers.contains_key(header::UPGRADE) && api.verb != Verb::List;
@@ -109,6 +126,12 @@ impl Call {
     /// Whether this is the list with which BCS's own client looks up a type. It has no selector or other parameter.
     pub(crate) fn looks_up_types(&self) -> bool {
         self.dialect == Dialect::BcsDefinitions && self.api.verb == Verb::List && self.uri.query().is_none()
+    }
+
+    /// Whether it makes many writes, each of which is authorised and audited by itself.
+    pub(crate) fn makes_a_changeset(&self) -> bool {
+        matches!(self.dialect, Dialect::Changeset | Dialect::Revert(_))
+            || (self.dialect == Dialect::History && self.api.verb == Verb::Create)
     }
 
     /// Whether the exchange may stay open for as long as the caller likes.
@@ -133,7 +156,11 @@ impl<'a> Route<'a> {
         let kubernetes = |scope, rest| Self { scope, dialect: Dialect::Kubernetes, prefix: "", rest };
         if let Some(rest) = below(path, "/clusters").or_else(|| below(path, "/tunnels/clusters")) {
             let (id, rest) = first_segment(rest);
-            return Ok(kubernetes(cluster(id)?, rest));
+            let Some((id, time)) = id.split_once('@').or_else(|| id.split_once("%40")) else {
+                return Ok(kubernetes(cluster(id)?, rest));
+            };
+            let moment = percent_decode_str(time).decode_utf8_lossy().parse()?;
+            return Ok(Self { dialect: Dialect::Past(moment), ..kubernetes(cluster(id)?, rest) });
         }
         if let Some(rest) = below(path, "/fleets") {
             let (name, rest) = first_segment(rest);
@@ -157,13 +184,34 @@ impl<'a> Route<'a> {
     }
 }
 
+/// The dialect of a path that names no resource. Below a cluster or a fleet, the gateway answers a few of those itself.
+fn dialect_of_own_path(scope: &Scope, api: &ApiRequest) -> Result<Dialect, Status> {
+    let is_cluster = matches!(scope, Scope::Cluster(_));
+    let segments = Vec::from_iter(api.segments.iter().map(String::as_str));
+    let (dialect, verb, method) = match segments[..] {
+        ["changes"] => (Dialect::Changes, Verb::Get, "GET"),
+        ["changesets"] if is_cluster => (Dialect::Changeset, Verb::Create, "POST"),
+        ["changesets", id, "revert"] if is_cluster => (Dialect::Revert(id.parse()?), Verb::Create, "POST"),
+        ["forks"] if is_cluster => (Dialect::Fork, Verb::Create, "POST"),
+        _ => return Ok(Dialect::Kubernetes),
+    };
+    if api.verb != verb {
+        return Err(Status::new(
+            Reason::MethodNotAllowed,
+            format!("/{} takes only {method}", segments.join("/")),
+        ));
+    }
+    Ok(dialect)
+}
+
 fn check_history_verb(scope: &Scope, api: &ApiRequest) -> Result<(), Status> {
     let names_object = matches!(scope, Scope::Cluster(_))
         && api.target.as_ref().is_some_and(|target| target.name.is_some() && target.subresource.is_none());
     if api.verb.is_read() || (names_object && matches!(api.verb, Verb::Create | Verb::Delete)) {
         return Ok(());
     }
-    let message = "history is read with GET; for one object of a cluster, DELETE erases it and POST brings back a Secret";
+    let message =
+        "history is read with GET; for one object of a cluster, DELETE erases it and POST rolls it back";
     Err(Status::new(Reason::MethodNotAllowed, message))
 }
 

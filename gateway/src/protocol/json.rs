@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_limits::Permit;
 use bcs_model::accept::{Encoding, MediaRange, not_acceptable};
-use bcs_model::status::{Reason, Status, warning_header};
+use bcs_model::status::{Reason, Status, warning_header, warning_text};
 use bcs_model::{codec, protobuf};
 use futures_util::StreamExt;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -71,15 +71,20 @@ pub(crate) async fn peek(request: &mut Request) -> Result<Bytes, Status> {
 /// Decodes a request's body as its type says, and leaves it in place.
 pub(crate) async fn decode(request: &mut Request) -> Result<Value, Status> {
     let bytes = peek(request).await?;
-    before_parsing(&bytes).await?;
+    decode_as(&media_type(request.headers()), &bytes).await
+}
+
+/// Decodes an object of this media type.
+pub(crate) async fn decode_as(media_type: &str, bytes: &[u8]) -> Result<Value, Status> {
+    before_parsing(bytes).await?;
     let from_text = |decoded: Result<codec::Decoded, codec::Error>| match decoded {
         Ok(decoded) => Ok(decoded.value),
         Err(error) => Err(error.to_string()),
     };
-    let value = match media_type(request.headers()).as_str() {
-        protobuf::MEDIA_TYPE => protobuf::decode(&bytes),
-        other if other.contains("yaml") => from_text(codec::yaml(&bytes)),
-        _ => from_text(codec::json(&bytes)),
+    let value = match media_type {
+        protobuf::MEDIA_TYPE => protobuf::decode(bytes),
+        other if other.contains("yaml") => from_text(codec::yaml(bytes)),
+        _ => from_text(codec::json(bytes)),
     };
     value.map_err(|cause| Status::bad_request(format!("the request body cannot be read: {cause}")))
 }
@@ -166,7 +171,7 @@ pub(crate) async fn typed_outcome<T: DeserializeOwned>(response: Response) -> Re
     serde_json::from_slice(&successful_body(response).await?).map_err(unreadable)
 }
 
-async fn successful_body(response: Response) -> Result<Bytes, Status> {
+pub(crate) async fn successful_body(response: Response) -> Result<Bytes, Status> {
     let code = response.status();
     let bytes = collect(response.into_body()).await?;
     if code.is_success() {
@@ -179,7 +184,7 @@ async fn successful_body(response: Response) -> Result<Bytes, Status> {
 }
 
 /// Leaves the async workers if parsing this would keep one for long.
-async fn before_parsing(text: &[u8]) -> Result<(), Status> {
+pub(crate) async fn before_parsing(text: &[u8]) -> Result<(), Status> {
     if text.len() > QUICKLY_PARSED_BYTES {
         bcs_limits::step_aside().await.map_err(bcs_mesos::too_busy)?;
     }
@@ -194,11 +199,20 @@ pub(crate) fn add_warnings(headers: &mut HeaderMap, warnings: &[String]) {
     }
 }
 
+/// The texts of an answer's warnings.
+pub(crate) fn warnings_in(headers: &HeaderMap) -> Vec<String> {
+    headers
+        .get_all(header::WARNING)
+        .iter()
+        .map(|value| warning_text(&String::from_utf8_lossy(value.as_bytes())))
+        .collect()
+}
+
 pub(crate) async fn collect(body: Body) -> Result<Bytes, Status> {
     Ok(body.collect().await.map_err(unreadable)?.to_bytes())
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Status {
+pub(crate) fn unreadable(error: impl std::fmt::Display) -> Status {
     tracing::warn!(%error, "cannot read a cluster's answer");
     Status::new(Reason::InternalError, "the cluster's answer cannot be read")
 }

@@ -2,8 +2,11 @@
 
 mod call;
 pub(crate) mod json;
+pub(crate) mod label;
+mod path;
 
 pub(crate) use self::call::{Call, DEFINITIONS, Dialect, PublicPage, Scope};
+pub(crate) use self::path::path_of;
 
 /// The code that is recorded when the caller left before there was an answer. nginx uses the same.
 pub(crate) const ABANDONED: u16 = 499;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bcs_model::gateway::{ClusterSpec, Object};
+use bcs_model::gateway::{ClusterSpec, Fork, Object};
 use bcs_model::json::ValueExt;
 use bcs_model::selector::LabelSelector;
 use bcs_model::status::{Qualified, Reason, Status};
@@ -12,7 +12,6 @@ use bcs_model::{builtin, names};
 use bcs_store::ClusterId;
 use http::Method;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::drivers::{Driver, Drivers};
 
@@ -23,6 +22,7 @@ pub(crate) struct Cluster {
     pub(crate) id: ClusterId,
     pub(crate) driver: Box<dyn Driver>,
     labels: BTreeMap<String, String>,
+    fork: Option<Fork>,
     /// The names of its namespaces, with the time at which they were asked for.
     namespaces: tokio::sync::Mutex<Option<(Instant, Arc<[String]>)>>,
     /// The custom kinds that were found, with the time of the lookup, by their definitions' names.
@@ -42,6 +42,7 @@ impl Cluster {
     ) -> Result<Self, Status> {
         let id = ClusterId { uid: metadata.uid, name: metadata.name };
         Ok(Self {
+            fork: spec.fork.clone(),
             driver: drivers.open(&id, spec)?,
             namespaces: Default::default(),
             id,
@@ -60,7 +61,21 @@ impl Cluster {
         Err(Status::new(Reason::Conflict, message))
     }
 
+    /// Refuses every request to a fork that does not have all its objects yet.
+    pub(crate) fn check_is_filled(&self) -> Result<(), Status> {
+        if self.fork.as_ref().is_some_and(|fork| fork.filling) {
+            let message = format!("the fork {:?} is still being filled", self.id.name);
+            return Err(Status::new(Reason::ServiceUnavailable, message));
+        }
+        Ok(())
+    }
+
+    /// Whether a fleet with this selector has the cluster.
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
+        // A selector such as `env!=prod` would otherwise hand a fork of production to its fleet's grants and writes.
+        if self.fork.is_some() && self.labels.is_empty() {
+            return false;
+        }
         selector.matches(|key| self.labels.get(key).map(String::as_str))
     }
 
@@ -94,7 +109,7 @@ impl Cluster {
 
     async fn is_cluster_scoped_in_discovery(&self, resource: Qualified<'_>) -> Result<bool, Status> {
         for url in self.resource_list_urls(resource.group).await? {
-            let Some(list) = self.get_if_served(&url).await? else { continue };
+            let Some(list) = self.driver.get_if_served(&url).await? else { continue };
             if let Some(found) =
                 list.items_at(&["resources"]).iter().find(|item| item["name"] == resource.name)
             {
@@ -113,7 +128,7 @@ impl Cluster {
         if !names::dns_subdomain(group).is_empty() {
             return Ok(Vec::new());
         }
-        let Some(described) = self.get_if_served(&format!("/apis/{group}")).await? else {
+        let Some(described) = self.driver.get_if_served(&format!("/apis/{group}")).await? else {
             return Ok(Vec::new());
         };
         let versions = described.items_at(&["versions"]).iter();
@@ -134,18 +149,9 @@ impl Cluster {
             return Ok(Some(*kind));
         }
         let url = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
-        let Some(definition) = self.get_if_served(&url).await? else { return Ok(None) };
+        let Some(definition) = self.driver.get_if_served(&url).await? else { return Ok(None) };
         let kind = CustomKind { namespaced: bcs_model::definition::is_namespaced(&definition) };
         self.definitions.lock().insert(name, (Instant::now(), kind));
         Ok(Some(kind))
-    }
-
-    /// What the cluster has at a URL, if anything.
-    pub(crate) async fn get_if_served(&self, url: &str) -> Result<Option<Value>, Status> {
-        match self.driver.ask(Method::GET, url, None).await {
-            Ok(answer) => Ok(Some(answer)),
-            Err(status) if status.code == 404 => Ok(None),
-            Err(status) => Err(status),
-        }
     }
 }

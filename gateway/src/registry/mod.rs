@@ -7,8 +7,10 @@
 mod cluster;
 mod delegations;
 mod describe;
+mod forks;
 mod in_use;
 mod kinds;
+mod recording;
 mod records;
 mod removal;
 mod restore;
@@ -23,8 +25,9 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use bcs_mesos::Mesos;
+use bcs_model::gateway::Quota;
 use bcs_model::status::{Reason, Status};
-use bcs_store::{ClusterId, Freshness, Store};
+use bcs_store::{ClusterId, Freshness, Store, View};
 use rustls::ClientConfig;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -33,13 +36,15 @@ use uuid::Uuid;
 pub(crate) use self::cluster::Cluster;
 pub(crate) use self::delegations::Asker;
 pub(crate) use self::describe::summary;
+pub(crate) use self::forks::NewFork;
+pub(crate) use self::recording::record_clusters;
 pub(crate) use self::records::Records;
 pub(crate) use self::removal::Deletion;
 pub(crate) use self::restore::keep_revocations;
 use self::status::Monitor;
 pub(crate) use self::subjects::{ADMINS, MONITORS, is_admin};
 pub(crate) use self::upkeep::{FIRST_CLUSTER, seed};
-use crate::drivers::{Agents, Driver, Drivers, History, MesosDriver, Storage, TokenFiles};
+use crate::drivers::{Agents, Driver, Drivers, History, MesosDriver, Storage, TokenFiles, scratch_id};
 
 /// How often the registry does its background work, and how long it waits for the database.
 #[derive(Clone, Copy)]
@@ -70,6 +75,7 @@ impl Timers {
 pub(crate) struct Registry {
     store: Store,
     drivers: Arc<Drivers>,
+    heartbeats: View,
     /// The cluster that holds the records.
     reserved: MesosDriver,
     current: ArcSwap<Records>,
@@ -92,8 +98,8 @@ fn reserved_id() -> ClusterId {
     ClusterId { uid: Uuid::nil(), name: String::new() }
 }
 
-/// The log for what changes every few seconds: the leases of tunnels, and when clusters were last seen. It is apart
-/// from the records, which every replica parses again whenever one of them changes.
+/// The log for what changes every few seconds: leases, when clusters were last seen, and notes for recorders. It is
+/// apart from the records, which every replica parses again whenever one of them changes.
 fn heartbeats_id() -> ClusterId {
     ClusterId { uid: Uuid::from_u128(1), name: "(heartbeats)".into() }
 }
@@ -110,8 +116,13 @@ impl Registry {
         let token_files = TokenFiles::new(token_files, store.view(&reserved_id()).await?);
         let heartbeats = store.view(&heartbeats_id()).await?;
         let monitor = Arc::new(Monitor::new(heartbeats.clone()));
-        let reserved = MesosDriver(mesos.reserved(reserved_id(), kinds::all(monitor.clone()))?);
-        let drivers = Arc::new(Drivers::new(mesos, token_files, Agents::new(heartbeats, replicas)?));
+        let reserved = MesosDriver::new(mesos.reserved(reserved_id(), kinds::all(monitor.clone()))?);
+        let drivers = Arc::new(Drivers::new(
+            mesos,
+            heartbeats.clone(),
+            token_files,
+            Agents::new(heartbeats.clone(), replicas)?,
+        ));
         let records = Records::new(reserved.objects(Freshness::Latest).await?, drivers.clone());
         drivers.token_files.tie(|id| records.cluster_spec(id)).await?;
         for warning in drivers.token_files.unused(|id| records.cluster_spec(id)) {
@@ -120,6 +131,7 @@ impl Registry {
         Ok(Arc::new(Self {
             store,
             drivers,
+            heartbeats,
             reserved,
             current: ArcSwap::from_pointee(records),
             updating: Default::default(),
@@ -204,6 +216,7 @@ impl Registry {
         let upkeep = upkeep::run(self.clone(), self.timers.upkeep_interval);
         tokio::spawn(closing.clone().run_until_cancelled_owned(upkeep));
         tokio::spawn(closing.clone().run_until_cancelled_owned(status::run(self.clone())));
+        tokio::spawn(closing.clone().run_until_cancelled_owned(forks::remove_expired(self.clone())));
     }
 
     async fn follow(self: Arc<Self>) {
@@ -231,8 +244,13 @@ impl Registry {
     }
 
     /// The earlier versions of the gateway's own resources.
-    pub(crate) fn history(&self) -> &dyn History {
-        &self.reserved
+    pub(crate) fn history(&self) -> &History {
+        &self.reserved.0
+    }
+
+    /// A Mesos-style cluster for plans that belong to no cluster.
+    pub(crate) fn scratch(&self) -> bcs_mesos::Cluster {
+        self.drivers.stored(&scratch_id(), &Quota::default())
     }
 
     /// A warning for each `--cluster-token-file` that is not used.

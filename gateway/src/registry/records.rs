@@ -39,6 +39,8 @@ pub(crate) struct Records {
     /// The id of each cluster, by its uid.
     ids: OnceLock<HashMap<String, String>>,
     remote: OnceLock<Vec<RemoteCluster>>,
+    /// The forks that expire, each with that time.
+    expiring: OnceLock<Vec<(ClusterId, Timestamp)>>,
     policy: OnceLock<Policy>,
     /// The name of the oldest valid token, by user and group.
     oldest_tokens: OnceLock<HashMap<(String, String), String>>,
@@ -52,6 +54,7 @@ pub(crate) struct RemoteCluster {
     pub(crate) id: ClusterId,
     pub(super) generation: i64,
     pub(crate) has_agents: bool,
+    pub(super) is_recorded: bool,
     /// As it is stored.
     pub(super) status: ClusterStatus,
 }
@@ -76,6 +79,7 @@ impl Records {
             members: Cache::new(),
             ids: OnceLock::new(),
             remote: OnceLock::new(),
+            expiring: OnceLock::new(),
             policy: OnceLock::new(),
             oldest_tokens: OnceLock::new(),
             times: RwLock::default(),
@@ -123,6 +127,7 @@ impl Records {
             let Record { metadata, spec, status } = serde_json::from_slice(json).ok()?;
             Some(RemoteCluster {
                 has_agents: spec.endpoint()?.agent,
+                is_recorded: spec.record.is_some(),
                 id: ClusterId { uid: metadata.uid, name: metadata.name },
                 generation: metadata.generation,
                 status: ClusterStatus::deserialize(status).unwrap_or_default(),
@@ -130,6 +135,16 @@ impl Records {
         };
         let all = || self.objects.all_json(CLUSTERS.group, CLUSTERS.name, None);
         self.remote.get_or_init(|| all().into_iter().filter_map(read).collect())
+    }
+
+    /// The forks that expire, each with that time.
+    pub(super) fn expiring_forks(&self) -> &[(ClusterId, Timestamp)] {
+        let read = |json: &[u8]| {
+            let Object { metadata, spec } = serde_json::from_slice::<Object<ClusterSpec>>(json).ok()?;
+            Some((ClusterId { uid: metadata.uid, name: metadata.name }, spec.fork?.expires?))
+        };
+        let all = || self.objects.all_json(CLUSTERS.group, CLUSTERS.name, None);
+        self.expiring.get_or_init(|| all().into_iter().filter_map(read).collect())
     }
 
     /// The ids of the clusters whose objects the gateway stores.
@@ -158,7 +173,12 @@ impl Records {
         }
         let selector = self.policy().fleets.get(fleet)?;
         let mut clusters = self.list_json::<ClusterSpec>();
-        clusters.retain(|cluster| selector.matches_object(cluster));
+        let is_in_no_fleet = |cluster: &Value| {
+            let has_labels =
+                cluster["metadata"]["labels"].as_object().is_some_and(|labels| !labels.is_empty());
+            cluster.at(&["spec", "fork"]).is_some() && !has_labels
+        };
+        clusters.retain(|cluster| selector.matches_object(cluster) && !is_in_no_fleet(cluster));
         Some(self.members.insert(fleet, clusters.iter().map(|cluster| cluster.name().to_owned()).collect()))
     }
 

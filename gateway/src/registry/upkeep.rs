@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::in_use::needed_until;
 use super::{ADMINS, Records, Registry, heartbeats_id, reserved_id};
+use crate::drivers::{AuthorNotes, scratch_id};
 
 /// The id of the Mesos-style cluster that a new gateway starts with.
 pub(crate) const FIRST_CLUSTER: &str = "local";
@@ -67,12 +68,15 @@ async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     let stored = registry.store.clusters().await?;
     let records = registry.confirm().await?;
     for id in &stored {
-        if *id != reserved_id() && *id != heartbeats_id() && records.is_unregistered(id) {
+        if ![reserved_id(), heartbeats_id(), scratch_id()].contains(id) && records.is_unregistered(id) {
             tracing::info!(cluster = id.name, "deleting the data of a cluster that was removed");
             registry.drivers.delete_data(id).await?;
         }
     }
     registry.drivers.retain(|id| records.contains::<ClusterSpec>(id));
+    let is_recorded =
+        |uid| records.remote_clusters().iter().any(|cluster| cluster.id.uid == uid && cluster.is_recorded);
+    AuthorNotes::remove_all_but(&registry.heartbeats, is_recorded).await?;
     delete_expired(registry, &records).await?;
     Ok(())
 }

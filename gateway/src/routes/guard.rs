@@ -7,11 +7,11 @@ use axum::extract::Request;
 use axum::response::Response;
 use bcs_model::gateway::{DriverKind, Role};
 use bcs_model::json::ValueExt;
-use bcs_model::protobuf;
 use bcs_model::rbac::{self, Action, PolicyRule, Rule, Stored, Writer};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::user::User;
+use bcs_model::{builtin, protobuf};
 use http::StatusCode;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use super::rehearsal::rehearse;
 use crate::access::{Authoriser, Place};
 use crate::drivers::{Answer, Capabilities, Driver, OwnAuthoriser};
-use crate::protocol::json;
+use crate::protocol::{DEFINITIONS, json};
 use crate::registry::{Cluster, Records};
 
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -30,15 +30,17 @@ const MAX_CUSTOM_RESOURCES: usize = 500;
 pub(crate) struct Guard<'a> {
     pub(crate) records: &'a Records,
     pub(crate) cluster: &'a Cluster,
+    /// The cluster's own driver, or one that also shows the earlier writes of a changeset.
+    pub(crate) driver: &'a dyn Driver,
 }
 
 impl Driver for Guard<'_> {
     fn kind(&self) -> DriverKind {
-        self.cluster.driver.kind()
+        self.driver.kind()
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.cluster.driver.capabilities()
+        self.driver.capabilities()
     }
 
     fn call<'a>(&'a self, api: &'a ApiRequest, user: &'a User, request: Request) -> Answer<'a, Response> {
@@ -46,7 +48,7 @@ impl Driver for Guard<'_> {
             Some(target) if self.is_needed(api, target, user) => {
                 Box::pin(self.write(api, target, user, request))
             }
-            _ => self.cluster.driver.call(api, user, request),
+            _ => self.driver.call(api, user, request),
         }
     }
 }
@@ -75,7 +77,7 @@ impl Guard<'_> {
         user: &User,
         mut request: Request,
     ) -> Result<Response, Status> {
-        let driver = &*self.cluster.driver;
+        let driver = self.driver;
         let authoriser = Authoriser::new(self.records, user);
         let passes_on_rights = target.group == rbac::GROUP;
         let may_create = api.verb == Verb::Create
@@ -139,12 +141,21 @@ impl Guard<'_> {
             return Err(Status::forbidden(target.qualified(), object.name(), why));
         }
         for (group, plural) in &must_be_custom {
-            if self.cluster.custom_kind(Qualified { group, name: plural }).await?.is_none() {
+            if !self.is_custom(Qualified { group, name: plural }).await? {
                 return Err(writer
                     .not_held(format!("on {plural}.{group}, which no definition in the cluster serves")));
             }
         }
         Ok(())
+    }
+
+    async fn is_custom(&self, resource: Qualified<'_>) -> Result<bool, Status> {
+        if self.cluster.custom_kind(resource).await?.is_some() {
+            return Ok(true);
+        }
+        let definition =
+            format!("{DEFINITIONS}/{}", utf8_percent_encode(&resource.to_string(), NON_ALPHANUMERIC));
+        Ok(!builtin::is_reserved(resource) && self.driver.get_if_served(&definition).await?.is_some())
     }
 
     fn checks_caller(&self, user: &User) -> bool {
@@ -179,7 +190,7 @@ impl Guard<'_> {
         let escaped = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
         let scope =
             namespace.map(|namespace| format!("namespaces/{}/", escaped(namespace))).unwrap_or_default();
-        self.cluster
+        self.driver
             .get_if_served(&format!("/apis/{}/v1/{scope}{plural}/{}", rbac::GROUP, escaped(name)))
             .await
     }

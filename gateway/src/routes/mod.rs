@@ -4,8 +4,11 @@
 pub(crate) mod account_tokens;
 pub(crate) mod bcs;
 pub(crate) mod bindings;
+pub(crate) mod changes;
+pub(crate) mod changesets;
 pub(crate) mod filtered;
 pub(crate) mod fleet;
+pub(crate) mod forks;
 pub(crate) mod guard;
 pub(crate) mod history;
 mod openapi;
@@ -15,7 +18,9 @@ mod per_cluster;
 mod rehearsal;
 pub(crate) mod review;
 pub(crate) mod token_review;
+pub(crate) mod undo;
 
+use bcs_model::gateway::ChangesetId;
 use bcs_model::status::AuditAnnotations;
 
 /// What a route has done that the request's path does not say. The audit log records it.
@@ -25,6 +30,8 @@ pub(crate) struct SideEffects {
     pub(crate) access_changes: Vec<String>,
     /// The HTTP code of the attempt to create the request's namespace, if a BCS route made one.
     pub(crate) namespace_creation: Option<u16>,
+    /// The changeset that the request's writes are part of, unless it is a lone write.
+    pub(crate) changeset: Option<ChangesetId>,
     /// What the cluster's admission policies have noted.
     pub(crate) annotations: AuditAnnotations,
 }

@@ -9,8 +9,9 @@
 mod operation;
 
 use bcs_model::gateway::{
-    self, AccessRoleSpec, ClusterSpec, DelegationSpec, FleetMembers, FleetSpec, GROUP, GrantSpec, History,
-    LoginOptions, Spec, TokenSpec, TokenStatus, VERSION,
+    self, AccessRoleSpec, Changes, Changeset, ChangesetResult, ClusterSpec, DelegationSpec, FleetMembers,
+    FleetSpec, ForkRequest, Forked, GROUP, GrantSpec, History, LoginOptions, Spec, TokenSpec, TokenStatus,
+    VERSION,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
@@ -25,13 +26,25 @@ use self::operation::{ANY_OBJECT, BCS, Operation, TOKEN_SCHEME};
 const LIST_PARAMETERS: &[&str] =
     &["labelSelector", "fieldSelector", "limit", "continue", "watch", "resourceVersion"];
 const WRITE_PARAMETERS: &[&str] = &["dryRun", "fieldManager", "fieldValidation"];
+const JSON_TYPES: &[&str] = &["application/json"];
 const OBJECT_TYPES: &[&str] = &["application/json", "application/yaml"];
 const PATCH_TYPES: &[&str] =
     &["application/merge-patch+json", "application/json-patch+json", "application/apply-patch+yaml"];
 
-/// The answers that are not objects. The derive also collects the types that these refer to.
+/// The bodies that are not objects. The derive also collects the types that these refer to.
 #[derive(OpenApi)]
-#[openapi(components(schemas(Status, History, FleetMembers, LoginOptions, TokenStatus)))]
+#[openapi(components(schemas(
+    Status,
+    Changes,
+    Changeset,
+    ChangesetResult,
+    ForkRequest,
+    Forked,
+    History,
+    FleetMembers,
+    LoginOptions,
+    TokenStatus
+)))]
 struct Answers;
 
 pub(crate) fn document() -> Value {
@@ -52,6 +65,7 @@ pub(crate) fn document() -> Value {
     add_cluster_routes(paths);
     add_fleet_routes(paths);
     add_history_routes(paths);
+    add_changeset_routes(paths);
 
     let mut document = json!(api);
     let schemas = &mut document["components"]["schemas"];
@@ -215,6 +229,19 @@ fn add_history_routes(paths: &mut Paths) {
         Operation::new("History", Delete, &path, &format!("erase{noun}History"), summary).query(&["dryRun"])
     };
 
+    let rollback = |noun: &str, collection: &str| {
+        let summary = "Take an object back to an earlier version, with what was deleted along with it";
+        Operation::new(
+            "History",
+            Post,
+            &format!("{collection}/{{name}}"),
+            &format!("rollBack{noun}"),
+            summary,
+        )
+        .query(&["revision", "dryRun", "force", "partial"])
+        .answers("ChangesetResult")
+    };
+
     let in_cluster = "/clusters/{id}/history/apis/{group}/{version}";
     for (noun, collection) in [
         ("NamespacedObject", format!("{in_cluster}/namespaces/{{namespace}}/{{plural}}")),
@@ -223,6 +250,7 @@ fn add_history_routes(paths: &mut Paths) {
         versions(noun, &collection).add_to(paths);
         deleted(noun, &collection).query(&["deletedWith", "deletedAfter", "continue"]).add_to(paths);
         erase(noun, &collection).add_to(paths);
+        rollback(noun, &collection).add_to(paths);
     }
 
     let own = format!("/history/apis/{GROUP}/{VERSION}/{{plural}}");
@@ -232,10 +260,58 @@ fn add_history_routes(paths: &mut Paths) {
     let secrets = "/clusters/{id}/history/api/v1/namespaces/{namespace}/secrets";
     versions("Secret", secrets).add_to(paths);
     erase("Secret", secrets).add_to(paths);
-    let summary = "Bring back a Secret that went with its namespace or its owner";
-    Operation::new("History", Post, &format!("{secrets}/{{name}}"), "undeleteSecret", summary)
-        .query(&["revision", "awaitOwners", "dryRun"])
+    rollback("Secret", secrets).add_to(paths);
+
+    let summary = "Discovery, get or list in the cluster as it was";
+    Operation::new("History", Get, "/clusters/{id}@{time}/{path}", "getInPast", summary).add_to(paths);
+    let summary = "Make a Mesos-style copy of the cluster, now or at a time; for bcs:admins";
+    Operation::new("History", Post, "/clusters/{id}/forks", "fork", summary)
+        .takes("ForkRequest", JSON_TYPES)
+        .answers("Forked")
         .add_to(paths);
+}
+
+fn add_changeset_routes(paths: &mut Paths) {
+    Operation::new(
+        "Changesets",
+        Post,
+        "/clusters/{id}/changesets",
+        "submitChangeset",
+        "Make several writes, all or none",
+    )
+    .query(WRITE_PARAMETERS)
+    .query(&["includeObjects", "createNamespaces"])
+    .takes("Changeset", JSON_TYPES)
+    .answers("ChangesetResult")
+    .add_to(paths);
+    Operation::new(
+        "Changesets",
+        Post,
+        "/clusters/{id}/changesets/{changeset}/revert",
+        "revertChangeset",
+        "Undo a changeset, as a new one",
+    )
+    .query(&["dryRun", "includeObjects", "force", "partial", "purge"])
+    .answers("ChangesetResult")
+    .add_to(paths);
+    for (path, id) in
+        [("/clusters/{id}/changes", "listChanges"), ("/fleets/{fleet}/changes", "listFleetChanges")]
+    {
+        Operation::new("Changesets", Get, path, id, "The changes to every kind, newest first, in pages")
+            .query(&[
+                "since",
+                "until",
+                "resource",
+                "namespace",
+                "user",
+                "changeset",
+                "status",
+                "limit",
+                "continue",
+            ])
+            .answers("Changes")
+            .add_to(paths);
+    }
 }
 
 /// A collection and its members, with Kubernetes' verbs.

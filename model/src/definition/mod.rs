@@ -23,6 +23,7 @@ mod approval;
 mod check;
 mod conditions;
 mod embedded_defaults;
+pub mod impact;
 mod kind;
 pub mod legacy;
 mod spec;
@@ -107,6 +108,14 @@ pub fn serves(definition: &Value, version: &str) -> bool {
 /// The `openAPIV3Schema` of one version, as its author wrote it.
 pub fn version_schema<'a>(definition: &'a Value, version: &str) -> Option<&'a Value> {
     version_named(definition, version)?.at(&["schema", "openAPIV3Schema"])
+}
+
+/// A definition's kind at its storage version, which shows every stored field. If that version is not served, the
+/// kind is at the first one that is.
+pub fn stored_kind(definition: &Value) -> Option<ResourceInfo> {
+    let is_stored = |kind: &&ResourceInfo| storage_version(definition) == Some(kind.version.as_str());
+    let served = outline(definition);
+    served.iter().find(is_stored).or(served.first()).cloned()
 }
 
 fn version_named<'a>(definition: &'a Value, name: &str) -> Option<&'a Value> {

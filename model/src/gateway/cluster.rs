@@ -10,7 +10,7 @@ use x509_parser::pem::Pem;
 
 use super::definition::structural_schema;
 use super::object::check_name;
-use super::{CLUSTERS, ClusterStatus, Column, Object, Quota, Spec};
+use super::{CLUSTERS, ClusterStatus, Column, Fork, Object, Quota, Record, Spec};
 use crate::field::FieldError;
 use crate::status::Qualified;
 use crate::{codec, jwt, names};
@@ -38,9 +38,16 @@ pub struct ClusterSpec {
     /// that changes the server, its authority or its proxy must give it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<Credentials>,
-    /// The most that a mesos cluster may store. Past it, writes are refused, and reads and deletes still work.
+    /// The most that a mesos cluster, or a kubernetes cluster's record, may store. Past it, writes are refused or no
+    /// longer recorded, and reads and deletes still work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<Quota>,
+    /// Set to keep a kubernetes cluster's history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<Record>,
+    /// Set on a mesos cluster that began as a copy of another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Fork>,
 }
 
 /// What serves a cluster's API.
@@ -131,6 +138,8 @@ impl Spec for ClusterSpec {
         Column::string("Driver", ".spec.driver"),
         Column::string("Status", ".status.conditions[0].reason"),
         Column::string("Version", ".status.version"),
+        Column::string("Fork Of", ".spec.fork.of").wide(),
+        Column::string("Expires", ".spec.fork.expires").wide(),
         Column::date("Last Seen", ".status.lastSeen").wide(),
         Column::string("Credential Expires", ".status.credentialExpires").wide(),
         Column::string("Message", ".status.conditions[0].message").wide(),
@@ -148,6 +157,7 @@ impl Spec for ClusterSpec {
             let why = "kubeconfigs use this name for the gateway itself";
             errors.push(FieldError::forbidden("metadata.name", why));
         }
+        errors.extend(self.quota.iter().flat_map(Quota::validate));
         if self.driver.is_remote() {
             match &self.kubernetes {
                 Some(endpoint) => errors.extend(endpoint.validate(self.credentials.as_ref())),
@@ -156,12 +166,21 @@ impl Spec for ClusterSpec {
                     "the kubernetes driver needs a server, or agent: true",
                 )),
             }
-            if self.quota.is_some() {
-                errors.push(FieldError::forbidden("spec.quota", "is for the mesos driver"));
+            if self.quota.is_some() && self.record.is_none() {
+                errors.push(FieldError::forbidden("spec.quota", "is for the mesos driver, or for a record"));
             }
+            if self.fork.is_some() {
+                errors.push(FieldError::forbidden("spec.fork", "is for the mesos driver"));
+            }
+            errors.extend(self.record.iter().flat_map(Record::validate));
             return errors;
         }
-        errors.extend(self.quota.iter().flat_map(Quota::validate));
+        if self.record.is_some() {
+            errors.push(FieldError::forbidden(
+                "spec.record",
+                "is for the kubernetes driver: a mesos cluster always keeps history",
+            ));
+        }
         if self.kubernetes.is_some() {
             errors.push(FieldError::forbidden("spec.kubernetes", "is for the kubernetes driver"));
         }
@@ -174,8 +193,14 @@ impl Spec for ClusterSpec {
 
 impl ClusterSpec {
     /// A Mesos-style cluster with the default quota.
-    pub const MESOS: Self =
-        Self { driver: DriverKind::Mesos, kubernetes: None, credentials: None, quota: None };
+    pub const MESOS: Self = Self {
+        driver: DriverKind::Mesos,
+        kubernetes: None,
+        credentials: None,
+        quota: None,
+        record: None,
+        fork: None,
+    };
 
     /// Where the cluster's own API server is, if it has one.
     pub fn endpoint(&self) -> Option<&Endpoint> {

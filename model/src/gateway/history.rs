@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-/// Changes to objects of a Mesos-style cluster.
+use super::ChangesetId;
+
+/// Changes to objects of one cluster.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind")]
 pub struct History {
@@ -32,6 +34,12 @@ pub struct Version {
     pub user: String,
     /// When the change was made.
     pub time: Timestamp,
+    /// The changeset that it is part of. An object that was there when the history began has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changeset: Option<ChangesetId>,
+    /// That changeset's message.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
     /// What the change did.
     pub operation: Operation,
     /// The object after the change; for a delete, as it last was. Of a Secret, only its name, uid and owners.

@@ -5,21 +5,32 @@
 
 mod access_role;
 mod agent;
+mod changes;
+mod changeset;
 mod cluster;
 mod cluster_status;
 mod definition;
 mod delegation;
 mod fleet;
+mod fork;
 mod grant;
 mod history;
 mod login;
+mod moment;
 mod object;
 mod quota;
+mod record;
 mod role;
 mod token;
 
 pub use self::access_role::{AccessRole, AccessRoleSpec};
 pub use self::agent::AgentConfig;
+pub use self::changes::{Change, Changes, Gap};
+pub use self::changeset::{
+    CHANGESET_HEADER, CHANGESET_KEY_HEADER, CHANGESET_MESSAGE_HEADER, Changeset, ChangesetId, ChangesetItem,
+    ChangesetLabel, ChangesetResult, ItemOperation, ItemOutcome, ItemResult, MAX_CHANGESET_BYTES,
+    MAX_CHANGESET_ITEMS, check_message,
+};
 pub use self::cluster::{
     ACCOUNT_TOKEN_LIFETIME, AccountName, Cluster, ClusterSpec, Credentials, DriverKind, Endpoint,
     GATEWAY_CONTEXT, OWN_NAMESPACE,
@@ -30,11 +41,14 @@ pub use self::delegation::{DelegatedAccount, Delegation, DelegationSpec, Referen
 pub use self::fleet::{
     EVERY_CLUSTER, Fleet, FleetMembers, FleetSpec, Selector, SelectorOperator, SelectorRequirement,
 };
+pub use self::fork::{Fork, ForkRequest, Forked};
 pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Subject};
 pub use self::history::{History, Operation, Version};
 pub use self::login::{LoginIssuer, LoginOptions};
+pub use self::moment::Moment;
 pub use self::object::{Column, Metadata, NewMetadata, Object, Spec, check};
 pub use self::quota::{Quota, Size};
+pub use self::record::Record;
 pub use self::role::Role;
 pub use self::token::{MAX_TOKEN_SECONDS, Token, TokenSpec, TokenStatus, issuer_in};
 use crate::status::Qualified;

@@ -16,6 +16,7 @@ struct Site {
     document: Value,
     /// Only the gateway writes delegations, so it chose this name.
     delegation: String,
+    changeset: String,
 }
 
 impl Site {
@@ -26,6 +27,11 @@ impl Site {
         local.post(DEFINITIONS, &definition("Grid", "Cluster")).await.ok();
         for path in ["/apis/example.com/v1/namespaces/default/lamps", "/apis/example.com/v1/grids"] {
             local.post(path, &new_object(path, "sample")).await.ok();
+            // A rollback needs an earlier version.
+            let relabel = local
+                .request("PATCH", &format!("{path}/sample"))
+                .header("content-type", "application/merge-patch+json");
+            Answer::to(relabel.body(r#"{"metadata": {"labels": {"a": "b"}}}"#)).await.ok();
         }
         for plural in ["accessroles", "clusters", "fleets", "grants", "tokens"] {
             let path = format!("{OWN}/{plural}");
@@ -49,7 +55,10 @@ impl Site {
             gateway.api.get(&format!("{OWN}/delegations")).await.ok()["items"][0].name().to_owned();
 
         let document = gateway.api.get("/openapi.json").await.ok();
-        Self { gateway, document, delegation }
+        let changeset = local.get("/changes?resource=lamps.example.com").await.ok()["items"][0]
+            .str_at(&["changeset"])
+            .to_owned();
+        Self { gateway, document, delegation, changeset }
     }
 
     fn templates(&self) -> impl Iterator<Item = &str> {
@@ -75,6 +84,8 @@ impl Site {
         let mut path = template.to_owned();
         for (parameter, value) in [
             ("{id}", "local"),
+            ("{time}", "0s"),
+            ("{changeset}", &self.changeset),
             ("{fleet}", "all"),
             ("{scheduler}", "mesos"),
             ("{path}", "version"),
@@ -97,6 +108,7 @@ impl Site {
         let request =
             |method: &str| api.request(&method.to_uppercase(), &path).header("BCS-ClusterID", "local");
         let request = match method {
+            "post" if path.ends_with("/revert") => request(method).query(&[("dryRun", "All")]),
             "post" => request(method).json(&new_object(&path, &format!("new-{}", fastrand::u32(..)))),
             "put" => request(method).json(&Answer::to(request("get")).await.body),
             "patch" => request(method).header("content-type", "application/merge-patch+json").body("{}"),
@@ -203,6 +215,10 @@ fn new_object(path: &str, name: &str) -> Value {
             own("Grant", json!({"user": "ann", "role": "viewer", "fleet": "all", "namespaces": ["a"]}))
         }
         "tokens" => own("Token", json!({"user": "ann", "groups": ["ops"]})),
+        "changesets" => {
+            json!({"message": "a lamp", "items": [{"operation": "create", "object": custom("Lamp")}]})
+        }
+        "forks" => json!({"name": name, "ttlSeconds": 600}),
         "lamps" => custom("Lamp"),
         "grids" => custom("Grid"),
         "customresourcedefinitions" => definition("Socket", "Cluster"),

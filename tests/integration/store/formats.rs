@@ -53,7 +53,7 @@ async fn fill_in_format_1(site: &Site) {
 
 async fn assert_whole(site: &Site) {
     let (store, view) = site.open().await;
-    assert_eq!(site.sql("SELECT max(version) FROM _sqlx_migrations").await, [3]);
+    assert_eq!(site.sql("SELECT max(version) FROM _sqlx_migrations").await, [4]);
     assert_eq!(latest(&view).await, ["live=2"]);
     let logged = site.sql("SELECT CAST(sum(length(body)) AS bigint) FROM log").await;
     assert_eq!([view.logged_bytes() as i64], *logged);

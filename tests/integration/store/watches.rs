@@ -37,7 +37,7 @@ async fn memory_and_the_log_tell_the_same_past(site: Site) {
             let steps: Vec<_> = snapshots[start..].windows(2).filter(differs).collect();
             let mut watch = view.watch(prefix, snapshot.revision()).await.unwrap();
             for (change, step) in take(&mut watch, steps.len()).await.iter().zip(steps) {
-                let Change { entry, previous, deleted } = &**change;
+                let Change { entry, previous, deleted, .. } = &**change;
                 assert_eq!(entry.revision, step[1].revision());
                 assert_eq!(previous.as_ref(), step[0].get(&entry.key));
                 assert_eq!(if *deleted { None } else { Some(entry) }, step[1].get(&entry.key));

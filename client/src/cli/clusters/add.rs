@@ -5,8 +5,10 @@ use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
 use clap::{Args, ValueEnum};
 
 use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
+use super::record::RecordFlags;
 use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
+use bcs_model::json::ValueExt;
 
 #[derive(Args)]
 pub(in crate::cli) struct Add {
@@ -23,6 +25,8 @@ pub(in crate::cli) struct Add {
     /// Act as each caller there, so that the cluster's own RBAC and audit apply too
     #[arg(long)]
     impersonate: bool,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 // The values of `--driver`, with their help texts.
@@ -43,18 +47,23 @@ impl Add {
     pub(super) async fn run(self, clusters: Collection<'_>, console: &Console) -> Result<()> {
         let id = self.id.to_lowercase();
         let metadata = NewMetadata::named(&id).with_labels(self.labels.into_iter().collect());
-        let base = ClusterSpec::MESOS.manifest(metadata);
+        let mut base = ClusterSpec::MESOS.manifest(metadata);
         match self.driver {
             Driver::Mesos => {
                 ensure!(
                     !self.endpoint.is_given() && !self.impersonate,
                     "--kubeconfig, --agent and the flags around them go with --driver kubernetes"
                 );
+                ensure!(
+                    !self.record.is_given(),
+                    "a Mesos-style cluster always keeps its history: leave out --record"
+                );
                 clusters.create(&base, WriteOptions::default()).await?;
                 console.line(format_args!("cluster/{id} added"));
             }
             Driver::Kubernetes => {
-                // Only the metadata of `base` is kept.
+                let record = self.record.setting(&base)?;
+                base.set_at(&["spec", "record"], record);
                 let write = ClusterWrite { clusters, id: &id, base, replaces: None };
                 let cluster = self.endpoint.store(&write, self.impersonate, console).await?;
                 console.line(format_args!("cluster/{id} added"));
@@ -62,6 +71,9 @@ impl Add {
                 if self.impersonate {
                     explain_impersonation(console);
                 }
+                self.record
+                    .follow(&clusters.api.gateway, &cluster, self.endpoint.is_checked(), console)
+                    .await?;
             }
         }
         Ok(())

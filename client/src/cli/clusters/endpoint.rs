@@ -40,7 +40,7 @@ pub(super) struct EndpointFlags {
 pub(super) struct ClusterWrite<'a> {
     pub(super) clusters: Collection<'a>,
     pub(super) id: &'a str,
-    /// The object, whose spec is still to be filled in.
+    /// The object. Of its spec, only the record and the quota are kept.
     pub(super) base: Value,
     /// The stored object that it replaces, if any.
     pub(super) replaces: Option<&'a Value>,
@@ -55,6 +55,11 @@ struct Mode {
 }
 
 impl EndpointFlags {
+    /// Whether the gateway has just reached the cluster with these settings.
+    pub(super) fn is_checked(&self) -> bool {
+        !self.agent && !self.no_check
+    }
+
     pub(super) fn is_given(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some() || self.service_account.is_some() || self.agent
     }
@@ -230,8 +235,11 @@ impl ClusterWrite<'_> {
             driver,
             kubernetes: Some(endpoint),
             credentials: Some(credentials),
-            quota: None
+            ..ClusterSpec::MESOS
         });
+        for kept in ["record", "quota"] {
+            object.put_at(&["spec", kept], self.base.at(&["spec", kept]));
+        }
         let mut query = WriteOptions { dry_run: mode.dry_run, ..WriteOptions::default() }.query();
         if mode.check {
             query.push(("check", "true"));

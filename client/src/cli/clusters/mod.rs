@@ -3,6 +3,8 @@
 mod add;
 mod agent;
 mod endpoint;
+mod fork;
+mod record;
 mod update;
 
 use anyhow::Result;
@@ -23,7 +25,9 @@ use crate::{joining, kubeconfig};
 pub(super) enum Command {
     /// Create a Mesos-style cluster, or register a Kubernetes cluster
     Add(add::Add),
-    /// Change a cluster's labels, or how the gateway reaches it; its grants stay
+    /// Make a Mesos-style copy of a cluster, now or as it was, for a rehearsal
+    Fork(fork::Fork),
+    /// Change a cluster's labels, its record, or how the gateway reaches it; its grants stay
     Update(update::Update),
     /// Print what to install in a cluster to run its agents; each call enrols anew
     Agent(agent::Enrol),
@@ -46,6 +50,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::Add(add) => add.run(clusters, &session.console).await,
         Command::Update(update) => update.run(clusters, &session.console).await,
+        Command::Fork(fork) => fork.run(session).await,
         Command::Agent(enrol) => enrol.run(&api, session).await,
         Command::List(view) => list::show(clusters, &view, &session.console).await,
         Command::Remove { id, purge } => remove(session, clusters, &id.to_lowercase(), purge).await,

@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
+use super::record::RecordFlags;
 use crate::api::{Collection, MERGE_PATCH, WriteOptions};
 use crate::cli::console::Console;
 
@@ -21,6 +22,8 @@ pub(in crate::cli) struct Update {
     /// Act as each caller there, or with =false stop doing so
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     impersonate: Option<bool>,
+    #[command(flatten)]
+    record: RecordFlags,
 }
 
 fn label_change(text: &str) -> Result<(String, Option<String>), &'static str> {
@@ -36,15 +39,20 @@ impl Update {
         if self.impersonate == Some(true) {
             explain_impersonation(console);
         }
+        if self.record.is_given() {
+            let cluster = clusters.get(&self.id.to_lowercase()).await?;
+            let is_ready = cluster["status"]["conditions"][0]["status"] != "False";
+            self.record.follow(&clusters.api.gateway, &cluster, is_ready, console).await?;
+        }
         Ok(())
     }
 
     async fn write(&self, clusters: Collection<'_>, console: &Console) -> Result<()> {
         let id = self.id.to_lowercase();
-        let changes_access = self.endpoint.is_given() || self.impersonate.is_some();
+        let changes_access = self.endpoint.is_given() || self.impersonate.is_some() || self.record.is_given();
         ensure!(
             changes_access || !self.labels.is_empty(),
-            "say what to change: --label, --kubeconfig, --agent or --impersonate"
+            "say what to change: --label, --kubeconfig, --agent, --impersonate or --record"
         );
         let before = clusters.get(&id).await?;
         let endpoint = &before["spec"]["kubernetes"];
@@ -58,12 +66,14 @@ impl Update {
         }
 
         if !self.endpoint.is_given() {
-            let patched = clusters.patch(&[&id], MERGE_PATCH, &self.patch(), WriteOptions::default()).await?;
+            let patched =
+                clusters.patch(&[&id], MERGE_PATCH, &self.patch(&before)?, WriteOptions::default()).await?;
             let is_same = ["spec", "metadata"].iter().all(|part| patched[part] == before[part]);
             console.line(format_args!("cluster/{id} {}", if is_same { "unchanged" } else { "updated" }));
             return Ok(());
         }
         let mut base = before.clone();
+        base.set_at(&["spec", "record"], self.record.setting(&before)?);
         for (key, value) in &self.labels {
             base.put_at(&["metadata", "labels", key], value.as_deref().map(Value::from).as_ref());
         }
@@ -87,7 +97,7 @@ impl Update {
         Ok(())
     }
 
-    fn patch(&self) -> Value {
+    fn patch(&self, before: &Value) -> Result<Value> {
         let mut patch = json!({});
         for (key, value) in &self.labels {
             patch.set_at(&["metadata", "labels", key], json!(value));
@@ -95,6 +105,14 @@ impl Update {
         if let Some(impersonate) = self.impersonate {
             patch.set_at(&["spec", "kubernetes", "impersonate"], impersonate);
         }
-        patch
+        if self.record.is_given() {
+            // A merge patch keeps a list that it does not name, so an empty one is sent as null.
+            let mut record = self.record.setting(before)?;
+            if record.is_object() {
+                record = json!({"include": record["include"], "exclude": record["exclude"]});
+            }
+            patch.set_at(&["spec", "record"], record);
+        }
+        Ok(patch)
     }
 }

@@ -1,6 +1,7 @@
-//! `history`, and `rollback` beside it.
+//! `history`, and beside it `changes`, `rollback` and `revert`.
 
-mod rollback;
+mod changes;
+mod undo;
 
 use anyhow::Result;
 use bcs_model::gateway::{Operation, Version};
@@ -8,14 +9,14 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::json;
 
-pub(super) use self::rollback::{Rollback, rollback};
+pub(super) use self::changes::{Changes, changes};
+pub(super) use self::undo::{Revert, Rollback, revert, rollback};
 use super::console::Console;
 use super::table::Table;
 use super::{Session, unified_diff, write_report};
 use crate::api::WriteOptions;
-use crate::error::Error;
 use crate::manifest::Format;
-use crate::object::portable::comparable;
+use bcs_model::object::portable::comparable;
 
 #[derive(Args)]
 pub(super) struct History {
@@ -43,10 +44,7 @@ pub(super) struct History {
 pub(super) async fn history(session: &Session, history: History) -> Result<()> {
     let api = session.cluster()?;
     let console = &session.console;
-    let kind = match api.kind_named(&history.type_name).await {
-        Err(Error::UnknownType { .. }) => api.deleted_kind_named(&history.type_name).await?,
-        kind => kind?,
-    };
+    let kind = api.past_or_present_kind_named(&history.type_name).await?;
     let namespace = if history.all_namespaces { None } else { Some(session.namespace()) };
     let objects = api.objects(&kind, namespace);
     if history.erase
@@ -79,7 +77,7 @@ pub(super) async fn history(session: &Session, history: History) -> Result<()> {
 fn print_changes(versions: &[Version], console: &Console) {
     let mut previous: Option<&Version> = None;
     for version in versions {
-        let Version { revision, user, time, operation, object, .. } = version;
+        let Version { revision, user, time, operation, object, changeset, message, .. } = version;
         let before = match previous {
             Some(previous) if *operation != Operation::Create => Some(&previous.object),
             // A create starts a new object, even if another had its name before.
@@ -101,6 +99,10 @@ fn print_changes(versions: &[Version], console: &Console) {
         }
         previous = Some(version);
         console.line(format_args!("revision {revision}, {time:.0}, by {user}: {what}"));
+        if let Some(id) = changeset {
+            console
+                .line(format_args!("changeset {id}{}{message}", if message.is_empty() { "" } else { ": " }));
+        }
         unified_diff::print_diff(console, old.as_ref(), &new);
     }
 }

@@ -6,14 +6,16 @@ use bcs_model::meta;
 use clap::Args;
 use serde_json::Value;
 
-use super::{Between, note_left_out, require_namespace};
+use super::{Between, note_left_out, require_namespace, require_whole};
 use crate::api::WriteOptions;
 use crate::cli::Session;
+use crate::cli::changeset::Message;
 use crate::cli::restore_report::{self, RestoreSummary};
 use crate::inventory::Inventory;
-use crate::object::assigned::content;
-use crate::object::{Identity, OWNERS, STATUS, completion};
-use crate::restore::{Restore, is_carried_over};
+use crate::restore::Restore;
+use bcs_model::object::assigned::content;
+use bcs_model::object::carried_status::is_carried_over;
+use bcs_model::object::{Identity, OWNERS, STATUS, completion};
 
 #[derive(Args)]
 pub(in crate::cli) struct Copy {
@@ -28,21 +30,24 @@ pub(in crate::cli) struct Copy {
     /// Have the second cluster check everything, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    message: Message,
 }
 
 pub(in crate::cli) async fn copy(
     session: &Session,
-    Copy { between, overwrite, force, dry_run }: Copy,
+    Copy { between, overwrite, force, dry_run, message }: Copy,
 ) -> Result<()> {
     let console = &session.console;
     let (from, to, scope) = between.open(session)?;
+    let to = message.begin(to)?;
     ensure!(!between.from.eq_ignore_ascii_case(&between.to), "--from and --to name the same cluster");
     // A mistyped id is an error even when there is nothing to copy.
     to.get::<Value>(&["apis"]).await?;
     require_namespace(scope, &[&from]).await?;
     // Read the source, and decide what can be copied before anything is written.
     let mut source = Inventory::read(&from, scope).await?;
-    between.require_whole(&[&source], console)?;
+    require_whole(&[&source], between.partial, console)?;
     let unserved = source.drop_unserved(&from, &to).await?.join(", ");
     if !unserved.is_empty() {
         ensure!(
@@ -85,7 +90,7 @@ async fn verify(session: &Session, between: &Between, summary: &RestoreSummary) 
     let (from, to, scope) = between.open(session)?;
     let console = &session.console;
     let (mut source, target) = Inventory::read_both(&from, &to, scope).await?;
-    between.require_whole(&[&source, &target], console)?;
+    require_whole(&[&source, &target], between.partial, console)?;
     source.drop_local_status();
     let unserved = if between.partial { source.drop_unserved(&from, &to).await? } else { Vec::new() };
     source.objects.retain(|identity, _| !target.cannot_compare(identity));

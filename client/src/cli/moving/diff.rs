@@ -1,70 +1,105 @@
-//! `diff`.
+//! `diff`: its arguments, and its form that compares two clusters.
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use bcs_model::object::assigned::content;
+use bcs_model::object::{Identity, STATUS, completion};
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use serde_json::Value;
 
-use super::{Between, note_left_out, require_namespace};
+use super::{Between, diff_files, diff_fleet, note_left_out, require_namespace, require_whole};
 use crate::cli::console::Console;
+use crate::cli::input::Input;
 use crate::cli::{Session, unified_diff};
 use crate::inventory::Inventory;
-use crate::object::assigned::content;
-use crate::object::{Identity, STATUS, completion};
 
 #[derive(Args)]
 pub(in crate::cli) struct Diff {
     #[command(flatten)]
-    between: Between,
-    /// Also compare the status that controllers write through the status subresource
+    pub(super) input: Input,
+    /// With -f, in every cluster of this fleet; without, compare the fleet's clusters with each other
+    #[arg(long, value_name = "NAME")]
+    fleet: Option<String>,
+    /// The first of two clusters to compare
+    #[arg(long, value_name = "ID", requires = "to", conflicts_with_all = ["files", "fleet"])]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    from: Option<String>,
+    /// The second
+    #[arg(long, value_name = "ID", requires = "from", conflicts_with_all = ["files", "fleet"])]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    to: Option<String>,
+    /// Only the objects of this type [default: every type that users make]; with -f, each object must be of it
+    #[arg(short = 't', long = "type", value_name = "TYPE")]
+    pub(super) type_name: Option<String>,
+    /// Go on without the types that you may not list, and the fleet's clusters that are down
     #[arg(long)]
-    status: bool,
+    pub(super) partial: bool,
+    /// Also compare the status that controllers write through the status subresource
+    #[arg(long, conflicts_with = "files")]
+    pub(super) status: bool,
 }
 
-pub(in crate::cli) async fn diff(session: &Session, Diff { between, status }: Diff) -> Result<ExitCode> {
+pub(in crate::cli) async fn diff(session: &Session, diff: Diff) -> Result<ExitCode> {
+    let differs = if !diff.input.files.is_empty() {
+        diff_files::run(session, &diff, diff.fleet.as_deref()).await?
+    } else if let Some(fleet) = &diff.fleet {
+        diff_fleet::run(session, &diff, fleet).await?
+    } else if let (Some(from), Some(to)) = (diff.from, diff.to) {
+        compare(session, &Between { from, to, type_name: diff.type_name, partial: diff.partial }, diff.status)
+            .await?
+    } else {
+        bail!("say what to compare: -f FILE, --from ID with --to ID, or --fleet NAME");
+    };
+    Ok(if differs { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Prints how two clusters differ, and tells whether they do.
+async fn compare(session: &Session, between: &Between, status: bool) -> Result<bool> {
     let console = &session.console;
     let (from, to, scope) = between.open(session)?;
     require_namespace(scope, &[&from, &to]).await?;
     let (source, target) = Inventory::read_both(&from, &to, scope).await?;
-    between.require_whole(&[&source, &target], console)?;
+    require_whole(&[&source, &target], between.partial, console)?;
 
     let mut all = BTreeSet::from_iter(source.objects.keys().chain(target.objects.keys()));
     all.retain(|identity| !source.cannot_compare(identity) && !target.cannot_compare(identity));
     let mut differing = 0;
     for &identity in &all {
-        let old = source.objects.get(identity);
-        let new = target.objects.get(identity);
-
-        // Leave out what a copy never has, and unless `--status` what controllers write.
-        let mut ignored = Vec::new();
-        if let Some(old) = old {
-            ignored.extend_from_slice(completion::fields_never_copied(old));
-        }
-        if let Some(new) = new {
-            ignored.extend_from_slice(completion::fields_never_copied(new));
-        }
-        if !status && (source.has_status(identity) || target.has_status(identity)) {
-            ignored.push(STATUS);
-        }
-        let old = old.map(|object| content(object, &ignored));
-        let new = new.map(|object| content(object, &ignored));
+        let ignores_status = !status && (source.has_status(identity) || target.has_status(identity));
+        let [old, new] =
+            contents([source.objects.get(identity), target.objects.get(identity)], ignores_status);
         if old != new {
             differing += 1;
-            print_difference(&between, identity, old, new, console);
+            print_difference(identity, (&between.from, old.as_ref()), (&between.to, new.as_ref()), console);
         }
     }
     note_left_out(&[&source, &target], console);
     console.note(format_args!("{differing} of {} objects differ", all.len()));
-    Ok(if differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(differing > 0)
 }
 
-fn print_difference(
-    Between { from, to, .. }: &Between,
+/// What is compared of one object in several clusters. It lacks what a copy of any of them would lack.
+pub(super) fn contents<const N: usize>(
+    objects: [Option<&Value>; N],
+    ignores_status: bool,
+) -> [Option<Value>; N] {
+    let mut ignored = Vec::from_iter(
+        objects.iter().flatten().flat_map(|object| completion::fields_never_copied(object)).copied(),
+    );
+    if ignores_status {
+        ignored.push(STATUS);
+    }
+    objects.map(|object| object.map(|object| content(object, &ignored)))
+}
+
+/// Each side is a cluster's id, with the object if the cluster has it.
+pub(super) fn print_difference(
     identity: &Identity,
-    old: Option<Value>,
-    new: Option<Value>,
+    (from, old): (&str, Option<&Value>),
+    (to, new): (&str, Option<&Value>),
     console: &Console,
 ) {
     let Some(new) = new else { return console.line(format_args!("only in {from}: {identity}")) };
@@ -74,5 +109,5 @@ fn print_difference(
     }
     console.line(format_args!("--- {from}: {identity}"));
     console.line(format_args!("+++ {to}: {identity}"));
-    unified_diff::print_diff(console, Some(&old), &new);
+    unified_diff::print_diff(console, Some(old), new);
 }

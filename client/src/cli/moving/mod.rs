@@ -1,7 +1,10 @@
-//! `diff` and `copy`: the commands between two clusters.
+//! `diff`, `copy` and `dump`: the commands that take a cluster as a whole.
 
 mod copy;
 mod diff;
+mod diff_files;
+mod diff_fleet;
+mod dump;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +15,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 pub(super) use self::copy::{Copy, copy};
 pub(super) use self::diff::{Diff, diff};
+pub(super) use self::dump::{Dump, dump};
 use super::Session;
 use super::console::Console;
 use crate::api::Api;
@@ -46,22 +50,22 @@ impl Between {
             Scope { type_name: self.type_name.as_deref(), namespace: session.given_namespace.as_deref() };
         Ok((gateway.cluster(&self.from), gateway.cluster(&self.to), scope))
     }
+}
 
-    /// Fails if some kind could not be read, or with `--partial` warns. A result for a part of a cluster must not be
-    /// mistaken for one for the whole.
-    fn require_whole(&self, inventories: &[&Inventory], console: &Console) -> Result<()> {
-        let gaps = Vec::from_iter(inventories.iter().flat_map(|inventory| &inventory.gaps));
-        if self.partial {
-            gaps.iter().for_each(|gap| console.warning(&format!("passing over {gap}")));
-            return Ok(());
-        }
-        gaps.iter().for_each(|gap| console.error(format_args!("cannot read {gap}")));
-        ensure!(
-            gaps.is_empty(),
-            "not every type could be read; name one with -t, or give --partial to go on without these"
-        );
-        Ok(())
+/// Fails if some kind could not be read, or with `--partial` warns. A result for a part of a cluster must not be
+/// mistaken for one for the whole.
+fn require_whole(inventories: &[&Inventory], partial: bool, console: &Console) -> Result<()> {
+    let gaps = Vec::from_iter(inventories.iter().flat_map(|inventory| &inventory.gaps));
+    if partial {
+        gaps.iter().for_each(|gap| console.warning(&format!("passing over {gap}")));
+        return Ok(());
     }
+    gaps.iter().for_each(|gap| console.error(format_args!("cannot read {gap}")));
+    ensure!(
+        gaps.is_empty(),
+        "not every type could be read; name one with -t, or give --partial to go on without these"
+    );
+    Ok(())
 }
 
 /// Says what the clusters make for themselves, and so is neither compared nor copied.

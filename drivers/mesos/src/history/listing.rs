@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use axum::body::Body;
-use bcs_model::gateway::{self, History};
+use bcs_model::gateway::{self, ChangesetId, History};
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
-use bcs_store::{Bodies, Entry, Operation, Revision, Version};
+use bcs_store::{BASELINE, Bodies, Entry, Operation, Revision, Version};
 use serde_json::{Value, json};
 
-use super::{next_body, secrets};
+use super::{feed, next_body};
 use crate::open::InUse;
 use crate::output::{self, Chunks, Output, Rest};
 use crate::projection::Projection;
@@ -90,16 +90,22 @@ impl Chunks for Listing {
 impl Listing {
     /// Every version in an answer is written here, so none shows a Secret's data.
     async fn append(&mut self, out: &mut Output, change: &Version, entry: &Entry) -> Result<(), Status> {
-        let operation = match change.operation {
-            Operation::Create => gateway::Operation::Create,
-            Operation::Update => gateway::Operation::Update,
-            Operation::Delete => gateway::Operation::Delete,
-        };
+        let operation = feed::operation_of(change);
         let took_secrets =
             self.marks_secrets && change.operation == Operation::Delete && self.took_secrets(entry).await?;
-        let Version { revision, user, time, .. } = change.clone();
-        let mut fields =
-            json!(gateway::Version { revision, user, time, operation, object: Value::Null, took_secrets });
+        let Version { revision, user, time, changeset, message, .. } = change.clone();
+        let changeset = if changeset == BASELINE { None } else { Some(ChangesetId(changeset)) };
+        let message = message.unwrap_or_default();
+        let mut fields = json!(gateway::Version {
+            revision,
+            user,
+            time,
+            changeset,
+            message,
+            operation,
+            object: Value::Null,
+            took_secrets
+        });
         fields.remove_at(&["object"]);
         let mut fields = fields.to_string();
         fields.pop();
@@ -110,9 +116,7 @@ impl Listing {
         out.push(fields + r#","object":"#);
         // A Secret is recognised by its key. The request's path could lead to one without resolving to any kind.
         if entry.key.starts_with(key::SECRETS) {
-            out.push(
-                secrets::outline(&stored::project(entry, &Projection::only([["metadata"]]))?).to_string(),
-            );
+            out.push(secret_outline(&stored::project(entry, &Projection::only([["metadata"]]))?).to_string());
         } else {
             stored::append(out, entry, true);
         }
@@ -127,4 +131,13 @@ impl Listing {
         let taken = self.cluster.view.cascade(uid, key::SECRETS, START_OF_LOG, 1).await;
         Ok(!taken.map_err(failure::from_store)?.is_empty())
     }
+}
+
+/// What may be shown of a Secret. Labels and annotations are left out, since they can repeat its data.
+fn secret_outline(secret: &Value) -> Value {
+    let mut outline = json!({"apiVersion": "v1", "kind": "Secret"});
+    for field in ["name", "namespace", "uid", "ownerReferences"] {
+        outline.put_at(&["metadata", field], secret.at(&["metadata", field]));
+    }
+    outline
 }

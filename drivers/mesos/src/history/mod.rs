@@ -3,9 +3,11 @@
 //! Throughout this module, `since` is the time at which the caller gained the right to read the object. Answers
 //! leave out the versions that had been replaced or deleted by then.
 
+mod archive;
+mod feed;
 mod listing;
+pub(crate) mod past;
 mod read;
-mod secrets;
 
 use std::sync::Arc;
 
@@ -16,9 +18,9 @@ use bcs_store::{Bodies, Entry, Keep, Operation, Revision, Version};
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::archive::{Archive, ArchivedObjects};
+pub use self::feed::{Described, Feed};
 pub(crate) use self::read::answer;
-pub use self::secrets::Undeleted;
-pub(crate) use self::secrets::undelete;
 use crate::kind::Kind;
 use crate::open::LoadedCluster;
 use crate::{cost, failure, key, stored};
@@ -29,7 +31,7 @@ pub(crate) async fn erase(
     request: &ApiRequest,
     dry_run: bool,
 ) -> Result<u64, Status> {
-    let key = Located::by(cluster, request).await?.key;
+    let key = Located::by(cluster, target_of(request)?).await?.key;
     let erased = cluster.view.erase(&key, dry_run).await.map_err(failure::from_store)?;
     // Refuse a name that matches nothing. A caller who mistyped it would otherwise believe the history erased.
     if erased == 0 && cluster.view.current().get(&key).is_none() {
@@ -78,8 +80,7 @@ struct Located {
 }
 
 impl Located {
-    async fn by(cluster: &LoadedCluster, request: &ApiRequest) -> Result<Self, Status> {
-        let target = target_of(request)?;
+    async fn by(cluster: &LoadedCluster, target: &Target) -> Result<Self, Status> {
         let kind = match cluster.catalog.resolve_in(&cluster.snapshot(ReadAt::Latest).await?, target).await {
             Ok(kind) => Some(kind),
             Err(status) if status.reason == Reason::NotFound => None,

@@ -23,7 +23,7 @@ const MOST_DELETED: u32 = 200;
 /// that the same request would read without `/history`, so authorising that request is enough.
 pub(crate) async fn answer(cluster: InUse, request: &ApiRequest, since: Timestamp) -> Result<Body, Status> {
     let target = target_of(request)?;
-    let located = Located::by(&cluster, request).await?;
+    let located = Located::by(&cluster, target).await?;
     located.require_history(target)?;
     // A role may allow a list only with a selector for one name, so ignoring selectors would show too much.
     if ["fieldSelector", "labelSelector"].iter().any(|selector| !request.query.text(selector).is_empty()) {
@@ -66,6 +66,11 @@ async fn of_collection(
             let refuse = |_| Status::bad_request(format!("deletedWith={uid:?} is not a definition's uid"));
             let uid = uid.parse().map_err(refuse)?;
             let after = continue_after()?.unwrap_or(START_OF_LOG);
+            if cluster.is_record {
+                return Err(Status::bad_request(
+                    "the record of a Kubernetes cluster takes deletedAfter, and not deletedWith",
+                ));
+            }
             let removals = cluster.view.cascade(uid, prefix, after, MOST_DELETED).await;
             let removals = removals.map_err(failure::from_store)?;
             // If history no longer shows when the deletion began, too many objects are better than too few.

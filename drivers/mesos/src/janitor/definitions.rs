@@ -12,13 +12,15 @@ use super::contents::Emptying;
 use super::garbage;
 use super::graph::Graph;
 use super::writes::{WRITES_AT_ONCE, edit_subresource, remove_finalizer, write};
-use crate::catalog::{ParsedDefinition, group_of_definition};
+use crate::catalog::{DefinitionCache, ParsedDefinition, group_of_definition};
 use crate::open::LoadedCluster;
 use crate::write::{Edit, Operation, settle_names};
 
 /// Accepts a CRD's names unless another CRD in its group has them, and sets its conditions to match.
 pub(crate) async fn settle_definition(cluster: &LoadedCluster, key: &str) -> Result<(), Status> {
-    let settle: &Edit = &|definition, transaction| settle_names(cluster, definition, transaction);
+    let settle: &Edit = &|definition, transaction| {
+        settle_names(cluster, &DefinitionCache::default(), definition, transaction)
+    };
     // Each of these writes reads what the others change, so concurrent ones would keep conflicting.
     let _turn = cluster.view.turn("settling definitions").await;
     write(cluster, key, Some("status"), Operation::Edit(settle)).await

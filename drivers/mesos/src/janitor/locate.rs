@@ -3,12 +3,10 @@
 use bcs_model::builtin;
 use bcs_model::status::Status;
 use bcs_store::Snapshot;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::metadata::OwnerReference;
+use crate::key;
 use crate::open::LoadedCluster;
-use crate::{failure, key};
 
 /// Where the owner that a reference names is stored, if it exists.
 pub(super) enum Location {
@@ -39,19 +37,4 @@ pub(super) fn locate_owner(
     let stored_as = builtin::stored_as(info);
     let info = stored_as.as_ref().map_or(info, |resource| &resource.info);
     Ok(Location::At(key::of_object(&info.group, &info.names.plural, namespace, &reference.name)))
-}
-
-/// The key under which the garbage collector looks for an owner of an object in `namespace`.
-/// It is `None` if the owner's kind is not served.
-pub(crate) fn owner_key(
-    cluster: &LoadedCluster,
-    snapshot: &Snapshot,
-    reference: &Value,
-    namespace: &str,
-) -> Result<Option<String>, Status> {
-    let reference = OwnerReference::deserialize(reference).map_err(failure::internal)?;
-    match locate_owner(cluster, snapshot, &reference, Some(namespace))? {
-        Location::At(key) => Ok(Some(key)),
-        Location::KindNotServed | Location::NeedsNamespace => Ok(None),
-    }
 }

@@ -47,7 +47,6 @@ use self::backlog::Backlog;
 use self::contents::Emptying;
 pub(crate) use self::definitions::settle_definition;
 use self::graph::Graph;
-pub(crate) use self::locate::owner_key;
 pub(crate) use self::writes::WRITES_AT_ONCE;
 use crate::open::LoadedCluster;
 use crate::seed::SYSTEM_NAMESPACES;

@@ -20,7 +20,7 @@ pub(super) async fn before_request(
             tracing::warn!(cluster = cluster.view.id().name, %status, "cannot create a cluster's default objects");
             Ok(())
         }
-        outcome => outcome,
+        outcome => outcome.map(drop),
     }
 }
 

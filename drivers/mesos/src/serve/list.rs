@@ -23,7 +23,12 @@ pub(super) struct Page {
 
 impl Call<'_> {
     pub(super) async fn list(&self) -> Result<Response<Body>, Status> {
-        let page = self.page(&ListOptions::parse(&self.request.query, false)?).await?;
+        let mut options = ListOptions::parse(&self.request.query, false)?;
+        // Each page would have to read the whole collection from the history again. A server may ignore the limit.
+        if self.cluster.is_past() {
+            options.limit = None;
+        }
+        let page = self.page(&options).await?;
         self.answer_with(page).await
     }
 
@@ -43,7 +48,7 @@ impl Call<'_> {
 
     /// The filter for the kind as this replica now knows it.
     pub(super) async fn filter(&self, options: &ListOptions) -> Result<Filter, Status> {
-        let kind = self.cluster.catalog.resolve_in(&self.cluster.view.current(), self.target).await?;
+        let kind = self.cluster.catalog.resolve_in(&self.cluster.current(), self.target).await?;
         kind.part(self.target)?;
         Filter::new(kind, self.target, options)
     }

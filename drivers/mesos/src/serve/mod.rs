@@ -14,6 +14,7 @@ mod unstored;
 mod watch;
 
 use axum::body::Body;
+use bcs_model::gateway::ChangesetLabel;
 use bcs_model::options::parse_resource_version;
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::resource::Part;
@@ -38,6 +39,7 @@ struct Call<'a> {
     target: &'a Target,
     user: &'a User,
     headers: &'a HeaderMap,
+    changeset: Option<&'a ChangesetLabel>,
 }
 
 /// Answers a request that has been authorised.
@@ -52,8 +54,17 @@ pub(crate) async fn answer(
     let Some(target) = &request.target else {
         return Box::pin(describe::answer(&cluster, request, &head.headers)).await;
     };
-    kinds::before_request(&cluster, request.verb, target).await?;
-    let call = Call { cluster: &cluster, request, target, user, headers: &head.headers };
+    if !cluster.is_past() {
+        kinds::before_request(&cluster, request.verb, target).await?;
+    }
+    let call = Call {
+        cluster: &cluster,
+        request,
+        target,
+        user,
+        headers: &head.headers,
+        changeset: head.extensions.get(),
+    };
     if let Some(unstored) = Unstored::named_by(target)
         && !cluster.is_reserved()
     {
@@ -113,7 +124,7 @@ fn respond(content_type: &'static str, body: impl Into<Body>) -> Response<Body> 
 }
 
 /// Adds as many of the warnings as fit, each as a `Warning` header.
-fn with_warnings(mut response: Response<Body>, warnings: &[String]) -> Response<Body> {
+pub(crate) fn with_warnings(mut response: Response<Body>, warnings: &[String]) -> Response<Body> {
     let mut room = MAX_WARNING_BYTES;
     for text in warnings {
         let Some(left) = room.checked_sub(text.len()) else { break };

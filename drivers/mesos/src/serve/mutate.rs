@@ -50,7 +50,10 @@ impl Call<'_> {
             Verb::Patch => Operation::Patch(&input),
             _ => Operation::Replace(&input),
         };
-        let written = Request::new(self.cluster, self.target, self.user, options).run(operation).await?;
+        let written = Request::new(self.cluster, self.target, self.user, options)
+            .in_changeset(self.changeset)
+            .run(operation)
+            .await?;
         if !options.dry_run {
             kinds::after_commit(self.cluster, &written).await;
         }
@@ -133,7 +136,10 @@ impl Call<'_> {
 
     async fn delete_one(&self, target: &Target, options: &DeleteOptions) -> Result<Written, Status> {
         let write_options = WriteOptions { dry_run: options.dry_run, ..WriteOptions::default() };
-        Request::new(self.cluster, target, self.user, write_options).run(Operation::Delete(options)).await
+        Request::new(self.cluster, target, self.user, write_options)
+            .in_changeset(self.changeset)
+            .run(Operation::Delete(options))
+            .await
     }
 
     async fn answer_written(

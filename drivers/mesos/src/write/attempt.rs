@@ -93,7 +93,6 @@ impl<'a> Attempt<'a> {
                 let object = self.replaced(&self.kind.resource, None, input)?;
                 self.create(object).await
             }
-            Operation::Undelete(object) => self.create(object.clone()).await,
             Operation::Replace(_) | Operation::Patch(_) | Operation::Edit(_) => self.change(operation).await,
             Operation::Delete(options) => self.delete(options).await,
         }

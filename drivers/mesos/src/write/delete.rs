@@ -1,6 +1,7 @@
 //! Deleting. An object that nothing holds is removed at once. Any other is marked with a `deletionTimestamp`,
 //! and is removed by the write that takes away its last finalizer or ends its grace period.
 
+use bcs_model::gateway::Operation;
 use bcs_model::json::{self, ValueExt};
 use bcs_model::meta::{self, FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
 use bcs_model::options::{DeleteOptions, Preconditions, Propagation};
@@ -82,11 +83,12 @@ impl Attempt<'_> {
 
     /// Takes an object out of the store, unless this is a dry run. Watchers and the history get `last_body`.
     pub(super) fn remove(&mut self, existing: &Existing, last_body: Bytes) -> Result<(), Status> {
-        if self.request.options.dry_run {
+        if !self.request.is_staged() {
             return Ok(());
         }
         let class = self.hooks.class_of_removal(self, existing);
         self.transaction.delete(&existing.entry.key, last_body, class);
+        self.leave_trace(&existing.entry.key, &existing.object, class, Operation::Delete)?;
         self.hooks.after_removal(self, existing);
         self.record_usage(&existing.entry.key, None, Some(&existing.object))
     }

@@ -58,9 +58,7 @@ impl Attempt<'_> {
                 ownership::record_update(resource, old, &mut object, &self.manager());
                 Ok(object)
             }
-            Operation::Create(_) | Operation::Undelete(_) | Operation::Delete(_) => {
-                Err(failure::method_not_allowed())
-            }
+            Operation::Create(_) | Operation::Delete(_) => Err(failure::method_not_allowed()),
         }
     }
 

@@ -10,12 +10,15 @@
 //! 5. `save` or `delete` puts the result into the transaction, `room` claims the storage for it, and
 //!    `resource_quotas` counts it.
 //!
+//! `draft` stages many writes in that way, for a changeset or a plan.
+//!
 //! They know only what concerns every kind: namespaces, RBAC, quotas and subresources. What a kind does differently is
 //! in `kinds`.
 
 mod admit;
 mod attempt;
 mod delete;
+mod draft;
 mod edit;
 mod input;
 mod kinds;
@@ -33,12 +36,12 @@ mod webhooks;
 
 use std::time::{Duration, Instant};
 
-use bcs_model::request::Target;
 use bcs_model::status::Status;
 use bcs_store::Error;
 
+pub use self::draft::{Draft, Drafted, Revisions};
 pub(crate) use self::input::Input;
-pub(crate) use self::kinds::settle_names;
+pub(crate) use self::kinds::{record_allocations, settle_names};
 pub(crate) use self::request::{Edit, Effect, Operation, Request, SERVER, Written};
 use self::staging::{Committed, Staged, Staging};
 use crate::{configured, failure, key, usage};
@@ -60,7 +63,7 @@ impl Request<'_> {
 
     /// Returns `None` if the write conflicted with another, and must be computed again.
     async fn try_once(&self, operation: Operation<'_>) -> Result<Option<Written>, Status> {
-        let mut staging = Staging::new(self.cluster, self.user());
+        let mut staging = Staging::new(self.cluster, self.history_author());
         let staged = staging.stage(self, operation).await;
         // A refusal, a no-op and a dry run write nothing. They commit all the same, which confirms that what
         // they read was current.
@@ -90,7 +93,9 @@ impl Request<'_> {
 
         // Patches are computed one on top of another, and commit together.
         while self.may_join_group(operation) && began.elapsed() <= RETRY_FOR {
-            let mut staging = Staging::with(self.cluster, turn.begin(&self.user().author()));
+            let mut transaction = turn.begin("");
+            transaction.set_author(self.history_author());
+            let mut staging = Staging::with(self.cluster, transaction);
             let staged = staging.stage(self, operation).await;
             // Any other outcome, such as a refusal, must rest on what has been committed.
             if !staging.only_updates(&key) {
@@ -137,8 +142,7 @@ impl Request<'_> {
         if let Some(quotas) = self.shared_quotas(operation) {
             return quotas;
         }
-        let Target { group, plural, namespace, name, .. } = self.target;
-        key::of_object(group, plural, namespace.as_deref(), name.as_deref().unwrap_or_default())
+        key::of_target(self.target)
     }
 
     /// Whether the write can be computed from a version of its object that has no `resourceVersion` yet. An admission

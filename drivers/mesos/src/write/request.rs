@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use bcs_model::gateway::ChangesetLabel;
 use bcs_model::options::{DeleteOptions, WriteOptions};
 use bcs_model::request::{Target, Verb};
 use bcs_model::resource::Part;
@@ -30,8 +31,6 @@ pub(crate) type Edit<'a> = dyn Fn(&mut Value, &mut Transaction) -> Result<(), St
 #[derive(Clone, Copy)]
 pub(crate) enum Operation<'a> {
     Create(&'a Input),
-    /// Creates an object that was deleted, with the field managers that it had.
-    Undelete(&'a Value),
     Replace(&'a Input),
     Patch(&'a Input),
     /// Updates the object with a function. It is called again whenever the write is retried.
@@ -44,14 +43,14 @@ impl<'a> Operation<'a> {
     pub(super) fn input(self) -> Option<&'a Input> {
         match self {
             Self::Create(input) | Self::Replace(input) | Self::Patch(input) => Some(input),
-            Self::Undelete(_) | Self::Edit(_) | Self::Delete(_) => None,
+            Self::Edit(_) | Self::Delete(_) => None,
         }
     }
 
     /// The verb that the target must take for this operation.
     pub(super) fn verb(self) -> Verb {
         match self {
-            Self::Create(_) | Self::Undelete(_) => Verb::Create,
+            Self::Create(_) => Verb::Create,
             Self::Replace(_) | Self::Edit(_) => Verb::Update,
             Self::Patch(_) => Verb::Patch,
             Self::Delete(_) => Verb::Delete,
@@ -76,6 +75,9 @@ pub(crate) struct Request<'a> {
     pub target: &'a Target,
     pub(super) author: Author<'a>,
     pub(super) options: WriteOptions<'a>,
+    changeset: Option<&'a ChangesetLabel>,
+    /// Whether it is part of a plan. That is a dry run whose writes are staged all the same, for later ones to see.
+    is_planned: bool,
 }
 
 impl<'a> Request<'a> {
@@ -86,19 +88,39 @@ impl<'a> Request<'a> {
         user: &'a User,
         options: WriteOptions<'a>,
     ) -> Self {
-        Self { cluster, target, author: Author::User(user), options }
+        Self { cluster, target, author: Author::User(user), options, changeset: None, is_planned: false }
     }
 
     /// A write that kube-apiserver would make itself. It is made at the kind's storage version.
     pub(crate) fn internal(cluster: &'a LoadedCluster, target: &'a Target) -> Self {
         let options = WriteOptions { manager: "kube-apiserver", ..WriteOptions::default() };
-        Self { cluster, target, author: Author::ApiServer, options }
+        Self { cluster, target, author: Author::ApiServer, options, changeset: None, is_planned: false }
     }
 
     /// A write that one of Kubernetes' controllers would make. It is made at the kind's storage version.
     pub(crate) fn controller(cluster: &'a LoadedCluster, target: &'a Target) -> Self {
         let options = WriteOptions { manager: "kube-controller-manager", ..WriteOptions::default() };
-        Self { cluster, target, author: Author::Controller, options }
+        Self { cluster, target, author: Author::Controller, options, changeset: None, is_planned: false }
+    }
+
+    /// The same write as part of a changeset.
+    pub(crate) fn in_changeset(self, changeset: Option<&'a ChangesetLabel>) -> Self {
+        Self { changeset, ..self }
+    }
+
+    /// The same write as part of a plan, in a transaction that will not be committed.
+    pub(super) fn planned(self) -> Self {
+        Self { is_planned: true, options: WriteOptions { dry_run: true, ..self.options }, ..self }
+    }
+
+    /// Whether its outcome goes into the transaction.
+    pub(super) fn is_staged(&self) -> bool {
+        self.is_planned || !self.options.dry_run
+    }
+
+    /// Whom the history names for it.
+    pub(super) fn history_author(&self) -> bcs_store::Author {
+        author_in(self.user(), self.changeset)
     }
 
     pub(super) fn user(&self) -> &'a User {
@@ -116,6 +138,15 @@ impl<'a> Request<'a> {
     /// The version of the kind at which the object is read and written.
     pub(super) fn version(&self) -> Version<'a> {
         if self.is_by_server() { Version::Storage } else { Version::Served(&self.target.version) }
+    }
+}
+
+pub(super) fn author_in(user: &User, changeset: Option<&ChangesetLabel>) -> bcs_store::Author {
+    bcs_store::Author {
+        user: user.author().into_owned(),
+        changeset: changeset.map(|label| label.id.0),
+        message: changeset.map(|label| label.message.clone()).filter(|message| !message.is_empty()),
+        origin: None,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Creating and updating: an object is admitted, and then put into the transaction.
 
-use bcs_model::json::{self, ValueExt};
+use bcs_model::gateway::Operation;
+use bcs_model::json::ValueExt;
+use bcs_model::object::portable::differ_only_in_status;
 use bcs_model::ownership;
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Class, Keep};
@@ -9,6 +11,7 @@ use serde_json::Value;
 use super::admit::Change;
 use super::attempt::{Attempt, Existing, Outcome};
 use super::request::Effect;
+use crate::trace::Trace;
 use crate::{MAX_BODY_BYTES, stored};
 
 const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
@@ -22,7 +25,7 @@ impl Attempt<'_> {
         self.admit(Change::Create { object: &mut object }).await?;
         // Kubernetes refuses a version only when it stores the object. A dry run answers with the one that it was sent.
         let sent_version = object.str_at(RESOURCE_VERSION).parse().ok().filter(|version| *version != 0);
-        if !matches!(object.str_at(RESOURCE_VERSION), "" | "0") && !self.request.options.dry_run {
+        if !matches!(object.str_at(RESOURCE_VERSION), "" | "0") && self.request.is_staged() {
             return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
         }
         let key = self.key(object.name());
@@ -65,7 +68,7 @@ impl Attempt<'_> {
         ownership::keep_times_if_unchanged(old, &mut object);
         // A stream of status updates must not push the changes of content out of the history.
         let mut class = self.kind.class;
-        if class.keep == Keep::Version && changes_only_status(old, &object) {
+        if class.keep == Keep::Version && differ_only_in_status(old, &object) {
             class.keep = Keep::MinorVersion;
         }
         self.put(&existing.entry.key, object, Some(existing), class).await
@@ -94,8 +97,14 @@ impl Attempt<'_> {
         if is_changed {
             self.claim_room(&object, body.len(), existing)?;
         }
-        if is_changed && !self.request.options.dry_run {
+        if is_changed && self.request.is_staged() {
             self.transaction.put(key, body.clone(), class);
+            if object.is_terminating() && old.is_some_and(|old| !old.is_terminating()) {
+                self.transaction.announce_deletion();
+            }
+            let operation =
+                if self.transaction.began_with(key) { Operation::Update } else { Operation::Create };
+            self.leave_trace(key, &object, class, operation)?;
             self.hooks.after_put(self, key, &object, old);
             self.record_usage(key, Some(&object), old)?;
         }
@@ -104,11 +113,27 @@ impl Attempt<'_> {
             None => Outcome { key: key.into(), body, revision: None, effect: Effect::Created },
         })
     }
-}
 
-fn changes_only_status(old: &Value, new: &Value) -> bool {
-    // These change along with the status. The generation does so if the kind has no `status` subresource.
-    const BOOKKEEPING: &[&str] = &["generation", "managedFields", "resourceVersion"];
-    json::equal_except(&["metadata", "status"], old, new)
-        && json::equal_except(BOOKKEEPING, &old["metadata"], &new["metadata"])
+    /// Notes a write of which the history keeps no version, if it is to a Secret or part of a larger changeset.
+    pub(super) fn leave_trace(
+        &mut self,
+        key: &str,
+        object: &Value,
+        class: Class,
+        operation: Operation,
+    ) -> Result<(), Status> {
+        let matters = class.encrypted || self.transaction.author().changeset.is_some();
+        if class.keep != Keep::Nothing || !matters || self.request.cluster.is_reserved() {
+            return Ok(());
+        }
+        let stored_as = &self.kind.storage.info;
+        let trace = Trace {
+            api_version: stored_as.api_version(),
+            kind: stored_as.names.kind.clone(),
+            operation,
+            uid: object.uid().to_owned(),
+            resource_version: None,
+        };
+        trace.write(self.transaction, key)
+    }
 }

@@ -15,8 +15,7 @@ use bcs_limits::Permit;
 use bcs_model::admission::Remarks;
 use bcs_model::request::Target;
 use bcs_model::status::{AuditAnnotations, Status};
-use bcs_model::user::User;
-use bcs_store::{Error, Revision, Transaction, Turn};
+use bcs_store::{Author, Error, Revision, Transaction, Turn};
 use bytes::Bytes;
 
 use super::attempt::{Attempt, Outcome};
@@ -32,13 +31,13 @@ pub(super) struct Staging<'a> {
     cluster: &'a LoadedCluster,
     transaction: Transaction,
     /// The definitions staged here. They stay out of the cluster's cache, since they may never be committed.
-    definitions: DefinitionCache,
+    definitions: Arc<DefinitionCache>,
     /// The memory that has been reserved for a large write.
     room: Option<Permit>,
 }
 
 /// A write that awaits its commit. [`Committed::answer`] makes the answer out of it.
-pub(super) struct Staged(Written);
+pub(super) struct Staged(pub(super) Written);
 
 /// The revision that a commit gave to each key that it wrote.
 pub(super) struct Committed {
@@ -47,13 +46,30 @@ pub(super) struct Committed {
 }
 
 impl<'a> Staging<'a> {
-    /// Starts from the cluster's current state. The history will name `user` as the author of the writes.
-    pub(super) fn new(cluster: &'a LoadedCluster, user: &User) -> Self {
-        Self::with(cluster, Transaction::new(cluster.view.current(), &user.author()))
+    /// Starts from the cluster's current state. The history will name `author` for the writes.
+    pub(super) fn new(cluster: &'a LoadedCluster, author: Author) -> Self {
+        let mut transaction = Transaction::new(cluster.view.current(), "");
+        transaction.set_author(author);
+        Self::with(cluster, transaction)
     }
 
     pub(super) fn with(cluster: &'a LoadedCluster, transaction: Transaction) -> Self {
-        Self { cluster, transaction, definitions: DefinitionCache::default(), room: None }
+        Self::resume(cluster, transaction, Arc::default())
+    }
+
+    /// Goes on with a transaction that [`Self::suspend`] has returned.
+    pub(super) fn resume(
+        cluster: &'a LoadedCluster,
+        transaction: Transaction,
+        definitions: Arc<DefinitionCache>,
+    ) -> Self {
+        Self { cluster, transaction, definitions, room: None }
+    }
+
+    /// Frees the memory of the last write, and returns the transaction with all that is staged.
+    pub(super) fn suspend(mut self) -> Transaction {
+        self.transaction.savepoint();
+        self.transaction
     }
 
     /// Admits a write and stages it. A refused write stages nothing, and leaves the earlier ones as they are.
@@ -170,13 +186,18 @@ impl Staged {
 }
 
 impl Committed {
+    /// The revision that the commit gave to a key, if it wrote that.
+    pub(super) fn revision_of(&self, key: &str) -> Option<Revision> {
+        Some(self.first_revision + self.offsets.get(key)?)
+    }
+
     /// The answer to a write that was part of this commit.
     pub(super) fn answer(&self, Staged(mut written): Staged) -> Written {
         // Kubernetes answers the update that ends a deletion with the version that the object had before.
         if written.effect != Effect::Finalized
-            && let Some(offset) = self.offsets.get(&written.key)
+            && let Some(revision) = self.revision_of(&written.key)
         {
-            written.revision = Some(self.first_revision + offset);
+            written.revision = Some(revision);
         }
         written
     }

@@ -4,19 +4,16 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::load::EntryRow;
-use super::{Backend, Database, bytes, signed};
+use super::{BEGINS_DELETION, Backend, Database, INCOMPLETE, bytes, signed};
+use crate::author::lone_changeset;
 use crate::snapshot::successor;
-use crate::{Entry, Error, Operation, Retention, Revision, Version};
+use crate::{Entry, Error, Keep, Operation, Retention, Revision, Version};
 
 /// The start of a query for [`VersionRow`]s of deletions and cascades. It does not look up what replaced a row, so
 /// `current_until` is the row's own time.
 macro_rules! select_versions {
     ($rest:literal) => {
-        concat!(
-            "SELECT key, revision, length(body) AS size, operation, author, written_at, cascade_id,
-                written_at AS current_until FROM log ",
-            $rest
-        )
+        concat!("SELECT ", version_columns!(), ", written_at AS current_until FROM log ", $rest)
     };
 }
 
@@ -25,10 +22,10 @@ macro_rules! select_versions {
 ///
 /// `retention` is 0 for no history, 1 for a version, 2 for a minor one and 3 for an encrypted one. `operation` 2 is
 /// a delete. `$3` is how many versions are kept, or null for any number, and `$4` is how many minor ones.
-const HISTORY: &str = "SELECT key, l.revision, length(body) AS size, operation, author, written_at, cascade_id,
+const HISTORY: &str = concat!("SELECT ", version_columns!(), ",
         CASE WHEN operation = 2 OR next_version > version + 1 THEN written_at ELSE next_written_at END AS current_until
     FROM (
-        SELECT revision,
+        SELECT revision AS placed_at,
             count(*) FILTER (WHERE retention IN (1, 3)) OVER later AS later_major,
             count(*) FILTER (WHERE retention = 2) OVER later AS later_minor,
             lag(retention) OVER later AS next_retention,
@@ -38,8 +35,8 @@ const HISTORY: &str = "SELECT key, l.revision, length(body) AS size, operation, 
         WINDOW later AS (ORDER BY version DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
     ) AS placed
     CROSS JOIN log l
-    WHERE l.cluster = $1 AND l.revision = placed.revision AND l.key = $2 AND retention > 0
-        AND (later_major < $3 OR $3 IS NULL) AND (later_minor < $4 OR retention <> 2 OR next_retention <> 2)";
+    WHERE l.cluster = $1 AND l.revision = placed_at AND l.key = $2 AND retention > 0
+        AND (later_major < $3 OR $3 IS NULL) AND (later_minor < $4 OR retention <> 2 OR next_retention <> 2)");
 
 /// Deletes the rows of the key `$2` before revision `$3`, and that row too if it is a delete. The `+ 0` makes the
 /// planner use the index on keys. The Postgres function `erase_replaced` does the same.
@@ -48,9 +45,15 @@ const ERASE_REPLACED: &str = "DELETE FROM log WHERE key = $2 AND cluster = $1
     AND $3 <= (SELECT floor FROM clusters WHERE uid = $1) RETURNING revision";
 
 #[derive(sqlx::FromRow)]
-struct VersionRow {
+pub(super) struct VersionRow {
     key: String,
     revision: i64,
+    version: i64,
+    retention: i16,
+    changeset: Option<i64>,
+    message: Option<String>,
+    origin: Option<i64>,
+    flags: Option<i16>,
     #[sqlx(try_from = "i32")]
     size: usize,
     operation: Operation,
@@ -78,12 +81,12 @@ impl Database {
         key: &str,
         keep: Retention,
     ) -> Result<Vec<Version>, Error> {
-        let versions = keep.versions.map(i64::from);
+        let most = keep.versions.map(i64::from);
         let minor_versions = i64::from(keep.minor_versions);
         let mut rows: Vec<VersionRow> =
-            fetch!(self, queries, HISTORY, bytes(&cluster), key, versions, minor_versions);
+            fetch!(self, queries, HISTORY, bytes(&cluster), key, most, minor_versions);
         rows.sort_unstable_by_key(|row| row.revision);
-        rows.into_iter().map(VersionRow::into_version).collect()
+        versions(cluster, rows)
     }
 
     pub(crate) async fn cascade(
@@ -112,7 +115,7 @@ impl Database {
             signed(after),
             i64::from(most)
         );
-        rows.into_iter().map(VersionRow::into_version).collect()
+        versions(cluster, rows)
     }
 
     pub(crate) async fn deleted(
@@ -136,7 +139,7 @@ impl Database {
         let mut rows: Vec<VersionRow> =
             fetch!(self, queries, sql, bytes(&cluster), prefix, end.as_str(), i64::from(most));
         rows.sort_unstable_by_key(|row| row.revision);
-        rows.into_iter().map(VersionRow::into_version).collect()
+        versions(cluster, rows)
     }
 
     pub(crate) async fn deleted_after(
@@ -154,7 +157,7 @@ impl Database {
         let end = upper_bound(prefix);
         let rows: Vec<VersionRow> =
             fetch!(self, queries, sql, bytes(&cluster), prefix, end.as_str(), signed(after), i64::from(most));
-        rows.into_iter().map(VersionRow::into_version).collect()
+        versions(cluster, rows)
     }
 
     /// The entries that were written at these revisions, as far as the log still has them, in no order.
@@ -203,9 +206,28 @@ impl Database {
     }
 }
 
+pub(super) fn versions(cluster: Uuid, rows: Vec<VersionRow>) -> Result<Vec<Version>, Error> {
+    rows.into_iter().map(|row| row.into_version(cluster)).collect()
+}
+
 impl VersionRow {
-    fn into_version(self) -> Result<Version, Error> {
+    pub(super) fn into_version(self, cluster: Uuid) -> Result<Version, Error> {
+        let flags = self.flags.unwrap_or(0);
         Ok(Version {
+            number: self.version.cast_unsigned(),
+            keep: match self.retention {
+                0 => Keep::Nothing,
+                2 => Keep::MinorVersion,
+                _ => Keep::Version,
+            },
+            changeset: match self.changeset {
+                Some(id) => id.cast_unsigned(),
+                None => lone_changeset(cluster, self.revision.cast_unsigned()),
+            },
+            message: self.message,
+            origin: self.origin.map(i64::cast_unsigned),
+            begins_deletion: flags & BEGINS_DELETION != 0,
+            lacks_siblings: flags & INCOMPLETE != 0,
             key: self.key.into(),
             revision: self.revision.cast_unsigned(),
             bytes: self.size,

@@ -3,7 +3,7 @@
 //! The statement returns the cluster's row along with the log's rows. The caller checks from that [`Head`] that the
 //! rows are complete, and neither compaction nor a restore can come between the read and the check.
 
-use super::{Database, Head, JoinedRow, Probe, bytes, signed};
+use super::{Database, Head, JOINED, JoinedRow, Probe, bytes, signed};
 use crate::{Entry, Error, Operation, Revision};
 
 /// A page covers at most this many revisions, and ends with the row that reaches this many bytes.
@@ -14,15 +14,16 @@ pub(crate) struct LogPage {
     pub(crate) head: Head,
     /// The size of all the cluster's bodies in the log, as of `head`.
     pub(crate) logged_bytes: u64,
-    pub(crate) changes: Vec<LoggedChange>,
+    pub(crate) changes: Vec<FollowedChange>,
     /// The revision that the next page starts after.
     pub(crate) through: Revision,
 }
 
 /// A change without what it replaced, which the view has in memory.
-pub(crate) struct LoggedChange {
+pub(crate) struct FollowedChange {
     pub(crate) entry: Entry,
     pub(crate) deleted: bool,
+    pub(crate) is_joined: bool,
     pub(crate) token: i64,
 }
 
@@ -33,6 +34,7 @@ struct ChangeRow {
     logged_bytes: i64,
     operation: Option<Operation>,
     token: Option<i64>,
+    flags: Option<i16>,
 }
 
 impl Database {
@@ -50,7 +52,7 @@ impl Database {
             concat!(
                 "SELECT ",
                 head_columns!(),
-                ", c.bytes AS logged_bytes, l.key, l.revision, l.body, l.key_id, l.operation, l.token
+                ", c.bytes AS logged_bytes, l.key, l.revision, l.body, l.key_id, l.operation, l.token, l.flags
                 FROM clusters c
                 LEFT JOIN log l ON l.cluster = $1 AND l.revision > $2 AND l.revision <= (
                     SELECT max(revision) FROM (
@@ -70,11 +72,17 @@ impl Database {
         let size: usize = rows.iter().filter_map(|change| change.row.body.as_ref()).map(Vec::len).sum();
 
         let mut changes = Vec::with_capacity(rows.len());
-        for ChangeRow { row, operation, token, .. } in rows {
+        for ChangeRow { row, operation, token, flags, .. } in rows {
             if let Some(entry) = self.joined_entry(probe.uid, row)?
                 && let Some(token) = token
             {
-                changes.push(LoggedChange { entry, deleted: operation == Some(Operation::Delete), token });
+                let is_joined = flags.unwrap_or(0) & JOINED != 0;
+                changes.push(FollowedChange {
+                    entry,
+                    deleted: operation == Some(Operation::Delete),
+                    is_joined,
+                    token,
+                });
             }
         }
 

@@ -70,11 +70,21 @@ macro_rules! head_columns {
     };
 }
 
+/// The columns of a `VersionRow`, but for `current_until`.
+macro_rules! version_columns {
+    () => {
+        "key, revision, version, length(body) AS size, operation, retention, author, written_at, cascade_id,
+            changeset, message, origin, flags"
+    };
+}
+
+mod changes;
 mod clusters;
 mod compaction;
 mod history;
 mod load;
 mod log;
+mod past;
 mod pool;
 mod postgres;
 mod rekey;
@@ -93,16 +103,24 @@ use uuid::Uuid;
 
 pub(crate) use self::compaction::{Cursor, DueCluster};
 pub(crate) use self::history::timestamp;
+pub(crate) use self::log::FollowedChange;
 use self::pool::LOAD_CONNECTIONS;
 use self::postgres::{Connector, Postgres};
 pub(crate) use self::replay::LoggedChange;
 use self::sqlite::Sqlite;
 pub use self::transfer::{Comparison, Copied, IfUsed, LiveRow, Side, backup, restore, restore_amended};
-use crate::{Entry, Error, Keyring, Location, Operation, Options, Revision, Transaction, WriteObstacle};
+use crate::{
+    Entry, Error, Keep, Keyring, Location, Operation, Options, Revision, Transaction, WriteObstacle,
+};
 
 /// How long Postgres may stay silent during a migration, backup or restore. No request waits for those, so it is
 /// longer than the default of [`Options::timeout`].
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The bits of the column `flags`, which the migration that adds it explains.
+const JOINED: i16 = 1;
+const INCOMPLETE: i16 = 2;
+const BEGINS_DELETION: i16 = 4;
 
 pub(crate) struct Database {
     backend: Backend,
@@ -214,6 +232,10 @@ struct NewRow<'a> {
     key_id: Option<&'a str>,
     retention: i16,
     cascade_id: Option<&'a [u8]>,
+    changeset: Option<i64>,
+    message: Option<&'a str>,
+    origin: Option<i64>,
+    flags: Option<i16>,
 }
 
 /// For each row, how many rows of the same key come directly before it.
@@ -301,16 +323,31 @@ impl Database {
     fn rows_for<'a>(&'a self, cluster: Uuid, batch: &[&'a Transaction]) -> Result<Vec<NewRow<'a>>, Error> {
         let mut rows = Vec::with_capacity(batch.len());
         for &transaction in batch {
-            for write in &transaction.writes {
+            for (index, write) in transaction.writes.iter().enumerate() {
+                let mut flags = 0;
+                if transaction.is_indivisible && index > 0 {
+                    flags |= JOINED;
+                }
+                if write.begins_deletion {
+                    flags |= BEGINS_DELETION;
+                }
                 let mut row = NewRow {
                     key: &write.key,
                     operation: write.operation,
                     body: Cow::Borrowed(&*write.body),
-                    author: &write.user,
+                    author: &write.author.user,
                     key_id: None,
                     retention: write.class.retention(),
                     cascade_id: write.cascade.as_ref().map(bytes),
+                    changeset: None,
+                    message: None,
+                    origin: write.author.origin.map(signed),
+                    flags: if flags == 0 { None } else { Some(flags) },
                 };
+                if write.class.keep != Keep::Nothing {
+                    row.changeset = write.author.changeset.map(u64::cast_signed);
+                    row.message = write.author.message.as_deref();
+                }
                 if write.class.encrypted {
                     row.body = self.keys.seal(cluster, &write.key, &write.body)?.into();
                     row.key_id = Some(self.keys.active_id());

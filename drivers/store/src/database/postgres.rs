@@ -116,7 +116,7 @@ impl Postgres {
         let token = new_token();
         let query = || {
             sqlx::query_as(
-                "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+                "SELECT * FROM commit_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)",
             )
             .bind(bytes(&probe.uid))
             .bind(signed(probe.position.revision))
@@ -132,6 +132,10 @@ impl Postgres {
             .bind(column(rows, |row| row.retention))
             .bind(column(rows, |row| row.cascade_id))
             .bind(repeats(rows))
+            .bind(sparse_column(rows, |row| row.changeset))
+            .bind(sparse_column(rows, |row| row.message))
+            .bind(sparse_column(rows, |row| row.origin))
+            .bind(sparse_column(rows, |row| row.flags))
         };
         let answer: Vec<(Option<i64>, bool)> = fetch_with(&self.pools.write, query, commit_error).await?;
         match answer.first() {
@@ -197,6 +201,12 @@ where
 /// One field of every row, to be bound as an array.
 fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
     rows.iter().map(field).collect()
+}
+
+/// Like [`column`], for a field that most rows lack. Postgres pads a short array with nulls.
+fn sparse_column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> Option<T>) -> Vec<Option<T>> {
+    let length = rows.iter().rposition(|row| field(row).is_some()).map_or(0, |last| last + 1);
+    column(&rows[..length], field)
 }
 
 /// Only an ordinary error from Postgres itself proves a rollback. A lost connection, a pooler's report of one

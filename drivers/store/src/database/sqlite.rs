@@ -171,9 +171,11 @@ async fn append(
         let mut insert = QueryBuilder::new("WITH batch (cluster, token, written_at) AS (VALUES (");
         insert.separated(", ").push_bind(cluster).push_bind(token).push_bind(now);
         insert.push(
-            ")), new (revision, key, operation, body, author, key_id, retention, cascade_id, repeats) AS (",
+            ")), new (revision, key, operation, body, author, key_id, retention, cascade_id, changeset, message,
+                origin, flags, repeats) AS (",
         );
-        // The statement sees the rows of earlier chunks, and none of its own.
+        // The statement sees the rows of earlier chunks, and none of its own. A key whose first row is a delete starts
+        // at version 2, because compaction passes over keys at version 1.
         insert.push_values(chunk.iter().zip(repeats(chunk)), |mut values, (row, repeats)| {
             revision += 1;
             values.push_bind(revision).push_bind(row.key).push_bind(row.operation).push_bind(&*row.body);
@@ -182,13 +184,19 @@ async fn append(
                 .push_bind(row.key_id)
                 .push_bind(row.retention)
                 .push_bind(row.cascade_id)
+                .push_bind(row.changeset)
+                .push_bind(row.message)
+                .push_bind(row.origin)
+                .push_bind(row.flags)
                 .push_bind(repeats);
         });
         insert.push(
             ") INSERT INTO log (cluster, token, written_at,
-                revision, key, operation, body, author, key_id, retention, cascade_id, version)
+                revision, key, operation, body, author, key_id, retention, cascade_id,
+                changeset, message, origin, flags, version)
             SELECT batch.*, revision, key, operation, body, author, key_id, retention, cascade_id,
-                1 + repeats + coalesce((SELECT max(version) FROM log WHERE key = new.key AND cluster = batch.cluster), 0)
+                changeset, message, origin, flags,
+                1 + repeats + coalesce((SELECT max(version) FROM log WHERE key = new.key AND cluster = batch.cluster), operation / 2)
             FROM batch, new",
         );
         insert.build().execute(&mut *connection).await?;

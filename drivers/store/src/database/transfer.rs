@@ -86,7 +86,7 @@ async fn write_backup(mut source: AnyConnection<'_>, file: &Path) -> Result<Copi
     sqlite::migrate(&mut target, &sqlite::MIGRATIONS, Some(format)).await?;
 
     let mut transaction = target.begin().await?;
-    let copied = tables::copy(source, AnyConnection::Sqlite(&mut transaction)).await?;
+    let copied = tables::copy(source, AnyConnection::Sqlite(&mut transaction), format).await?;
     tables::count_bytes(AnyConnection::Sqlite(&mut transaction), format).await?;
     integrity::add_digest(&mut transaction).await?;
     transaction.commit().await?;
@@ -219,7 +219,7 @@ async fn replace(
     for sql in ["DELETE FROM clusters", "DELETE FROM live", "DELETE FROM log"] {
         with_connection!(to, to => _ = sqlx::query(sql).execute(&mut **to).await?);
     }
-    let copied = tables::copy(from, to.reborrow()).await?;
+    let copied = tables::copy(from, to.reborrow(), FORMAT).await?;
     for amendment in amendments {
         amendment.append(to.reborrow(), keys).await?;
     }

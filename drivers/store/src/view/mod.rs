@@ -9,6 +9,7 @@ mod held;
 mod history;
 mod load;
 mod locks;
+mod past;
 mod replay;
 mod replica;
 mod state;
@@ -25,6 +26,7 @@ use tokio::sync::{mpsc, oneshot};
 pub(crate) use self::barrier::poll;
 pub use self::history::Bodies;
 use self::locks::Locks;
+pub use self::past::{Lack, Past};
 use self::replay::Replays;
 pub(crate) use self::replica::Replica;
 use self::replica::ViewId;
@@ -115,8 +117,11 @@ impl View {
     }
 
     /// The cluster exactly as it was at a revision. Fails with [`Error::Expired`] below the cluster's floor.
+    ///
+    /// A revision within an [indivisible](Transaction::make_indivisible) transaction stands for that one's last.
     pub async fn snapshot_at(&self, revision: Revision) -> Result<Snapshot, Error> {
         self.catch_up_to(revision).await?;
+        let revision = self.end_of_joined(revision).await?;
 
         // Unless the snapshot is cached, it is made by undoing the later changes on the current one.
         let (mut snapshot, probe, undo_from_memory) = {
@@ -142,6 +147,20 @@ impl View {
         snapshot.rewind(revision, undo);
         self.state().write().cache_snapshot(snapshot.clone());
         Ok(snapshot.charged()?)
+    }
+
+    async fn end_of_joined(&self, revision: Revision) -> Result<Revision, Error> {
+        {
+            let state = self.state().read();
+            state.check_serves(revision)?;
+            if state.cached_snapshot(revision).is_some() {
+                return Ok(revision);
+            }
+            if let Some(end) = state.window.end_of_joined(revision) {
+                return Ok(end);
+            }
+        }
+        Box::pin(self.replica().database.end_of_joined(self.id().uid, revision)).await
     }
 
     /// Commits, and returns the revision of the first write; the others follow it by one each.

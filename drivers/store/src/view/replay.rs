@@ -153,7 +153,7 @@ impl Wish {
                 Some(revision) => Some(entries.get(&revision)?.clone()),
                 None => None,
             };
-            Some(Arc::new(Change { entry, previous, deleted: logged.deleted }))
+            Some(Arc::new(Change { entry, previous, deleted: logged.deleted, is_joined: false }))
         };
         self.changes.iter().map(change).collect()
     }

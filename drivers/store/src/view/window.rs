@@ -229,6 +229,12 @@ impl Window {
         Some(changes.map(|change| (change.entry.key.clone(), change.previous.clone())).collect())
     }
 
+    /// Where the changes that are joined to the one at a revision end, or `None` if some may have been evicted.
+    pub(super) fn end_of_joined(&self, revision: Revision) -> Option<Revision> {
+        let joined = self.recent.after(revision)?.take_while(|change| change.is_joined);
+        Some(joined.last().map_or(revision, |last| last.entry.revision))
+    }
+
     pub(super) fn watcher_statistics(&self) -> WatcherStatistics {
         let mut statistics = WatcherStatistics::default();
         for topic in self.topics.values() {

@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::state::Phase;
 use super::{Shared, SyncGoal, View, load};
-use crate::database::{Appended, CommitOutcome, Continuity, Probe};
+use crate::database::{Appended, CommitOutcome, Continuity, FollowedChange, Position, Probe};
 use crate::quota::Ledger;
 use crate::{Entry, Error, Operation, Revision, Snapshot, Transaction};
 
@@ -262,11 +262,19 @@ impl Writer {
             tracing::warn!(?error, cluster = self.shared.cluster.name, "cannot read the log after a commit");
         }
         if self.phase() == Phase::Loaded && self.revision() == appended.after {
-            let entries = writes().zip(appended.after + 1..).map(|(write, revision)| {
-                let entry = Entry { key: write.key.clone(), revision, body: write.body.clone() };
-                (entry, write.operation == Operation::Delete)
-            });
-            self.apply(entries, appended.token);
+            let mut changes = Vec::new();
+            for PendingCommit { transaction, .. } in &batch {
+                for (index, write) in transaction.writes.iter().enumerate() {
+                    let revision = appended.after + 1 + changes.len() as u64;
+                    changes.push(FollowedChange {
+                        entry: Entry { key: write.key.clone(), revision, body: write.body.clone() },
+                        deleted: write.operation == Operation::Delete,
+                        is_joined: transaction.is_indivisible && index > 0,
+                        token: appended.token,
+                    });
+                }
+            }
+            self.apply(changes);
         }
 
         let mut revision = appended.after + 1;
@@ -277,10 +285,13 @@ impl Writer {
         }
     }
 
-    /// Applies the next changes of the log, each an entry and whether it was deleted. `token` is the last one's.
-    fn apply(&self, entries: impl Iterator<Item = (Entry, bool)>, token: i64) {
+    /// Applies the next changes of the log, which must end with a commit. Readers see them all at once.
+    fn apply(&self, changes: Vec<FollowedChange>) {
+        let Some(token) = changes.last().map(|last| last.token) else { return };
         let mut snapshot = self.snapshot();
-        let changes = entries.map(|(entry, deleted)| snapshot.apply(entry, deleted)).collect();
+        let apply =
+            |change: FollowedChange| snapshot.apply_joined(change.entry, change.deleted, change.is_joined);
+        let changes = changes.into_iter().map(apply).collect();
         // Binding the old snapshot frees it after the lock is released, so that readers do not wait for that.
         let _replaced = self.shared.state.write().advance(snapshot, token, changes);
     }
@@ -304,8 +315,13 @@ impl Writer {
     /// If the log does not continue from the view, this stops the view serving and returns `Ok`.
     async fn catch_up(&self, mut until: Option<Revision>) -> Result<(), Error> {
         let Shared { replica, state, .. } = &*self.shared;
+        // A page may end within a commit, whose changes then wait here for the rest.
+        let mut unapplied: Vec<FollowedChange> = Vec::new();
         loop {
-            let probe = self.probe();
+            let mut probe = self.probe();
+            if let Some(last) = unapplied.last() {
+                probe.position = Position { revision: last.entry.revision, token: last.token };
+            }
             let page = replica.database.follow(&probe, until).await?;
             state.write().raise_floor(page.head.floor);
             match page.head.continuity(probe.position) {
@@ -324,22 +340,25 @@ impl Writer {
                 }
             }
 
-            if let Some(token) = page.changes.last().map(|last| last.token) {
-                self.apply(page.changes.into_iter().map(|logged| (logged.entry, logged.deleted)), token);
-            }
-
-            if page.through == page.head.revision {
-                state.write().logged_bytes = page.logged_bytes;
-            }
-
             // The first page fixes the end. Otherwise a busy cluster could keep this loop going for ever.
             let end = match until {
                 Some(until) => until.min(page.head.revision),
                 None => page.head.revision,
             };
+            unapplied.extend(page.changes);
             if page.through >= end {
+                self.apply(unapplied);
+                if page.through == page.head.revision {
+                    state.write().logged_bytes = page.logged_bytes;
+                }
                 return Ok(());
             }
+            let last_token = unapplied.last().map(|last| last.token);
+            let whole = unapplied
+                .iter()
+                .rposition(|change| Some(change.token) != last_token)
+                .map_or(0, |last| last + 1);
+            self.apply(unapplied.drain(..whole).collect());
             until = Some(end);
         }
     }

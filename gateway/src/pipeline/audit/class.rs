@@ -58,7 +58,11 @@ fn is_inquiry(exchange: &Exchange, call: &Call) -> bool {
     if matches!(call.scope, Scope::Fleet(_)) || !access::is_privileged(call) {
         return true;
     }
-    if call.dialect == Dialect::History {
+    // Each write of a changeset has a record of its own.
+    if call.makes_a_changeset() {
+        return call.api.query.get("dryRun").is_some();
+    }
+    if matches!(call.dialect, Dialect::History | Dialect::Past(_)) {
         return exchange.method.is_safe();
     }
     match &call.api.target {

@@ -12,17 +12,20 @@ mod sink;
 mod tests;
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
+use bcs_model::gateway::ChangesetId;
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::oneshot;
+use uuid::Uuid;
 
 use self::class::Class;
 use self::record::Record;
@@ -30,6 +33,7 @@ use self::sink::{Rotation, Sink};
 use crate::access;
 use crate::pipeline::exchange::Exchange;
 use crate::protocol::Call;
+use crate::routes::changesets::Auditor;
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 /// An action has happened by the time it is recorded, so a log that is stuck must not withhold its answer for good.
@@ -190,6 +194,32 @@ impl Audit {
         }
         let class = Class::of(exchange);
         self.push(exchange, class, &Record::of(exchange, class));
+    }
+
+    /// What records the writes of one request's changeset, each as if it had been sent alone. It outlasts the request.
+    pub(super) fn for_writes_of(
+        self: Arc<Self>,
+        id: Uuid,
+        peer: SocketAddr,
+        user: Arc<User>,
+        changeset: ChangesetId,
+    ) -> Auditor {
+        Arc::new(move |write| {
+            if !self.covers(Some(&write.call), false) {
+                return;
+            }
+            let exchange = Exchange::of_write(id, peer, user.clone(), changeset, write);
+            let class = match Class::of_code(write.code) {
+                Class::Action
+                    if write.is_dry_run
+                        && write.call.api.target.as_ref().is_none_or(|target| target.plural != "secrets") =>
+                {
+                    Class::Inquiry
+                }
+                class => class,
+            };
+            self.push(&exchange, class, &Record::of_write(&exchange, write, class));
+        })
     }
 
     fn push(&self, exchange: &Exchange, class: Class, record: &Record) {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use bcs_model::gateway::ChangesetId;
 use bcs_model::json::ValueExt;
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::{Target, Verb};
@@ -17,6 +18,7 @@ use uuid::Uuid;
 use super::class::Class;
 use crate::pipeline::exchange::Exchange;
 use crate::protocol::{Call, Scope};
+use crate::routes::changesets::AuditedWrite;
 
 const MAX_TEXT_BYTES: usize = 1024;
 
@@ -41,6 +43,8 @@ pub(super) struct Record<'a> {
     access: &'a [String],
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     annotations: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changeset: Option<ChangesetId>,
     code: u16,
     micros: u128,
     /// It comes last, where [`Class::of_line`] finds it and no caller's text can stand.
@@ -83,10 +87,21 @@ impl<'a> Record<'a> {
             action: call.and_then(|call| action(call, &exchange.body.bytes)),
             access: &exchange.effects.access_changes,
             annotations: &exchange.effects.annotations.0,
+            changeset: exchange.effects.changeset,
             code: exchange.code,
             micros: exchange.started.elapsed().as_micros(),
             class,
         }
+    }
+
+    /// One write of a changeset, under the id of the request that made it.
+    pub(super) fn of_write(exchange: &'a Exchange, write: &'a AuditedWrite, class: Class) -> Self {
+        let mut record = Self::of(exchange, class);
+        if let Some(action) = &mut record.action {
+            action.name = Some(clipped(&write.name).into());
+            action.dry_run = write.is_dry_run;
+        }
+        record
     }
 
     /// The creation of a request's namespace, under that request's id and path.

@@ -33,7 +33,8 @@ impl Operation {
                 "default",
                 ResponseBuilder::new().description("Failure").content(JSON, content("Status")),
             );
-        for name in path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')) {
+        for name in path.split(['/', '@']).filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
+        {
             builder = builder.parameter(parameter(name, ParameterIn::Path));
         }
         if path.starts_with(BCS) {
@@ -91,11 +92,19 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "watch" => Some("true: stream changes after resourceVersion, one JSON event on each line"),
         "deletedWith" => Some("A deleted definition's uid: all that it took with it, as it was before"),
         "deletedAfter" => Some("A revision: all whose deletion began after it, as it was before, in pages"),
-        "revision" => Some("The revision of the Secret's deletion; by default the latest"),
-        "awaitOwners" => Some("true: keep the Secret while an owner is missing, for a later call to add it"),
+        "revision" => {
+            Some("The revision to go back to; by default the one before the last change or deletion")
+        }
+        "time" | "since" | "until" => Some("An RFC 3339 time, or an age such as 2h"),
+        "resource" => Some("A kind, as plural.group"),
+        "status" => Some("true: also the changes of nothing but a status"),
+        "includeObjects" => Some("true: answer with each object before and after; the default in a dry run"),
+        "createNamespaces" => Some("true: create the namespaces that the objects lack"),
+        "force" => Some("true: go on although fields would be lost, or an object has changed since"),
+        "partial" => Some("true: undo what can be, if not everything can"),
         "complete" => Some("true: answer 403 if the fleet has clusters on which the caller holds no grant"),
         "check" => Some("true: store the Cluster only if the gateway can use it with these settings"),
-        "purge" => Some("true: also delete the objects that a Mesos-style cluster holds"),
+        "purge" => Some("true: also delete the objects that the cluster, definition or namespace holds"),
         _ => None,
     };
     let required = if place == ParameterIn::Query { Required::False } else { Required::True };

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Attempt, Existing, Hooks};
-use crate::catalog::{ParsedDefinition, group_of_definition};
+use crate::catalog::{DefinitionCache, group_of_definition};
 use crate::key;
 use crate::open::LoadedCluster;
 
@@ -38,6 +38,7 @@ impl Hooks for Definitions {
 /// Run it as an edit of the definition's `status`. The kind is served only once that edit is staged or committed.
 pub(crate) fn settle_names(
     cluster: &LoadedCluster,
+    staged: &DefinitionCache,
     object: &mut Value,
     transaction: &mut Transaction,
 ) -> Result<(), Status> {
@@ -50,7 +51,7 @@ pub(crate) fn settle_names(
         }
         // A staged definition may never be committed, so it stays out of the cluster's cache.
         if transaction.is_staged(&entry) {
-            siblings.push(ParsedDefinition::read(&entry)?.summary);
+            siblings.push(staged.get_blocking(&entry)?.summary.clone());
         } else {
             siblings.push(cluster.catalog.parsed(&entry)?.summary.clone());
         }

@@ -30,6 +30,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub(crate) use self::definition::settle_names;
+pub(crate) use self::service::record_allocations;
 use super::attempt::{Attempt, Existing, Outcome};
 use super::request::{Operation, Request};
 use super::scale;

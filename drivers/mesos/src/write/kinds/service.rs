@@ -49,6 +49,11 @@ impl Hooks for Services {
     }
 }
 
+/// Reserves what a Service holds that is stored without being admitted.
+pub(crate) fn record_allocations(transaction: &mut Transaction, key: &str, service: &Value) {
+    Allocations::of(service).record(&Allocations::default(), key, transaction);
+}
+
 /// A range that Services draw from. An address is handled as its 32 bits, so both pools hold numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Pool {

@@ -2,6 +2,7 @@ use bcs_model::json::ValueExt;
 use bcs_model::options::{DeleteOptions, WriteOptions};
 use bcs_model::request::Target;
 use bcs_model::status::Reason;
+use bcs_model::user::User;
 use bcs_store::{ClusterId, Keyring, Location, Store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -46,7 +47,7 @@ impl Site {
     }
 
     fn begin(&self) -> Staging<'_> {
-        Staging::new(&self.cluster, &self.user)
+        Staging::new(&self.cluster, bcs_store::Author::named("ann"))
     }
 
     async fn stage(
@@ -89,7 +90,9 @@ impl Site {
 
         let name = Some("widgets.example.com".into());
         let status = Target { name, subresource: Some("status".into()), ..definitions };
-        let settle: &Edit = &|definition, transaction| settle_names(&self.cluster, definition, transaction);
+        let settle: &Edit = &|definition, transaction| {
+            settle_names(&self.cluster, &Default::default(), definition, transaction)
+        };
         staging.stage(&Request::internal(&self.cluster, &status), Operation::Edit(settle)).await.unwrap();
 
         self.create(staging, in_shop("example.com", "widgets"), widget()).await.unwrap()

@@ -9,9 +9,11 @@ use crate::Error;
 ///
 /// When a migration adds a table or a column, add it to [`copy`] too, but copy it only if the source's format has
 /// it. A restore always copies from the current format, but a backup may be taken before the upgrade.
-pub(super) const FORMAT: i64 = 3;
+pub(super) const FORMAT: i64 = 4;
 /// The first format that has `clusters.bytes`.
 const FORMAT_WITH_SIZES: i64 = 3;
+/// The first format whose log has changesets.
+const FORMAT_WITH_CHANGESETS: i64 = 4;
 const ROWS_PER_INSERT: usize = 64;
 
 /// What a backup or restore carried over.
@@ -84,7 +86,11 @@ pub(super) async fn count_bytes(mut store: AnyConnection<'_>, format: i64) -> Re
 }
 
 /// Copies a store into a database whose tables are empty, apart from the one row of `meta`.
-pub(super) async fn copy(mut from: AnyConnection<'_>, mut to: AnyConnection<'_>) -> Result<Copied, Error> {
+pub(super) async fn copy(
+    mut from: AnyConnection<'_>,
+    mut to: AnyConnection<'_>,
+    format: i64,
+) -> Result<Copied, Error> {
     // Postgres's `meta.lineage` and `clusters.contended` describe one server's state, and are not copied.
     let select = "SELECT keys_fingerprint, first_revision FROM meta";
     let (fingerprint, first_revision): (Option<String>, i64) =
@@ -98,10 +104,21 @@ pub(super) async fn copy(mut from: AnyConnection<'_>, mut to: AnyConnection<'_>)
         uid: Vec<u8>, name: String, revision: i64, token: i64, floor: i64, floor_token: i64,
         swept: i64, expired: i64, removed: bool
     });
-    let changes = copy_table!(from, to, "log" {
-        cluster: Vec<u8>, revision: i64, key: String, version: i64, token: i64, written_at: i64, operation: i16,
-        retention: i16, author: String, key_id: Option<String>, cascade_id: Option<Vec<u8>>, body: Vec<u8>
-    });
+    // sqlx reads at most sixteen columns into a tuple.
+    macro_rules! copy_log {
+        ($($column:ident: $type:ty),*) => {
+            copy_table!(from, to, "log" {
+                cluster: Vec<u8>, revision: i64, key: String, version: i64, token: i64, written_at: i64,
+                operation: i16, retention: i16, author: String, key_id: Option<String>, cascade_id: Option<Vec<u8>>,
+                body: Vec<u8> $(, $column: $type)*
+            })
+        };
+    }
+    let changes = if format >= FORMAT_WITH_CHANGESETS {
+        copy_log!(changeset: Option<i64>, message: Option<String>, origin: Option<i64>, flags: Option<i16>)
+    } else {
+        copy_log!()
+    };
     let entries = copy_table!(from, to, "live" { cluster: Vec<u8>, key: String, revision: i64 });
     Ok(Copied { entries, changes })
 }

@@ -1,0 +1,44 @@
+//! Undoing: `revert` takes back a changeset, and `rollback` takes one object back to an earlier version.
+//!
+//! Each reads the history into a [`Plan`], whose steps are then written as a changeset in the caller's name.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `revert.rs`, `rollback.rs` | Choose the versions to go back to |
+//! | `lifeline.rs` | Finds where in an object's history its deletion began |
+//! | `cascade.rs` | Adds what was deleted along with an object |
+//! | `collateral.rs` | Finds what the plan would do to objects that it does not name |
+//! | `plan.rs` | Orders the steps, and runs them in portions |
+//! | `steps.rs` | Writes one step, after comparing it with the object as it is now |
+
+mod cascade;
+mod collateral;
+mod lifeline;
+mod plan;
+mod revert;
+mod rollback;
+mod steps;
+
+use bcs_model::request::Query;
+
+pub(crate) use self::revert::revert;
+pub(crate) use self::rollback::rollback;
+
+/// What a caller allows beyond the safe default.
+#[derive(Clone, Copy)]
+struct Leave {
+    /// To go on although fields would be lost, or an object has changed since.
+    force: bool,
+    /// To undo a part, where the whole cannot be.
+    partial: bool,
+    /// To delete objects that the changeset did not create.
+    purge: bool,
+}
+
+impl Leave {
+    fn given_in(query: &Query) -> Self {
+        // These allow harm, so anything but a plain `true` leaves them off.
+        let is_given = |name| query.text(name) == "true";
+        Self { force: is_given("force"), partial: is_given("partial"), purge: is_given("purge") }
+    }
+}
