@@ -6,6 +6,7 @@
 
 mod agents;
 mod caller;
+mod changes;
 mod chart;
 mod connection;
 mod endurance;
@@ -68,6 +69,7 @@ enum Part {
     Envtest,
     Clusters,
     Fleet,
+    Changes,
     Definitions,
     Growth,
     Million,
@@ -90,6 +92,7 @@ async fn main() {
             Part::Envtest => envtest::run().await,
             Part::Clusters => scale::clusters().await,
             Part::Fleet => fleet::run().await,
+            Part::Changes => changes::run().await,
             Part::Definitions => scale::definitions().await,
             Part::Growth => scale::growth().await,
             Part::Million => million::run(arguments.objects).await,

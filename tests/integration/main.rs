@@ -17,6 +17,7 @@ mod audit_trail;
 mod bcs_programs;
 mod builtin_kinds;
 mod certificates;
+mod changesets;
 mod client_deletion;
 mod client_files;
 mod client_fleets;

@@ -1,4 +1,4 @@
-//! Runs the commands of docs/tutorial.md in one shell, and compares their output with the page.
+//! Runs the commands of docs/tutorial.md and of the README's tour in a shell, and compares their output with the page.
 //!
 //! Every code block of the page is run. The words after its opening fence say how:
 //!
@@ -90,6 +90,7 @@ fn console_steps(block: &str) -> Vec<Step> {
 fn mask(text: &str) -> String {
     let varying = [
         (r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME"),
+        (r"changeset [0-9a-f]{16}", "changeset ID"),
         (r"revision \d+", "revision N"),
         (r"(?m)^((?:grant|token)/\w+)-\w{5}", "${1}-SUFFIX"),
         (r"(?m)   (?:\d+[sm])+$", "   AGE"),
@@ -116,9 +117,8 @@ fn matches_page(printed: &str, shown: &str) -> bool {
 }
 
 /// Follows the page in a new home folder, which has `~/.kube/config` if the reader has a cluster.
-async fn follow_the_tutorial(kubernetes: Option<&Reference>) {
+async fn follow(page: &str, kubernetes: Option<&Reference>) {
     let address = format!("127.0.0.1:{}", free_port());
-    let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let tutorial = Tutorial::parse(&page.replace(DEFAULT_ADDRESS, &address), kubernetes.is_some());
 
     // Put the programs on the path under the names that the reader types.
@@ -161,13 +161,25 @@ async fn follow_the_tutorial(kubernetes: Option<&Reference>) {
 #[tokio::test]
 #[ignore = "needs kube-apiserver, kubectl, curl and jq"]
 async fn the_tutorial_works_with_a_kubernetes_cluster() {
-    follow_the_tutorial(Some(&Reference::start(&[]).await)).await;
+    follow(&read("docs/tutorial.md"), Some(&Reference::start(&[]).await)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs kubectl, curl and jq"]
 async fn the_tutorial_works_without_a_kubernetes_cluster() {
-    follow_the_tutorial(None).await;
+    follow(&read("docs/tutorial.md"), None).await;
+}
+
+#[tokio::test]
+#[ignore = "needs kubectl and jq"]
+async fn the_tour_in_the_readme_works() {
+    let readme = read("README.md");
+    let tour = readme.split("\n## ").find(|section| section.starts_with("Tour\n")).unwrap();
+    follow(&format!("```sh gateway\nbcs-gateway\n```\n{tour}"), None).await;
+}
+
+fn read(page: &str) -> String {
+    fs::read_to_string(repository().join(page)).unwrap()
 }
 
 #[test]

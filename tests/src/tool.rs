@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use bcs_model::gateway::ChangesetId;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
@@ -136,8 +137,10 @@ pub struct Output {
     line: String,
     /// Its exit code, or `None` if a signal ended it.
     pub code: Option<i32>,
-    /// Its standard output.
+    /// Its standard output, without a last line such as `changeset 3f9a2c1b7d4e8f60`.
     pub stdout: String,
+    /// The id in that line, which differs in every run.
+    pub changeset: Option<String>,
     /// Its standard error.
     pub stderr: String,
 }
@@ -145,7 +148,23 @@ pub struct Output {
 impl Output {
     fn new(line: String, output: &std::process::Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { line, code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let mut stdout = text(&output.stdout);
+        let mut changeset = None;
+        if let Some((report, id)) = stdout.trim_end().rsplit_once("\nchangeset ")
+            && id.parse::<ChangesetId>().is_ok()
+        {
+            changeset = Some(id.to_owned());
+            stdout = format!("{report}\n");
+        }
+        Self { line, code: output.status.code(), stdout, changeset, stderr: text(&output.stderr) }
+    }
+
+    /// The id of the changeset of a run that must have succeeded and changed something.
+    #[track_caller]
+    pub fn committed(mut self) -> String {
+        let changeset = self.changeset.take();
+        let report = self.ok();
+        changeset.unwrap_or_else(|| panic!("no changeset after {report}"))
     }
 
     /// The standard output of a run that must have succeeded.

@@ -198,7 +198,7 @@ fn dialect_of_own_path(scope: &Scope, api: &ApiRequest) -> Result<Dialect, Statu
     if api.verb != verb {
         return Err(Status::new(
             Reason::MethodNotAllowed,
-            format!("/{} takes only {method}", segments.join("/")),
+            format!("the route {} takes only {method}", segments.join("/")),
         ));
     }
     Ok(dialect)

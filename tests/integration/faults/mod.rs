@@ -7,6 +7,7 @@ mod clients;
 mod history;
 mod planted;
 mod rig;
+mod transfers;
 
 use bcs_tests::{eventually, setting, until};
 use fastrand::Rng;
