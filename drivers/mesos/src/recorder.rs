@@ -38,6 +38,8 @@ const UNKNOWN_AUTHOR: &str = "unknown";
 pub enum Sighting {
     /// It was created or changed.
     Written,
+    /// It was in a later list, and may be as the record has it.
+    Listed,
     /// It was in its kind's first list. Unless it is younger than the record, nobody is known to have changed it.
     Found,
     /// It was removed.
@@ -137,7 +139,8 @@ impl Recorder {
         let body = stored::encode(object)?;
         let mut old = None;
         if let Some(entry) = self.transaction.snapshot().get(&key).cloned() {
-            if entry.body == body && sighting != Sighting::Removed {
+            // Kubernetes gives an object a new version for some writes that change nothing, and their notes look for it.
+            if entry.body == body && matches!(sighting, Sighting::Listed | Sighting::Found) {
                 return Ok(());
             }
             old = Some(stored::decode(&entry)?);

@@ -40,7 +40,7 @@ async fn a_plan_shows_what_the_apply_then_does(site: Site) {
 
     // What `create` has set is removed by an apply that leaves it out.
     objects[2]["metadata"]["labels"] = json!({"tier": "gold"});
-    site.client.feed("create --atomic", json!(objects).to_string()).await.ok();
+    site.client.feed("create -f - --atomic", json!(objects).to_string()).await.ok();
     assert_eq!(diff(&objects).await.ok(), "");
     objects[2] = in_team(widget("a", 2));
     objects[3] = secret("team", "key", "battery");
@@ -59,7 +59,7 @@ async fn a_plan_shows_what_the_apply_then_does(site: Site) {
     for verb in ["apply", "update"] {
         let refusal = site
             .client
-            .feed(&format!("{verb} --atomic"), json!([in_team(widget("b", 1)), saved]).to_string())
+            .feed(&format!("{verb} -f - --atomic"), json!([in_team(widget("b", 1)), saved]).to_string())
             .await
             .failed();
         assert!(refusal.contains("has been modified since"), "{refusal}");
@@ -156,7 +156,7 @@ async fn a_dry_run_of_any_size_sees_its_own_definition() {
     let mut objects = bundle(&[]);
     objects.extend((0..3000).map(|number| in_team(widget(&format!("w{number}"), number))));
     objects[2999]["spec"]["size"] = "large".into();
-    let output = site.client.feed("create --dry-run", json!(objects).to_string()).await;
+    let output = site.client.feed("create -f - --dry-run", json!(objects).to_string()).await;
     assert_eq!(output.stdout.matches("created (dry run)").count(), 3001);
     assert!(output.failed().contains("widget.example.com/w2997: "));
 }

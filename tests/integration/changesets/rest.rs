@@ -130,15 +130,16 @@ async fn each_item_is_authorised_admitted_and_audited_as_if_alone() {
     assert_eq!(outcomes(&refusal), "created refused");
 
     // A quota counts the changeset's earlier items.
-    let quota = json!({"metadata": {"name": "few"}, "spec": {"hard": {"secrets": "2"}}});
+    api.get(&format!("{MAPS}/a")).await.expect(404);
+    let room = api.get(MAPS).await.ok().items_at(&["items"]).len() + 2;
+    let quota = json!({"metadata": {"name": "few"}, "spec": {"hard": {"configmaps": room.to_string()}}});
     api.post("/api/v1/namespaces/default/resourcequotas", &quota).await.ok();
-    let secrets = |names: &[&str]| json!({"items": all("create", names.iter().map(|name| secret("default", name, "x")).collect())});
+    let maps = |names: &[&str]| json!({"items": all("create", names.iter().map(|name| map("default", name, "")).collect())});
     assert_eq!(
-        outcomes(&ann.post("/changesets", &secrets(&["a", "b", "c"])).await.expect(403)),
+        outcomes(&ann.post("/changesets", &maps(&["a", "b", "c"])).await.expect(403)),
         "created created refused"
     );
-    let made = ann.post("/changesets", &secrets(&["a", "b"])).await.ok();
-    api.get(&format!("{MAPS}/a")).await.expect(404);
+    let made = ann.post("/changesets", &maps(&["a", "b"])).await.ok();
 
     let written = eventually("the records", async || {
         let log = std::fs::read_to_string(gateway.data_dir().join("audit.log")).ok()?;

@@ -83,6 +83,13 @@ async fn a_revert_refuses_what_would_do_harm(site: &Site) {
     revert(&id, "--force").await.ok();
     assert_eq!(sizes(&site.api).await, "a=1 b=2 c=3");
 
+    // An apply that only becomes an object's manager has not changed it.
+    site.api.post("/api/v1/namespaces/team/configmaps", &map("team", "passed", "1")).await.ok();
+    let id = site.apply("", &[map("team", "passed", "1"), in_team(widget("a", 12))]).await;
+    site.apply("", &[map("team", "passed", "2")]).await;
+    revert(&id, "").await.ok();
+    assert_eq!(site.api.get("/api/v1/namespaces/team/configmaps/passed").await.ok()["data"]["value"], "2");
+
     let id = site.apply("", &[namespace("shared"), map("shared", "ours", "")]).await;
     site.apply("", &[map("shared", "theirs", "")]).await;
     let refusal = revert(&id, "").await.failed();

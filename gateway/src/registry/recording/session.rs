@@ -235,7 +235,7 @@ impl Session<'_> {
             Report::Listing => followed.listed.clear(),
             Report::Page(page) => {
                 let sighting = if self.recorder.recording.recorded_since(&name).is_some() {
-                    Sighting::Written
+                    Sighting::Listed
                 } else {
                     Sighting::Found
                 };

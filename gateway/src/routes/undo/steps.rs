@@ -7,6 +7,7 @@ use bcs_mesos::Archive;
 use bcs_model::gateway::{ItemOutcome, ItemResult};
 use bcs_model::json::ValueExt;
 use bcs_model::meta;
+use bcs_model::object::portable::is_unchanged;
 use bcs_model::object::system::is_placeholder;
 use bcs_model::object::{
     FINALIZERS, Identity, OWNERS, RESOURCE_VERSION, STATUS, assigned, completion, field_managers,
@@ -138,6 +139,13 @@ impl Run<'_> {
     async fn try_once(&self, step: &Step, objects: &[Value], item: &mut Item) -> Result<(), Status> {
         let result = &mut item.result;
         result.warnings.clear();
+        // The changeset has changed only field managers, so whatever others have done to the object since is theirs.
+        if let [earlier, undone] = objects
+            && is_unchanged(earlier, undone)
+        {
+            result.outcome = ItemOutcome::Unchanged;
+            return Ok(());
+        }
         let Some(kind) = self.writer.kind(&result.api_version, &result.kind, true).await? else {
             if matches!(step.undo, Undo::Remove(_)) {
                 result.outcome = ItemOutcome::Absent;
