@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use bcs_model::codec;
 use bcs_model::json::ValueExt;
 use bcs_model::object::assigned::content;
 use bcs_model::object::{Identity, MANAGED_FIELDS, STATUS};
 use bcs_model::resource::ResourceInfo;
+use bcs_model::{codec, meta};
 use serde_json::{Value, json};
 
 use crate::api::FIELD_MANAGER;
@@ -29,6 +29,10 @@ const FIRST_LINE: &str =
 const CLUSTER_SCOPED: &str = "_cluster";
 const SECRETS: &str = "secrets";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// A server gives these to a Job, and refuses to have them removed.
+const JOB_LABELS: [&str; 2] = ["job-name", "batch.kubernetes.io/job-name"];
+/// Admission gives these finalizers to claims and volumes.
+const PROTECTIONS: [&str; 2] = ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"];
 /// File systems take 255 bytes, and a long name also gets a digest and the extension.
 const LONGEST_STEM: usize = 200;
 
@@ -36,8 +40,6 @@ const LONGEST_STEM: usize = 200;
 pub(crate) struct Dump<'a> {
     pub folder: &'a Path,
     pub scope: Scope<'a>,
-    /// Whether Secrets were read. If not, those of an earlier dump stay.
-    pub with_secrets: bool,
 }
 
 #[derive(Default)]
@@ -102,9 +104,11 @@ impl Dump<'_> {
                     .kinds()
                     .iter()
                     .any(|read| kind.ends_with(file_name(&read.plural().to_string())));
-                if (was_read || self.scope.type_name.is_none())
-                    && (self.with_secrets || !kind.ends_with(SECRETS))
-                {
+                let name = kind.file_name().unwrap_or_default().to_string_lossy();
+                let is_left_out = name == SECRETS
+                    || inventory.system_kinds.contains(name.split('.').next().unwrap_or_default());
+                // A kind that was neither read nor left out is one that the cluster no longer has.
+                if was_read || (self.scope.type_name.is_none() && !is_left_out) {
                     files.extend(entries(&kind, fs::FileType::is_file)?);
                 }
             }
@@ -176,17 +180,35 @@ fn file_name(text: &str) -> String {
 fn as_authored(kind: &ResourceInfo, stored: &Value) -> Value {
     let mut object = content(stored, if kind.has_status { &[STATUS] } else { &[] });
 
-    // An apply would remove the annotation if this client holds it.
-    let field = format!("f:{LAST_APPLIED}");
-    let holds = |entry: &Value| {
-        entry["manager"] == FIELD_MANAGER
-            && entry.at(&["fieldsV1", "f:metadata", "f:annotations", &field]).is_some()
+    // What this client holds stays in the file, since an apply would remove it.
+    let is_held = |steps: &[String]| {
+        let steps = Vec::from_iter(steps.iter().map(String::as_str));
+        let holds =
+            |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["fieldsV1"].at(&steps).is_some();
+        stored.items_at(MANAGED_FIELDS).iter().any(holds)
     };
-    if !stored.items_at(MANAGED_FIELDS).iter().any(holds) {
-        object.remove_at(&["metadata", "annotations", LAST_APPLIED]);
+    let mut added = vec![vec!["metadata", "annotations", LAST_APPLIED]];
+    if Identity::of(stored).is("batch", "Job") && stored["spec"]["manualSelector"] != true {
+        for label in JOB_LABELS {
+            added.extend([
+                vec!["metadata", "labels", label],
+                vec!["spec", "template", "metadata", "labels", label],
+            ]);
+        }
     }
-    if object["metadata"]["annotations"] == json!({}) {
-        object.remove_at(&["metadata", "annotations"]);
+    for path in added {
+        let map = &path[..path.len() - 1];
+        if !is_held(&Vec::from_iter(path.iter().map(|field| format!("f:{field}"))))
+            && object.remove_at(&path).is_some()
+            && object.at(map) == Some(&json!({}))
+        {
+            object.remove_at(map);
+        }
+    }
+    for finalizer in PROTECTIONS {
+        if !is_held(&["f:metadata".into(), "f:finalizers".into(), format!("v:{finalizer:?}")]) {
+            meta::set_finalizer(&mut object, finalizer, false);
+        }
     }
     object
 }

@@ -121,7 +121,12 @@ impl Inventory {
         }
         // Custom kinds come from their definitions, which tell the storage version.
         let mut defined = BTreeSet::new();
-        for definition in api.objects(&kinds::definitions(), None).list(&Selection::default()).await?.items {
+        let definitions = match api.objects(&kinds::definitions(), None).list(&Selection::default()).await {
+            // For somebody whose rights end at a namespace, discovery must do.
+            Err(error) if error.is(Reason::Forbidden) && scope.namespace.is_some() => Vec::new(),
+            list => list?.items,
+        };
+        for definition in definitions {
             let name = definition.name();
             if api.is_superseded(&definition).await? {
                 inventory.superseded.insert(Identity::of(&definition));

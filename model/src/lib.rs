@@ -14,6 +14,7 @@ pub mod discovery;
 pub mod field;
 pub mod gateway;
 mod go;
+pub mod impact;
 pub mod json;
 pub mod jsonpath;
 pub mod jwt;

@@ -241,7 +241,8 @@ async fn an_editor_of_a_missing_namespace_gets_it_created() {
         site.client.feed(&format!("apply --token {token} {flags}"), note("a", "").to_string()).await
     };
     apply("-ns other").await.failed();
-    assert!(apply("--dry-run").await.failed().contains("\"team\" not found"));
+    assert_eq!(apply("--dry-run").await.ok(), "note.example.com/a created (dry run)\n");
+    site.api.get("/api/v1/namespaces/team").await.expect(404);
     assert_eq!(apply("").await.ok(), "note.example.com/a created\n");
     site.api.get("/api/v1/namespaces/other").await.expect(404);
 }

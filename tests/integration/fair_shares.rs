@@ -165,7 +165,7 @@ const GUARD_AUTHORS: &str = "ALTER TABLE log RENAME TO plain_log;
         PERFORM pg_advisory_xact_lock_shared(1); RETURN author;
     END $$;
     CREATE VIEW log AS SELECT revision, version, token, written_at, operation, retention, cluster, key,
-        guarded(author) AS author, key_id, cascade_id, body FROM plain_log";
+        guarded(author) AS author, key_id, cascade_id, body, changeset, message, origin, flags FROM plain_log";
 
 /// The statements of other sessions that wait for a lock in this database.
 async fn blocked_statements(database: &Database) -> String {

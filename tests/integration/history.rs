@@ -80,7 +80,7 @@ async fn history_is_for_whoever_may_read_the_object() {
 
     let object = format!("/history{}", at("a"));
     api.delete(&format!("/history{WIDGETS}")).await.expect(405);
-    api.post(&object, &widget("a", 2)).await.expect(405);
+    api.post(&format!("/history{WIDGETS}"), &widget("a", 2)).await.expect(405);
     gateway.api.delete(grant).await.expect(405);
     api.put(&object, &widget("a", 2)).await.expect(405);
     api.get(&format!("/history{WIDGETS}?watch=true")).await.expect(405);

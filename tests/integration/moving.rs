@@ -186,6 +186,6 @@ async fn objects_move_to_kubernetes_and_back_and_its_collector_takes_none() {
 
     for command in ["history -t widget -n parent", "rollback -t widget -n parent", "history -t gadget"] {
         let refusal = client.run(&format!("{command} --clusterid k8s")).await.failed();
-        assert!(refusal.contains("this cluster keeps no history"), "{refusal}");
+        assert!(refusal.contains("cluster update k8s --record"), "{refusal}");
     }
 }

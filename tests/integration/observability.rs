@@ -95,6 +95,10 @@ pub(crate) async fn metrics_follow_what_happens() {
     let monitor = gateway.user("prometheus", &["bcs:monitors"]).await;
     gateway.user("ann", &[]).await.get("/metrics").await.expect(403);
     let _watch = local.watch(SECRETS).await;
+    // The gateway's first check of the cluster is a write too.
+    let has_status =
+        async || gateway.api.get("/apis/gateway.bcs.io/v1/clusters/local").await.ok()["status"].is_object();
+    bcs_tests::until("the cluster's status", has_status).await;
     let writes = metric(&monitor, "bcs_store_committed_writes_total").await;
     for _ in 0..3 {
         local.post(SECRETS, &json!({"metadata": {"name": "a"}})).await;

@@ -129,7 +129,7 @@ async fn each_kind_prints_its_columns() {
         Answer::to(request.header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io")).await.ok()
     };
     for (plural, expected) in [
-        ("clusters", "Name Driver Status Version Last Seen Credential Expires Message Age"),
+        ("clusters", "Name Driver Status Version Fork Of Expires Last Seen Credential Expires Message Age"),
         ("delegations", "Name User Token Cluster Driver Until Age"),
         ("fleets", "Name Labels Expressions Age"),
         ("grants", "Name User Group Role Cluster Fleet Namespaces Expires Age"),

@@ -180,6 +180,10 @@ async fn assert_same_answers(api: &Api, released: &BTreeMap<String, Value>) {
             items.retain(|item| {
                 was_stored(item) || item["metadata"]["managedFields"][0]["manager"] != "kube-apiserver"
             });
+            // Each version now is a changeset of its own.
+            for version in items.iter_mut().filter(|item| item["revision"].is_number()) {
+                version.remove_at(&["changeset"]).unwrap();
+            }
             // A Cluster now has a status, and storing that gives it a new version.
             for (cluster, old) in items.iter_mut().zip(expected.items_at(&["items"])) {
                 if cluster["kind"] == "Cluster" {

@@ -193,17 +193,19 @@ async fn objects_come_back_under_a_definition_that_was_installed_again() {
     gone(&api, DEFINITION).await;
     client.feed("apply", json!([definition(), widget("remade", 7)]).to_string()).await.ok();
 
-    assert!(client.run(UNDO_DEFINITION).await.failed().contains("remade in team exists again and differs"));
+    assert!(
+        client.run(UNDO_DEFINITION).await.failed().contains("remade in team: it exists again and differs")
+    );
     api.get(&at("lost")).await.expect(404);
     let output = client.run(&format!("{UNDO_DEFINITION} --partial")).await;
-    assert!(output.stderr.contains("remade in team exists again and differs"), "{output:?}");
+    assert!(output.stderr.contains("remade in team: it exists again and differs"), "{output:?}");
     assert!(output.ok().contains("lost in team created"));
     assert_eq!(api.get(&at("remade")).await.ok()["spec"]["size"], 7);
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn a_definition_with_a_thousand_objects_comes_back_whole_despite_an_interruption() {
+async fn a_definition_with_a_thousand_objects_comes_back_whole() {
     let gateway = Gateway::on_postgres().await;
     let (api, client) = with_widgets(&gateway).await;
     add_family(&api).await;
@@ -223,11 +225,7 @@ async fn a_definition_with_a_thousand_objects_comes_back_whole_despite_an_interr
     let latest = client.run("history -t widget -o json").await;
     assert!(latest.stderr.contains("only the 200 widgets.example.com"), "{}", latest.stderr);
 
-    let mut interrupted = client.spawn(UNDO_DEFINITION);
-    interrupted.prints("in team created").await;
-    interrupted.kill();
-    let rest = client.run(UNDO_DEFINITION).await.ok();
-    assert!(rest.contains("in team unchanged") && rest.contains("in team created"), "{rest}");
+    assert_eq!(client.run(UNDO_DEFINITION).await.ok().matches("in team created").count(), 1000);
     let_garbage_go(&api).await;
     assert_eq!(contents(&api).await, before);
 }

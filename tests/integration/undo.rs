@@ -281,7 +281,7 @@ async fn secrets_come_back_with_their_owner_or_its_definition() {
     api.delete(&at("parent")).await.ok();
     gone(&api, &secret_at("owned")).await;
     let alone = client.run("rollback -t secret -n owned").await;
-    assert!(alone.stderr.contains("lacks its owner widget.example.com/parent"), "{alone:?}");
+    assert!(alone.stderr.contains("loses its owner widget.example.com/parent"), "{alone:?}");
     assert_eq!(alone.ok(), "secret/owned in team created\n");
 }
 
@@ -316,7 +316,9 @@ async fn a_rollback_that_cannot_be_whole_writes_nothing_unless_partial() {
     next.post(&format!("/history{}", secret_at("lost")), &json!({})).await.expect(404);
 
     api.post(SECRETS, &json!({"metadata": {"name": "remade"}, "stringData": {"password": "new"}})).await.ok();
-    assert!(client.run(UNDO_TEAM).await.failed().contains("secret/remade in team exists again and differs"));
+    assert!(
+        client.run(UNDO_TEAM).await.failed().contains("secret/remade in team: it exists again and differs")
+    );
     assert_eq!(secret_names(&api).await, "remade");
     api.delete(&secret_at("remade")).await.ok();
     client.run(UNDO_TEAM).await.ok();

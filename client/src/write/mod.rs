@@ -33,7 +33,7 @@ pub(crate) use self::prepared::Prepared;
 pub(crate) use self::retry::retry_on_conflict;
 pub(crate) use self::schema_check::refuse_loss;
 use crate::error::Error;
-pub use bcs_model::definition::impact::{Incompatibility, SchemaProblem};
+pub use bcs_model::impact::{Incompatibility, SchemaProblem};
 use bcs_model::object::Identity;
 use bcs_model::object::portable::is_unchanged;
 

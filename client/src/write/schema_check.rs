@@ -1,6 +1,6 @@
 //! What a changed definition would do to the objects that are stored under the present one.
 
-use bcs_model::definition::impact::{Impact, Incompatibility, lost_fields};
+use bcs_model::impact::{Impact, Incompatibility, lost_fields};
 use bcs_model::json::ValueExt;
 use jiff::Timestamp;
 use serde_json::Value;

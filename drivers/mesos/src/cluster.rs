@@ -12,13 +12,13 @@ use http::{Request, Response};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::draft::Draft;
 use crate::fork::Filling;
 use crate::history::{self, Archive, Feed};
 use crate::loaded::{Contents, LoadedClusters};
 use crate::objects::Objects;
 use crate::open::InUse;
 use crate::recorder::Recorder;
-use crate::write::Draft;
 use crate::{failure, key, seed, serve};
 
 /// A handle on a Mesos-style cluster. Each call loads the cluster if need be; the handle itself keeps nothing

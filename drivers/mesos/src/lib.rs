@@ -18,7 +18,7 @@
 //! 5. `write`: create, update, patch and delete.
 //! 6. `seed`, `stand_ins`, `janitor`: the writes that the server makes of its own accord.
 //!    `recorder`, `fork`: storing another cluster's objects, without admission.
-//! 7. `serve`, `history`: the answers to requests.
+//! 7. `serve`, `history`, `draft`: the answers to requests, and to the writes of a changeset.
 //! 8. `loaded`, `unloading`: loading clusters into memory, and unloading the idle ones.
 //! 9. `cluster`, `restore`: what the gateway calls.
 
@@ -28,6 +28,7 @@ mod cluster;
 mod configured;
 mod cost;
 mod documents;
+mod draft;
 mod failure;
 mod fixed;
 mod fork;
@@ -65,6 +66,7 @@ use bcs_store::{ClusterId, Store};
 
 pub use crate::access::{Grants, GrantsSlot};
 pub use crate::cluster::{Cluster, StorageUse};
+pub use crate::draft::{Draft, Drafted, Revisions};
 pub use crate::failure::too_busy;
 pub use crate::fixed::{Completion, Dependents, FixedKind};
 pub use crate::fork::{Copied, Filling};
@@ -78,7 +80,6 @@ pub use crate::recording::Recording;
 pub use crate::serve::GIT_VERSION;
 pub use crate::trace::{Trace, subject_of};
 pub use crate::webhook::AddressPolicy;
-pub use crate::write::{Draft, Drafted, Revisions};
 
 /// The largest request body, and the largest object.
 pub const MAX_BODY_BYTES: usize = 3 << 20;

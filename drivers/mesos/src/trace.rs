@@ -33,10 +33,7 @@ pub struct Trace {
 
 impl Trace {
     pub(crate) fn write(&self, transaction: &mut Transaction, object_key: &str) -> Result<(), Status> {
-        transaction.trace(
-            &[PREFIX, object_key].concat(),
-            serde_json::to_vec(self).map_err(failure::internal)?.into(),
-        );
+        transaction.trace(&key_of(object_key), serde_json::to_vec(self).map_err(failure::internal)?.into());
         Ok(())
     }
 
@@ -44,6 +41,11 @@ impl Trace {
     pub fn is(version: &Version) -> bool {
         version.key.starts_with(PREFIX)
     }
+}
+
+/// The key of the traces of the object that has this key.
+pub(crate) fn key_of(object_key: &str) -> String {
+    [PREFIX, object_key].concat()
 }
 
 /// The object that a version holds or traces. The log also has rows that are about no object.

@@ -3,7 +3,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::{Keep, Revision};
+use crate::Revision;
+
+/// What place a write has in its key's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// It has no place. It is removed once it has been replaced and no watch can ask for it.
+    Nothing,
+    /// It counts against [`crate::Retention::versions`].
+    Version,
+    /// It is a small change, such as to the status alone. It counts only against
+    /// [`crate::Retention::minor_versions`].
+    MinorVersion,
+}
 
 /// What a change did to its key. The numbers are part of the storage format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]

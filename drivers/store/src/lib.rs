@@ -31,7 +31,7 @@ pub use author::{Author, BASELINE};
 pub use cluster_id::ClusterId;
 pub use database::{Comparison, Copied, IfUsed, LiveRow, Side, backup, migrate, restore, restore_amended};
 pub use error::{Cause, Error, WriteObstacle};
-pub use history::{Operation, Version};
+pub use history::{Keep, Operation, Version};
 pub use keyring::Keyring;
 pub use log::{Log, Scanned, TimeInLog};
 pub use options::{Location, Options, Retention};
@@ -39,7 +39,7 @@ pub use quota::{Claim, Excess, Quota};
 pub use snapshot::{Change, Entry, Snapshot};
 pub use statistics::Statistics;
 pub use store::Store;
-pub use transaction::{Class, Keep, MAX_KEY_BYTES, Transaction};
+pub use transaction::{Class, MAX_KEY_BYTES, Transaction};
 pub use view::{Bodies, Freshness, Lack, Past, Turn, View, Watch};
 
 /// The place of a change in its cluster's log.

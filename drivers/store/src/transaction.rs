@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Author, Claim, Entry, Error, Operation, Snapshot};
+use crate::{Author, Claim, Entry, Error, Keep, Operation, Snapshot};
 
 /// The longest key. Postgres cannot index much more.
 pub const MAX_KEY_BYTES: usize = 2048;
@@ -20,18 +20,6 @@ pub struct Class {
     pub encrypted: bool,
     /// Its place in the history, which decides how long compaction spares it.
     pub keep: Keep,
-}
-
-/// What place a write has in its key's history.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keep {
-    /// It has no place. It is removed once it has been replaced and no watch can ask for it.
-    Nothing,
-    /// It counts against [`crate::Retention::versions`].
-    Version,
-    /// It is a small change, such as to the status alone. It counts only against
-    /// [`crate::Retention::minor_versions`].
-    MinorVersion,
 }
 
 impl Class {

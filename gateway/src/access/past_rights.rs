@@ -34,27 +34,27 @@ impl<'a> PastRights<'a> {
     }
 
     /// Whether the caller could have found an object by a list at this time.
-    pub(crate) async fn to_list(&mut self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
+    pub(crate) async fn sight_by_list(&mut self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
         let mut sight = sight_of(self.list_since(object, None).await?, time);
         if sight != Sight::Allowed && object.namespace.is_some() {
             sight = sight.max(sight_of(self.list_since(object, object.namespace).await?, time));
         }
         // A grant on a namespace lets its holder read that Namespace, and no other.
         if sight != Sight::Allowed && (object.group, object.plural) == ("", "namespaces") {
-            sight = sight.max(self.to_get(object, time).await?);
+            sight = sight.max(self.sight_by_get(object, time).await?);
         }
         Ok(sight)
     }
 
     /// Whether the caller could have read an object at this time, by a list or by its name.
-    pub(crate) async fn to_read(&mut self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
-        match self.to_list(object, time).await? {
+    pub(crate) async fn sight(&mut self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
+        match self.sight_by_list(object, time).await? {
             Sight::Allowed => Ok(Sight::Allowed),
-            sight => Ok(sight.max(self.to_get(object, time).await?)),
+            sight => Ok(sight.max(self.sight_by_get(object, time).await?)),
         }
     }
 
-    async fn to_get(&self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
+    async fn sight_by_get(&self, object: Key<'_>, time: Timestamp) -> Result<Sight, Status> {
         Ok(sight_of(self.access.since(&Action::on("get", &object.target())).await?, time))
     }
 

@@ -8,16 +8,20 @@ use bcs_model::json::ValueExt;
 use bcs_model::object::RESOURCE_VERSION;
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::{ApiRequest, Target, Verb};
-use bcs_model::status::Status;
+use bcs_model::status::{Qualified, Status};
 use bcs_model::user::User;
 use http::{HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{AuthorNote, Driver, NotedChange, NotedWrite, Recorded, build_request};
 use crate::protocol::{json, path_of};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
+const SECRETS: Qualified = Qualified { group: "", name: "secrets" };
+const MOST_SECRETS: usize = 20;
 
 /// One write that the record is to name its caller for.
 pub(super) struct Attribution<'a> {
@@ -51,7 +55,7 @@ impl<'a> Attribution<'a> {
         None
     }
 
-    /// Makes the write with `forward`. Whatever else fails here, the caller gets the cluster's answer.
+    /// Makes the write with `forward`. The caller gets the cluster's answer even if no note can be left.
     pub(super) async fn around<F>(
         self,
         mut request: Request,
@@ -64,7 +68,8 @@ impl<'a> Attribution<'a> {
             return forward(request).await;
         }
         let mut writes = Vec::new();
-        let response = if self.api.verb == Verb::DeleteCollection {
+        let mut lost_secrets = Vec::new();
+        let mut response = if self.api.verb == Verb::DeleteCollection {
             json::accept_plain(&mut request);
             json::rewrite(forward(request).await?, |list| {
                 writes.extend(list.items_at(&["items"]).iter().filter_map(|object| self.deletion_of(object)));
@@ -74,30 +79,74 @@ impl<'a> Attribution<'a> {
         } else {
             // An answer does not say whether the write has changed anything, so the object is read before it.
             let before = self.read_metadata().await;
+            let secrets = self.secrets_at_stake().await;
             request.headers_mut().remove(header::ACCEPT_ENCODING);
             let (head, body) = forward(request).await?.into_parts();
             if !head.status.is_success() {
                 return Ok(Response::from_parts(head, body));
             }
             bcs_limits::stop_refusing();
+            lost_secrets = secrets;
             let body = json::collect(body).await?;
-            if self.api.verb == Verb::Delete {
-                writes.extend(before.and_then(|before| self.deletion_of(&before)));
-            } else if let Ok(after) = json::decode_as(&json::media_type(&head.headers), &body).await {
-                writes.extend(self.change_to(before.as_ref(), &after, head.status));
-            }
+            let after = json::decode_as(&json::media_type(&head.headers), &body).await.ok();
+            writes.extend(match (before, after) {
+                (_, Some(after)) if head.status == StatusCode::CREATED => version_of(&after)
+                    .map(|version| self.noted(&after, NotedChange::To(version), Operation::Create)),
+                (Some(before), _) if self.api.verb == Verb::Delete => self.deletion_of(&before),
+                (Some(before), Some(after)) => self.change_between(&before, &after),
+                _ => Some(self.unknown_change()),
+            });
             Response::from_parts(head, body.into())
         };
 
-        if !writes.is_empty() {
-            let Target { group, plural, .. } = self.target.clone();
-            let user = self.user.author().into_owned();
-            self.recorded
-                .notes
-                .leave(&AuthorNote { time: Timestamp::now(), user, label: self.label, group, plural, writes })
-                .await;
+        let is_noted =
+            self.note(self.target.qualified(), writes).await & self.note(SECRETS, lost_secrets).await;
+        if !is_noted && let Some(label) = &self.label {
+            let warning = format!(
+                "the write is made, but the record may lack it in the changeset {}, and a revert would then miss it",
+                label.id
+            );
+            json::add_warnings(response.headers_mut(), &[warning]);
         }
         Ok(response)
+    }
+
+    async fn note(&self, resource: Qualified<'_>, writes: Vec<NotedWrite>) -> bool {
+        if writes.is_empty() {
+            return true;
+        }
+        let note = AuthorNote {
+            time: Timestamp::now(),
+            user: self.user.author().into_owned(),
+            label: self.label.clone(),
+            group: resource.group.into(),
+            plural: resource.name.into(),
+            writes,
+        };
+        self.recorded.notes.leave(&note).await
+    }
+
+    /// The first few Secrets that a changeset deletes with a namespace. Their traces tell a revert that it cannot be whole.
+    async fn secrets_at_stake(&self) -> Vec<NotedWrite> {
+        let Target { group, plural, name, .. } = self.target;
+        let is_namespace = group.is_empty() && plural == "namespaces";
+        if !is_namespace || self.api.verb != Verb::Delete || self.label.is_none() {
+            return Vec::new();
+        }
+        let secrets = Target {
+            version: "v1".into(),
+            plural: SECRETS.name.into(),
+            namespace: name.clone(),
+            ..Target::default()
+        };
+        let list = self
+            .read(&format!("{}?limit={MOST_SECRETS}", path_of(&secrets)), METADATA_LIST)
+            .await
+            .unwrap_or_default();
+        list.items_at(&["items"])
+            .iter()
+            .map(|secret| self.noted(secret, NotedChange::Unknown, Operation::Delete))
+            .collect()
     }
 
     async fn is_dry_run(&self, request: &mut Request) -> bool {
@@ -110,19 +159,29 @@ impl<'a> Attribution<'a> {
 
     async fn read_metadata(&self) -> Option<Value> {
         self.target.name.as_ref()?;
-        let path = path_of(&Target { subresource: None, ..self.target.clone() });
-        let (api, mut request) = build_request(Method::GET, &path, None).ok()?;
-        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(METADATA_ONLY));
+        self.read(&path_of(&Target { subresource: None, ..self.target.clone() }), METADATA_ONLY).await
+    }
+
+    async fn read(&self, url: &str, accept: &'static str) -> Option<Value> {
+        let (api, mut request) = build_request(Method::GET, url, None).ok()?;
+        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(accept));
         json::outcome(self.driver.call_as_gateway(&api, request).await.ok()?).await.ok()
     }
 
-    fn change_to(&self, before: Option<&Value>, after: &Value, code: StatusCode) -> Option<NotedWrite> {
-        let version = version_of(after)?;
-        if code == StatusCode::CREATED {
-            return Some(self.noted(after, NotedChange::To(version), Operation::Create));
-        }
+    /// Stands for a write whose object could not be read before it, or whose answer cannot be read.
+    fn unknown_change(&self) -> NotedWrite {
+        let Target { namespace, name, .. } = self.target;
+        let operation = if self.api.verb == Verb::Delete { Operation::Delete } else { Operation::Update };
+        self.noted(
+            &json!({"metadata": {"namespace": namespace, "name": name}}),
+            NotedChange::Unknown,
+            operation,
+        )
+    }
+
+    fn change_between(&self, before: &Value, after: &Value) -> Option<NotedWrite> {
+        let Some(version) = version_of(after) else { return Some(self.unknown_change()) };
         // The update that takes away the last finalizer is answered with the version that the object had before.
-        let before = before?;
         if before.is_terminating()
             && after.items_at(&["metadata", "finalizers"]).is_empty()
             && version_of(before) == Some(version)

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Bytes;
 use bcs_mesos::Trace;
-use bcs_model::gateway::ChangesetLabel;
+use bcs_model::gateway::{ChangesetId, ChangesetLabel};
 use bcs_store::{Class, Entry, Error, Freshness, Keep, Transaction, View};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ const MOST_NOTES: u64 = 50_000;
 const LONGEST_WAIT_TO_LEAVE: Duration = Duration::from_secs(1);
 /// A note that is older than this is waiting for a recorder that is not at work.
 const LONGEST_WAIT_TO_BE_TAKEN: SignedDuration = SignedDuration::from_secs(5);
+const ATTEMPTS: usize = 60;
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
 const POLL_PAUSE: Duration = Duration::from_millis(10);
 
 /// One cluster's notes.
@@ -61,6 +64,8 @@ pub(crate) enum NotedChange {
     To(u64),
     /// It is the first after this `resourceVersion` that removes the object or begins to.
     DeletionAfter(u64),
+    /// It cannot be told from the others, so the record gets only its trace.
+    Unknown,
 }
 
 impl AuthorNotes {
@@ -68,25 +73,41 @@ impl AuthorNotes {
         Self { view: heartbeats, prefix: format!("{PREFIX}{cluster}/") }
     }
 
-    /// If this fails, the write stands, and the history names its field manager.
-    pub(super) async fn leave(&self, note: &AuthorNote) {
-        let snapshot = self.view.current();
-        if snapshot.count(&self.prefix) >= MOST_NOTES {
-            return;
+    /// Tells whether the note is stored. If the database does not take it at once, it is tried again in the background.
+    pub(super) async fn leave(&self, note: &AuthorNote) -> bool {
+        if self.view.current().count(&self.prefix) >= MOST_NOTES {
+            return false;
         }
         // The keys are in the order of their times.
         let key = format!("{}{:020}-{}", self.prefix, note.time.as_microsecond(), Uuid::new_v4());
-        let mut transaction = Transaction::new(snapshot, OWN_NAME);
-        transaction.put(&key, serde_json::json!(note).to_string().into(), CLASS);
-        if !matches!(timeout(LONGEST_WAIT_TO_LEAVE, self.view.commit(transaction)).await, Ok(Ok(_))) {
-            tracing::warn!(user = note.user, "cannot tell the recorder who made a write");
-        }
+        let body = Bytes::from(serde_json::json!(note).to_string());
+        let view = self.view.clone();
+        let storing = tokio::spawn(async move {
+            for _ in 0..ATTEMPTS {
+                let mut transaction = Transaction::new(view.current(), OWN_NAME);
+                transaction.put(&key, body.clone(), CLASS);
+                if view.commit(transaction).await.is_ok() {
+                    return true;
+                }
+                sleep(RETRY_PAUSE).await;
+            }
+            tracing::warn!("cannot tell the recorder who made a write");
+            false
+        });
+        matches!(timeout(LONGEST_WAIT_TO_LEAVE, storing).await, Ok(Ok(true)))
     }
 
-    /// The notes that this replica has in memory, oldest first. One that cannot be read comes as `None`.
-    pub(crate) fn waiting(&self, most: usize) -> Vec<(Arc<Entry>, Option<AuthorNote>)> {
+    /// The notes after a key that this replica has in memory, oldest first. One that cannot be read comes as `None`.
+    pub(crate) fn waiting(&self, after: Option<&str>, most: usize) -> Vec<(Arc<Entry>, Option<AuthorNote>)> {
         let read = |entry: &Arc<Entry>| (entry.clone(), serde_json::from_slice(&entry.body).ok());
-        self.view.current().range(&self.prefix, None).take(most).map(read).collect()
+        self.view.current().range(&self.prefix, after).take(most).map(read).collect()
+    }
+
+    /// Whether the record still lacks a write of this changeset.
+    pub(crate) fn are_waiting_for(&self, id: ChangesetId) -> bool {
+        let field = format!(r#""id":"{id}""#);
+        let finder = memchr::memmem::Finder::new(&field);
+        self.view.current().range(&self.prefix, None).any(|entry| finder.find(&entry.body).is_some())
     }
 
     pub(crate) async fn remove(&self, notes: &[Arc<Entry>]) -> Result<(), Error> {
@@ -130,7 +151,7 @@ async fn remove(view: &View, notes: &[Arc<Entry>]) -> Result<(), Error> {
     }
     let mut transaction = Transaction::new(view.current(), OWN_NAME);
     for note in notes {
-        transaction.delete(&note.key, axum::body::Bytes::new(), CLASS);
+        transaction.delete(&note.key, Bytes::new(), CLASS);
     }
     view.commit(transaction).await.map(drop)
 }

@@ -159,7 +159,12 @@ impl<'a> Route<'a> {
             let Some((id, time)) = id.split_once('@').or_else(|| id.split_once("%40")) else {
                 return Ok(kubernetes(cluster(id)?, rest));
             };
-            let moment = percent_decode_str(time).decode_utf8_lossy().parse()?;
+            // kubectl does not show why discovery has failed, so a wrong time is refused only by the request that follows.
+            let names_objects = ApiRequest::parse("GET", rest, None).is_ok_and(|api| api.target.is_some());
+            let moment = match percent_decode_str(time).decode_utf8_lossy().parse() {
+                Err(_) if !names_objects => Moment::Ago(jiff::SignedDuration::ZERO),
+                moment => moment?,
+            };
             return Ok(Self { dialect: Dialect::Past(moment), ..kubernetes(cluster(id)?, rest) });
         }
         if let Some(rest) = below(path, "/fleets") {

@@ -276,7 +276,7 @@ impl Member<'_> {
         let is_stray = Trace::is(version) && self.rights.access.history.recorded.is_some();
         Ok(!is_stray
             && wanted.selects(version, key)
-            && self.rights.to_list(key, version.time).await? == Sight::Allowed)
+            && self.rights.sight_by_list(key, version.time).await? == Sight::Allowed)
     }
 }
 
@@ -298,9 +298,14 @@ impl<'a> Wanted<'a> {
         let after = given("continue").map(|token| {
             position(token).ok_or_else(|| Status::bad_request("continue is not a token of this feed"))
         });
+        let since = time("since")?.unwrap_or(Timestamp::MIN);
+        let until = time("until")?;
+        if until.is_some_and(|until| until < since) {
+            return Err(Status::bad_request("until is earlier than since: swap them"));
+        }
         Ok(Self {
-            since: time("since")?.unwrap_or(Timestamp::MIN),
-            until: time("until")?,
+            since,
+            until,
             resource: given("resource"),
             namespace: given("namespace"),
             user: given("user"),

@@ -2,6 +2,7 @@
 //! and reaches back only to when the caller was first allowed that request.
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_model::gateway::{Gap, Moment};
@@ -13,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::access::PastAccess;
-use crate::drivers::{History, Since};
+use crate::drivers::{Answer, History, Since};
 use crate::identity::Caller;
 use crate::protocol::json;
 use crate::registry::{Cluster, Registry};
@@ -59,7 +60,37 @@ pub(crate) async fn of_cluster(
 }
 
 /// Answers a get or a list with the cluster as it was.
+///
+/// kubectl does not show why discovery has failed. So if that time cannot be served, discovery describes the present, and
+/// the request that follows gets the refusal.
 pub(crate) async fn past(
+    registry: &Registry,
+    cluster: &Cluster,
+    caller: &Caller,
+    moment: Moment,
+    api: &ApiRequest,
+    request: Request,
+) -> Result<Response, Status> {
+    let (head, body) = request.into_parts();
+    // The box keeps the pipeline's future within the compiler's limit of depth.
+    let answer: Answer<Response> =
+        Box::pin(answer_at(registry, cluster, caller, moment, api, Request::from_parts(head.clone(), body)));
+    match answer.await {
+        Err(refusal)
+            if is_discovery(api)
+                && (matches!(refusal.code, 400 | 403 | 410) || cluster.driver.history().is_none()) =>
+        {
+            cluster.driver.call(api, &caller.user, Request::from_parts(head, Body::empty())).await
+        }
+        answer => answer,
+    }
+}
+
+fn is_discovery(api: &ApiRequest) -> bool {
+    api.target.is_none() && api.segments.first().is_some_and(|first| first == "api" || first == "apis")
+}
+
+async fn answer_at(
     registry: &Registry,
     cluster: &Cluster,
     caller: &Caller,

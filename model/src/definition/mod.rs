@@ -23,7 +23,6 @@ mod approval;
 mod check;
 mod conditions;
 mod embedded_defaults;
-pub mod impact;
 mod kind;
 pub mod legacy;
 mod spec;

@@ -45,9 +45,6 @@ pub struct Version {
     /// The object after the change; for a delete, as it last was. Of a Secret, only its name, uid and owners.
     #[schema(value_type = Object)]
     pub object: Value,
-    /// Whether this is a delete after which the garbage collector took Secrets, which are still kept.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub took_secrets: bool,
 }
 
 /// What a change did.

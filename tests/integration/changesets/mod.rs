@@ -71,6 +71,13 @@ fn secret(namespace: &str, name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}, "stringData": {"password": value}})
 }
 
+fn job(name: &str) -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "i"}]});
+    in_team(
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": {"spec": pod}}}),
+    )
+}
+
 /// The definition, the namespace `team`, and these widgets in it.
 fn bundle(widgets: &[(&str, usize)]) -> Vec<Value> {
     let widgets = widgets.iter().map(|(name, size)| in_team(widget(name, *size)));

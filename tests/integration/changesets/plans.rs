@@ -77,6 +77,10 @@ async fn a_dump_is_taken_back_unchanged(site: &Site) {
         &[in_team(service), role, in_team(widget("b", 1)), map("team", "texts", "no\n  0644\t\n")],
     )
     .await;
+    let storage = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": storage});
+    let filled_in = [job("once"), in_team(claim)];
+    site.apply("", &filled_in).await;
     client.folder.write("saved/team/widgets.example.com/notes.txt", "mine");
 
     client.run("dump --to saved").await.ok();
@@ -95,6 +99,8 @@ async fn a_dump_is_taken_back_unchanged(site: &Site) {
         "{applied}"
     );
     assert!(client.run("dump --to saved").await.ok().ends_with("files written: 0, removed: 0\n"));
+
+    client.feed("diff -f -", json!(filled_in).to_string()).await.ok();
 
     site.gateway.add_mesos("empty").await;
     client.run("apply -f saved --clusterid empty --atomic").await.ok();

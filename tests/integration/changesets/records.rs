@@ -163,7 +163,14 @@ async fn another_replica_takes_a_record_over_and_misses_nothing() {
     other.post(MAPS, &map("default", "counter", "0")).await.ok();
     assert_eq!(recorded(&other, "counter", 1).await[0]["user"], "admin");
 
+    // A revert waits for the record to have the whole changeset.
     site.gateway.kill();
+    let items = json!([{"operation": "create", "object": map("default", "late", "")}]);
+    let late = other.post("/changesets", &json!({"items": items})).await.ok();
+    let revert = format!("/changesets/{}/revert?dryRun=All", late.str_at(&["changeset"]));
+    let answer = other.post(&revert, &json!({})).await;
+    assert!(answer.code == 409 || answer.body["items"][0]["outcome"] == "deleted", "{}", answer.body);
+
     for value in 1..10 {
         direct.merge(&format!("{MAPS}/counter"), &json!({"data": {"value": value.to_string()}})).await.ok();
     }

@@ -1,9 +1,10 @@
 //! Finding a bad change and undoing it.
 
+use bcs_tests::{installed, until};
 use jiff::Timestamp;
 
 use super::*;
-use crate::widgets::{DEFINITION, at, gone};
+use crate::widgets::{DEFINITION, add, at, gone, let_garbage_go};
 
 async fn a_bad_apply_is_found_rehearsed_and_reverted(site: Site) {
     let client = &site.client;
@@ -33,6 +34,14 @@ async fn a_bad_apply_is_found_rehearsed_and_reverted(site: Site) {
     let past = Tool::kubectl(&site.api.under(&format!("@{before}")));
     assert_eq!(past.run("get widgets -n team -o jsonpath={.items[*].spec.size}").await.ok(), "1 2");
     assert!(past.run("get wg,cm -n team").await.ok().contains("configmap/settings"));
+    for (time, cause) in [
+        ("@30d", "only since|reach back"),
+        ("@yesterday", "neither an age"),
+        ("@2999-01-01T00:00:00Z", "future"),
+    ] {
+        let refusal = Tool::kubectl(&site.api.under(time)).run("get widgets").await.failed();
+        assert!(cause.split('|').any(|words| refusal.contains(words)), "{refusal}");
+    }
     assert!(past.run("delete widget a -n team").await.failed().contains("the past cannot be changed"));
 
     // The fix is tried on a fork, which leaves the original alone.
@@ -186,4 +195,81 @@ async fn a_lone_write_is_a_changeset_and_the_feed_comes_in_pages() {
     assert_eq!(changes[0]["name"], "m0");
     let printed = site.client.run(&format!("revert {}", changes[0].str_at(&["changeset"]))).await.ok();
     assert_eq!(printed, "configmap/m0 in default deleted\n");
+}
+
+#[tokio::test]
+async fn a_partial_revert_spares_whatever_holds_or_owns_an_object_that_stays() {
+    let site = Site::mesos(Gateway::start().await).await;
+    let partly =
+        async |id: &str, flags: &str| site.client.run(&format!("revert {id} --partial {flags}")).await.ok();
+
+    // Both the definition and the namespace would take the newcomer, and then the object that has changed.
+    let id = site.apply("", &bundle(&[("a", 1), ("b", 1)])).await;
+    site.api.post(WIDGETS, &widget("newcomer", 1)).await.ok();
+    site.api.merge(&at("b"), &json!({"spec": {"size": 2}})).await.ok();
+    assert_eq!(partly(&id, "").await, "widget.example.com/a in team deleted\n");
+    partly(&id, "--purge").await;
+    let_garbage_go(&site.api).await;
+    assert_eq!(sizes(&site.api).await, "b=2 newcomer=1");
+
+    let mut child = in_team(widget("child", 1));
+    child["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "example.com/v1", "kind": "Widget", "name": "parent"}]);
+    let id = site.apply("", &[in_team(widget("parent", 1)), child]).await;
+    add(&site.api, "grandchild", &[&site.api.get(&at("child")).await.ok()]).await;
+    partly(&id, "").await;
+    let_garbage_go(&site.api).await;
+    assert_eq!(sizes(&site.api).await, "b=2 child=1 grandchild=1 newcomer=1 parent=1");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver and kube-controller-manager"]
+async fn a_revert_works_beside_the_controllers_of_kubernetes() {
+    let site = Site::kubernetes(Gateway::start().await, &[]).await;
+    let manager = Tool::with_kubeconfig(installed("kube-controller-manager"), &site.direct());
+    let _controllers = manager.spawn("--kubeconfig=.kube/config --controllers=job,deployment,namespace --leader-elect=false --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000");
+    let web = "/apis/apps/v1/namespaces/team/deployments/web";
+    let deployment = |image: &str| {
+        let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "c", "image": image}]}});
+        let spec = json!({"selector": {"matchLabels": {"app": "web"}}, "template": template});
+        in_team(
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}),
+        )
+    };
+    let jobs = ["one", "two", "three"].map(job);
+    site.apply(
+        "",
+        &[&[namespace("team"), deployment("old"), secret("team", "key", "one")], &jobs[..]].concat(),
+    )
+    .await;
+    let has_started = async || {
+        site.api.get("/apis/batch/v1/namespaces/team/jobs/three").await.ok()["status"]["startTime"]
+            .is_string()
+    };
+    until("the Jobs to start", has_started).await;
+
+    let id = site.apply("", &[deployment("new")]).await;
+    assert_eq!(site.client.run(&format!("revert {id}")).await.ok(), "deployment.apps/web in team updated\n");
+    assert!(!site.api.get(web).await.ok().to_string().contains("bcs-undo"));
+
+    let id = site.client.run("delete -t ns -n team").await.committed();
+    until("the namespace's end to be recorded", async || {
+        site.changes("-t ns")
+            .await
+            .iter()
+            .any(|change| change["operation"] == "delete" && change["pending"] != true)
+    })
+    .await;
+    assert!(
+        site.client
+            .run(&format!("revert {id}"))
+            .await
+            .failed()
+            .contains(r#"secrets "key" in team was deleted"#)
+    );
+    assert_eq!(
+        site.client.run(&format!("revert {id} --partial")).await.ok().matches("job.batch/").count(),
+        3
+    );
+    site.api.get(web).await.ok();
 }

@@ -69,6 +69,25 @@ async fn a_tenant_sees_only_their_namespace(site: Site) {
         "hidden-too"
     );
 
+    client.run("dump --to own -ns team --partial").await.ok();
+    assert!(client.folder.path().join("own/team/widgets.example.com/early.yaml").exists());
+
+    // A plan for a namespace that is missing shows nothing of `default`, where an administrator's would be checked.
+    let limits = json!({"limits": [{"type": "Container", "default": {"cpu": "777m"}}]});
+    site.api
+        .post("/api/v1/namespaces/default/limitranges", &json!({"metadata": {"name": "l"}, "spec": limits}))
+        .await
+        .ok();
+    site.client.run(&format!("grant --user ann --role admin --clusterid {id} -ns missing")).await.ok();
+    let mut first = widget("w", 1);
+    first["metadata"]["namespace"] = "missing".into();
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "namespace": "missing"}, "spec": {"containers": [{"name": "c", "image": "i"}]}});
+    let plan = client.feed("diff -f -", json!([first, pod]).to_string()).await;
+    assert!(
+        plan.stdout.contains("--- missing: pod/p in missing") && !plan.stdout.contains("777m"),
+        "{plan:?}"
+    );
+
     let stranger = site.gateway.user("bob", &[]).await.under(&format!("/clusters/{id}"));
     stranger.get("/changes").await.expect(403);
     stranger.post("/changesets", &json!({"items": []})).await.expect(403);

@@ -158,9 +158,12 @@ fn explain(error: Error, console: &Console) -> anyhow::Error {
     if problems.is_empty() {
         return error.into();
     }
-    anyhow!(
-        "{error}. --partial undoes the rest. Where rights are lacking, an administrator of the cluster can finish with the same command"
-    )
+    if error.is(Reason::Forbidden) {
+        return anyhow!(
+            "{error}. --partial undoes the rest, and an administrator of the cluster can finish with the same command"
+        );
+    }
+    anyhow!("{error}. --partial undoes the rest")
 }
 
 /// A line for each item, in their order, and then the warnings.

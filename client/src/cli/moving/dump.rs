@@ -46,8 +46,7 @@ pub(in crate::cli) async fn dump(
         "Secrets would be saved unencrypted, so that takes --with-secrets"
     );
     require_whole(&[&inventory], partial, console)?;
-    let Dumped { objects: count, written, removed } =
-        dump::Dump { folder: &to, scope, with_secrets }.save(&inventory)?;
+    let Dumped { objects: count, written, removed } = dump::Dump { folder: &to, scope }.save(&inventory)?;
 
     note_left_out(&[&inventory], console);
     if !with_secrets && type_name.is_none() {

@@ -6,14 +6,14 @@ use axum::body::Body;
 use bcs_model::gateway::{self, ChangesetId, History};
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
-use bcs_store::{BASELINE, Bodies, Entry, Operation, Revision, Version};
+use bcs_store::{BASELINE, Bodies, Entry, Revision, Version};
 use serde_json::{Value, json};
 
 use super::{feed, next_body};
 use crate::open::InUse;
 use crate::output::{self, Chunks, Output, Rest};
 use crate::projection::Projection;
-use crate::{failure, key, stored};
+use crate::{key, stored};
 
 /// The revision of a cluster before its first change.
 pub(super) const START_OF_LOG: Revision = 0;
@@ -37,8 +37,6 @@ pub(super) struct Plan {
     pub items: Vec<Item>,
     /// The answer's other fields.
     pub rest: History,
-    /// Whether each deletion says if it took Secrets with it.
-    pub marks_secrets: bool,
 }
 
 impl Plan {
@@ -52,22 +50,21 @@ impl Plan {
             head: Some(head + r#","items":["#),
             bodies: cluster.view.bodies(self.items.iter().map(|item| item.shown.clone())),
             items: self.items.into(),
-            marks_secrets: self.marks_secrets,
             has_items: false,
-            cluster,
+            _cluster: cluster,
         };
         output::begin(listing).await
     }
 }
 
 struct Listing {
-    cluster: InUse,
+    /// Keeps the cluster in memory.
+    _cluster: InUse,
     /// The text before the first item, until it has been written.
     head: Option<String>,
     items: VecDeque<Item>,
     /// The objects that `items` show, less those that have left the history meanwhile.
     bodies: Bodies,
-    marks_secrets: bool,
     has_items: bool,
 }
 
@@ -91,8 +88,6 @@ impl Listing {
     /// Every version in an answer is written here, so none shows a Secret's data.
     async fn append(&mut self, out: &mut Output, change: &Version, entry: &Entry) -> Result<(), Status> {
         let operation = feed::operation_of(change);
-        let took_secrets =
-            self.marks_secrets && change.operation == Operation::Delete && self.took_secrets(entry).await?;
         let Version { revision, user, time, changeset, message, .. } = change.clone();
         let changeset = if changeset == BASELINE { None } else { Some(ChangesetId(changeset)) };
         let message = message.unwrap_or_default();
@@ -104,7 +99,6 @@ impl Listing {
             message,
             operation,
             object: Value::Null,
-            took_secrets
         });
         fields.remove_at(&["object"]);
         let mut fields = fields.to_string();
@@ -122,14 +116,6 @@ impl Listing {
         }
         out.push("}");
         Ok(())
-    }
-
-    /// A caller who may not list Secrets must still learn that bringing an object back does not bring back everything.
-    async fn took_secrets(&self, deleted: &Entry) -> Result<bool, Status> {
-        let object = stored::project(deleted, &Projection::only([["metadata", "uid"]]))?;
-        let Ok(uid) = object.uid().parse() else { return Ok(false) };
-        let taken = self.cluster.view.cascade(uid, key::SECRETS, START_OF_LOG, 1).await;
-        Ok(!taken.map_err(failure::from_store)?.is_empty())
     }
 }
 

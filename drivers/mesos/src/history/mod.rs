@@ -23,7 +23,7 @@ pub use self::feed::{Described, Feed};
 pub(crate) use self::read::answer;
 use crate::kind::Kind;
 use crate::open::LoadedCluster;
-use crate::{cost, failure, key, stored};
+use crate::{cost, failure, key, stored, trace};
 
 /// Removes an object's earlier versions for good, and returns how many there were.
 pub(crate) async fn erase(
@@ -33,8 +33,9 @@ pub(crate) async fn erase(
 ) -> Result<u64, Status> {
     let key = Located::by(cluster, target_of(request)?).await?.key;
     let erased = cluster.view.erase(&key, dry_run).await.map_err(failure::from_store)?;
+    let traces = cluster.view.erase(&trace::key_of(&key), dry_run).await.map_err(failure::from_store)?;
     // Refuse a name that matches nothing. A caller who mistyped it would otherwise believe the history erased.
-    if erased == 0 && cluster.view.current().get(&key).is_none() {
+    if erased + traces == 0 && cluster.view.current().get(&key).is_none() {
         return Err(no_history(target_of(request)?));
     }
     Ok(erased)

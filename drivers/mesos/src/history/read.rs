@@ -48,7 +48,7 @@ async fn of_object(
     if plan.items.is_empty() {
         return Err(no_history(target));
     }
-    Ok(Plan { marks_secrets: true, ..plan })
+    Ok(plan)
 }
 
 /// The objects that were deleted from a collection: the latest ones, or a page of those that the query selects.
@@ -103,11 +103,7 @@ fn visible(versions: Vec<Version>, since: Timestamp) -> Plan {
     let count = versions.len();
     let items: Vec<Item> =
         versions.into_iter().filter(|version| version.was_current_since(since)).map(Item::from).collect();
-    Plan {
-        rest: History { withheld: items.len() < count, ..History::default() },
-        items,
-        marks_secrets: false,
-    }
+    Plan { rest: History { withheld: items.len() < count, ..History::default() }, items }
 }
 
 /// The revision at which the target's CRD with this uid became terminating, if history reaches back before that.

@@ -10,7 +10,7 @@
 //! 5. `save` or `delete` puts the result into the transaction, `room` claims the storage for it, and
 //!    `resource_quotas` counts it.
 //!
-//! `draft` stages many writes in that way, for a changeset or a plan.
+//! The module `draft` stages many writes in that way, for a changeset or a plan.
 //!
 //! They know only what concerns every kind: namespaces, RBAC, quotas and subresources. What a kind does differently is
 //! in `kinds`.
@@ -18,7 +18,6 @@
 mod admit;
 mod attempt;
 mod delete;
-mod draft;
 mod edit;
 mod input;
 mod kinds;
@@ -39,11 +38,11 @@ use std::time::{Duration, Instant};
 use bcs_model::status::Status;
 use bcs_store::Error;
 
-pub use self::draft::{Draft, Drafted, Revisions};
 pub(crate) use self::input::Input;
 pub(crate) use self::kinds::{record_allocations, settle_names};
-pub(crate) use self::request::{Edit, Effect, Operation, Request, SERVER, Written};
-use self::staging::{Committed, Staged, Staging};
+pub(crate) use self::request::{Edit, Effect, Operation, Request, SERVER, Written, author_in};
+pub(crate) use self::room::refusal as quota_refusal;
+pub(crate) use self::staging::{Committed, Staged, Staging};
 use crate::{configured, failure, key, usage};
 
 /// How long a write is retried after conflicts. Without a limit, a webhook that changes what the write has

@@ -71,7 +71,7 @@ pub(super) enum Author<'a> {
 
 /// Who writes where, and with which options. [`Request::run`] makes the write.
 pub(crate) struct Request<'a> {
-    pub(super) cluster: &'a LoadedCluster,
+    pub(crate) cluster: &'a LoadedCluster,
     pub target: &'a Target,
     pub(super) author: Author<'a>,
     pub(super) options: WriteOptions<'a>,
@@ -109,7 +109,7 @@ impl<'a> Request<'a> {
     }
 
     /// The same write as part of a plan, in a transaction that will not be committed.
-    pub(super) fn planned(self) -> Self {
+    pub(crate) fn planned(self) -> Self {
         Self { is_planned: true, options: WriteOptions { dry_run: true, ..self.options }, ..self }
     }
 
@@ -141,7 +141,7 @@ impl<'a> Request<'a> {
     }
 }
 
-pub(super) fn author_in(user: &User, changeset: Option<&ChangesetLabel>) -> bcs_store::Author {
+pub(crate) fn author_in(user: &User, changeset: Option<&ChangesetLabel>) -> bcs_store::Author {
     bcs_store::Author {
         user: user.author().into_owned(),
         changeset: changeset.map(|label| label.id.0),

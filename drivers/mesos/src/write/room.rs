@@ -58,7 +58,7 @@ fn nears_removal(old: &Value, new: &Value) -> bool {
 }
 
 /// The answer to a write that the quota has no room for. It begins as that of a ResourceQuota does.
-pub(super) fn refusal(resource: Qualified<'_>, name: &str, excess: Excess) -> Status {
+pub(crate) fn refusal(resource: Qualified<'_>, name: &str, excess: Excess) -> Status {
     let (field, requested, used, limit, advice) = match excess {
         Excess::Entries { requested, used, limit } => {
             ("objects", requested, used, limit, "delete some objects")

@@ -27,7 +27,7 @@ use crate::open::LoadedCluster;
 use crate::{configured, cost, failure, key};
 
 /// Writes to one cluster that will commit together or not at all.
-pub(super) struct Staging<'a> {
+pub(crate) struct Staging<'a> {
     cluster: &'a LoadedCluster,
     transaction: Transaction,
     /// The definitions staged here. They stay out of the cluster's cache, since they may never be committed.
@@ -37,10 +37,10 @@ pub(super) struct Staging<'a> {
 }
 
 /// A write that awaits its commit. [`Committed::answer`] makes the answer out of it.
-pub(super) struct Staged(pub(super) Written);
+pub(crate) struct Staged(pub(crate) Written);
 
 /// The revision that a commit gave to each key that it wrote.
-pub(super) struct Committed {
+pub(crate) struct Committed {
     first_revision: Revision,
     offsets: BTreeMap<Arc<str>, u64>,
 }
@@ -53,12 +53,12 @@ impl<'a> Staging<'a> {
         Self::with(cluster, transaction)
     }
 
-    pub(super) fn with(cluster: &'a LoadedCluster, transaction: Transaction) -> Self {
+    pub(crate) fn with(cluster: &'a LoadedCluster, transaction: Transaction) -> Self {
         Self::resume(cluster, transaction, Arc::default())
     }
 
     /// Goes on with a transaction that [`Self::suspend`] has returned.
-    pub(super) fn resume(
+    pub(crate) fn resume(
         cluster: &'a LoadedCluster,
         transaction: Transaction,
         definitions: Arc<DefinitionCache>,
@@ -67,7 +67,7 @@ impl<'a> Staging<'a> {
     }
 
     /// Frees the memory of the last write, and returns the transaction with all that is staged.
-    pub(super) fn suspend(mut self) -> Transaction {
+    pub(crate) fn suspend(mut self) -> Transaction {
         self.transaction.savepoint();
         self.transaction
     }
@@ -75,7 +75,7 @@ impl<'a> Staging<'a> {
     /// Admits a write and stages it. A refused write stages nothing, and leaves the earlier ones as they are.
     ///
     /// A refusal may rest on a state that is out of date. Only a commit that succeeds confirms it.
-    pub(super) async fn stage(
+    pub(crate) async fn stage(
         &mut self,
         request: &Request<'_>,
         operation: Operation<'_>,
@@ -171,7 +171,7 @@ impl<'a> Staging<'a> {
     }
 
     /// Commits all that was staged. After [`Error::Conflict`], stage it all again from the start.
-    pub(super) async fn commit(mut self) -> Result<Committed, Error> {
+    pub(crate) async fn commit(mut self) -> Result<Committed, Error> {
         let offsets = self.begin_commit();
         let first_revision = self.cluster.view.commit(self.transaction).await?;
         Ok(Committed { first_revision, offsets })
@@ -180,14 +180,14 @@ impl<'a> Staging<'a> {
 
 impl Staged {
     /// The name of the object.
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         key::Key::parse(&self.0.key).map_or("", |key| key.name)
     }
 }
 
 impl Committed {
     /// The revision that the commit gave to a key, if it wrote that.
-    pub(super) fn revision_of(&self, key: &str) -> Option<Revision> {
+    pub(crate) fn revision_of(&self, key: &str) -> Option<Revision> {
         Some(self.first_revision + self.offsets.get(key)?)
     }
 

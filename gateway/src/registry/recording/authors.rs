@@ -1,6 +1,7 @@
 //! Gives recorded changes the names of the gateway's callers, from the notes that their replicas have left.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bcs_mesos::{Key, Recorder};
 use bcs_model::gateway::Operation;
@@ -23,10 +24,18 @@ enum Found {
 }
 
 /// Takes the notes whose changes have been recorded, or never will be.
-pub(super) async fn take_notes(recorder: &mut Recorder, recorded: &Recorded) -> Result<(), Status> {
+///
+/// Each call goes on after the key in `place`, so that the notes of a kind that is stuck do not hide the others.
+pub(super) async fn take_notes(
+    recorder: &mut Recorder,
+    recorded: &Recorded,
+    place: &mut Option<Arc<str>>,
+) -> Result<(), Status> {
     let mut taken = Vec::new();
     let mut by_author = HashMap::<Author, Vec<Revision>>::new();
-    'notes: for (entry, note) in recorded.notes.waiting(NOTES_AT_ONCE) {
+    let notes = recorded.notes.waiting(place.as_deref(), NOTES_AT_ONCE);
+    *place = notes.get(NOTES_AT_ONCE - 1).map(|(last, _)| last.key.clone());
+    'notes: for (entry, note) in notes {
         if let Some(note) = note {
             let mut revisions = Vec::new();
             let mut unrecorded = Vec::new();
@@ -77,6 +86,7 @@ async fn find(
     let is_due = match write.change {
         NotedChange::To(version) => position >= version,
         NotedChange::DeletionAfter(version) => position > version,
+        NotedChange::Unknown => return Ok(Found::Never),
     };
     // While a kind's watcher is at work, the change is bound to come, however long an outage lasts.
     if !is_due && (recorder.recording.can_resume(&name) || !is_overdue) {
@@ -90,6 +100,7 @@ async fn find(
             NotedChange::To(wanted) => {
                 version.origin == Some(wanted) && is_create == (write.trace.operation == Operation::Create)
             }
+            NotedChange::Unknown => false,
             NotedChange::DeletionAfter(before) => {
                 version.origin > Some(before)
                     && (version.begins_deletion || version.operation == bcs_store::Operation::Delete)

@@ -83,6 +83,7 @@ pub(super) async fn record(registry: &Registry, id: &str, stop: &CancellationTok
     let mut heartbeat = interval(Recording::HEARTBEAT);
     let mut notes = interval(NOTES_INTERVAL);
     notes.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut place_in_notes = None;
     let mut batch = Vec::new();
     loop {
         tokio::select! {
@@ -98,7 +99,7 @@ pub(super) async fn record(registry: &Registry, id: &str, stop: &CancellationTok
                 session.follow_kinds().await?;
             }
             _ = heartbeat.tick() => session.recorder.beat(),
-            _ = notes.tick() => authors::take_notes(&mut session.recorder, recorded).await?,
+            _ = notes.tick() => authors::take_notes(&mut session.recorder, recorded, &mut place_in_notes).await?,
         }
         if session.discovered.is_some() && session.untried.is_empty() {
             let now = session.recorder.now();

@@ -37,7 +37,7 @@ pub(super) async fn execute(
     while began.elapsed() < RETRY_FOR {
         let draft = storage.draft(&context.caller.user, &context.label, context.is_dry_run).await?;
         let driver = DraftDriver { cluster: &*context.cluster.driver, draft: Mutex::new(draft) };
-        let writer = Writer::new(context, &driver, Mode::Staging, abandoned)?;
+        let writer = Writer::new(context, &driver, Mode::Staging, abandoned);
         let mut items = script.run(&writer).await?;
         let mut tally = writer.finish();
         let draft = driver.draft.into_inner();

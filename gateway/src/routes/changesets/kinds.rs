@@ -27,6 +27,18 @@ struct Known {
     defined: HashMap<(String, String), Vec<ResourceInfo>>,
 }
 
+impl Known {
+    fn check_has_room(&self) -> Result<(), Status> {
+        if self.discovered.len().max(self.versions.len()) < MOST_VERSIONS {
+            return Ok(());
+        }
+        Err(Status::new(
+            Reason::RequestEntityTooLarge,
+            format!("a changeset may name {MOST_VERSIONS} apiVersions"),
+        ))
+    }
+}
+
 impl Kinds {
     /// The kind at this very version.
     pub(super) async fn at(
@@ -44,12 +56,7 @@ impl Kinds {
             return Ok(None);
         }
         if !known.discovered.contains_key(api_version) {
-            if known.discovered.len() >= MOST_VERSIONS {
-                return Err(Status::new(
-                    Reason::RequestEntityTooLarge,
-                    format!("a changeset may name {MOST_VERSIONS} apiVersions"),
-                ));
-            }
+            known.check_has_room()?;
             known.discovered.insert(api_version.to_owned(), kinds_in(driver, group, version).await?);
         }
         Ok(known
@@ -79,6 +86,7 @@ impl Kinds {
             return Ok(versions.first().cloned());
         }
         if !known.versions.contains_key(group) {
+            known.check_has_room()?;
             let described = driver.get_if_served(&format!("/apis/{group}")).await?.unwrap_or_default();
             let versions = described
                 .items_at(&["versions"])

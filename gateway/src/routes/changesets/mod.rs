@@ -9,6 +9,7 @@
 //!   by one, and after a failure `put_back` undoes them.
 
 mod atomic;
+mod established;
 mod kinds;
 mod put_back;
 mod remote_plan;
@@ -38,12 +39,14 @@ use self::writer::{Mode, Tally};
 use crate::drivers::Answer;
 use crate::identity::Caller;
 use crate::protocol::json;
-use crate::registry::{Cluster, Registry};
+use crate::registry::{Cluster, Records, Registry};
 
 /// Who makes a changeset, where, and how.
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(super) registry: Arc<Registry>,
+    /// The grants as they were when it began. Writes that have begun must not stop for lack of newer ones.
+    records: Arc<Records>,
     pub(super) cluster: Arc<Cluster>,
     pub(super) caller: Arc<Caller>,
     label: ChangesetLabel,
@@ -91,7 +94,16 @@ impl Context {
         }
         let is_dry_run = query.get("dryRun").is_some();
         let includes_objects = query.boolean("includeObjects").unwrap_or(is_dry_run);
-        Ok(Self { registry, cluster, caller, label, is_dry_run, includes_objects, auditor })
+        Ok(Self {
+            records: registry.records()?,
+            registry,
+            cluster,
+            caller,
+            label,
+            is_dry_run,
+            includes_objects,
+            auditor,
+        })
     }
 
     /// The same, with this message unless the caller has given one.
@@ -128,7 +140,7 @@ impl Context {
         abandoned: &CancellationToken,
     ) -> Result<Executed, Status> {
         let plan = RemotePlan::new(self);
-        let writer = Writer::new(self, &plan, Mode::Planning, abandoned)?;
+        let writer = Writer::new(self, &plan, Mode::Planning, abandoned);
         let items = script.run(&writer).await?;
         let tally = writer.finish();
         if self.is_dry_run || items.iter().any(Item::is_refused) {
@@ -141,12 +153,12 @@ impl Context {
 
         bcs_limits::stop_refusing();
         let never = CancellationToken::new();
-        let writer = Writer::new(self, &*self.cluster.driver, Mode::InOrder, &never)?;
+        let writer = Writer::new(self, &*self.cluster.driver, Mode::InOrder, &never);
         let outcome = script.run(&writer).await;
         let mut tally = writer.finish();
         let mut not_put_back = None;
         if !outcome.as_ref().is_ok_and(|items| !items.iter().any(Item::is_refused)) {
-            not_put_back = Some(put_back::run(self, std::mem::take(&mut tally.journal)).await?);
+            not_put_back = Some(put_back::run(self, std::mem::take(&mut tally.journal)).await);
         }
         let items = outcome.map_err(|failure| with_aftermath(failure, not_put_back.as_deref()))?;
         let mut executed = self.conclude(items, tally);
@@ -244,7 +256,7 @@ const NOT_ATOMIC: &str =
     "a Kubernetes cluster takes the writes one by one, so others can see it with only some of them";
 
 /// Adds to a failure what it has left behind.
-fn with_aftermath(mut failure: Status, not_put_back: Option<&[String]>) -> Status {
+pub(super) fn with_aftermath(mut failure: Status, not_put_back: Option<&[String]>) -> Status {
     match not_put_back {
         None => failure.message += "; nothing was changed",
         Some([]) => {

@@ -37,6 +37,8 @@ enum After {
     Deleted,
     /// The write got no answer.
     Unknown,
+    /// The write has ended with an internal error, before or after it was stored.
+    Failed,
 }
 
 impl Journal {
@@ -52,6 +54,7 @@ impl Journal {
             Ok(_) if method == Method::Delete => After::Deleted,
             Ok(written) => written.after.as_ref().map_or(After::Unknown, |after| After::Written(text(after))),
             Err(failure) if failure.code == 504 => After::Unknown,
+            Err(failure) if failure.code == 500 => After::Failed,
             Err(_) => return,
         };
         let index = *self
@@ -59,6 +62,8 @@ impl Journal {
             .entry(path_of(&Target { version: String::new(), ..target.clone() }))
             .or_insert(self.entries.len());
         match self.entries.get_mut(index) {
+            // What an earlier write has made is still to be put back. If this one was stored too, that shows as a change.
+            Some(_) if matches!(after, After::Failed) => {}
             Some(entry) => entry.after = after,
             None => self.entries.push(Entry { target: target.clone(), before: before.map(text), after }),
         }
@@ -66,9 +71,9 @@ impl Journal {
 }
 
 /// Undoes the writes, the last one first. Returns what could not be undone, each with the reason.
-pub(super) async fn run(context: &Context, journal: Journal) -> Result<Vec<String>, Status> {
+pub(super) async fn run(context: &Context, journal: Journal) -> Vec<String> {
     let never = CancellationToken::new();
-    let writer = Writer::new(context, &*context.cluster.driver, Mode::PuttingBack, &never)?;
+    let writer = Writer::new(context, &*context.cluster.driver, Mode::PuttingBack, &never);
     let mut left = Vec::new();
     for entry in journal.entries.iter().rev() {
         let mut outcome = put_back(&writer, entry).await;
@@ -87,7 +92,7 @@ pub(super) async fn run(context: &Context, journal: Journal) -> Result<Vec<Strin
             ));
         }
     }
-    Ok(left)
+    left
 }
 
 async fn put_back(writer: &Writer<'_>, Entry { target, before, after }: &Entry) -> Result<(), Status> {
@@ -105,6 +110,8 @@ async fn put_back(writer: &Writer<'_>, Entry { target, before, after }: &Entry) 
             return refuse("its write got no answer, and may still arrive");
         }
         (After::Unknown, _) => return refuse("its write got no answer, and it has changed"),
+        (After::Failed, _) if live.as_ref().map(content) == before.as_ref().map(content) => return Ok(()),
+        (After::Failed, _) => return refuse("its write has failed, and yet it has changed"),
         (After::Deleted, _) => None,
     };
 

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | Of a kind whose definition the changeset adds or changes | By the gateway's own API server, in a scratch cluster |
 //! | To an object that the changeset has written already | There too, and the result by the cluster |
-//! | In a namespace that the changeset creates | By the cluster, in the namespace `default` |
+//! | In a namespace that the changeset creates | By the cluster, in the namespace `default`, if the caller may write there. Else in the scratch cluster |
 //!
 //! What none of them can decide is answered as [`Unchecked`], and shows only when the write is made.
 
@@ -32,9 +32,11 @@ use url::form_urlencoded::Serializer;
 
 use super::Context;
 use super::atomic::response_to;
+use crate::access::{Authoriser, Place};
 use crate::drivers::{Answer, Capabilities, Driver};
 use crate::protocol::{json, path_of};
 use crate::routes::rehearsal::rehearse;
+use bcs_model::rbac::Action;
 
 const DEFINITIONS: Qualified = Qualified { group: "apiextensions.k8s.io", name: "customresourcedefinitions" };
 
@@ -75,8 +77,18 @@ struct PlannedWrite<'a> {
     body: Value,
 }
 
-/// What a check has made of a write, and whether that counts as a check.
-struct Checked(Drafted, bool);
+/// What a write would make of its object.
+enum Prediction {
+    Checked(Drafted),
+    Guessed(Drafted),
+}
+
+impl Prediction {
+    fn into_drafted(self) -> Drafted {
+        let (Self::Checked(drafted) | Self::Guessed(drafted)) = self;
+        drafted
+    }
+}
 
 impl<'a> RemotePlan<'a> {
     pub(super) fn new(context: &'a Context) -> Self {
@@ -123,7 +135,7 @@ impl<'a> RemotePlan<'a> {
 
         let definition = self.planned(&definition_of(target)).filter(|definition| definition.defines_anew);
         let namespace = target.namespace.as_deref().and_then(|name| self.planned(&namespace_named(name)));
-        let Checked(drafted, is_checked) = if target.subresource.is_some() && earlier.is_some() {
+        let prediction = if target.subresource.is_some() && earlier.is_some() {
             self.unchecked(&write).await?
         } else if definition.is_some() {
             if namespace.is_none()
@@ -132,9 +144,9 @@ impl<'a> RemotePlan<'a> {
             {
                 return Err(Status::not_found(namespace_named(name).qualified(), name));
             }
-            Checked(self.in_scratch(&write).await?, true)
+            Prediction::Checked(self.in_scratch(&write).await?)
         } else if let Some(earlier) = &earlier {
-            self.again(&write, earlier.is_new).await?
+            self.check_further_write(&write, earlier.is_new).await?
         } else if let Some(Planned { json: Some(namespace), is_new: true, .. }) = namespace
             && may_create(&write)
         {
@@ -142,6 +154,9 @@ impl<'a> RemotePlan<'a> {
         } else {
             self.in_cluster(&write).await?
         };
+
+        let is_checked = matches!(prediction, Prediction::Checked(_));
+        let drafted = prediction.into_drafted();
 
         // The guard's own dry runs must leave no trace.
         if api.query.get("dryRun").is_none() {
@@ -202,13 +217,13 @@ impl<'a> RemotePlan<'a> {
         Ok(Json(json!({})).into_response())
     }
 
-    async fn in_cluster(&self, write: &PlannedWrite<'_>) -> Result<Checked, Status> {
+    async fn in_cluster(&self, write: &PlannedWrite<'_>) -> Result<Prediction, Status> {
         let mut request = Request::from_parts(write.head.clone(), write.body.to_string().into());
         match drafted(rehearse(self.cluster(), write.api, write.user, &mut request).await?).await {
             Err(refusal) if matches!(refusal.code, 403 | 404) && self.needs_new_object(write) => {
                 self.unchecked(write).await
             }
-            outcome => Ok(Checked(outcome?, true)),
+            outcome => Ok(Prediction::Checked(outcome?)),
         }
     }
 
@@ -239,7 +254,7 @@ impl<'a> RemotePlan<'a> {
         &self,
         write: &PlannedWrite<'_>,
         namespace: &[u8],
-    ) -> Result<Checked, Status> {
+    ) -> Result<Prediction, Status> {
         let PlannedWrite { api, target, user, body, .. } = write;
         if target.qualified() == (Qualified { group: "", name: "pods" })
             && let Some(why) = pod_security_refusal(
@@ -249,13 +264,24 @@ impl<'a> RemotePlan<'a> {
         {
             return Err(Status::forbidden(target.qualified(), body.name(), why));
         }
+        // The answer would tell what that namespace holds, and what its admission adds.
+        let in_default = Target { namespace: Some("default".into()), name: None, ..(*target).clone() };
+        let authoriser = Authoriser::new(&self.context.records, user);
+        if !authoriser
+            .allows(Place::Cluster(&self.context.cluster), &Action::on("create", &in_default))
+            .await?
+        {
+            return match self.in_scratch(write).await {
+                Err(refusal) if matches!(refusal.code, 403 | 404) => self.unchecked(write).await,
+                outcome => Ok(Prediction::Checked(outcome?)),
+            };
+        }
         let mut moved = body.clone();
         moved.remove_at(&["metadata", "namespace"]);
         let options = ["fieldManager", "fieldValidation"].map(|name| (name, api.query.text(name)));
         let query =
             Serializer::new(String::new()).extend_pairs(options).append_pair("dryRun", "All").finish();
-        let collection =
-            path_of(&Target { namespace: Some("default".into()), name: None, ..(*target).clone() });
+        let collection = path_of(&in_default);
         match drafted(
             self.cluster()
                 .call_as(user, Method::POST, &format!("{collection}?{query}"), Some(&moved))
@@ -265,11 +291,11 @@ impl<'a> RemotePlan<'a> {
         {
             Ok(mut drafted) => {
                 drafted.object.set_at(&["metadata", "namespace"], target.namespace.as_deref());
-                Ok(Checked(drafted, true))
+                Ok(Prediction::Checked(drafted))
             }
             // Kubernetes looks for the name last, so the object has passed every other check.
             Err(refusal) if refusal.reason == Reason::AlreadyExists => {
-                Ok(Checked(self.unchecked(write).await?.0, true))
+                Ok(Prediction::Checked(self.unchecked(write).await?.into_drafted()))
             }
             // That namespace's rights, quotas and accounts say nothing of another's.
             Err(refusal) if matches!(refusal.code, 403 | 404) => self.unchecked(write).await,
@@ -278,12 +304,16 @@ impl<'a> RemotePlan<'a> {
     }
 
     /// A further write to an object. The gateway may not know its kind as the cluster does, so that has the last word.
-    async fn again(&self, write: &PlannedWrite<'_>, is_new: bool) -> Result<Checked, Status> {
+    async fn check_further_write(
+        &self,
+        write: &PlannedWrite<'_>,
+        is_new: bool,
+    ) -> Result<Prediction, Status> {
         if write.api.verb == Verb::Create {
             return Err(Status::already_exists(write.target.qualified(), write.body.name()));
         }
         match (self.in_scratch(write).await, is_new) {
-            (Ok(drafted), true) => Ok(Checked(drafted, true)),
+            (Ok(drafted), true) => Ok(Prediction::Checked(drafted)),
             (Err(_), true) => self.unchecked(write).await,
             (Err(_), false) => self.in_cluster(write).await,
             (Ok(result), false) => {
@@ -294,8 +324,8 @@ impl<'a> RemotePlan<'a> {
                 .await
                 {
                     Err(refusal) if matches!(refusal.code, 400 | 422) => Err(refusal),
-                    Ok(confirmed) => Ok(Checked(Drafted { object: confirmed.object, ..result }, true)),
-                    Err(_) => Ok(Checked(result, true)),
+                    Ok(confirmed) => Ok(Prediction::Checked(Drafted { object: confirmed.object, ..result })),
+                    Err(_) => Ok(Prediction::Checked(result)),
                 }
             }
         }
@@ -350,7 +380,7 @@ impl<'a> RemotePlan<'a> {
     async fn unchecked(
         &self,
         PlannedWrite { api, target, user, body, .. }: &PlannedWrite<'_>,
-    ) -> Result<Checked, Status> {
+    ) -> Result<Prediction, Status> {
         let current = if api.verb == Verb::Create { None } else { self.current(target, user).await? };
         let is_new = current.is_none();
         // A dependent needs some uid to name its owner by.
@@ -358,7 +388,12 @@ impl<'a> RemotePlan<'a> {
             || json!({"metadata": {"uid": uuid::Uuid::new_v4(), "namespace": target.namespace}}),
         );
         patch::merge(&mut object, body);
-        Ok(Checked(Drafted { object, is_new, warnings: Vec::new(), annotations: Default::default() }, false))
+        Ok(Prediction::Guessed(Drafted {
+            object,
+            is_new,
+            warnings: Vec::new(),
+            annotations: Default::default(),
+        }))
     }
 }
 
@@ -411,7 +446,8 @@ fn without_webhook(mut definition: Value, version: &str) -> Value {
         for entry in
             definition.at_mut(&["spec", "versions"]).and_then(Value::as_array_mut).into_iter().flatten()
         {
-            entry["storage"] = (entry["name"] == version).into();
+            let is_stored = entry["name"] == version;
+            entry.set_at(&["storage"], is_stored);
         }
         definition.set_at(&["status", "storedVersions"], json!([version]));
     }

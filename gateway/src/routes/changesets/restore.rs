@@ -16,6 +16,9 @@ use super::{Method, Settings, Writer, Written};
 
 /// The field manager of these writes, until the earlier managers are back.
 const MANAGER: &str = "bcs-undo";
+const ATTEMPTS: usize = 10;
+/// The Deployment controller only counts up from this.
+const ROLLOUT_NUMBER: &[&str] = &["metadata", "annotations", "deployment.kubernetes.io/revision"];
 
 /// Writes one object.
 pub(in crate::routes) struct Restorer<'a> {
@@ -64,16 +67,27 @@ impl Restorer<'_> {
             }
         }
         object.put_at(RESOURCE_VERSION, live.at(RESOURCE_VERSION));
+        if let Some(number) = live.at(ROLLOUT_NUMBER) {
+            object.set_at(ROLLOUT_NUMBER, number.clone());
+        }
         keep_filled_in(live, &mut object);
         let mut written = self.send(Method::Update, self.target, &object, Some(live)).await?;
 
         // That write became the manager of every field that it changed. A second one restores the earlier managers.
-        if let Some(stored) = written.after.clone()
+        let mut attempts = 0;
+        while let Some(stored) = written.after.clone()
             && field_managers::lacks_those_of(earlier, &stored)
         {
             let mut object = stored.clone();
             object.set_at(MANAGED_FIELDS, field_managers::after_rollback(earlier, &stored));
-            written.after = self.send(Method::Update, self.target, &object, Some(&stored)).await?.after;
+            attempts += 1;
+            match self.send(Method::Update, self.target, &object, Some(&stored)).await {
+                // The first write has woken the object's controller.
+                Err(refusal) if is_outdated(&refusal) && attempts < ATTEMPTS => {
+                    written.after = self.writer.peek(self.target).await?
+                }
+                outcome => return Ok(Written { after: outcome?.after, ..written }),
+            }
         }
         Ok(written)
     }
@@ -89,13 +103,15 @@ impl Restorer<'_> {
         }
         let mut written = self.send(Method::Create, self.target, &object, None).await?;
 
-        // A status that the cluster's own controllers will write again is left to them, if the caller may not write it.
+        // A status that the cluster's own controllers will write again is left to them. They may have begun already,
+        // unless the writes commit as one.
         let is_carried_over =
             written.after.as_ref().is_some_and(|stored| carried_status::is_carried_over(earlier, stored));
         if self.kind.has_status
             && !is_carried_over
             && let Some(status) = status
-            && (!assigned::has_local_status(earlier) || self.writer.may("patch", &self.status()).await?)
+            && (!assigned::has_local_status(earlier)
+                || (self.writer.is_atomic() && self.writer.may("patch", &self.status()).await?))
         {
             written.after =
                 self.send(Method::MergePatch, &self.status(), &json!({"status": status}), None).await?.after;

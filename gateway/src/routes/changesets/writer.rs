@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::Request;
 use bcs_limits::Permit;
 use bcs_mesos::too_busy;
+use bcs_model::codec;
 use bcs_model::gateway::{ItemOutcome, ItemResult};
 use bcs_model::json::ValueExt;
 use bcs_model::object::portable::is_unchanged;
@@ -16,7 +16,6 @@ use bcs_model::rbac::Action;
 use bcs_model::request::Target;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{AuditAnnotations, Cause, Qualified, Reason, Status};
-use bcs_model::{codec, definition};
 use http::{HeaderMap, Uri};
 use parking_lot::Mutex;
 use serde_json::value::to_raw_value;
@@ -25,13 +24,13 @@ use tokio_util::sync::CancellationToken;
 use url::form_urlencoded::Serializer;
 
 use super::Context;
+use super::established::{check_names, until_served};
 use super::kinds::Kinds;
 use super::put_back::Journal;
 use super::remote_plan::Unchecked;
 use crate::access::{self, Authoriser, Place};
-use crate::drivers::{Driver, kinds_in};
+use crate::drivers::Driver;
 use crate::protocol::{Call, json, path_of};
-use crate::registry::Records;
 use crate::routes::bindings;
 use crate::routes::guard::Guard;
 
@@ -41,7 +40,6 @@ const MOST_BYTES: usize = 128 << 20;
 const BYTES_PER_PERMIT: usize = 256 << 10;
 /// A webhook that is down would otherwise be waited for once for every item.
 const MOST_INTERNAL_ERRORS: usize = 3;
-const TIME_TO_ESTABLISH: Duration = Duration::from_secs(60);
 const NAMESPACES: Qualified = Qualified { group: "", name: "namespaces" };
 
 /// Makes the audit record of one write.
@@ -97,8 +95,8 @@ pub(in crate::routes) struct Written {
     /// The object as it now is, unless it is gone.
     pub(in crate::routes) after: Option<Value>,
     pub(in crate::routes) warnings: Vec<String>,
-    overridden: Vec<Cause>,
-    is_unchecked: bool,
+    pub(super) overridden: Vec<Cause>,
+    pub(super) is_unchecked: bool,
 }
 
 /// What a run has done besides its items.
@@ -118,7 +116,6 @@ pub(super) struct Tally {
 /// Makes the writes of one run of a script.
 pub(in crate::routes) struct Writer<'a> {
     context: &'a Context,
-    records: Arc<Records>,
     /// The cluster as this run's earlier writes have left it.
     driver: &'a dyn Driver,
     mode: Mode,
@@ -146,18 +143,16 @@ impl<'a> Writer<'a> {
         driver: &'a dyn Driver,
         mode: Mode,
         abandoned: &'a CancellationToken,
-    ) -> Result<Self, Status> {
-        let records = context.registry.records()?;
-        Ok(Self {
+    ) -> Self {
+        Self {
             context,
-            records,
             driver,
             mode,
             abandoned,
             kinds: Kinds::default(),
             uids: Mutex::default(),
             tally: Mutex::default(),
-        })
+        }
     }
 
     pub(super) fn finish(self) -> Tally {
@@ -201,7 +196,7 @@ impl<'a> Writer<'a> {
 
     /// Whether the gateway allows the caller a verb on a target.
     pub(in crate::routes) async fn may(&self, verb: &str, target: &Target) -> Result<bool, Status> {
-        let authoriser = Authoriser::new(&self.records, &self.context.caller.user);
+        let authoriser = Authoriser::new(&self.context.records, &self.context.caller.user);
         Ok(self.mode == Mode::PuttingBack
             || authoriser.allows(Place::Cluster(&self.context.cluster), &Action::on(verb, target)).await?)
     }
@@ -282,7 +277,10 @@ impl<'a> Writer<'a> {
         } else if let Some(after) = &written.after
             && Identity::of(after).is_definition()
         {
-            self.until_served(&object, after).await?;
+            check_names(after)?;
+            if self.mode == Mode::InOrder {
+                until_served(self.driver, &self.context.caller.user, &object, after).await?;
+            }
             self.kinds.define(after).await;
         }
         Ok(written)
@@ -402,7 +400,7 @@ impl<'a> Writer<'a> {
 
     async fn check_rights(&self, call: &Call) -> Result<(), Status> {
         if self.mode != Mode::PuttingBack {
-            access::authorise(self.records.clone(), &self.context.caller.user, call).await?;
+            access::authorise(self.context.records.clone(), &self.context.caller.user, call).await?;
         }
         Ok(())
     }
@@ -426,7 +424,7 @@ impl<'a> Writer<'a> {
         if bindings::is_written_by(api) {
             warnings.extend(bindings::warning(cluster, api, &caller.user, &mut request).await);
         }
-        let guard = Guard { records: &self.records, cluster, driver: self.driver };
+        let guard = Guard { records: &self.context.records, cluster, driver: self.driver };
         let driver: &dyn Driver = if self.mode == Mode::PuttingBack { self.driver } else { &guard };
         let mut response = driver.call(api, &caller.user, request).await?;
         warnings.extend(json::warnings_in(response.headers()));
@@ -489,7 +487,7 @@ impl<'a> Writer<'a> {
         let mut audited = self.describe(Method::Create, &target, &query_of(Method::Create, settings))?;
 
         // BCS's route creates it for a kind with an API group, unless the caller's right comes from a pattern.
-        let authoriser = Authoriser::new(&self.records, &self.context.caller.user);
+        let authoriser = Authoriser::new(&self.context.records, &self.context.caller.user);
         if needed_by.group.is_empty()
             || authoriser.needs_pattern_for(&self.context.cluster, &Action::on("create", needed_by))
         {
@@ -508,55 +506,6 @@ impl<'a> Writer<'a> {
                 Ok(())
             }
         }
-    }
-
-    /// Waits until the cluster serves a definition that has been written. It fails if another has taken its names.
-    async fn until_served(&self, target: &Target, written: &Value) -> Result<(), Status> {
-        let deadline = Instant::now() + TIME_TO_ESTABLISH;
-        let mut stored = written.clone();
-        loop {
-            let conditions = stored.items_at(&["status", "conditions"]);
-            let has = |name: &str, status: &str| {
-                conditions.iter().find(|condition| condition["type"] == name && condition["status"] == status)
-            };
-            let is_established = has("Established", "True").is_some();
-            if !is_established && let Some(clash) = has("NamesAccepted", "False") {
-                return Err(Status::new(
-                    Reason::Conflict,
-                    format!("it cannot be served: {}", clash.str_at(&["message"])),
-                ));
-            }
-            if self.mode != Mode::InOrder
-                || stored.is_terminating()
-                || (is_established && self.is_discovered(&stored).await?)
-            {
-                return Ok(());
-            }
-            if Instant::now() > deadline {
-                return Err(Status::new(
-                    Reason::Conflict,
-                    format!("it is still not served after {TIME_TO_ESTABLISH:?}"),
-                ));
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-            stored = self
-                .peek(target)
-                .await?
-                .ok_or_else(|| Status::not_found(target.qualified(), written.name()))?;
-        }
-    }
-
-    async fn is_discovered(&self, stored: &Value) -> Result<bool, Status> {
-        for wanted in definition::outline(stored) {
-            if !kinds_in(self.driver, &wanted.group, &wanted.version)
-                .await?
-                .iter()
-                .any(|kind| kind.plural() == wanted.plural())
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }
 

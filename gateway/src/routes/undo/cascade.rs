@@ -67,6 +67,7 @@ impl Plan<'_> {
             }
             removals
                 .retain(|removal| search.holder_of(removal).is_some() || search.may_be_dependent(removal));
+            self.make_room_for(removals.len())?;
             for outline in Outline::read_all(&self.archive, removals).await? {
                 if search.holder_of(&outline.version).is_some() {
                     members.push(outline);
@@ -104,7 +105,7 @@ impl Plan<'_> {
             if !seen.insert(member.identity.clone()) {
                 continue;
             }
-            let sight = self.rights.to_read(key, current_until).await?;
+            let sight = self.rights.sight(key, current_until).await?;
             if sight != Sight::Allowed {
                 unseen.insert((sight, key.resource().to_string()));
             } else if let Some(holder) = deleted_again.get(&member.version.key) {

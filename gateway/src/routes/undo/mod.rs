@@ -7,17 +7,18 @@
 //! | `revert.rs`, `rollback.rs` | Choose the versions to go back to |
 //! | `lifeline.rs` | Finds where in an object's history its deletion began |
 //! | `cascade.rs` | Adds what was deleted along with an object |
-//! | `collateral.rs` | Finds what the plan would do to objects that it does not name |
+//! | `bystanders.rs`, `stored_fields.rs` | Keep the plan from deleting or pruning objects that it does not name |
 //! | `plan.rs` | Orders the steps, and runs them in portions |
 //! | `steps.rs` | Writes one step, after comparing it with the object as it is now |
 
+mod bystanders;
 mod cascade;
-mod collateral;
 mod lifeline;
 mod plan;
 mod revert;
 mod rollback;
 mod steps;
+mod stored_fields;
 
 use bcs_model::request::Query;
 
@@ -26,7 +27,7 @@ pub(crate) use self::rollback::rollback;
 
 /// What a caller allows beyond the safe default.
 #[derive(Clone, Copy)]
-struct Leave {
+struct UndoOptions {
     /// To go on although fields would be lost, or an object has changed since.
     force: bool,
     /// To undo a part, where the whole cannot be.
@@ -35,7 +36,15 @@ struct Leave {
     purge: bool,
 }
 
-impl Leave {
+/// How many objects or fields a message names before it only counts.
+const NAMED: usize = 5;
+
+fn a_few(names: &[String]) -> String {
+    let named = names[..names.len().min(NAMED)].join(", ");
+    if names.len() > NAMED { format!("{named} and {} more", names.len() - NAMED) } else { named }
+}
+
+impl UndoOptions {
     fn given_in(query: &Query) -> Self {
         // These allow harm, so anything but a plain `true` leaves them off.
         let is_given = |name| query.text(name) == "true";

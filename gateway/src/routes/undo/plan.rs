@@ -4,26 +4,30 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use axum::response::Response;
-use bcs_mesos::{Archive, Trace};
+use bcs_limits::Permit;
+use bcs_mesos::{Archive, Trace, too_busy};
 use bcs_model::gateway::{ChangesetResult, ItemOutcome, MAX_CHANGESET_ITEMS};
 use bcs_model::object::{Identity, Rank};
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Revision, Version};
 
-use super::Leave;
+use super::UndoOptions;
 use super::lifeline::Outline;
 use super::steps::{Portion, has_lost_an_owner};
 use crate::access::{PastAccess, PastRights};
 use crate::registry::Records;
-use crate::routes::changesets::{Context, Executed};
+use crate::routes::changesets::{Context, Executed, with_aftermath};
 
 /// A portion has at most this many bytes of earlier versions. Each is read and written several times.
 const BYTES_PER_PORTION: usize = 12 << 20;
+/// About what the plan holds of a version: its key, its author and its identity.
+const BYTES_PER_VERSION: usize = 500;
+const MOST_REHEARSALS: usize = 5;
 
 /// What is to be undone, and what cannot be.
 pub(super) struct Plan<'a> {
     pub(super) context: &'a Context,
-    pub(super) leave: Leave,
+    pub(super) options: UndoOptions,
     pub(super) rights: PastRights<'a>,
     pub(super) archive: Arc<Archive>,
     pub(super) steps: Vec<Step>,
@@ -31,6 +35,7 @@ pub(super) struct Plan<'a> {
     pub(super) warnings: Vec<String>,
     /// The revision that a rollback goes back to.
     pub(super) revision: Option<Revision>,
+    room: Vec<Permit>,
 }
 
 /// What is to become of one object.
@@ -60,8 +65,8 @@ pub(super) enum Over {
     Anything,
     /// The object was deleted, so another of its name is somebody else's.
     Nothing,
-    /// The object as the changeset left it. The flag says that the changeset wrote only its status.
-    Version(Version, bool),
+    /// The object as the changeset left it.
+    Version { undone: Version, wrote_only_status: bool },
 }
 
 /// How a changeset left an object that it created.
@@ -115,7 +120,7 @@ impl Step {
     /// The versions that it reads, in the order in which it does.
     pub(super) fn versions(&self) -> Vec<&Version> {
         match &self.undo {
-            Undo::Restore { earlier, over: Over::Version(undone, _) } => vec![earlier, undone],
+            Undo::Restore { earlier, over: Over::Version { undone, .. } } => vec![earlier, undone],
             Undo::Restore { earlier, .. } | Undo::Remove(Made::Version(earlier)) => vec![earlier],
             Undo::Remove(Made::Trace(..)) => Vec::new(),
         }
@@ -131,7 +136,7 @@ impl<'a> Plan<'a> {
     pub(super) async fn new(
         context: &'a Context,
         records: &'a Records,
-        leave: Leave,
+        options: UndoOptions,
     ) -> Result<Self, Status> {
         let access = PastAccess::of(&context.registry, records, &context.cluster, &context.caller)?;
         access.history.catch_up().await;
@@ -139,37 +144,34 @@ impl<'a> Plan<'a> {
         let rights = PastRights::new(access);
         Ok(Self {
             context,
-            leave,
+            options,
             rights,
             archive,
             steps: Vec::new(),
             problems: Vec::new(),
             warnings: Vec::new(),
             revision: None,
+            room: Vec::new(),
         })
     }
 
     /// Takes the steps. Unless the caller allows a part, nothing is written if anything is known to be impossible.
     pub(super) async fn carry_out(mut self) -> Result<Response, Status> {
         self.spare_stored_fields().await?;
-        if !self.leave.purge {
-            self.spare_bystanders().await?;
-        }
+        self.spare_bystanders(&HashSet::new()).await?;
         order(&mut self.steps);
 
         // One portion is checked as it is written. Otherwise a dry run first finds all that is impossible.
         let is_dry_run = self.context.is_dry_run;
-        if is_dry_run || self.leave.partial || !self.problems.is_empty() || portions(&self.steps).len() > 1 {
-            let mut rehearsed = self.run(true).await?;
-            let refused = self.note_refusals(&rehearsed.result)?;
-            if !self.problems.is_empty() && !self.leave.partial {
+        if is_dry_run || self.options.partial || !self.problems.is_empty() || portions(&self.steps).len() > 1
+        {
+            let rehearsed = self.rehearse().await?;
+            if !self.problems.is_empty() && !self.options.partial {
                 return self.refuse(rehearsed);
             }
             if is_dry_run {
-                rehearsed.result.items.retain(|item| item.outcome != ItemOutcome::Refused);
                 return self.succeed(rehearsed);
             }
-            self.steps.retain(|step| !refused.contains(&step.identity));
         }
 
         let left_out = std::mem::take(&mut self.problems);
@@ -180,6 +182,32 @@ impl<'a> Plan<'a> {
         self.problems = left_out;
         self.forget_secrets(&executed.result).await?;
         self.succeed(executed)
+    }
+
+    /// Makes a dry run. With `partial`, it takes out the steps that are refused and the removals that would delete those
+    /// objects all the same, until what is left passes.
+    async fn rehearse(&mut self) -> Result<Executed, Status> {
+        let mut left_out = HashSet::new();
+        for _ in 0..MOST_REHEARSALS {
+            let rehearsed = self.run(true).await?;
+            let refused = self.note_refusals(&rehearsed.result)?;
+            if refused.is_empty() || !self.options.partial {
+                return Ok(rehearsed);
+            }
+            self.steps.retain(|step| !refused.contains(&step.identity));
+            left_out.extend(refused);
+            self.spare_bystanders(&left_out).await?;
+        }
+        Err(Status::new(
+            Reason::Conflict,
+            "further objects are refused with each dry run; nothing was changed. Try again later",
+        ))
+    }
+
+    /// Takes a share of the caller's memory for so many versions, which the plan holds without their objects.
+    pub(super) fn make_room_for(&mut self, versions: usize) -> Result<(), Status> {
+        self.room.extend(bcs_limits::take_transit(versions * BYTES_PER_VERSION).map_err(too_busy)?);
+        Ok(())
     }
 
     /// Runs the portions, up to the first that fails for real.
@@ -197,7 +225,7 @@ impl<'a> Plan<'a> {
             let portion = Portion {
                 archive: self.archive.clone(),
                 steps: [repeated, steps].concat(),
-                force: self.leave.force,
+                force: self.options.force,
             };
             let has_written = !is_dry_run && index > 0;
             let executed = context
@@ -208,7 +236,10 @@ impl<'a> Plan<'a> {
             let Executed { result, not_put_back, room } = executed;
             let refusal = result.items.iter().find_map(|item| item.refusal());
             if has_written && let Some(refusal) = &refusal {
-                return Err(halfway(refusal));
+                return Err(halfway(&with_aftermath(
+                    refusal.clone(),
+                    Some(&not_put_back.unwrap_or_default()),
+                )));
             }
             all.result.atomic = result.atomic && portions.len() == 1;
             all.result.changeset = result.changeset;

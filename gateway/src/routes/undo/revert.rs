@@ -12,7 +12,7 @@ use bcs_model::status::{Reason, Status};
 use bcs_store::{Keep, Operation, Version};
 use serde::Deserialize;
 
-use super::Leave;
+use super::UndoOptions;
 use super::cascade::Dependents;
 use super::lifeline::{Deletion, Lifeline, Outline};
 use super::plan::{Made, Over, Plan, Problem, Step};
@@ -39,7 +39,7 @@ impl Touched {
 pub(crate) async fn revert(context: Context, id: ChangesetId, query: &Query) -> Result<Response, Status> {
     let records = context.registry.latest().await?;
     let context = context.with_default_message(format!("revert {id}"));
-    let mut plan = Plan::new(&context, &records, Leave::given_in(query)).await?;
+    let mut plan = Plan::new(&context, &records, UndoOptions::given_in(query)).await?;
     let (traced, kept): (Vec<_>, Vec<_>) =
         plan.read_changeset(id).await?.into_iter().partition(|touched| Trace::is(touched.first()));
 
@@ -63,12 +63,18 @@ pub(crate) async fn revert(context: Context, id: ChangesetId, query: &Query) -> 
 impl Plan<'_> {
     /// The part of a changeset that the caller may see. It is a problem if there is more.
     async fn read_changeset(&mut self, id: ChangesetId) -> Result<Vec<Touched>, Status> {
-        let feed = self.rights.access.history.stored.feed();
+        let history = self.rights.access.history;
+        if history.recorded.as_ref().is_some_and(|recorded| recorded.notes.are_waiting_for(id)) {
+            let message = "the cluster's record does not have all of this changeset yet; nothing was changed. Try again once `bcs-client changes` shows no open gap";
+            return Err(Status::new(Reason::Conflict, message));
+        }
+        let feed = history.stored.feed();
         let mut versions: Vec<Version> = Vec::new();
         loop {
             let after = versions.last().map_or(0, |last| last.revision);
             let page = feed.changeset(id.0, after, VERSIONS_PER_QUERY).await?;
             let is_last_page = page.len() < VERSIONS_PER_QUERY as usize;
+            self.make_room_for(page.len())?;
             versions.extend(page);
             if versions.len() > MOST_VERSIONS {
                 return Err(Status::new(
@@ -90,7 +96,7 @@ impl Plan<'_> {
         let mut has_hidden = false;
         for touched in by_key.into_values().map(Touched) {
             let Some(key) = subject_of(touched.first()) else { continue };
-            if self.rights.to_read(key, touched.first().time).await? == Sight::Allowed {
+            if self.rights.sight(key, touched.first().time).await? == Sight::Allowed {
                 visible.push(touched);
             } else {
                 has_hidden = true;
@@ -130,7 +136,7 @@ impl Plan<'_> {
     ) -> Result<Option<Deletion>, Status> {
         let identity = last.identity.clone();
         if touched.first().operation == Operation::Create {
-            if last.is_intact() {
+            if last.is_intact() && self.has_no_others_between(touched, &identity).await? {
                 self.steps.push(Step::remove(last.identity, last.uid, Made::Version(last.version)));
             }
             return Ok(None);
@@ -154,7 +160,7 @@ impl Plan<'_> {
                 }
             }
             if let Some(key) = subject_of(&last.version)
-                && self.rights.to_read(key, deletion.began.version.time).await? != Sight::Allowed
+                && self.rights.sight(key, deletion.began.version.time).await? != Sight::Allowed
             {
                 self.problems.push(Problem::forbidden(format!(
                     "the deletion of {identity} began before your right to read it did"
@@ -171,27 +177,37 @@ impl Plan<'_> {
             )));
             return Ok(None);
         };
-        if !self.leave.force && self.has_others_between(touched).await? {
-            self.problems.push(Problem::conflict(format!("{identity}: somebody else changed it between two of the changeset's writes; --force loses that")));
+        if !self.has_no_others_between(touched, &identity).await? {
             return Ok(None);
         }
-        let only_status = touched.0.iter().all(|version| version.keep == Keep::MinorVersion);
-        let over = Over::Version(last.version.clone(), only_status);
+        let wrote_only_status = touched.0.iter().all(|version| version.keep == Keep::MinorVersion);
+        let over = Over::Version { undone: last.version.clone(), wrote_only_status };
         self.steps.push(Step::restore(Outline { version: before, ..last }, over));
         Ok(None)
     }
 
-    async fn has_others_between(&self, touched: &Touched) -> Result<bool, Status> {
+    /// It is a problem if somebody else has written the object between two of the changeset's writes.
+    async fn has_no_others_between(
+        &mut self,
+        touched: &Touched,
+        identity: &Identity,
+    ) -> Result<bool, Status> {
         let span = touched.first().revision..touched.last().revision;
-        if touched.last().number - touched.first().number < touched.0.len() as u64 {
-            return Ok(false);
+        if self.options.force || touched.last().number - touched.first().number < touched.0.len() as u64 {
+            return Ok(true);
         }
         let is_other = |version: &Version| {
             span.contains(&version.revision)
                 && version.keep == Keep::Version
                 && version.changeset != touched.first().changeset
         };
-        Ok(self.archive.siblings_of(touched.first()).await?.iter().any(is_other))
+        if !self.archive.siblings_of(touched.first()).await?.iter().any(is_other) {
+            return Ok(true);
+        }
+        self.problems.push(Problem::conflict(format!(
+            "{identity}: somebody else changed it between two of the changeset's writes; --force loses that"
+        )));
+        Ok(false)
     }
 
     /// Of an object without a history, only the creation can be undone.

@@ -7,7 +7,7 @@ use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Operation, Revision, Version};
 
-use super::Leave;
+use super::UndoOptions;
 use super::cascade::Dependents;
 use super::lifeline::{Lifeline, Outline};
 use super::plan::{Over, Plan, Step};
@@ -31,7 +31,7 @@ pub(crate) async fn rollback(context: Context, api: &ApiRequest) -> Result<Respo
     };
     let revision = api.query.get("revision").map(parse).transpose()?;
     let records = context.registry.latest().await?;
-    let mut plan = Plan::new(&context, &records, Leave::given_in(&api.query)).await?;
+    let mut plan = Plan::new(&context, &records, UndoOptions::given_in(&api.query)).await?;
     let since = plan.rights.access.allowed_since(&ApiRequest { verb: Verb::Get, ..api.clone() }).await?;
     check_is_recorded(plan.rights.access.history, api)?;
     let (versions, is_withheld) = plan.archive.versions_of(target, since.earliest()).await?;

@@ -218,40 +218,21 @@ impl Run<'_> {
                 "it is still being deleted; it can be brought back once its finalizers have let it go",
             ));
         }
-        let is_same = |one: &Value, other: &Value| {
-            content(restorer.kind, one, &earlier) == content(restorer.kind, other, &earlier)
-        };
         let unchanged = || Written::of(live.clone());
-        let differs = !is_same(live, &earlier);
+        let differs = content(restorer.kind, live, &earlier) != content(restorer.kind, &earlier, &earlier);
         match (over, undone) {
-            (Over::Version(_, only_status), Some(undone)) => {
-                // A path is due if the changeset has changed it, and it is still as the changeset left it.
-                let is_due =
-                    |path: &[&str]| undone.at(path) != earlier.at(path) && live.at(path) == undone.at(path);
-                if *only_status
-                    && restorer.kind.has_status
+            (Over::Version { wrote_only_status: true, .. }, Some(undone))
+                if restorer.kind.has_status
                     && undone.at(STATUS) != earlier.at(STATUS)
-                    && live.at(STATUS) != earlier.at(STATUS)
-                {
-                    return if is_due(STATUS) || self.force {
-                        restorer.rewrite_status(&earlier, live).await
-                    } else {
-                        Err(changed_since())
-                    };
-                }
-                let has_other_owners = is_due(OWNERS);
-                if !differs && !has_other_owners && !is_due(FINALIZERS) {
-                    return Ok(unchanged());
-                }
-                if !is_same(live, undone) && !self.force {
+                    && live.at(STATUS) != earlier.at(STATUS) =>
+            {
+                if live.at(STATUS) != undone.at(STATUS) && !self.force {
                     return Err(changed_since());
                 }
-                if has_other_owners {
-                    self.repoint(restorer, &mut earlier, warnings).await?;
-                } else {
-                    earlier.put_at(OWNERS, live.at(OWNERS));
-                }
-                restorer.rewrite(&earlier, live, Some(undone)).await
+                restorer.rewrite_status(&earlier, live).await
+            }
+            (Over::Version { .. }, Some(undone)) => {
+                self.undo_change(restorer, earlier, undone, live, warnings).await
             }
             (Over::Anything, _)
                 if differs
@@ -286,6 +267,33 @@ impl Run<'_> {
         }
     }
 
+    /// Takes back a changeset's change to an object that still exists. `undone` is the object as the changeset left it.
+    async fn undo_change(
+        &self,
+        restorer: &Restorer<'_>,
+        mut earlier: Value,
+        undone: &Value,
+        live: &Value,
+        warnings: &mut Vec<String>,
+    ) -> Result<Written, Status> {
+        let is_like =
+            |other: &Value| content(restorer.kind, live, &earlier) == content(restorer.kind, other, &earlier);
+        let needs_undoing =
+            |path: &[&str]| undone.at(path) != earlier.at(path) && live.at(path) == undone.at(path);
+        if is_like(&earlier) && !needs_undoing(OWNERS) && !needs_undoing(FINALIZERS) {
+            return Ok(Written::of(live.clone()));
+        }
+        if !is_like(undone) && !self.force {
+            return Err(changed_since());
+        }
+        if needs_undoing(OWNERS) {
+            self.repoint(restorer, &mut earlier, warnings).await?;
+        } else {
+            earlier.put_at(OWNERS, live.at(OWNERS));
+        }
+        restorer.rewrite(&earlier, live, Some(undone)).await
+    }
+
     /// Gives an object the present uids of its owners and its ServiceAccount. The garbage collector would delete it
     /// for a reference to an owner that is not there, so those are dropped.
     async fn repoint(
@@ -311,7 +319,7 @@ impl Run<'_> {
                 present.push(reference);
             } else {
                 warnings.push(format!(
-                    "{} {LOST_OWNER} {owner}, which is not in the cluster",
+                    "{} {LOST_OWNER} {owner}, which is not in the cluster or not yours to read",
                     Identity::of(object)
                 ));
             }
@@ -344,12 +352,10 @@ impl Run<'_> {
             name: Some(reference.str_at(&["name"]).into()),
             ..collection_of(&kind, Some(namespace))
         };
-        let uid = self
-            .writer
-            .peek(&target)
-            .await?
-            .filter(|owner| !owner.is_terminating())
-            .map(|owner| owner.uid().to_owned());
+        // A caller who may not read the owner learns no uid but the one that the reference has already.
+        let may_read = self.writer.may("get", &target).await?;
+        let owner = self.writer.peek(&target).await?.filter(|owner| !owner.is_terminating());
+        let uid = owner.map(|owner| owner.uid().to_owned()).filter(|uid| may_read || uid == earlier_uid);
         if !earlier_uid.is_empty() {
             self.owners.lock().present.insert(earlier_uid.to_owned(), uid.clone());
         }

@@ -12,11 +12,12 @@ use bcs_store::{Class, Entry, Error, Keep, Revision, Transaction};
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::request::author_in;
-use super::staging::{Committed, Staged, Staging};
-use super::{Edit, Effect, Input, Operation, Request, Written, room, settle_names};
 use crate::catalog::{DefinitionCache, Version};
 use crate::open::InUse;
+use crate::write::{
+    Committed, Edit, Effect, Input, Operation, Request, Staged, Staging, Written, author_in, quota_refusal,
+    settle_names,
+};
 use crate::{cost, failure, key, seed, stored};
 
 /// Writes that nobody else sees until [`Draft::commit`], from [`crate::Cluster::draft`]. Dropping it drops them.
@@ -183,7 +184,7 @@ impl Draft {
             Ok(committed) => Ok(Some(Revisions(committed))),
             Err(Error::Conflict) => Ok(None),
             Err(Error::OverQuota(excess)) => {
-                Err(room::refusal(Qualified { group: "", name: "the changeset" }, "", excess))
+                Err(quota_refusal(Qualified { group: "", name: "the changeset" }, "", excess))
             }
             Err(error) => Err(failure::from_store(error)),
         }

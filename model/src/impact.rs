@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Definition, outline, serves, stored_kind};
+use crate::definition::{Definition, outline, serves, stored_kind};
 use crate::json::ValueExt;
 use crate::object::Identity;
 use crate::resource::{Part, Resource, ResourceInfo, Write};
