@@ -196,13 +196,12 @@ fn as_authored(kind: &ResourceInfo, stored: &Value) -> Value {
             ]);
         }
     }
-    for path in added {
-        let map = &path[..path.len() - 1];
-        if !is_held(&Vec::from_iter(path.iter().map(|field| format!("f:{field}"))))
-            && object.remove_at(&path).is_some()
-            && object.at(map) == Some(&json!({}))
-        {
-            object.remove_at(map);
+    for mut path in added {
+        let mut is_to_go = !is_held(&Vec::from_iter(path.iter().map(|field| format!("f:{field}"))));
+        // A map that is left empty goes too. An apply would own it, and the next would remove all that the server keeps in it.
+        while is_to_go && object.remove_at(&path).is_some() {
+            path.pop();
+            is_to_go = object.at(&path) == Some(&json!({}));
         }
     }
     for finalizer in PROTECTIONS {
