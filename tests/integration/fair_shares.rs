@@ -196,6 +196,10 @@ async fn slow_reads_of_history_take_a_share_of_the_connections_and_end_with_thei
     }
     until("the statements to start", async || blocked_statements(&database).await == "2").await;
     assert_busy(ann.get(&history).await, "database_connections");
+    assert_busy(ann.get("/changes").await, "database_connections");
+    assert_busy(ann.under("@0s").get(MAPS).await, "database_connections");
+    assert_busy(ann.post("/changesets/0123456789abcdef/revert", &json!({})).await, "database_connections");
+    assert_busy(ann.post(&format!("{history}/gone"), &json!({})).await, "database_connections");
 
     drop(callers);
     until("the statements to end", async || blocked_statements(&database).await == "0").await;
