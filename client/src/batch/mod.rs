@@ -1,5 +1,6 @@
 //! Writing the objects of users' files in a sensible order, with a report for each.
 
+mod attempt;
 mod changeset;
 mod order;
 mod portions;

@@ -1,6 +1,6 @@
 //! The history of a Kubernetes cluster, kept by watching it.
 
-use bcs_tests::{eventually, until};
+use bcs_tests::{Agent, eventually, until};
 
 use super::*;
 use crate::widgets::{DEFINITION, gone};
@@ -179,4 +179,38 @@ async fn another_replica_takes_a_record_over_and_misses_nothing() {
     let values =
         history.items_at(&["items"]).iter().map(|version| version.str_at(&["object", "data", "value"]));
     assert_eq!(String::from_iter(values), "0123456789");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_record_works_through_an_agent_and_obeys_the_rbac_of_a_cluster_with_impersonation() {
+    let gateway = Gateway::start().await;
+    let reference = Reference::start(&[]).await;
+    let direct = reference.api();
+    let rbac = "/apis/rbac.authorization.k8s.io/v1";
+    for (collection, kind, name) in
+        [("clusterrolebindings", "Group", "bcs:admins"), ("namespaces/default/rolebindings", "User", "ann")]
+    {
+        let binding = json!({
+            "metadata": {"name": "gateway"},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": kind, "name": name}],
+        });
+        direct.post(&format!("{rbac}/{collection}"), &binding).await.ok();
+    }
+    let _agent =
+        Agent::connect(&gateway.add_for_agents("far", "--record --impersonate").await, &direct).await;
+    let api = gateway.cluster("far");
+    let ann = gateway.user_with_role("ann", "admin", "far").await;
+    until("the record to begin", async || api.get("/changes").await.code == 200).await;
+
+    let objects = json!([map("default", "own", ""), map("kube-public", "other", "")]).to_string();
+    let id = gateway.client().feed("apply --clusterid far --atomic", objects).await.committed();
+    assert_eq!(summary(ann.get("/changes").await.ok().items_at(&["items"])), ["create ConfigMap own"]);
+    ann.under("@0s").get(&format!("{MAPS}/own")).await.ok();
+    ann.under("@0s").get("/api/v1/namespaces/kube-public/configmaps").await.expect(403);
+    ann.post(&format!("/changesets/{id}/revert"), &json!({})).await.expect(403);
+
+    api.post(&format!("/changesets/{id}/revert"), &json!({})).await.ok();
+    direct.get(&format!("{MAPS}/own")).await.expect(404);
 }

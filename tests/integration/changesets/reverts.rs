@@ -273,3 +273,43 @@ async fn a_revert_works_beside_the_controllers_of_kubernetes() {
     );
     site.api.get(web).await.ok();
 }
+
+async fn a_changeset_outlasts_a_backup_and_knows_when_it_has_lost_a_version(mut site: Site, flags: &str) {
+    let id = site.apply("-m kept", &bundle(&[("a", 1), ("b", 1)])).await;
+    site.api.merge(&at("a"), &json!({"spec": {"colour": "red"}})).await.ok();
+    let before = site.changes("").await;
+    site.gateway.stop().await;
+    let operator = site.gateway.operator();
+    operator.run(&format!("backup all.db {flags}")).await.ok();
+    operator.run(&format!("restore all.db --replace {flags}")).await.ok();
+    site.gateway.restart().await;
+    let site = Site::mesos(site.gateway).await;
+    assert_eq!(site.changes("").await, before);
+
+    site.client.run(&format!("revert {id} --force --dry-run")).await.ok();
+    site.client.run("history -t widget -n a -ns team --erase").await.ok();
+    let refusal = site.client.run(&format!("revert {id} --force --purge")).await.failed();
+    assert!(refusal.contains("versions have left the history"), "{refusal}");
+    assert_eq!(sizes(&site.api).await, "a=1 b=1");
+}
+
+#[tokio::test]
+async fn a_changeset_outlasts_a_backup_and_knows_when_it_has_lost_a_version_on_sqlite() {
+    a_changeset_outlasts_a_backup_and_knows_when_it_has_lost_a_version(
+        Site::mesos(Gateway::start().await).await,
+        "",
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_changeset_outlasts_a_backup_and_knows_when_it_has_lost_a_version_on_postgres() {
+    let database = bcs_tests::Database::fresh().await;
+    let site = Site::mesos(Gateway::builder().database(&database).start().await).await;
+    a_changeset_outlasts_a_backup_and_knows_when_it_has_lost_a_version(
+        site,
+        &format!("--database-url {}", database.url),
+    )
+    .await;
+}

@@ -157,6 +157,13 @@ fn failure_of(items: &[ItemResult]) -> Option<Status> {
     })
 }
 
+/// What has become of an item that is not refused.
+enum Turn {
+    Taken,
+    /// It needs an item that has failed, and stays unchecked.
+    Skipped,
+}
+
 /// What one run has found out about its objects.
 #[derive(Default)]
 struct Progress {
@@ -193,13 +200,12 @@ impl Script for Submitted {
                     Some(refusal) => Err(refusal),
                     None => self.write(writer, &self.items[index], item, &progress).await,
                 };
+                let has_failed = !matches!(outcome, Ok(Turn::Taken));
                 if let Err(refusal) = outcome {
                     writer.note_refusal(&refusal);
                     item.refuse(refusal);
                 }
-                if item.is_refused()
-                    || (item.result.outcome == ItemOutcome::Unchecked && item.target.is_none())
-                {
+                if has_failed {
                     let identity = item.result.identity();
                     if identity.is_definition()
                         && let Some((_, group)) = identity.name.split_once('.')
@@ -244,28 +250,29 @@ impl Submitted {
         Ok(refusals)
     }
 
-    /// Leaves the item unchecked and without a target if it needs one that has failed.
     async fn write(
         &self,
         writer: &Writer<'_>,
         submitted: &SubmittedItem,
         item: &mut Item,
         progress: &Progress,
-    ) -> Result<(), Status> {
+    ) -> Result<Turn, Status> {
         let SubmittedItem { method, if_exists, head, .. } = submitted;
         let deletes = *method == Method::Delete;
         let result = &mut item.result;
         let Some(kind) = writer.kind(&head.api_version, &head.kind, deletes).await? else {
             if deletes && *if_exists {
                 result.outcome = ItemOutcome::Absent;
-            } else if !progress.failed_groups.contains(&result.identity().group) {
+                return Ok(Turn::Taken);
+            }
+            if !progress.failed_groups.contains(&result.identity().group) {
                 let refusal = Status::new(
                     Reason::NotFound,
                     format!("the cluster has no kind {:?} in {}", head.kind, head.api_version),
                 );
                 return Err(refusal.because("UnknownKind", "kind", &head.kind));
             }
-            return Ok(());
+            return Ok(Turn::Skipped);
         };
         let target =
             Target { name: Some(result.name.clone()), ..collection_of(&kind, Some(submitted.namespace())) };
@@ -282,7 +289,7 @@ impl Submitted {
         } else {
             with_owners(writer, submitted, &target, progress).await?
         };
-        let Some(body) = body else { return Ok(()) };
+        let Some(body) = body else { return Ok(Turn::Skipped) };
 
         let before = if *method == Method::Create { None } else { writer.peek(&target).await? };
         let has_lost_namespace = progress.failed.contains(&namespace);
@@ -294,7 +301,7 @@ impl Submitted {
             Err(refusal) if deletes && *if_exists && refusal.code == 404 => {
                 result.outcome = ItemOutcome::Absent
             }
-            Err(refusal) if has_lost_namespace && refusal.code == 404 => return Ok(()),
+            Err(refusal) if has_lost_namespace && refusal.code == 404 => return Ok(Turn::Skipped),
             written => writer.report(result, &target, before.as_ref(), written?).await?,
         }
         // A deletion that had begun already changes nothing, and still is not finished.
@@ -302,7 +309,7 @@ impl Submitted {
             result.outcome = ItemOutcome::Terminating;
         }
         item.target = Some(Target { name: Some(result.name.clone()), ..target });
-        Ok(())
+        Ok(Turn::Taken)
     }
 }
 

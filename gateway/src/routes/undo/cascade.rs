@@ -31,10 +31,12 @@ pub(super) enum Dependents {
 struct Search<'a> {
     roots: &'a [Deletion],
     is_record: bool,
-    /// The definitions and namespaces among the roots, by kind and name.
-    holders: HashMap<(bool, &'a str), &'a Deletion>,
+    /// The definitions among the roots, by name. They and the namespaces are *holders*: all that they hold goes with them.
+    definitions: HashMap<&'a str, &'a Deletion>,
+    /// The namespaces among the roots, by name.
+    namespaces: HashMap<&'a str, &'a Deletion>,
     /// The namespaces in which dependents can be. `None` if they can be anywhere.
-    namespaces: Option<HashSet<&'a str>>,
+    reach: Option<HashSet<&'a str>>,
 }
 
 impl Plan<'_> {
@@ -48,7 +50,7 @@ impl Plan<'_> {
             return Ok(());
         }
         let search = Search::new(roots, self.archive.is_record());
-        let only_secrets = dependents == Dependents::Secrets && search.holders.is_empty();
+        let only_secrets = dependents == Dependents::Secrets && !search.has_holders();
         let resource = if only_secrets { Some(Qualified { group: "", name: "secrets" }) } else { None };
 
         // Go through the removals since, and keep those that the holders held and those that have owners.
@@ -95,7 +97,7 @@ impl Plan<'_> {
         let mut unseen = BTreeSet::new();
         for member in members {
             // Kubernetes' controllers make these again. A Mesos-style cluster may have none, so what a holder held returns.
-            if member.is_system && (search.is_record || search.holders.is_empty()) {
+            if member.is_system && (search.is_record || !search.has_holders()) {
                 continue;
             }
             let Some((intact, current_until)) = self.before_deletion(&search, &member).await? else {
@@ -115,7 +117,7 @@ impl Plan<'_> {
                 ));
             } else {
                 // A definition prunes its own objects when it serves them, so dropping their unknown fields loses nothing.
-                let is_of_root = search.holders.contains_key(&(true, key.resource().to_string().as_str()));
+                let is_of_root = search.definitions.contains_key(key.resource().to_string().as_str());
                 self.steps.push(Step { is_lenient: is_of_root, ..Step::restore(intact, Over::Nothing) });
             }
         }
@@ -173,30 +175,39 @@ impl Plan<'_> {
 
 impl<'a> Search<'a> {
     fn new(roots: &'a [Deletion], is_record: bool) -> Self {
-        let mut holders = HashMap::new();
-        let mut namespaces = Some(HashSet::new());
+        let mut search = Self {
+            roots,
+            is_record,
+            definitions: HashMap::new(),
+            namespaces: HashMap::new(),
+            reach: Some(HashSet::new()),
+        };
         for root in roots {
             let identity = &root.intact.identity;
-            if identity.is_definition_or_namespace() {
-                holders.insert((identity.is_definition(), identity.name.as_str()), root);
+            if identity.is_definition() {
+                search.definitions.insert(&identity.name, root);
             }
-            // What a namespace held can own nothing outside it.
-            if identity.namespace.is_empty() && !identity.is_namespace() {
-                namespaces = None;
-            } else if let Some(namespaces) = &mut namespaces
-                && !identity.is_namespace()
-            {
-                namespaces.insert(identity.namespace.as_str());
+            if identity.is_namespace() {
+                // What a namespace held can own nothing outside it.
+                search.namespaces.insert(&identity.name, root);
+            } else if identity.namespace.is_empty() {
+                search.reach = None;
+            } else if let Some(reach) = &mut search.reach {
+                reach.insert(&identity.namespace);
             }
         }
-        Self { roots, is_record, holders, namespaces }
+        search
+    }
+
+    fn has_holders(&self) -> bool {
+        !self.definitions.is_empty() || !self.namespaces.is_empty()
     }
 
     fn holders_around(&self, removal: &Version) -> impl Iterator<Item = &'a Deletion> {
         let key = subject_of(removal);
         let definition =
-            key.and_then(|key| self.holders.get(&(true, key.resource().to_string().as_str())).copied());
-        let namespace = key.and_then(|key| self.holders.get(&(false, key.namespace?)).copied());
+            key.and_then(|key| self.definitions.get(key.resource().to_string().as_str()).copied());
+        let namespace = key.and_then(|key| self.namespaces.get(key.namespace?).copied());
         definition.into_iter().chain(namespace)
     }
 
@@ -228,7 +239,7 @@ impl<'a> Search<'a> {
 
     fn may_be_dependent(&self, removal: &Version) -> bool {
         let is_in_reach = |key: Key| {
-            self.namespaces.as_ref().is_none_or(|all| key.namespace.is_some_and(|name| all.contains(name)))
+            self.reach.as_ref().is_none_or(|all| key.namespace.is_some_and(|name| all.contains(name)))
         };
         let is_late_enough = |root: &Deletion| {
             self.is_record || !root.intact.is_intact() || removal.revision > root.began.version.revision

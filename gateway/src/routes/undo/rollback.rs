@@ -6,6 +6,7 @@ use bcs_model::object::{FINALIZERS, OWNERS, SET_BY_CONTROLLERS};
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Operation, Revision, Version};
+use serde_json::Value;
 
 use super::UndoOptions;
 use super::cascade::Dependents;
@@ -97,19 +98,44 @@ pub(crate) async fn rollback(context: Context, api: &ApiRequest) -> Result<Respo
 async fn compare(plan: &Plan<'_>, versions: Vec<Version>) -> Result<Compared, Status> {
     let mut objects = plan.archive.read(versions.into_iter().rev());
     let mut outlines = Vec::new();
-    let mut present = None;
-    let mut steps_back = [None, None];
+    let mut of_content = LastChange { ignored: SET_BY_CONTROLLERS, ..LastChange::default() };
+    let mut of_status = LastChange { ignored: &[FINALIZERS, OWNERS], ..LastChange::default() };
     while let Some((version, object)) = objects.next().await? {
-        let contents = [comparable(&object, SET_BY_CONTROLLERS), comparable(&object, &[FINALIZERS, OWNERS])];
-        let present = present.get_or_insert_with(|| contents.clone());
-        for ((found, content), present) in steps_back.iter_mut().zip(&contents).zip(present) {
-            if found.is_none() && (version.operation == Operation::Delete || content != present) {
-                *found = Some(outlines.len());
-            }
-        }
+        of_content.look_at(&version, &object);
+        of_status.look_at(&version, &object);
         outlines.push(Outline::of(version, &object));
     }
     outlines.reverse();
-    let [last_change, last_change_of_status] = steps_back.map(|steps| Some(outlines.len() - 1 - steps?));
-    Ok(Compared { lifeline: Lifeline(outlines), last_change, last_change_of_status })
+    let index_of = |found: LastChange| {
+        outlines.iter().position(|outline| Some(outline.version.revision) == found.revision)
+    };
+    Ok(Compared {
+        last_change: index_of(of_content),
+        last_change_of_status: index_of(of_status),
+        lifeline: Lifeline(outlines),
+    })
+}
+
+/// The search for the latest deletion, or the latest version that differs from the present one.
+#[derive(Default)]
+struct LastChange {
+    ignored: &'static [&'static [&'static str]],
+    present: Option<Value>,
+    revision: Option<Revision>,
+}
+
+impl LastChange {
+    /// Call it for each version, newest first.
+    fn look_at(&mut self, version: &Version, object: &Value) {
+        if self.revision.is_some() {
+            return;
+        }
+        let content = comparable(object, self.ignored);
+        if version.operation == Operation::Delete
+            || self.present.as_ref().is_some_and(|present| *present != content)
+        {
+            self.revision = Some(version.revision);
+        }
+        self.present = Some(content);
+    }
 }
