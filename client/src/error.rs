@@ -1,8 +1,9 @@
 //! Why a call to the gateway failed.
 
 use bcs_model::status::{Cause, Qualified, Reason, Status};
+use bcs_model::text::a_few;
 
-use crate::text::{a_few, objects};
+use crate::text::objects;
 use bcs_model::object::Identity;
 
 /// A failed call. Its message may hold the server's text, which is not yet safe for a terminal.
@@ -81,14 +82,14 @@ impl Error {
     /// The fields that the server blames.
     pub(crate) fn causes(&self) -> &[Cause] {
         match self {
-            Self::Refused(Status { details: Some(details), .. }) => &details.causes,
+            Self::Refused(status) => status.causes(),
             _ => &[],
         }
     }
 
     /// Whether one of the causes has this reason.
     pub(crate) fn has_cause(&self, reason: &str) -> bool {
-        self.causes().iter().any(|cause| cause.reason == reason)
+        matches!(self, Self::Refused(status) if status.has_cause(reason))
     }
 
     /// Whether a write was refused because the object is no longer at the `resourceVersion` that it was read at.

@@ -1,17 +1,7 @@
 //! Small pieces of text for messages, and the escaping that makes a server's text safe to show.
 
-use std::fmt::Display;
-
 /// How the client names itself to servers.
 pub(crate) const USER_AGENT: &str = concat!("bcs-client/", env!("CARGO_PKG_VERSION"));
-/// How many items [`a_few`] names before it only counts.
-const A_FEW: usize = 5;
-
-/// Names the first items and counts the rest, as in `a, b, c, d, e and 7 more`.
-pub(crate) fn a_few(items: &[impl Display]) -> String {
-    let named = Vec::from_iter(items.iter().take(A_FEW).map(ToString::to_string)).join(", ");
-    if items.len() > A_FEW { format!("{named} and {} more", items.len() - A_FEW) } else { named }
-}
 
 /// Counts objects in words: `1 object`, or `2 objects`.
 pub(crate) fn objects(count: usize) -> String {

@@ -36,5 +36,6 @@ pub mod selector;
 pub mod status;
 pub mod subresource;
 pub mod table;
+pub mod text;
 pub mod user;
 pub mod webhook;

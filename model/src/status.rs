@@ -231,6 +231,16 @@ impl Status {
         self
     }
 
+    /// What the server blames, if it says.
+    pub fn causes(&self) -> &[Cause] {
+        self.details.as_ref().map_or(&[], |details| &details.causes)
+    }
+
+    /// Whether one of the causes has this reason.
+    pub fn has_cause(&self, reason: &str) -> bool {
+        self.causes().iter().any(|cause| cause.reason == reason)
+    }
+
     /// Adds a cause.
     pub fn because(mut self, reason: &str, field: &str, message: impl Into<String>) -> Self {
         let cause = Cause { reason: reason.into(), field: field.into(), message: message.into() };

@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bcs_model::codec;
 use bcs_model::gateway::{
     CHANGESET_HEADER, CHANGESET_KEY_HEADER, CHANGESET_MESSAGE_HEADER, Changeset, ChangesetId, ChangesetItem,
     ChangesetResult, ForkRequest, Forked, ItemOperation, check_message,
@@ -119,7 +118,5 @@ pub(crate) fn item(operation: ItemOperation, object: &Value) -> Result<Changeset
 
 /// Parses an item's object from before or after its write.
 pub(crate) fn object_in(text: Option<&RawValue>) -> Result<Option<Value>, Error> {
-    let parse =
-        |text: &RawValue| codec::wrapping_json(text.get().as_bytes()).map_err(serde::de::Error::custom);
-    text.map(parse).transpose().map_err(Error::InvalidResponse)
+    text.map(|text| super::parse_answer(text.get().as_bytes())).transpose()
 }

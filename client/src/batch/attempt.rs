@@ -66,7 +66,7 @@ impl<'a> Attempt<'a> {
 
     pub(super) fn has_lost_a_race(&self) -> bool {
         let mut errors = self.results.values().filter_map(|result| result.as_ref().err());
-        let is_put_back = |failure: &Status| !Error::Refused(failure.clone()).has_cause("NotPutBack");
+        let is_put_back = |failure: &Status| !failure.has_cause("NotPutBack");
         self.has_failed()
             && errors.all(Error::is_version_conflict)
             && self.aborted.as_ref().is_none_or(is_put_back)

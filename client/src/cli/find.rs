@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use bcs_model::text::a_few;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::{StreamExt, stream};
@@ -12,7 +13,6 @@ use super::Session;
 use super::table::Table;
 use crate::manifest::Format;
 use crate::search::{Findings, Match, search};
-use crate::text::a_few;
 
 const CONCURRENT_CLUSTERS: usize = 4;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use bcs_model::json::ValueExt;
+use bcs_model::text::a_few;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
@@ -13,7 +14,6 @@ use super::table::{self, Table};
 use crate::api::{Collection, Event, EventType, ObjectList, Selection, Shape};
 use crate::error::Error;
 use crate::manifest::Format;
-use crate::text::a_few;
 use bcs_model::object::title;
 
 /// As wide as `MODIFIED`, so that the first change does not move the other columns.
@@ -72,7 +72,7 @@ pub(super) async fn list(session: &Session, list: List) -> Result<()> {
     ensure!(
         missing.is_empty() || list.partial,
         "the list is incomplete: it lacks {}; give --partial to accept that",
-        a_few(&Vec::from_iter(missing))
+        a_few(missing)
     );
     Ok(())
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use bcs_model::text::a_few;
+
 use super::console::Console;
 use crate::api::{Api, WriteOptions};
 use crate::batch::Report;
 use crate::error::Error;
-use crate::text::{a_few, objects};
+use crate::text::objects;
 use crate::write::{Effect, Incompatibility, Outcome};
 
 /// One line of a report.

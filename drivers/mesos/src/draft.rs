@@ -155,12 +155,7 @@ impl Draft {
         if !self.is_plan {
             return Err(failure::internal("only a plan may hold objects that have not been admitted"));
         }
-        let key = key::of_object(
-            resource.group,
-            resource.name,
-            object["metadata"]["namespace"].as_str(),
-            object.name(),
-        );
+        let key = key::of_value(resource, object);
         let transaction = self.transaction.as_mut().ok_or_else(given_up)?;
         transaction.put(&key, stored::encode(object)?, Class { encrypted: false, keep: Keep::Version });
         transaction.savepoint();

@@ -83,12 +83,7 @@ impl Filling {
 
     /// Adds an object as a Kubernetes cluster shows it, with its `apiVersion` and `kind`. Secrets must come last.
     pub async fn add(&mut self, resource: Qualified<'_>, object: &Value) -> Result<(), Status> {
-        let key = key::of_object(
-            resource.group,
-            resource.name,
-            object["metadata"]["namespace"].as_str(),
-            object.name(),
-        );
+        let key = key::of_value(resource, object);
         self.store(&key, stored::encode(object)?).await
     }
 

@@ -1,8 +1,10 @@
 //! Where objects live in the store: `/{group}/{plural}/{namespace}/{name}`, without the namespace for a
 //! cluster-scoped kind. This is part of the storage format, and gives lists the order of Kubernetes'.
 
+use bcs_model::json::ValueExt;
 use bcs_model::request::Target;
 use bcs_model::status::Qualified;
+use serde_json::Value;
 
 /// The start of every object's key. The constants that follow are the starts of one kind's or group's keys.
 pub(crate) const OBJECTS: &str = "/";
@@ -42,6 +44,11 @@ pub(crate) fn under(prefix: &str, namespace: Option<&str>, name: &str) -> String
 
 pub(crate) fn of_object(group: &str, plural: &str, namespace: Option<&str>, name: &str) -> String {
     under(&prefix(group, plural), namespace, name)
+}
+
+/// The key of an object, by the namespace and the name in its metadata.
+pub(crate) fn of_value(resource: Qualified<'_>, object: &Value) -> String {
+    of_object(resource.group, resource.name, object["metadata"]["namespace"].as_str(), object.name())
 }
 
 /// The start of the keys of a kind's objects in one namespace, or in all.

@@ -125,12 +125,7 @@ impl Recorder {
         object: &Value,
         sighting: Sighting,
     ) -> Result<(), Status> {
-        let key = key::of_object(
-            resource.group,
-            resource.name,
-            object["metadata"]["namespace"].as_str(),
-            object.name(),
-        );
+        let key = key::of_value(resource, object);
         if !key::has_history(&key) {
             return Err(failure::internal(format!("{resource} must not be recorded")));
         }

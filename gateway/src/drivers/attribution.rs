@@ -14,12 +14,11 @@ use http::{HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::listing::METADATA_LIST;
 use super::{AuthorNote, Driver, NotedChange, NotedWrite, Recorded, build_request};
 use crate::protocol::{json, path_of};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json";
-const METADATA_LIST: &str =
-    "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 const SECRETS: Qualified = Qualified { group: "", name: "secrets" };
 const MOST_SECRETS: usize = 20;
 

@@ -18,7 +18,7 @@ use crate::protocol::{json, path_of};
 
 const PAGE_OBJECTS: &str = "250";
 const GROUPS_AT_ONCE: usize = 16;
-const METADATA_ONLY: &str =
+pub(super) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 
 /// The kinds of which a cluster stores objects.
@@ -150,7 +150,7 @@ impl<'a> Pages<'a> {
 
     /// The same list, with nothing but each object's metadata.
     pub(crate) fn of_metadata(self) -> Self {
-        Self { accept: METADATA_ONLY, ..self }
+        Self { accept: METADATA_LIST, ..self }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<ListPage>, Status> {

@@ -105,9 +105,13 @@ pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource
     compiled.get_or_init(|| kind.compile()).clone()
 }
 
+/// The resource of CustomResourceDefinitions.
+pub const DEFINITIONS: Qualified =
+    Qualified { group: "apiextensions.k8s.io", name: "customresourcedefinitions" };
+
 /// Whether the server itself defines this resource, so that no definition can.
 pub fn is_reserved(resource: Qualified) -> bool {
-    (resource.group, resource.name) == ("apiextensions.k8s.io", "customresourcedefinitions")
+    resource == DEFINITIONS
         || (matches!(resource.group, "authentication.k8s.io" | "authorization.k8s.io")
             && resource.name.ends_with("reviews"))
         || infos().iter().any(|info| info.group == resource.group && info.names.plural == resource.name)

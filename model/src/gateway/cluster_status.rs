@@ -100,7 +100,7 @@ impl Readiness {
 
     /// The state and its cause in words, if a failure is a [`Self::refusal`].
     pub fn behind(failure: &Status) -> Option<(Self, &str)> {
-        let cause = failure.details.as_ref()?.causes.first()?;
+        let cause = failure.causes().first()?;
         Some((serde_json::from_value(cause.reason.as_str().into()).ok()?, &cause.message))
     }
 }

@@ -182,8 +182,7 @@ async fn store_with_account(
 fn cannot_make_account(context: &Context, error: &anyhow::Error) -> anyhow::Error {
     let mut message = format!("cannot make an account for the gateway in the cluster: {error:#}");
     let status = error.downcast_ref::<Status>();
-    let causes = status.and_then(|status| status.details.as_ref()).map_or(&[][..], |details| &details.causes);
-    if causes.iter().any(|cause| cause.reason == "NamespaceTerminating") {
+    if status.is_some_and(|status| status.has_cause("NamespaceTerminating")) {
         return anyhow!("{message}; try again once that namespace has gone");
     }
     let is_forbidden = status.is_some_and(|status| status.reason == Reason::Forbidden);

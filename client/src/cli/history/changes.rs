@@ -3,6 +3,7 @@
 use anyhow::Result;
 use bcs_model::gateway::{Change, ChangesetId, Operation};
 use bcs_model::object::title;
+use bcs_model::text::a_few;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
@@ -12,7 +13,6 @@ use crate::cli::table::Table;
 use crate::error::Error;
 use crate::history::ChangeFilter;
 use crate::manifest::Format;
-use crate::text::a_few;
 
 const USUAL_AGE: &str = "1h";
 

@@ -5,6 +5,7 @@ use bcs_model::gateway::Gap;
 use bcs_model::options::ListOptions;
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Qualified, Reason, Status};
+use bcs_model::text::a_few;
 use bcs_model::user::User;
 use bcs_store::{Lack, Past};
 use http::{Request, Response};
@@ -17,9 +18,6 @@ use crate::objects::Objects;
 use crate::open::{InUse, LoadedCluster};
 use crate::recording::Recording;
 use crate::{failure, serve};
-
-/// How many objects a warning names before it only counts.
-const NAMED: usize = 5;
 
 /// A cluster on its way back to one time.
 struct Rewinding<'a> {
@@ -181,10 +179,7 @@ impl<'a> Rewinding<'a> {
             Some(namespace) => format!("{} {:?} in {namespace}", key.resource(), key.name),
             None => format!("{} {:?}", key.resource(), key.name),
         };
-        let mut names = Vec::from_iter(keys.iter().take(NAMED).map(name)).join(", ");
-        if keys.len() > NAMED {
-            names += &format!(" and {} more", keys.len() - NAMED);
-        }
+        let names = a_few(keys.iter().map(name));
         let time = self.time;
         match wanted {
             _ if keys.is_empty() => None,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bcs_mesos::{Recorder, Recording, Sighting, too_busy};
+use bcs_model::builtin::DEFINITIONS;
 use bcs_model::gateway::CLUSTERS;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
@@ -21,8 +22,6 @@ use super::watcher::{Report, Watcher};
 use crate::drivers::{History, Recorded, StoredKinds};
 use crate::protocol::json;
 use crate::registry::{Cluster, Registry};
-
-const DEFINITIONS: Qualified = Qualified { group: "apiextensions.k8s.io", name: "customresourcedefinitions" };
 
 const QUEUED_REPORTS: usize = 256;
 const LISTS_AT_ONCE: usize = 4;

@@ -94,12 +94,7 @@ impl Watcher {
                 Ok(()) => pause = FIRST_PAUSE,
                 Err(failure) => {
                     // The cluster no longer has the changes since the position, or has been restored to before it.
-                    let is_too_new = failure
-                        .details
-                        .iter()
-                        .flat_map(|details| &details.causes)
-                        .any(|cause| cause.reason == "ResourceVersionTooLarge");
-                    if failure.code == 410 || is_too_new {
+                    if failure.code == 410 || failure.has_cause("ResourceVersionTooLarge") {
                         self.position = None;
                     }
                     is_interrupted = true;

@@ -18,6 +18,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_mesos::{Draft, Drafted};
 use bcs_model::admission::pod_security_refusal;
+use bcs_model::builtin::DEFINITIONS;
 use bcs_model::gateway::DriverKind;
 use bcs_model::json::ValueExt;
 use bcs_model::object::RESOURCE_VERSION;
@@ -37,8 +38,6 @@ use crate::drivers::{Answer, Capabilities, Driver};
 use crate::protocol::{json, path_of};
 use crate::routes::rehearsal::rehearse;
 use bcs_model::rbac::Action;
-
-const DEFINITIONS: Qualified = Qualified { group: "apiextensions.k8s.io", name: "customresourcedefinitions" };
 
 /// Marks an answer that nothing has checked.
 #[derive(Clone)]

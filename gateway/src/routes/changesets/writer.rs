@@ -334,14 +334,9 @@ impl<'a> Writer<'a> {
         }
         let (audited, outcome) =
             self.send_once(Method::Apply { force: false }, target, body.clone(), settings).await?;
-        let causes = outcome
-            .as_ref()
-            .err()
-            .and_then(|refusal| refusal.details.as_ref())
-            .map(|details| &details.causes);
-        let overridden = Vec::from_iter(
-            causes.into_iter().flatten().filter(|cause| cause.reason == "FieldManagerConflict").cloned(),
-        );
+        let causes = outcome.as_ref().err().map(Status::causes).unwrap_or_default();
+        let overridden =
+            Vec::from_iter(causes.iter().filter(|cause| cause.reason == "FieldManagerConflict").cloned());
         if overridden.is_empty() {
             return Ok((audited, outcome));
         }

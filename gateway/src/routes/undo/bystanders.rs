@@ -8,10 +8,10 @@ use bcs_model::object::system::{is_system_kind, is_system_object};
 use bcs_model::object::{Identity, OWNERS};
 use bcs_model::request::Target;
 use bcs_model::status::Status;
+use bcs_model::text::a_few;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::a_few;
 use super::plan::{Plan, Problem, Step, Undo};
 use crate::access::Sight;
 use crate::drivers::{Pages, StoredKinds};

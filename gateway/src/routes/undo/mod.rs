@@ -36,14 +36,6 @@ struct UndoOptions {
     purge: bool,
 }
 
-/// How many objects or fields a message names before it only counts.
-const NAMED: usize = 5;
-
-fn a_few(names: &[String]) -> String {
-    let named = names[..names.len().min(NAMED)].join(", ");
-    if names.len() > NAMED { format!("{named} and {} more", names.len() - NAMED) } else { named }
-}
-
 impl UndoOptions {
     fn given_in(query: &Query) -> Self {
         // These allow harm, so anything but a plain `true` leaves them off.

@@ -6,10 +6,10 @@ use bcs_mesos::{Key, too_busy};
 use bcs_model::impact::{Impact, lost_fields};
 use bcs_model::object::Identity;
 use bcs_model::status::Status;
+use bcs_model::text::a_few;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::a_few;
 use super::plan::{Plan, Problem, Undo};
 use crate::access::Sight;
 use crate::drivers::Pages;
