@@ -28,7 +28,10 @@ async fn sent(gateway: &Gateway) -> Value {
 
 /// Sets the fields of `changes` in the cluster's spec, by one of the [`WRITES`].
 async fn write(api: &Api, how: &str, changes: &Value) -> Answer {
-    let mut whole = api.get(FAR).await.ok();
+    api.read_and_write(FAR, async |stored| write_over(stored, api, how, changes).await).await
+}
+
+async fn write_over(mut whole: Value, api: &Api, how: &str, changes: &Value) -> Answer {
     whole.remove_at(&["metadata", "managedFields"]);
     let mut operations = Vec::new();
     for (field, value) in changes.as_object().unwrap() {

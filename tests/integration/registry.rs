@@ -37,9 +37,11 @@ async fn credentials_are_used_and_never_seen_again() {
     let mut watch = gateway.api.watch(&format!("{clusters}?fieldSelector=metadata.name=far")).await;
     let mut seen = vec![gateway.api.post(&clusters, &cluster).await.ok(), watch.event().await];
     seen.push(gateway.api.get(&clusters).await.ok());
-    let mut read = gateway.api.get(&far).await.ok();
-    read.set_at(&["metadata", "labels", "zone"], "a");
-    seen.push(gateway.api.put(&far, &read).await.ok());
+    let label = async |mut read: Value| {
+        read.set_at(&["metadata", "labels", "zone"], "a");
+        gateway.api.put(&far, &read).await
+    };
+    seen.push(gateway.api.read_and_write(&far, label).await.ok());
     seen.push(
         gateway
             .api

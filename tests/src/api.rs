@@ -7,7 +7,7 @@ use reqwest::{Certificate, Client, ClientBuilder, RequestBuilder, Response};
 use serde_json::{Value, json};
 
 use crate::tls::Identity;
-use crate::wait::PATIENCE;
+use crate::wait::{PATIENCE, eventually};
 
 /// A base URL with the means to call it. Paths are relative to that URL and may carry a query.
 #[derive(Clone, Debug)]
@@ -77,6 +77,16 @@ impl Api {
     /// Sends a PUT with a JSON body.
     pub async fn put(&self, path: &str, body: &Value) -> Answer {
         Answer::to(self.request("PUT", path).json(body)).await
+    }
+
+    /// Reads an object and sends the write that `write` makes of it, again after each conflict. Use it for an object
+    /// whose status is written in the background, such as a Cluster.
+    pub async fn read_and_write(&self, path: &str, write: impl AsyncFn(Value) -> Answer) -> Answer {
+        eventually(&format!("a write to {path} without a conflict"), async || {
+            let answer = write(self.get(path).await.ok()).await;
+            if answer.code == 409 { None } else { Some(answer) }
+        })
+        .await
     }
 
     /// Sends a PATCH with a JSON merge patch.
