@@ -7,6 +7,7 @@ pub(crate) mod agent;
 use bcs_files::{Context, Source};
 pub(crate) use bcs_model::gateway::OWN_NAMESPACE as NAMESPACE;
 use bcs_model::gateway::{ACCOUNT_TOKEN_LIFETIME, AccountName};
+use bcs_model::object::bare_namespace;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -54,7 +55,7 @@ pub(crate) fn removal_command(has_agents: bool) -> String {
 fn account_objects(name: &str) -> [Value; 3] {
     let labels = json!({"app.kubernetes.io/name": name});
     [
-        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
+        bare_namespace(NAMESPACE),
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels}}),
         json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",

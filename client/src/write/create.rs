@@ -4,12 +4,12 @@ use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, RequestBuilder};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::api::{Api, Collection, WriteOptions};
 use crate::error::{Error, found};
 use crate::kinds;
-use bcs_model::object::RESOURCE_VERSION;
+use bcs_model::object::{RESOURCE_VERSION, bare_namespace};
 
 /// On BCS's route to custom resources, these segments stand in place of `apis`.
 const BCS_ROUTE: [&str; 5] = ["bcsapi", "v4", "scheduler", "mesos", "customresources"];
@@ -149,7 +149,7 @@ fn is_by_namespace_policy(refusal: &Error) -> bool {
 impl Api {
     /// Creates a namespace. It is no error if someone else has just done so.
     async fn add_namespace(&self, name: &str, options: WriteOptions) -> Result<(), Error> {
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let namespace = bare_namespace(name);
         match self.objects(&kinds::namespaces(), None).create(&namespace, options).await {
             Err(error) if !error.is(Reason::AlreadyExists) => Err(error),
             _ => Ok(()),

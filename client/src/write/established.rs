@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bcs_model::definition::{is_established, name_conflict};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
 use serde_json::{Value, json};
@@ -31,14 +32,12 @@ impl Api {
 
     /// Whether the definition is served yet. It fails if its names clash with another's, since waiting cannot help.
     async fn serves(&self, definition: &Value) -> Result<bool, Error> {
-        let condition = |name: &str, status: &str| {
-            let conditions = definition.items_at(&["status", "conditions"]);
-            conditions.iter().find(|condition| condition["type"] == name && condition["status"] == status)
-        };
-        if condition("Established", "True").is_none() {
-            let Some(refusal) = condition("NamesAccepted", "False") else { return Ok(false) };
-            let message = format!("it is stored, but cannot be served: {}", refusal.str_at(&["message"]));
+        if let Some(conflict) = name_conflict(definition) {
+            let message = format!("it is stored, but cannot be served: {conflict}");
             return Err(Status::new(Reason::Conflict, message).into());
+        }
+        if !is_established(definition) {
+            return Ok(false);
         }
 
         // Discovery can lag behind the condition, so each served version is looked up.

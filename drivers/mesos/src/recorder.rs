@@ -20,7 +20,7 @@ use crate::key::{self, Key};
 use crate::objects::Objects;
 use crate::open::InUse;
 use crate::recording::{self, Recording};
-use crate::trace::Trace;
+use crate::trace::{self, Trace};
 use crate::{cost, failure, stored};
 
 const BOOKKEEPING: Class = Class { encrypted: false, keep: Keep::Nothing };
@@ -228,6 +228,16 @@ impl Recorder {
         self.make_room_for(&key).await?;
         self.transaction.set_author(author);
         trace.write(&mut self.transaction, &key)?;
+        self.written.insert(key);
+        Ok(())
+    }
+
+    /// Notes that the namespace with this uid held no Secrets when it was deleted.
+    pub async fn note_no_secrets(&mut self, namespace_uid: &str) -> Result<(), Status> {
+        let key = trace::no_secrets_key(namespace_uid);
+        self.make_room_for(&key).await?;
+        self.transaction.set_author(Author { changeset: Some(BASELINE), ..Author::named(UNKNOWN_AUTHOR) });
+        self.transaction.trace(&key, "{}".into());
         self.written.insert(key);
         Ok(())
     }

@@ -3,12 +3,13 @@
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_mesos::Trace;
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::gateway::{ChangesetLabel, Operation};
 use bcs_model::json::ValueExt;
 use bcs_model::object::RESOURCE_VERSION;
 use bcs_model::options::DeleteOptions;
 use bcs_model::request::{ApiRequest, Target, Verb};
-use bcs_model::status::{Qualified, Status};
+use bcs_model::status::Status;
 use bcs_model::user::User;
 use http::{HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
@@ -19,8 +20,6 @@ use super::{AuthorNote, Driver, NotedChange, NotedWrite, Recorded, build_request
 use crate::protocol::{json, path_of};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json";
-const SECRETS: Qualified = Qualified { group: "", name: "secrets" };
-const MOST_SECRETS: usize = 20;
 
 /// One write that the record is to name its caller for.
 pub(super) struct Attribution<'a> {
@@ -67,7 +66,7 @@ impl<'a> Attribution<'a> {
             return forward(request).await;
         }
         let mut writes = Vec::new();
-        let mut lost_secrets = Vec::new();
+        let mut held_no_secrets = false;
         let mut response = if self.api.verb == Verb::DeleteCollection {
             json::accept_plain(&mut request);
             json::rewrite(forward(request).await?, |list| {
@@ -78,14 +77,13 @@ impl<'a> Attribution<'a> {
         } else {
             // An answer does not say whether the write has changed anything, so the object is read before it.
             let before = self.read_metadata().await;
-            let secrets = self.secrets_at_stake().await;
+            held_no_secrets = self.deletes_namespace_without_secrets().await;
             request.headers_mut().remove(header::ACCEPT_ENCODING);
             let (head, body) = forward(request).await?.into_parts();
             if !head.status.is_success() {
                 return Ok(Response::from_parts(head, body));
             }
             bcs_limits::stop_refusing();
-            lost_secrets = secrets;
             let body = json::collect(body).await?;
             let after = json::decode_as(&json::media_type(&head.headers), &body).await.ok();
             writes.extend(match (before, after) {
@@ -98,8 +96,7 @@ impl<'a> Attribution<'a> {
             Response::from_parts(head, body.into())
         };
 
-        let is_noted =
-            self.note(self.target.qualified(), writes).await & self.note(SECRETS, lost_secrets).await;
+        let is_noted = self.note(writes, held_no_secrets).await;
         if !is_noted && let Some(label) = &self.label {
             let warning = format!(
                 "the write is made, but the record may lack it in the changeset {}, and a revert would then miss it",
@@ -110,7 +107,7 @@ impl<'a> Attribution<'a> {
         Ok(response)
     }
 
-    async fn note(&self, resource: Qualified<'_>, writes: Vec<NotedWrite>) -> bool {
+    async fn note(&self, writes: Vec<NotedWrite>, held_no_secrets: bool) -> bool {
         if writes.is_empty() {
             return true;
         }
@@ -118,34 +115,27 @@ impl<'a> Attribution<'a> {
             time: Timestamp::now(),
             user: self.user.author().into_owned(),
             label: self.label.clone(),
-            group: resource.group.into(),
-            plural: resource.name.into(),
+            group: self.target.group.clone(),
+            plural: self.target.plural.clone(),
             writes,
+            held_no_secrets,
         };
         self.recorded.notes.leave(&note).await
     }
 
-    /// The first few Secrets that a changeset deletes with a namespace. Their traces tell a revert that it cannot be whole.
-    async fn secrets_at_stake(&self) -> Vec<NotedWrite> {
-        let Target { group, plural, name, .. } = self.target;
-        let is_namespace = group.is_empty() && plural == "namespaces";
-        if !is_namespace || self.api.verb != Verb::Delete || self.label.is_none() {
-            return Vec::new();
+    /// A record has no Secrets, so only such a deletion can be undone whole. If the cluster does not say, this is false.
+    async fn deletes_namespace_without_secrets(&self) -> bool {
+        if self.api.verb != Verb::Delete || self.target.qualified() != NAMESPACES {
+            return false;
         }
         let secrets = Target {
             version: "v1".into(),
-            plural: SECRETS.name.into(),
-            namespace: name.clone(),
+            plural: "secrets".into(),
+            namespace: self.target.name.clone(),
             ..Target::default()
         };
-        let list = self
-            .read(&format!("{}?limit={MOST_SECRETS}", path_of(&secrets)), METADATA_LIST)
-            .await
-            .unwrap_or_default();
-        list.items_at(&["items"])
-            .iter()
-            .map(|secret| self.noted(secret, NotedChange::Unknown, Operation::Delete))
-            .collect()
+        let list = self.read(&format!("{}?limit=1", path_of(&secrets)), METADATA_LIST).await;
+        list.is_some_and(|list| list.items_at(&["items"]).is_empty())
     }
 
     async fn is_dry_run(&self, request: &mut Request) -> bool {

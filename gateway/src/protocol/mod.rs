@@ -6,7 +6,7 @@ pub(crate) mod label;
 mod path;
 
 pub(crate) use self::call::{Call, DEFINITIONS, Dialect, PublicPage, Scope};
-pub(crate) use self::path::path_of;
+pub(crate) use self::path::{key_of, path_of};
 
 /// The code that is recorded when the caller left before there was an answer. nginx uses the same.
 pub(crate) const ABANDONED: u16 = 499;

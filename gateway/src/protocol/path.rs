@@ -17,3 +17,8 @@ pub(crate) fn path_of(target: &Target) -> String {
     segments.extend(target.subresource.as_deref());
     segments.into_iter().map(|segment| format!("/{}", utf8_percent_encode(segment, ESCAPED))).collect()
 }
+
+/// Names an object whatever the version and the subresource through which it is reached.
+pub(crate) fn key_of(target: &Target) -> String {
+    path_of(&Target { version: String::new(), subresource: None, ..target.clone() })
+}

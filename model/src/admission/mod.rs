@@ -27,13 +27,12 @@ use serde_json::Value;
 
 pub use self::certificates::record_requester;
 pub use self::pod_security::pod_security_refusal;
+use crate::builtin::NAMESPACES;
 use crate::json::ValueExt;
 use crate::rbac::Authoriser;
 use crate::resource::Part;
 use crate::status::{AuditAnnotations, Qualified, Status};
 use crate::webhook::Attributes;
-
-const NAMESPACES: Qualified = Qualified { group: "", name: "namespaces" };
 
 /// The other objects of the cluster, as the write sees them.
 pub trait Cluster {

@@ -108,6 +108,8 @@ pub fn resource(group: &str, version: &str, plural: &str) -> Option<Arc<Resource
 /// The resource of CustomResourceDefinitions.
 pub const DEFINITIONS: Qualified =
     Qualified { group: "apiextensions.k8s.io", name: "customresourcedefinitions" };
+/// The resource of Namespaces.
+pub const NAMESPACES: Qualified = Qualified { group: "", name: "namespaces" };
 
 /// Whether the server itself defines this resource, so that no definition can.
 pub fn is_reserved(resource: Qualified) -> bool {

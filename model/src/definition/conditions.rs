@@ -35,7 +35,7 @@ pub fn settle(definition: &mut Value, siblings: &[Value], now: Timestamp) -> boo
     conflict.unwrap_or_else(no_conflict).set(definition, now);
 
     // A definition stays established, even if it later asks for a name that is taken.
-    if !holds(definition, "Established") {
+    if !is_established(definition) {
         establishment(definition, all_accepted).set(definition, now);
     }
     definition.get("status") != before.as_ref()
@@ -89,9 +89,24 @@ impl Cleanup {
     }
 }
 
+/// Whether a definition's kind is served, or soon will be. Discovery can lag behind this.
+pub fn is_established(definition: &Value) -> bool {
+    holds(definition, "Established")
+}
+
+/// Why a definition will not be established, if that is because another has its names.
+pub fn name_conflict(definition: &Value) -> Option<&str> {
+    if is_established(definition) {
+        return None;
+    }
+    let is_refusal =
+        |condition: &&Value| condition["type"] == "NamesAccepted" && condition["status"] == "False";
+    definition.items_at(CONDITIONS).iter().find(is_refusal).map(|refusal| refusal.str_at(&["message"]))
+}
+
 /// The names that a definition is served under, once it is served at all.
 pub(super) fn established_names(definition: &Value) -> Option<Names> {
-    if holds(definition, "Established") { Some(accepted_names(definition)) } else { None }
+    if is_established(definition) { Some(accepted_names(definition)) } else { None }
 }
 
 pub(super) fn accepted_names(definition: &Value) -> Names {

@@ -33,7 +33,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::conditions::{CLEANUP_FINALIZER, Cleanup, begin_deletion, settle};
+pub use self::conditions::{
+    CLEANUP_FINALIZER, Cleanup, begin_deletion, is_established, name_conflict, settle,
+};
 pub use self::kind::resource;
 use self::spec::{Spec, Version};
 use crate::json::ValueExt;

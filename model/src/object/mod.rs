@@ -11,7 +11,7 @@ mod rank;
 pub mod system;
 pub mod token_secret;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::identity::{Identity, group_of, title};
 
@@ -32,6 +32,11 @@ pub const SET_BY_CONTROLLERS: &[&[&str]] = &[FINALIZERS, OWNERS, STATUS];
 /// This annotation marks an object that a copy has created but not finished: it still lacks some owners
 /// or its field managers, or is still kept from running. The next run finds it and finishes the job.
 pub const UNFINISHED: &[&str] = &["metadata", "annotations", "gateway.bcs.io/unfinished"];
+
+/// A Namespace with nothing but its name.
+pub fn bare_namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+}
 
 /// Moves the list under `key` out of an object. A missing list counts as empty.
 pub fn take_list(value: &mut Value, key: &str) -> Vec<Value> {

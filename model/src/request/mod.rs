@@ -66,6 +66,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The Namespace of this name.
+    pub fn of_namespace(name: &str) -> Self {
+        Self { version: "v1".into(), plural: "namespaces".into(), name: Some(name.into()), ..Self::default() }
+    }
+
     /// The plural with its group.
     pub fn qualified(&self) -> Qualified<'_> {
         Qualified { group: &self.group, name: &self.plural }

@@ -1,5 +1,6 @@
 //! Changesets, and what rests on them: plans, the feed, reverts, the past, forks and records.
 
+mod cascades;
 mod forks;
 mod past;
 mod plans;

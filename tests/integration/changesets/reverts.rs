@@ -265,7 +265,7 @@ async fn a_revert_works_beside_the_controllers_of_kubernetes() {
             .run(&format!("revert {id}"))
             .await
             .failed()
-            .contains(r#"secrets "key" in team was deleted"#)
+            .contains("namespace/team may have held Secrets")
     );
     assert_eq!(
         site.client.run(&format!("revert {id} --partial")).await.ok().matches("job.batch/").count(),

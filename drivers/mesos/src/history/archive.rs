@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Located, next_body, no_history, versions_of};
 use crate::objects::Objects;
 use crate::open::InUse;
-use crate::{failure, key, stored};
+use crate::{failure, key, stored, trace};
 
 /// From [`crate::Cluster::archive`]. It checks no rights, and gives out the data of kept Secrets.
 pub struct Archive(InUse);
@@ -68,6 +68,13 @@ impl Archive {
     /// All versions under the same key as this one, oldest first.
     pub async fn siblings_of(&self, version: &Version) -> Result<Vec<Version>, Status> {
         versions_of(&self.0, &version.key).await
+    }
+
+    /// Whether a record knows that the namespace with this uid held no Secrets when it was deleted.
+    pub async fn held_no_secrets(&self, namespace_uid: &str) -> Result<bool, Status> {
+        let rows =
+            self.0.view.history(&trace::no_secrets_key(namespace_uid)).await.map_err(failure::from_store)?;
+        Ok(!rows.is_empty())
     }
 
     /// The last kept version before each of these, which must be of different objects.

@@ -54,6 +54,11 @@ pub(super) async fn take_notes(
                     recorder.trace(key_of(&note, write), &write.trace, author.clone()).await?;
                 }
             }
+            if note.held_no_secrets {
+                for write in &note.writes {
+                    recorder.note_no_secrets(&write.trace.uid).await?;
+                }
+            }
             by_author.entry(author).or_default().extend(revisions);
         }
         taken.push(entry);

@@ -8,11 +8,11 @@ mod definitions;
 
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_model::object::bare_namespace;
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::{Method, StatusCode};
-use serde_json::json;
 
 pub(crate) use self::definition_names::DefinitionNames;
 pub(crate) use self::definitions::definitions;
@@ -81,7 +81,7 @@ async fn create_namespace(
     name: &str,
     effects: &mut SideEffects,
 ) -> Result<(), Status> {
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    let namespace = bare_namespace(name);
     // This is what the audit log says if the caller leaves before the cluster answers.
     effects.namespace_creation = Some(ABANDONED);
     let outcome = match driver.call_as(user, Method::POST, "/api/v1/namespaces", Some(&namespace)).await {

@@ -18,13 +18,8 @@ const POLL_PAUSE: Duration = Duration::from_millis(25);
 
 /// Refuses a definition that cannot be served because another has its names.
 pub(super) fn check_names(stored: &Value) -> Result<(), Status> {
-    if condition(stored, "Established", "True").is_none()
-        && let Some(clash) = condition(stored, "NamesAccepted", "False")
-    {
-        return Err(Status::new(
-            Reason::Conflict,
-            format!("it cannot be served: {}", clash.str_at(&["message"])),
-        ));
+    if let Some(conflict) = definition::name_conflict(stored) {
+        return Err(Status::new(Reason::Conflict, format!("it cannot be served: {conflict}")));
     }
     Ok(())
 }
@@ -53,7 +48,7 @@ pub(super) async fn until_served(
 
 /// Discovery can lag behind the condition.
 async fn is_served(driver: &dyn Driver, stored: &Value) -> Result<bool, Status> {
-    if condition(stored, "Established", "True").is_none() {
+    if !definition::is_established(stored) {
         return Ok(false);
     }
     for wanted in definition::outline(stored) {
@@ -63,11 +58,4 @@ async fn is_served(driver: &dyn Driver, stored: &Value) -> Result<bool, Status> 
         }
     }
     Ok(true)
-}
-
-fn condition<'a>(stored: &'a Value, name: &str, status: &str) -> Option<&'a Value> {
-    stored
-        .items_at(&["status", "conditions"])
-        .iter()
-        .find(|condition| condition["type"] == name && condition["status"] == status)
 }

@@ -114,6 +114,11 @@ impl Context {
         self
     }
 
+    /// Whether the cluster commits a script's writes as one.
+    pub(super) fn is_atomic(&self) -> bool {
+        self.cluster.driver.storage().is_some()
+    }
+
     /// Runs a script. Once it has begun to write, it is finished and audited even if the caller leaves.
     pub(super) async fn execute(&self, script: Arc<dyn Script>) -> Result<Executed, Status> {
         let abandoned = CancellationToken::new();
@@ -184,7 +189,7 @@ impl Context {
 
     fn conclude(&self, items: Vec<Item>, tally: Tally) -> Executed {
         let result = ChangesetResult {
-            atomic: self.cluster.driver.storage().is_some(),
+            atomic: self.is_atomic(),
             items: items.into_iter().map(|item| item.result).collect(),
             created_namespaces: tally.created_namespaces,
             ..ChangesetResult::default()
@@ -207,7 +212,7 @@ impl Item {
 
 impl Executed {
     /// The answer. With a failure it is that Status, and has the items too.
-    pub(super) fn respond(mut self, failure: Option<Status>) -> Result<Response, Status> {
+    pub(super) fn respond(mut self, context: &Context, failure: Option<Status>) -> Result<Response, Status> {
         #[derive(Serialize)]
         struct Failed<'a> {
             #[serde(flatten)]
@@ -233,7 +238,7 @@ impl Executed {
                     .into_response()
             }
             None => {
-                if !self.result.atomic && self.result.items.len() > 1 {
+                if !context.is_atomic() && self.result.items.len() > 1 {
                     self.result.warnings.push(NOT_ATOMIC.into());
                 }
                 json::holding(serde_json::to_vec(&self.result).map_err(json::unreadable)?, self.room)

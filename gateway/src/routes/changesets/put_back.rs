@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::restore::{self, Restorer};
 use super::{Context, Method, Mode, Writer, Written};
-use crate::protocol::{json, path_of};
+use crate::protocol::{json, key_of};
 
 /// How often an object is read again because a controller has written it meanwhile.
 const ATTEMPTS: usize = 5;
@@ -57,10 +57,7 @@ impl Journal {
             Err(failure) if failure.code == 500 => After::Failed,
             Err(_) => return,
         };
-        let index = *self
-            .by_path
-            .entry(path_of(&Target { version: String::new(), ..target.clone() }))
-            .or_insert(self.entries.len());
+        let index = *self.by_path.entry(key_of(target)).or_insert(self.entries.len());
         match self.entries.get_mut(index) {
             // What an earlier write has made is still to be put back. If this one was stored too, that shows as a change.
             Some(_) if matches!(after, After::Failed) => {}

@@ -18,10 +18,10 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bcs_mesos::{Draft, Drafted};
 use bcs_model::admission::pod_security_refusal;
-use bcs_model::builtin::DEFINITIONS;
+use bcs_model::builtin::{DEFINITIONS, NAMESPACES};
 use bcs_model::gateway::DriverKind;
 use bcs_model::json::ValueExt;
-use bcs_model::object::RESOURCE_VERSION;
+use bcs_model::object::{RESOURCE_VERSION, bare_namespace};
 use bcs_model::request::{ApiRequest, Target, Verb};
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_model::user::User;
@@ -35,7 +35,7 @@ use super::Context;
 use super::atomic::response_to;
 use crate::access::{Authoriser, Place};
 use crate::drivers::{Answer, Capabilities, Driver};
-use crate::protocol::{json, path_of};
+use crate::protocol::{json, key_of, path_of};
 use crate::routes::rehearsal::rehearse;
 use bcs_model::rbac::Action;
 
@@ -133,15 +133,16 @@ impl<'a> RemotePlan<'a> {
         }
 
         let definition = self.planned(&definition_of(target)).filter(|definition| definition.defines_anew);
-        let namespace = target.namespace.as_deref().and_then(|name| self.planned(&namespace_named(name)));
+        let namespace =
+            target.namespace.as_deref().and_then(|name| self.planned(&Target::of_namespace(name)));
         let prediction = if target.subresource.is_some() && earlier.is_some() {
             self.unchecked(&write).await?
         } else if definition.is_some() {
             if namespace.is_none()
                 && let Some(name) = &target.namespace
-                && self.current(&namespace_named(name), user).await.is_ok_and(|found| found.is_none())
+                && self.current(&Target::of_namespace(name), user).await.is_ok_and(|found| found.is_none())
             {
-                return Err(Status::not_found(namespace_named(name).qualified(), name));
+                return Err(Status::not_found(NAMESPACES, name));
             }
             Prediction::Checked(self.in_scratch(&write).await?)
         } else if let Some(earlier) = &earlier {
@@ -353,8 +354,8 @@ impl<'a> RemotePlan<'a> {
             scratch.definitions.insert(name, target.version.clone());
         }
         if let Some(name) = &target.namespace {
-            let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            scratch.draft.assume(namespace_named(name).qualified(), &namespace).await?;
+            let namespace = bare_namespace(name);
+            scratch.draft.assume(NAMESPACES, &namespace).await?;
         }
         let mut body = body.clone();
         if let Some(current) = &current {
@@ -453,11 +454,6 @@ fn without_webhook(mut definition: Value, version: &str) -> Value {
     definition
 }
 
-/// Names an object at any version.
-fn key_of(target: &Target) -> String {
-    path_of(&Target { version: String::new(), subresource: None, ..target.clone() })
-}
-
 fn definition_of(target: &Target) -> Target {
     let name = Some(target.qualified().to_string());
     Target {
@@ -467,8 +463,4 @@ fn definition_of(target: &Target) -> Target {
         name,
         ..Target::default()
     }
-}
-
-fn namespace_named(name: &str) -> Target {
-    Target { version: "v1".into(), plural: "namespaces".into(), name: Some(name.into()), ..Target::default() }
 }

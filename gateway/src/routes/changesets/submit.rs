@@ -87,7 +87,7 @@ pub(crate) async fn submit(
     };
     let executed = context.execute(Arc::new(script)).await?;
     let failure = failure_of(&executed.result.items);
-    executed.respond(failure)
+    executed.respond(&context, failure)
 }
 
 /// The changeset's message and its items.

@@ -7,19 +7,20 @@ use axum::body::Bytes;
 use axum::extract::Request;
 use bcs_limits::Permit;
 use bcs_mesos::too_busy;
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::codec;
 use bcs_model::gateway::{ItemOutcome, ItemResult};
 use bcs_model::json::ValueExt;
 use bcs_model::object::portable::is_unchanged;
-use bcs_model::object::{Identity, RESOURCE_VERSION};
+use bcs_model::object::{Identity, RESOURCE_VERSION, bare_namespace};
 use bcs_model::rbac::Action;
 use bcs_model::request::Target;
 use bcs_model::resource::ResourceInfo;
-use bcs_model::status::{AuditAnnotations, Cause, Qualified, Reason, Status};
+use bcs_model::status::{AuditAnnotations, Cause, Reason, Status};
 use http::{HeaderMap, Uri};
 use parking_lot::Mutex;
+use serde_json::Value;
 use serde_json::value::to_raw_value;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use url::form_urlencoded::Serializer;
 
@@ -30,7 +31,7 @@ use super::put_back::Journal;
 use super::remote_plan::Unchecked;
 use crate::access::{self, Authoriser, Place};
 use crate::drivers::Driver;
-use crate::protocol::{Call, json, path_of};
+use crate::protocol::{Call, json, key_of, path_of};
 use crate::routes::bindings;
 use crate::routes::guard::Guard;
 
@@ -40,7 +41,6 @@ const MOST_BYTES: usize = 128 << 20;
 const BYTES_PER_PERMIT: usize = 256 << 10;
 /// A webhook that is down would otherwise be waited for once for every item.
 const MOST_INTERNAL_ERRORS: usize = 3;
-const NAMESPACES: Qualified = Qualified { group: "", name: "namespaces" };
 
 /// Makes the audit record of one write.
 pub(crate) type Auditor = Arc<dyn Fn(&AuditedWrite) + Send + Sync>;
@@ -225,7 +225,7 @@ impl<'a> Writer<'a> {
 
     /// The uid of an object, if this run has written it.
     pub(super) fn uid_of_written(&self, target: &Target) -> Option<String> {
-        self.uids.lock().get(&path_of(&Target { version: String::new(), ..target.clone() })).cloned()
+        self.uids.lock().get(&key_of(target)).cloned()
     }
 
     /// Makes one write. `before` is the object as [`Self::peek`] has just shown it.
@@ -258,10 +258,7 @@ impl<'a> Writer<'a> {
         {
             after.name().clone_into(&mut audited.name);
             object.name = Some(after.name().to_owned());
-            self.uids.lock().insert(
-                path_of(&Target { version: String::new(), ..object.clone() }),
-                after.uid().to_owned(),
-            );
+            self.uids.lock().insert(key_of(&object), after.uid().to_owned());
         }
         self.audit(audited);
         if self.mode == Mode::InOrder {
@@ -470,15 +467,8 @@ impl<'a> Writer<'a> {
         needed_by: &Target,
         settings: Settings<'_>,
     ) -> Result<(), Status> {
-        let target = Target {
-            version: "v1".into(),
-            plural: NAMESPACES.name.into(),
-            name: Some(name.into()),
-            ..Target::default()
-        };
-        let body = Bytes::from(
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}).to_string(),
-        );
+        let target = Target::of_namespace(name);
+        let body = Bytes::from(bare_namespace(name).to_string());
         let mut audited = self.describe(Method::Create, &target, &query_of(Method::Create, settings))?;
 
         // BCS's route creates it for a kind with an API group, unless the caller's right comes from a pattern.

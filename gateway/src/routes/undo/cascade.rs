@@ -2,14 +2,16 @@
 //! dependents that the garbage collector took.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use bcs_mesos::{Key, subject_of};
+use bcs_mesos::subject_of;
+use bcs_model::object::Identity;
 use bcs_model::status::{Qualified, Reason, Status};
 use bcs_store::{Revision, Version};
 use jiff::SignedDuration;
 
 use super::lifeline::{Deletion, Lifeline, Outline};
-use super::plan::{Over, Plan, Problem, Step};
+use super::plan::{Over, Plan, Problem, Step, room_for};
 use crate::access::Sight;
 
 const REMOVALS_PER_QUERY: u32 = 20_000;
@@ -35,29 +37,82 @@ struct Search<'a> {
     definitions: HashMap<&'a str, &'a Deletion>,
     /// The namespaces among the roots, by name.
     namespaces: HashMap<&'a str, &'a Deletion>,
-    /// The namespaces in which dependents can be. `None` if they can be anywhere.
+    /// The namespaces in which the dependents of the other roots can be. `None` if they can be anywhere.
     reach: Option<HashSet<&'a str>>,
+    /// The uids of `namespaces`. What a namespace held can own nothing outside it, but the namespace itself can.
+    namespace_uids: HashSet<&'a str>,
+}
+
+/// What the searches of one cascade have come across.
+#[derive(Default)]
+struct Met {
+    objects: HashSet<Identity>,
+    /// The kinds of those that the caller may not see, with the reason.
+    hidden: BTreeSet<(Sight, String)>,
+}
+
+/// What one search has found among the removals.
+struct Taken<'a> {
+    /// The removals that were part of the roots' deletions, oldest first.
+    members: Vec<Outline>,
+    /// The keys that were deleted again after their holder had come back, each with that holder.
+    deleted_again: HashMap<Arc<str>, &'a Identity>,
 }
 
 impl Plan<'_> {
-    /// Adds a step for each object that was deleted along with one of these.
+    /// Adds a step for each object that was deleted along with one of these, directly or through others.
     pub(super) async fn add_cascade(
         &mut self,
-        roots: &[Deletion],
-        dependents: Dependents,
+        mut roots: Vec<Deletion>,
+        mut dependents: Dependents,
     ) -> Result<(), Status> {
-        if roots.is_empty() {
+        let mut met =
+            Met { objects: self.steps.iter().map(|step| step.identity.clone()).collect(), ..Met::default() };
+        while !roots.is_empty() {
+            self.note_lost_secrets(&roots).await?;
+            let search = Search::new(&roots, self.archive.is_record());
+            let taken = self.find_taken(&search, dependents).await?;
+            roots = self.add_taken(&search, taken, &mut met).await?;
+            dependents = Dependents::All;
+        }
+        for (sight, kind) in met.hidden {
+            self.problems.push(Problem::forbidden(match sight {
+                Sight::TooEarly => format!("some {kind} were deleted before your right to read them began"),
+                Sight::Denied | Sight::Allowed => {
+                    format!("you may not list {kind}, so none of those can be brought back")
+                }
+            }));
+        }
+        Ok(())
+    }
+
+    /// A record has no Secrets, so one of its namespaces comes back whole only if that is known to have held none.
+    async fn note_lost_secrets(&mut self, roots: &[Deletion]) -> Result<(), Status> {
+        if !self.archive.is_record() {
             return Ok(());
         }
-        let search = Search::new(roots, self.archive.is_record());
+        for Deletion { intact: Outline { identity, uid, .. }, .. } in roots {
+            if identity.is_namespace() && !self.archive.held_no_secrets(uid).await? {
+                self.problems.push(Problem::conflict(format!(
+                    "{identity} may have held Secrets, and a Kubernetes cluster's record has none to bring back"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes through the removals since the roots' deletions began.
+    async fn find_taken<'a>(
+        &mut self,
+        search: &Search<'a>,
+        dependents: Dependents,
+    ) -> Result<Taken<'a>, Status> {
         let only_secrets = dependents == Dependents::Secrets && !search.has_holders();
         let resource = if only_secrets { Some(Qualified { group: "", name: "secrets" }) } else { None };
-
-        // Go through the removals since, and keep those that the holders held and those that have owners.
         let mut members = Vec::new();
         let mut candidates = Vec::new();
         let mut deleted_again = HashMap::new();
-        let mut after = self.start_of(roots).await?;
+        let mut after = self.start_of(search.roots).await?;
         loop {
             let mut removals = self.archive.removals(resource, after, REMOVALS_PER_QUERY).await?;
             let is_last_page = removals.len() < REMOVALS_PER_QUERY as usize;
@@ -69,15 +124,20 @@ impl Plan<'_> {
             }
             removals
                 .retain(|removal| search.holder_of(removal).is_some() || search.may_be_dependent(removal));
-            self.make_room_for(removals.len())?;
+
+            let room_for_page = room_for(removals.len())?;
+            let kept_before = members.len() + candidates.len();
             for outline in Outline::read_all(&self.archive, removals).await? {
                 if search.holder_of(&outline.version).is_some() {
                     members.push(outline);
-                } else if !outline.owners.is_empty() {
+                } else if search.is_candidate(&outline) {
                     candidates.push(outline);
                 }
             }
-            if members.len() + candidates.len() > MOST_CANDIDATES {
+            drop(room_for_page);
+            let kept = members.len() + candidates.len();
+            self.make_room_for(kept - kept_before)?;
+            if kept > MOST_CANDIDATES {
                 let message = format!(
                     "more than {MOST_CANDIDATES} objects have been deleted since, which is too many to search"
                 );
@@ -87,29 +147,35 @@ impl Plan<'_> {
                 break;
             }
         }
-        let owners =
-            roots.iter().map(|root| &root.intact).chain(&members).map(|owner| owner.uid.clone()).collect();
-        members.extend(dependents_of(owners, candidates));
+        let owners = search.roots.iter().map(|root| &root.intact).chain(&members);
+        members.extend(dependents_of(owners.map(|owner| owner.uid.clone()).collect(), candidates));
         // An operator may have made a dependent again, only for that one to be collected too. The first is the original.
         members.sort_by_key(|member| member.version.revision);
+        Ok(Taken { members, deleted_again })
+    }
 
-        let mut seen = HashSet::<_>::from_iter(self.steps.iter().map(|step| step.identity.clone()));
-        let mut unseen = BTreeSet::new();
+    /// Adds the steps for what a search has found. It returns the deletions among them that need a search of their own.
+    async fn add_taken(
+        &mut self,
+        search: &Search<'_>,
+        Taken { members, deleted_again }: Taken<'_>,
+        met: &mut Met,
+    ) -> Result<Vec<Deletion>, Status> {
+        let mut next_roots = Vec::new();
         for member in members {
             // Kubernetes' controllers make these again. A Mesos-style cluster may have none, so what a holder held returns.
             if member.is_system && (search.is_record || !search.has_holders()) {
                 continue;
             }
-            let Some((intact, current_until)) = self.before_deletion(&search, &member).await? else {
-                continue;
-            };
-            let Some(key) = subject_of(&member.version) else { continue };
-            if !seen.insert(member.identity.clone()) {
+            if met.objects.contains(&member.identity) {
                 continue;
             }
-            let sight = self.rights.sight(key, current_until).await?;
+            let Some(deletion) = self.deletion_of(search, &member).await? else { continue };
+            let Some(key) = subject_of(&member.version) else { continue };
+            met.objects.insert(member.identity.clone());
+            let sight = self.rights.sight(key, deletion.began.version.time).await?;
             if sight != Sight::Allowed {
-                unseen.insert((sight, key.resource().to_string()));
+                met.hidden.insert((sight, key.resource().to_string()));
             } else if let Some(holder) = deleted_again.get(&member.version.key) {
                 self.warnings.push(format!(
                     "{} was deleted again after {holder} came back, so it is left out",
@@ -117,25 +183,14 @@ impl Plan<'_> {
                 ));
             } else {
                 // A definition prunes its own objects when it serves them, so dropping their unknown fields loses nothing.
-                let is_of_root = search.definitions.contains_key(key.resource().to_string().as_str());
-                self.steps.push(Step { is_lenient: is_of_root, ..Step::restore(intact, Over::Nothing) });
+                let is_lenient = search.definitions.contains_key(key.resource().to_string().as_str());
+                self.steps.push(Step { is_lenient, ..Step::restore(deletion.intact.clone(), Over::Nothing) });
+                if search.stops_at(&member) {
+                    next_roots.push(deletion);
+                }
             }
         }
-        for (sight, kind) in unseen {
-            self.problems.push(Problem::forbidden(match sight {
-                Sight::TooEarly => format!("some {kind} were deleted before your right to read them began"),
-                Sight::Denied | Sight::Allowed => {
-                    format!("you may not list {kind}, so none of those can be brought back")
-                }
-            }));
-        }
-        if search.is_record && roots.iter().any(|root| root.intact.identity.is_namespace()) {
-            self.warnings.push(
-                "a Kubernetes cluster's record has no Secrets, so those of a namespace do not come back"
-                    .into(),
-            );
-        }
-        Ok(())
+        Ok(next_roots)
     }
 
     /// A revision from before all that these deletions took.
@@ -149,15 +204,11 @@ impl Plan<'_> {
         Ok(located.revision)
     }
 
-    /// The version of a removed object to bring back, and until when that was current. `None` if its own deletion
-    /// had begun before its holder's, and only a finalizer had kept it.
-    async fn before_deletion(
-        &self,
-        search: &Search<'_>,
-        removed: &Outline,
-    ) -> Result<Option<(Outline, jiff::Timestamp)>, Status> {
-        if removed.deleted_at.is_none() || removed.identity.is_secret() {
-            return Ok(Some((removed.clone(), removed.version.time)));
+    /// The deletion that a removal has ended. `None` if that had begun before its holder's, and only a finalizer had
+    /// kept the object.
+    async fn deletion_of(&self, search: &Search<'_>, removed: &Outline) -> Result<Option<Deletion>, Status> {
+        if removed.went_at_once() || removed.identity.is_secret() {
+            return Ok(Some(Deletion::at_once(removed)));
         }
         let Some(deletion) = Lifeline::of(&self.archive, &removed.version).await?.deletion_of(&removed.uid)
         else {
@@ -169,7 +220,7 @@ impl Plan<'_> {
         {
             return Ok(None);
         }
-        Ok(Some((deletion.intact, deletion.began.version.time)))
+        Ok(Some(deletion))
     }
 }
 
@@ -181,6 +232,7 @@ impl<'a> Search<'a> {
             definitions: HashMap::new(),
             namespaces: HashMap::new(),
             reach: Some(HashSet::new()),
+            namespace_uids: HashSet::new(),
         };
         for root in roots {
             let identity = &root.intact.identity;
@@ -188,8 +240,8 @@ impl<'a> Search<'a> {
                 search.definitions.insert(&identity.name, root);
             }
             if identity.is_namespace() {
-                // What a namespace held can own nothing outside it.
                 search.namespaces.insert(&identity.name, root);
+                search.namespace_uids.insert(&root.intact.uid);
             } else if identity.namespace.is_empty() {
                 search.reach = None;
             } else if let Some(reach) = &mut search.reach {
@@ -237,14 +289,32 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn is_in_reach(&self, removal: &Version) -> bool {
+        let namespace = subject_of(removal).and_then(|key| key.namespace);
+        self.reach.as_ref().is_none_or(|all| namespace.is_some_and(|name| all.contains(name)))
+    }
+
+    /// Whether a removal's object must be read, to see who owned it.
     fn may_be_dependent(&self, removal: &Version) -> bool {
-        let is_in_reach = |key: Key| {
-            self.reach.as_ref().is_none_or(|all| key.namespace.is_some_and(|name| all.contains(name)))
-        };
         let is_late_enough = |root: &Deletion| {
             self.is_record || !root.intact.is_intact() || removal.revision > root.began.version.revision
         };
-        subject_of(removal).is_some_and(is_in_reach) && self.roots.iter().any(is_late_enough)
+        (self.is_in_reach(removal) || !self.namespaces.is_empty()) && self.roots.iter().any(is_late_enough)
+    }
+
+    /// Whether to keep a removed object until all are read. Out of reach, only a namespace's own dependents are kept,
+    /// so that the churn of other namespaces takes no memory.
+    fn is_candidate(&self, removed: &Outline) -> bool {
+        if self.is_in_reach(&removed.version) {
+            return !removed.owners.is_empty();
+        }
+        removed.owners.iter().any(|owner| self.namespace_uids.contains(owner.as_str()))
+    }
+
+    /// Whether a member may have taken objects with it that this search has not looked for.
+    fn stops_at(&self, member: &Outline) -> bool {
+        member.identity.is_definition_or_namespace()
+            || (self.holder_of(&member.version).is_none() && !self.is_in_reach(&member.version))
     }
 }
 

@@ -65,6 +65,19 @@ impl Outline {
     pub(super) fn is_intact(&self) -> bool {
         self.version.operation != Operation::Delete && self.deleted_at.is_none()
     }
+
+    /// Whether this removal is all that there is to know of a deletion. Finalizers may have changed an object that
+    /// waited for them, and a definition's or a namespace's successors tell which contents were its own.
+    pub(super) fn went_at_once(&self) -> bool {
+        self.deleted_at.is_none() && !self.identity.is_definition_or_namespace()
+    }
+}
+
+impl Deletion {
+    /// The deletion that consists of this one removal.
+    pub(super) fn at_once(removed: &Outline) -> Self {
+        Self { intact: removed.clone(), began: removed.clone(), successor: None, came_back: None }
+    }
 }
 
 impl Lifeline {

@@ -204,9 +204,9 @@ impl<'a> Plan<'a> {
         ))
     }
 
-    /// Takes a share of the caller's memory for so many versions, which the plan holds without their objects.
+    /// Takes [`room_for`] so many versions, for as long as the plan lasts.
     pub(super) fn make_room_for(&mut self, versions: usize) -> Result<(), Status> {
-        self.room.extend(bcs_limits::take_transit(versions * BYTES_PER_VERSION).map_err(too_busy)?);
+        self.room.extend(room_for(versions)?);
         Ok(())
     }
 
@@ -274,7 +274,9 @@ impl<'a> Plan<'a> {
     fn refuse(self, mut executed: Executed) -> Result<Response, Status> {
         let mut problems = self.problems.into_iter().map(|Problem(status)| status).peekable();
         let first = problems.next().unwrap_or_default();
-        let mut failure = if problems.peek().is_none() && self.steps.len() <= 1 {
+        executed.result.items.retain(|item| item.outcome == ItemOutcome::Refused);
+        let has_other_steps = self.steps.len() > executed.result.items.len();
+        let mut failure = if problems.peek().is_none() && !has_other_steps {
             first
         } else {
             let problems = Vec::from_iter([first].into_iter().chain(problems));
@@ -289,8 +291,7 @@ impl<'a> Plan<'a> {
                 .fold(summary, |failure, problem| failure.because("CannotBeUndone", "", &problem.message))
         };
         failure.warnings.clear();
-        executed.result.items.retain(|item| item.outcome == ItemOutcome::Refused);
-        executed.respond(Some(failure))
+        executed.respond(self.context, Some(failure))
     }
 
     fn succeed(self, mut executed: Executed) -> Result<Response, Status> {
@@ -298,12 +299,18 @@ impl<'a> Plan<'a> {
         result.revision = self.revision;
         result.left_out = self.problems.into_iter().map(|Problem(status)| status.message).collect();
         result.warnings = self.warnings;
+        let portions = portions(&self.steps).len();
+        if portions > 1 && self.context.is_atomic() {
+            result.warnings.push(format!(
+                "this is too large for one changeset and is written in {portions} portions, so others can see the cluster with only some of them"
+            ));
+        }
         // The history never shows a Secret's data.
         for item in result.items.iter_mut().filter(|item| item.identity().is_secret()) {
             item.before = None;
             item.after = None;
         }
-        executed.respond(None)
+        executed.respond(self.context, None)
     }
 
     /// Stops keeping the Secrets that are back. One that lacks an owner stays kept, and gets it when that comes back.
@@ -321,6 +328,11 @@ impl<'a> Plan<'a> {
         }
         Ok(())
     }
+}
+
+/// A share of the caller's memory for so many versions without their objects.
+pub(super) fn room_for(versions: usize) -> Result<Option<Permit>, Status> {
+    bcs_limits::take_transit(versions * BYTES_PER_VERSION).map_err(too_busy)
 }
 
 fn halfway(failure: &Status) -> Status {

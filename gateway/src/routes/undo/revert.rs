@@ -56,7 +56,7 @@ pub(crate) async fn revert(context: Context, id: ChangesetId, query: &Query) -> 
     for touched in traced {
         plan.undo_traced(&touched).await?;
     }
-    plan.add_cascade(&deletions, Dependents::All).await?;
+    plan.add_cascade(deletions, Dependents::All).await?;
     plan.carry_out().await
 }
 
@@ -142,13 +142,9 @@ impl Plan<'_> {
             return Ok(None);
         }
 
-        // An object that simply went is as its last version has it. Finalizers may have changed any other.
         if !last.is_intact() {
-            let is_plain =
-                touched.0.len() == 1 && last.deleted_at.is_none() && !identity.is_definition_or_namespace();
-            let mut deletion =
-                Deletion { intact: last.clone(), began: last.clone(), successor: None, came_back: None };
-            if !is_plain {
+            let mut deletion = Deletion::at_once(&last);
+            if touched.0.len() > 1 || !last.went_at_once() {
                 let lifeline = Lifeline::of(&self.archive, &last.version).await?;
                 deletion = lifeline.deletion_of(&last.uid).unwrap_or(deletion);
                 let untouched = lifeline

@@ -90,7 +90,7 @@ pub(crate) async fn rollback(context: Context, api: &ApiRequest) -> Result<Respo
     // A Secret that has the name now has no history, so writing over it could not be undone.
     let over = if earlier.identity.is_secret() { Over::Nothing } else { Over::Anything };
     plan.steps.push(Step::restore(earlier.clone(), over));
-    plan.add_cascade(deletion.as_slice(), Dependents::Secrets).await?;
+    plan.add_cascade(Vec::from_iter(deletion), Dependents::Secrets).await?;
     plan.carry_out().await
 }
 
