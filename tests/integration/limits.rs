@@ -4,7 +4,9 @@ use std::convert::Infallible;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use bcs_tests::{Answer, Api, Gateway, HttpsServer, PATIENCE, Wire, eventually, until};
+use bcs_tests::{
+    Answer, Api, Gateway, HttpsServer, PATIENCE, Wire, eventually, passing_health_checks, until,
+};
 use futures_util::stream;
 use serde_json::json;
 
@@ -60,7 +62,7 @@ async fn a_request_counts_while_its_cluster_is_asked_whether_it_may_pass() {
         asked.send(()).await.unwrap();
         std::future::pending::<()>().await
     };
-    let slow = HttpsServer::start(Router::new().fallback(hang), &[]).await;
+    let slow = HttpsServer::start(passing_health_checks(Router::new().fallback(hang)), &[]).await;
     let gateway = Gateway::builder().flags(&["--max-requests-per-user", "2"]).start().await;
     gateway.add_kubernetes("slow", &Api::new(&slow.url, "token", &slow.ca)).await;
     let ann = gateway.user_with_role("ann", "editor", "slow").await;

@@ -13,7 +13,7 @@ use bcs_model::json::ValueExt;
 use bcs_tests::conformance::webhook;
 use bcs_tests::{
     Answer, Api, Authority, ForwardProxy, Gateway, HttpsServer, Reference, Scratch, Tool, Wire, eventually,
-    free_port,
+    free_port, passing_health_checks,
 };
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ impl Witness {
                 }
             }
         });
-        let routes = webhook::routes().fallback(async || Json(json!({}))).layer(watch);
+        let routes = passing_health_checks(webhook::routes().fallback(async || Json(json!({}))).layer(watch));
         Self { server: HttpsServer::start(routes, &[HIDDEN, HIDDEN_ADDRESS, "0.0.0.0"]).await, seen, mishaps }
     }
 
@@ -121,7 +121,7 @@ async fn every_call_names_its_caller_and_goes_through_the_environments_proxy() {
 
     let hidden = Api::new(&url, "any", &witness.server.ca);
     let mut wire = Wire::open(&gateway.add_kubernetes("far", &hidden).await).await;
-    wire.begin("GET", "/version", &[]).await;
+    wire.begin("GET", "/api", &[]).await;
     assert_eq!(wire.answer().await.0, 200);
     came_from("bcs-gateway/").await;
 

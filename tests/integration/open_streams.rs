@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Gateway, HttpsServer, Reference, Tool, Watch, until};
+use bcs_tests::{Api, Gateway, HttpsServer, Reference, Tool, Watch, passing_health_checks, until};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::Notify;
@@ -45,7 +45,8 @@ async fn a_revocation_ends_a_long_running_request_that_has_no_answer_yet() {
         arrival.notify_one();
         std::future::pending::<()>().await
     });
-    let (gateway, server) = tokio::join!(Gateway::start(), HttpsServer::start(silent, &[]));
+    let (gateway, server) =
+        tokio::join!(Gateway::start(), HttpsServer::start(passing_health_checks(silent), &[]));
     gateway.add_kubernetes("far", &Api::new(&server.url, "any", &server.ca)).await;
     for (user, path) in [("ann", "proxy/report"), ("bob", "log")] {
         let caller = gateway.user_with_role(user, "admin", "far").await;

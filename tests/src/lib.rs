@@ -38,7 +38,7 @@ pub use provider::Provider;
 pub use proxy::{ForwardProxy, Tunnel};
 pub use reference::Reference;
 pub use relay::{Relay, Toward};
-pub use tls::{Authority, HttpsServer, Identity};
+pub use tls::{Authority, HttpsServer, Identity, passing_health_checks};
 pub use tool::{Output, Tool};
 pub use wait::{PATIENCE, eventually, until};
 pub use wire::Wire;

@@ -91,6 +91,14 @@ impl Authority {
     }
 }
 
+/// Answers the gateway's checks of a cluster's health ahead of `routes`. They come at any moment, so a stand-in that
+/// counts or awaits requests must not see them.
+pub fn passing_health_checks(routes: axum::Router) -> axum::Router {
+    let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/checks.gateway.bcs.io";
+    let answer = axum::routing::get(async || "{}");
+    axum::Router::new().route(definition, answer.clone()).route("/version", answer).fallback_service(routes)
+}
+
 /// Serves routes over TLS on loopback until it is dropped.
 #[derive(Debug)]
 pub struct HttpsServer {
