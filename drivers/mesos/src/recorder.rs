@@ -232,9 +232,9 @@ impl Recorder {
         Ok(())
     }
 
-    /// Notes that the namespace with this uid held no Secrets when it was deleted.
-    pub async fn note_no_secrets(&mut self, namespace_uid: &str) -> Result<(), Status> {
-        let key = trace::no_secrets_key(namespace_uid);
+    /// Notes that the namespace with this uid held only recorded objects when it was deleted.
+    pub async fn note_fully_recorded(&mut self, namespace_uid: &str) -> Result<(), Status> {
+        let key = trace::fully_recorded_key(namespace_uid);
         self.make_room_for(&key).await?;
         self.transaction.set_author(Author { changeset: Some(BASELINE), ..Author::named(UNKNOWN_AUTHOR) });
         self.transaction.trace(&key, "{}".into());

@@ -13,7 +13,7 @@ use crate::key::Key;
 
 /// With no leading slash, a trace's key is no object's.
 const PREFIX: &str = "trace:";
-const NO_SECRETS_PREFIX: &str = "no-secrets:";
+const FULLY_RECORDED_PREFIX: &str = "fully-recorded:";
 
 /// The body of a trace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,9 +49,9 @@ pub(crate) fn key_of(object_key: &str) -> String {
     [PREFIX, object_key].concat()
 }
 
-/// The key of a record's row which says that the namespace with this uid held no Secrets when it was deleted.
-pub(crate) fn no_secrets_key(namespace_uid: &str) -> String {
-    [NO_SECRETS_PREFIX, namespace_uid].concat()
+/// The key of a record's row which says that the namespace with this uid held only recorded objects when it was deleted.
+pub(crate) fn fully_recorded_key(namespace_uid: &str) -> String {
+    [FULLY_RECORDED_PREFIX, namespace_uid].concat()
 }
 
 /// The object that a version holds or traces. The log also has rows that are about no object.

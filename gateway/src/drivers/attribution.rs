@@ -15,7 +15,6 @@ use http::{HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::listing::METADATA_LIST;
 use super::{AuthorNote, Driver, NotedChange, NotedWrite, Recorded, build_request};
 use crate::protocol::{json, path_of};
 
@@ -66,7 +65,7 @@ impl<'a> Attribution<'a> {
             return forward(request).await;
         }
         let mut writes = Vec::new();
-        let mut held_no_secrets = false;
+        let mut was_fully_recorded = false;
         let mut response = if self.api.verb == Verb::DeleteCollection {
             json::accept_plain(&mut request);
             json::rewrite(forward(request).await?, |list| {
@@ -77,7 +76,7 @@ impl<'a> Attribution<'a> {
         } else {
             // An answer does not say whether the write has changed anything, so the object is read before it.
             let before = self.read_metadata().await;
-            held_no_secrets = self.deletes_namespace_without_secrets().await;
+            was_fully_recorded = self.deletes_fully_recorded_namespace().await;
             request.headers_mut().remove(header::ACCEPT_ENCODING);
             let (head, body) = forward(request).await?.into_parts();
             if !head.status.is_success() {
@@ -96,7 +95,7 @@ impl<'a> Attribution<'a> {
             Response::from_parts(head, body.into())
         };
 
-        let is_noted = self.note(writes, held_no_secrets).await;
+        let is_noted = self.note(writes, was_fully_recorded).await;
         if !is_noted && let Some(label) = &self.label {
             let warning = format!(
                 "the write is made, but the record may lack it in the changeset {}, and a revert would then miss it",
@@ -107,7 +106,7 @@ impl<'a> Attribution<'a> {
         Ok(response)
     }
 
-    async fn note(&self, writes: Vec<NotedWrite>, held_no_secrets: bool) -> bool {
+    async fn note(&self, writes: Vec<NotedWrite>, was_fully_recorded: bool) -> bool {
         if writes.is_empty() {
             return true;
         }
@@ -118,24 +117,18 @@ impl<'a> Attribution<'a> {
             group: self.target.group.clone(),
             plural: self.target.plural.clone(),
             writes,
-            held_no_secrets,
+            was_fully_recorded,
         };
         self.recorded.notes.leave(&note).await
     }
 
-    /// A record has no Secrets, so only such a deletion can be undone whole. If the cluster does not say, this is false.
-    async fn deletes_namespace_without_secrets(&self) -> bool {
+    /// If the cluster does not say what the namespace holds, this is false.
+    async fn deletes_fully_recorded_namespace(&self) -> bool {
         if self.api.verb != Verb::Delete || self.target.qualified() != NAMESPACES {
             return false;
         }
-        let secrets = Target {
-            version: "v1".into(),
-            plural: "secrets".into(),
-            namespace: self.target.name.clone(),
-            ..Target::default()
-        };
-        let list = self.read(&format!("{}?limit=1", path_of(&secrets)), METADATA_LIST).await;
-        list.is_some_and(|list| list.items_at(&["items"]).is_empty())
+        let name = self.target.name.as_deref().unwrap_or_default();
+        self.recorded.has_all_of_namespace(self.driver, name).await.unwrap_or(false)
     }
 
     async fn is_dry_run(&self, request: &mut Request) -> bool {
@@ -148,12 +141,9 @@ impl<'a> Attribution<'a> {
 
     async fn read_metadata(&self) -> Option<Value> {
         self.target.name.as_ref()?;
-        self.read(&path_of(&Target { subresource: None, ..self.target.clone() }), METADATA_ONLY).await
-    }
-
-    async fn read(&self, url: &str, accept: &'static str) -> Option<Value> {
-        let (api, mut request) = build_request(Method::GET, url, None).ok()?;
-        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(accept));
+        let path = path_of(&Target { subresource: None, ..self.target.clone() });
+        let (api, mut request) = build_request(Method::GET, &path, None).ok()?;
+        request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(METADATA_ONLY));
         json::outcome(self.driver.call_as_gateway(&api, request).await.ok()?).await.ok()
     }
 

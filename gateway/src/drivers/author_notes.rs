@@ -46,8 +46,8 @@ pub(crate) struct AuthorNote {
     pub(crate) group: String,
     pub(crate) plural: String,
     pub(crate) writes: Vec<NotedWrite>,
-    /// Whether the request deleted a namespace in which the gateway had just found no Secrets.
-    pub(crate) held_no_secrets: bool,
+    /// Whether the request deleted a namespace in which the gateway had just found nothing that the record lacks.
+    pub(crate) was_fully_recorded: bool,
 }
 
 #[derive(Serialize, Deserialize)]

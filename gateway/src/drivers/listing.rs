@@ -18,7 +18,7 @@ use crate::protocol::{json, path_of};
 
 const PAGE_OBJECTS: &str = "250";
 const GROUPS_AT_ONCE: usize = 16;
-pub(super) const METADATA_LIST: &str =
+const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io,application/json";
 
 /// The kinds of which a cluster stores objects.

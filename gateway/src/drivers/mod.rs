@@ -14,6 +14,7 @@ mod mesos;
 mod open;
 mod storage;
 mod token_files;
+mod unrecorded;
 
 use axum::body::Body;
 use axum::extract::Request;

@@ -120,6 +120,9 @@ pub(in crate::cli) async fn revert(
         Err(error) if error.has_cause("NoHistory") => Lines::failure(
             Status::new(Reason::NotFound, format!("{error}. --partial reverts in the other clusters")).into(),
         ),
+        Err(error) if error.has_cause("CannotBeUndone") => Lines::failure(
+            Status::new(Reason::Conflict, format!("{error}. --partial undoes the rest")).into(),
+        ),
         Err(error) => Lines::failure(error),
     };
     let write = FleetWrite { console, gateway: &api.gateway, fleet, options: as_write(dry_run), partial };

@@ -70,10 +70,14 @@ impl Archive {
         versions_of(&self.0, &version.key).await
     }
 
-    /// Whether a record knows that the namespace with this uid held no Secrets when it was deleted.
-    pub async fn held_no_secrets(&self, namespace_uid: &str) -> Result<bool, Status> {
-        let rows =
-            self.0.view.history(&trace::no_secrets_key(namespace_uid)).await.map_err(failure::from_store)?;
+    /// Whether a record knows that the namespace with this uid held only recorded objects when it was deleted.
+    pub async fn was_fully_recorded(&self, namespace_uid: &str) -> Result<bool, Status> {
+        let rows = self
+            .0
+            .view
+            .history(&trace::fully_recorded_key(namespace_uid))
+            .await
+            .map_err(failure::from_store)?;
         Ok(!rows.is_empty())
     }
 

@@ -1,4 +1,7 @@
 //! Gives recorded changes the names of the gateway's callers, from the notes that their replicas have left.
+//!
+//! A note also says what a revert must know and no watch shows: writes to kinds that are not recorded, and whether a
+//! deleted namespace held objects of such kinds.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -54,9 +57,9 @@ pub(super) async fn take_notes(
                     recorder.trace(key_of(&note, write), &write.trace, author.clone()).await?;
                 }
             }
-            if note.held_no_secrets {
+            if note.was_fully_recorded {
                 for write in &note.writes {
-                    recorder.note_no_secrets(&write.trace.uid).await?;
+                    recorder.note_fully_recorded(&write.trace.uid).await?;
                 }
             }
             by_author.entry(author).or_default().extend(revisions);

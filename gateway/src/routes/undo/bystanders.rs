@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bcs_mesos::{Key, too_busy};
 use bcs_model::json::ValueExt;
-use bcs_model::object::system::{is_system_kind, is_system_object};
+use bcs_model::object::system::is_system_object;
 use bcs_model::object::{Identity, OWNERS};
 use bcs_model::request::Target;
 use bcs_model::status::Status;
@@ -114,7 +114,9 @@ impl Plan<'_> {
             |step: &mut Step| matches!(step.undo, Undo::Remove(_)) && needed.contains_key(step.uid.as_str());
         for Step { identity, uid, .. } in Vec::from_iter(self.steps.extract_if(.., is_needed)) {
             let others = &needed[uid.as_str()];
-            let names = self.name_visible(others).await?;
+            let names = self
+                .name_visible(others.iter().map(|other| (&other.target, &other.identity)).collect())
+                .await?;
             let why = if others.iter().any(|other| left_out.contains(&other.identity)) {
                 format!("deleting {identity} would also delete objects that are left out: {names}")
             } else {
@@ -199,7 +201,7 @@ impl Plan<'_> {
         let Some(recorded) = &self.rights.access.history.recorded else { return Ok(bystanders) };
         let driver = &*self.context.cluster.driver;
         for kind in StoredKinds::of(driver).await?.kinds {
-            if recorded.kinds.covers(kind.plural()) || is_system_kind(&kind) {
+            if !recorded.leaves_out(&kind) {
                 continue;
             }
             for namespace in removed.reach.iter().filter(|namespace| kind.namespaced || namespace.is_none()) {
@@ -222,10 +224,13 @@ impl Plan<'_> {
     }
 
     /// Names a few of these objects, but none that the caller may not read.
-    async fn name_visible(&mut self, objects: &[&Bystander]) -> Result<String, Status> {
+    pub(super) async fn name_visible(
+        &mut self,
+        objects: Vec<(&Target, &Identity)>,
+    ) -> Result<String, Status> {
         let mut names = Vec::new();
         let mut has_hidden = false;
-        for Bystander { target, identity, .. } in objects {
+        for (target, identity) in objects {
             let Target { group, plural, namespace, .. } = target;
             let key = Key { group, plural, namespace: namespace.as_deref(), name: &identity.name };
             match self.rights.sight_by_list(key, Timestamp::MAX).await? {

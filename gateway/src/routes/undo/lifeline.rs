@@ -29,7 +29,7 @@ pub(super) struct Lifeline(pub(super) Vec<Outline>);
 /// One object's deletion, as far as the history has it.
 #[derive(Clone)]
 pub(super) struct Deletion {
-    /// The last version before it began or, if the history lacks that, the oldest.
+    /// The last version before it began. If the object went at once or the history lacks that version, this is `began`.
     pub(super) intact: Outline,
     /// The first version that is part of it.
     pub(super) began: Outline,
@@ -66,8 +66,8 @@ impl Outline {
         self.version.operation != Operation::Delete && self.deleted_at.is_none()
     }
 
-    /// Whether this removal is all that there is to know of a deletion. Finalizers may have changed an object that
-    /// waited for them, and a definition's or a namespace's successors tell which contents were its own.
+    /// Whether this removal shows the object as it was before its deletion, so that its lifeline need not be read. For a
+    /// definition or a namespace the lifeline is always needed, because it tells when the name was taken again.
     pub(super) fn went_at_once(&self) -> bool {
         self.deleted_at.is_none() && !self.identity.is_definition_or_namespace()
     }

@@ -6,7 +6,9 @@
 //! |---|---|
 //! | `revert.rs`, `rollback.rs` | Choose the versions to go back to |
 //! | `lifeline.rs` | Finds where in an object's history its deletion began |
-//! | `cascade.rs` | Adds what was deleted along with an object |
+//! | `search.rs`, `scope.rs` | Find in the history what was deleted along with an object |
+//! | `lingering.rs` | Finds what is still being deleted along with it |
+//! | `cascade.rs` | Makes steps of the first, and a problem of the second |
 //! | `bystanders.rs`, `stored_fields.rs` | Keep the plan from deleting or pruning objects that it does not name |
 //! | `plan.rs` | Orders the steps, and runs them in portions |
 //! | `steps.rs` | Writes one step, after comparing it with the object as it is now |
@@ -14,9 +16,12 @@
 mod bystanders;
 mod cascade;
 mod lifeline;
+mod lingering;
 mod plan;
 mod revert;
 mod rollback;
+mod scope;
+mod search;
 mod steps;
 mod stored_fields;
 

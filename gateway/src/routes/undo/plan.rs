@@ -35,7 +35,8 @@ pub(super) struct Plan<'a> {
     pub(super) warnings: Vec<String>,
     /// The revision that a rollback goes back to.
     pub(super) revision: Option<Revision>,
-    room: Vec<Permit>,
+    /// The caller's share of memory that the plan takes.
+    pub(super) room: Vec<Permit>,
 }
 
 /// What is to become of one object.
@@ -218,13 +219,19 @@ impl<'a> Plan<'a> {
         context.includes_objects &= is_dry_run == self.context.is_dry_run && portions.len() == 1;
         let holders = Vec::from_iter(self.steps.iter().filter(|step| step.restores_holder()).cloned());
 
+        let (early, mut late_owners) = before_their_owners(&portions);
+
         let mut all = Executed::default();
         for (index, steps) in portions.iter().enumerate() {
+            for step in *steps {
+                late_owners.remove(&step.uid);
+            }
             // A dry run has stored nothing of the earlier portions, so each needs the definitions and namespaces again.
             let repeated = if is_dry_run && index > 0 { &holders[..] } else { &[] };
             let portion = Portion {
                 archive: self.archive.clone(),
                 steps: [repeated, steps].concat(),
+                late_owners: late_owners.clone(),
                 force: self.options.force,
             };
             let has_written = !is_dry_run && index > 0;
@@ -250,10 +257,30 @@ impl<'a> Plan<'a> {
                 all.room = room;
             }
             if !is_dry_run && refusal.is_some() {
-                break;
+                return Ok(all);
             }
         }
+        if !is_dry_run && !early.is_empty() {
+            self.link_to_owners(&context, &early).await.map_err(|failure| halfway(&failure))?;
+        }
         Ok(all)
+    }
+
+    /// Takes steps a second time, which gives their objects the references to owners that have come back since.
+    async fn link_to_owners(&self, context: &Context, steps: &[Step]) -> Result<(), Status> {
+        for steps in portions(steps) {
+            let portion = Portion {
+                archive: self.archive.clone(),
+                steps: steps.to_vec(),
+                late_owners: HashSet::new(),
+                force: self.options.force,
+            };
+            let executed = context.execute(Arc::new(portion)).await?;
+            if let Some(refusal) = executed.result.items.iter().find_map(|item| item.refusal()) {
+                return Err(refusal);
+            }
+        }
+        Ok(())
     }
 
     /// Makes a problem of each refused item. It fails if one has kept the others from being tried.
@@ -299,6 +326,11 @@ impl<'a> Plan<'a> {
         result.revision = self.revision;
         result.left_out = self.problems.into_iter().map(|Problem(status)| status.message).collect();
         result.warnings = self.warnings;
+        for name in &result.created_namespaces {
+            result.warnings.push(format!(
+                "namespace/{name} is missing, so it is created without its labels and its other objects; a rollback of the namespace brings those back"
+            ));
+        }
         let portions = portions(&self.steps).len();
         if portions > 1 && self.context.is_atomic() {
             result.warnings.push(format!(
@@ -374,6 +406,27 @@ fn order(steps: &mut [Step]) {
         }
     }
     steps.sort_by(|one, other| (one.stage, &one.identity).cmp(&(other.stage, &other.identity)));
+}
+
+/// The steps that restore an object in an earlier portion than one of its owners, and the uids of those owners.
+fn before_their_owners(portions: &[&[Step]]) -> (Vec<Step>, HashSet<String>) {
+    let mut early = Vec::new();
+    let mut late_owners = HashSet::new();
+    let mut restored_later = HashSet::new();
+    for steps in portions.iter().rev() {
+        for step in *steps {
+            let late =
+                Vec::from_iter(step.owners.iter().filter(|uid| restored_later.contains(*uid)).cloned());
+            if !late.is_empty() {
+                late_owners.extend(late);
+                early.push(step.clone());
+            }
+        }
+        restored_later.extend(
+            steps.iter().filter(|step| matches!(step.undo, Undo::Restore { .. })).map(|step| &step.uid),
+        );
+    }
+    (early, late_owners)
 }
 
 /// The steps in portions that each fit into one changeset. There is always at least one.

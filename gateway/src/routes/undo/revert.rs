@@ -13,9 +13,9 @@ use bcs_store::{Keep, Operation, Version};
 use serde::Deserialize;
 
 use super::UndoOptions;
-use super::cascade::Dependents;
 use super::lifeline::{Deletion, Lifeline, Outline};
 use super::plan::{Made, Over, Plan, Problem, Step};
+use super::scope::Dependents;
 use crate::access::Sight;
 use crate::protocol::json;
 use crate::routes::changesets::Context;
@@ -56,7 +56,7 @@ pub(crate) async fn revert(context: Context, id: ChangesetId, query: &Query) -> 
     for touched in traced {
         plan.undo_traced(&touched).await?;
     }
-    plan.add_cascade(deletions, Dependents::All).await?;
+    plan.add_cascade(&deletions, Dependents::All).await?;
     plan.carry_out().await
 }
 

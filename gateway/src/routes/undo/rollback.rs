@@ -9,9 +9,9 @@ use bcs_store::{Operation, Revision, Version};
 use serde_json::Value;
 
 use super::UndoOptions;
-use super::cascade::Dependents;
 use super::lifeline::{Lifeline, Outline};
 use super::plan::{Over, Plan, Step};
+use super::scope::Dependents;
 use crate::drivers::kinds_in;
 use crate::routes::changesets::Context;
 use crate::routes::history::check_is_recorded;
@@ -90,7 +90,7 @@ pub(crate) async fn rollback(context: Context, api: &ApiRequest) -> Result<Respo
     // A Secret that has the name now has no history, so writing over it could not be undone.
     let over = if earlier.identity.is_secret() { Over::Nothing } else { Over::Anything };
     plan.steps.push(Step::restore(earlier.clone(), over));
-    plan.add_cascade(Vec::from_iter(deletion), Dependents::Secrets).await?;
+    plan.add_cascade(deletion.as_slice(), Dependents::Secrets).await?;
     plan.carry_out().await
 }
 

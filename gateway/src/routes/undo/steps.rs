@@ -37,6 +37,8 @@ const LOST_OWNER: &str = "loses its owner";
 pub(super) struct Portion {
     pub(super) archive: Arc<Archive>,
     pub(super) steps: Vec<Step>,
+    /// The uids of the owners that later portions restore.
+    pub(super) late_owners: HashSet<String>,
     pub(super) force: bool,
 }
 
@@ -50,7 +52,7 @@ struct Run<'a> {
 /// What is known of the objects that others may name as owners, by the uids that they had.
 #[derive(Default)]
 struct Owners {
-    /// The portion will restore these, and has not yet.
+    /// The plan will restore these, and has not yet.
     pending: HashSet<String>,
     refused: HashSet<String>,
     /// The uid that each has now, unless it is gone.
@@ -68,8 +70,8 @@ impl Script for Portion {
     fn run<'a>(&'a self, writer: &'a Writer<'a>) -> Answer<'a, Vec<Item>> {
         Box::pin(async move {
             let restored = self.steps.iter().filter(|step| matches!(step.undo, Undo::Restore { .. }));
-            let owners =
-                Owners { pending: restored.map(|step| step.uid.clone()).collect(), ..Owners::default() };
+            let pending = restored.map(|step| &step.uid).chain(&self.late_owners).cloned().collect();
+            let owners = Owners { pending, ..Owners::default() };
             let run = Run { writer, force: self.force, owners: Mutex::new(owners) };
             let mut objects =
                 self.archive.read(Vec::from_iter(self.steps.iter().flat_map(Step::versions).cloned()));
@@ -243,6 +245,9 @@ impl Run<'_> {
             _ if differs && is_placeholder(live, Timestamp::now()) => {
                 restorer.rewrite(&earlier, live, None).await
             }
+            _ if differs && Identity::of(live).is_definition_or_namespace() => Err(conflict(
+                "it exists again and differs; a rollback of it brings the earlier one back, and keeps what it holds now",
+            )),
             _ if differs => {
                 Err(conflict("it exists again and differs; delete it to get the earlier one back"))
             }
