@@ -122,7 +122,7 @@ impl<'a> Attribution<'a> {
         self.recorded.notes.leave(&note).await
     }
 
-    /// If the cluster does not say what the namespace holds, this is false.
+    /// Whether this deletes a namespace that is known to hold no objects of the kinds that the record leaves out.
     async fn deletes_fully_recorded_namespace(&self) -> bool {
         if self.api.verb != Verb::Delete || self.target.qualified() != NAMESPACES {
             return false;

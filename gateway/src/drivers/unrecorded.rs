@@ -13,7 +13,7 @@ impl Recorded {
         !self.kinds.covers(kind.plural()) && !is_system_kind(kind)
     }
 
-    /// Whether the record has all that users have put in a namespace, so that its deletion could be undone whole.
+    /// Whether all that users have put in a namespace is of recorded kinds.
     pub(super) async fn has_all_of_namespace(&self, driver: &dyn Driver, name: &str) -> Result<bool, Status> {
         let StoredKinds { kinds, unavailable } = StoredKinds::of(driver).await?;
         for kind in kinds.iter().filter(|kind| kind.namespaced && self.leaves_out(kind)) {

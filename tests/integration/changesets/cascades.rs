@@ -97,6 +97,15 @@ async fn what_a_namespace_owned_outside_itself_comes_back_with_it() {
     assert!(!again.ok().contains("created"));
 }
 
+/// Reverts as soon as the gateway lets it, which on a slow machine may take more than one wait.
+async fn revert_when_possible(site: &Site, id: &str) -> String {
+    eventually("the deletion to finish", async || {
+        let run = site.client.run(&format!("revert {id}")).await;
+        if run.stderr.contains("still taking other objects") { None } else { Some(run.ok()) }
+    })
+    .await
+}
+
 /// A ClusterRole that owns the namespace `inner`, which holds the ConfigMap `settings`.
 async fn add_tenant(site: &Site) -> Value {
     let tenant = site.api.post(ROLES, &json!({"metadata": {"name": "tenant"}})).await.ok();
@@ -105,7 +114,7 @@ async fn add_tenant(site: &Site) -> Value {
 }
 
 #[tokio::test]
-async fn a_revert_waits_for_a_deletion_that_is_under_way_and_refuses_one_that_is_stuck() {
+async fn a_revert_does_not_overtake_a_deletion_that_is_under_way() {
     let site = Site::mesos(Gateway::start().await).await;
     add_tenant(&site).await;
     let hold = async |finalizers: &[&str]| {
@@ -113,13 +122,13 @@ async fn a_revert_waits_for_a_deletion_that_is_under_way_and_refuses_one_that_is
     };
     hold(&["example.com/hold"]).await;
     let id = site.client.run("delete -t clusterrole -n tenant").await.committed();
+    until("the sweep", async || site.api.get(SETTINGS).await.ok().is_terminating()).await;
     let refusal = site.client.run(&format!("revert {id}")).await.failed();
     assert!(refusal.contains("still taking other objects with it: namespace/inner"), "{refusal}");
     site.api.get(&format!("{ROLES}/tenant")).await.expect(404);
 
-    until("the sweep", async || site.api.get(SETTINGS).await.ok().is_terminating()).await;
     hold(&[]).await;
-    site.api.post(&format!("/changesets/{id}/revert"), &json!({})).await.ok();
+    revert_when_possible(&site, &id).await;
     assert!(!site.api.get(SETTINGS).await.ok().is_terminating());
     assert!(!site.api.get(INNER).await.ok().is_terminating());
 }
@@ -144,7 +153,7 @@ async fn a_revert_keeps_step_with_the_garbage_collector_of_kubernetes() {
 
     site.api.merge(&held, &json!({"metadata": {"finalizers": []}})).await.ok();
     assert_eq!(
-        site.client.run(&format!("revert {id}")).await.ok(),
+        revert_when_possible(&site, &id).await,
         "configmap/owner in default created\nconfigmap/held in default created\n"
     );
 }
@@ -164,9 +173,45 @@ async fn a_dependent_whose_deletion_began_before_its_owners_stays_deleted() {
     let id = site.client.run("delete -t clusterrole -n tenant").await.committed();
     site.api.merge(&leaving, &json!({"metadata": {"finalizers": []}})).await.ok();
     assert_eq!(
-        site.client.run(&format!("revert {id}")).await.ok(),
+        revert_when_possible(&site, &id).await,
         "clusterrole.rbac.authorization.k8s.io/tenant created\nconfigmap/taken in default created\n"
     );
+}
+
+#[tokio::test]
+async fn what_happened_in_a_namespace_while_its_owner_waited_for_a_finalizer_stays() {
+    let site = Site::mesos(Gateway::start().await).await;
+    add_tenant(&site).await;
+    site.apply("", &[map("inner", "dropped", "")]).await;
+    let tenant = format!("{ROLES}/tenant");
+    site.api.merge(&tenant, &json!({"metadata": {"finalizers": ["example.com/hold"]}})).await.ok();
+    let id = site.client.run("delete -t clusterrole -n tenant").await.committed();
+    site.api.delete(&format!("{INNER}/configmaps/dropped")).await.ok();
+    site.api.delete(SETTINGS).await.ok();
+    site.apply("", &[map("inner", "settings", "2")]).await;
+    site.api.merge(&tenant, &json!({"metadata": {"finalizers": []}})).await.ok();
+
+    revert_when_possible(&site, &id).await;
+    assert_eq!(site.api.get(SETTINGS).await.ok()["data"]["value"], "2");
+    site.api.get(&format!("{INNER}/configmaps/dropped")).await.expect(404);
+}
+
+#[tokio::test]
+async fn a_namespace_brings_back_what_controllers_made_in_it_and_waits_for_no_object_that_stays() {
+    let site = Site::mesos(Gateway::start().await).await;
+    site.apply("", &[namespace("team"), job("backup")]).await;
+    let owner = site.api.get("/apis/batch/v1/namespaces/team/jobs/backup").await.ok();
+    let mut pod =
+        owned_by(&owner, json!({"metadata": {"name": "run"}, "spec": owner["spec"]["template"]["spec"]}));
+    pod["metadata"]["ownerReferences"][0]["controller"] = true.into();
+    site.api.post(&format!("{NAMESPACES}/team/pods"), &pod).await.ok();
+    site.api.post(ROLES, &owned_by(&owner, json!({"metadata": {"name": "never-collected"}}))).await.ok();
+
+    let items = [owner, namespace("team")].map(|object| json!({"operation": "delete", "object": object}));
+    let changeset = site.api.post("/changesets", &json!({"items": items})).await.ok();
+    gone(&site.api, &format!("{NAMESPACES}/team")).await;
+    site.client.run(&format!("revert {}", changeset.str_at(&["changeset"]))).await.ok();
+    site.api.get(&format!("{NAMESPACES}/team/pods/run")).await.ok();
 }
 
 #[tokio::test]

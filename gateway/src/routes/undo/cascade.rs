@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use bcs_mesos::subject_of;
+use bcs_model::gateway::Gap;
 use bcs_model::status::Status;
 
 use super::lifeline::{Deletion, Outline};
@@ -13,9 +14,10 @@ use super::scope::Dependents;
 use super::search::{Deleted, Found, search};
 use crate::access::Sight;
 
-/// How long an undo waits for a deletion that is under way, so that it can follow the delete in a script.
+/// How long an undo waits for dependents that are still being deleted.
 const PATIENCE: Duration = Duration::from_secs(5);
-const MOST_SEARCHES: usize = 4;
+/// The pause before the second search. It doubles for each further one, so that there are only a few.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 impl Plan<'_> {
     /// Adds a step for each object that was deleted along with one of these, directly or through others.
@@ -27,18 +29,16 @@ impl Plan<'_> {
         if roots.is_empty() {
             return Ok(());
         }
-        let Found { mut deleted, room } = self.search_when_finished(roots, dependents).await?;
+        let Found { mut deleted, lossy_gaps, room } = self.search_when_finished(roots, dependents).await?;
         self.room.extend(room);
-        self.note_unrecorded_contents(&deleted).await?;
+        self.note_unrecorded_contents(&deleted, &lossy_gaps).await?;
         let definitions = deleted.iter().map(|deleted| &deleted.earlier.identity);
         let definitions = definitions.filter(|identity| identity.is_definition());
         let definitions = HashSet::<_>::from_iter(definitions.map(|identity| identity.name.clone()));
 
         let mut planned = HashSet::<_>::from_iter(self.steps.iter().map(|step| step.identity.clone()));
         let mut hidden = BTreeSet::new();
-        for Deleted { earlier, time, went_with_holder, deleted_again_after, .. } in
-            deleted.drain(roots.len()..)
-        {
+        for Deleted { earlier, time, went_with_holder, returned_root, .. } in deleted.drain(roots.len()..) {
             // Kubernetes' controllers make these again. A Mesos-style cluster may have none, so what a holder held returns.
             if earlier.is_system && (self.archive.is_record() || !went_with_holder) {
                 continue;
@@ -50,7 +50,7 @@ impl Plan<'_> {
             let sight = self.rights.sight(key, time).await?;
             if sight != Sight::Allowed {
                 hidden.insert((sight, key.resource().to_string()));
-            } else if let Some(root) = deleted_again_after {
+            } else if let Some(root) = returned_root {
                 let identity = &earlier.identity;
                 self.warnings
                     .push(format!("{identity} was deleted again after {root} came back, so it is left out"));
@@ -78,47 +78,50 @@ impl Plan<'_> {
         dependents: Dependents,
     ) -> Result<Found, Status> {
         let deadline = Instant::now() + PATIENCE;
-        let mut searches = 0;
+        let mut pause = FIRST_PAUSE;
         loop {
             // This is read first, so that an object that goes meanwhile is either in it or in the history.
             let present = self.archive.present().await?;
             let found = search(self.rights.access.history, &self.archive, roots, dependents).await?;
             let lingering = lingering::find(&present, &found.deleted, dependents).await?;
             drop(present);
-            searches += 1;
             if lingering.is_empty() {
                 return Ok(found);
             }
-            if searches == MOST_SEARCHES
-                || !lingering::go_in_time(&self.archive, &lingering, deadline).await?
-            {
-                let names = self
-                    .name_visible(lingering.iter().map(|object| (&object.target, &object.identity)).collect())
-                    .await?;
+            if Instant::now() >= deadline {
+                let objects = lingering.iter().map(|object| (&object.target, &object.identity));
+                let names = self.name_visible(objects.collect()).await?;
                 self.problems.push(Problem::conflict(format!(
-                    "the deletion is still taking other objects with it: {names}; they can be brought back once they have gone"
+                    "the deletion is still taking other objects with it: {names}; try again once they have gone"
                 )));
                 return Ok(found);
             }
+            drop(found);
+            tokio::time::sleep_until(deadline.min(Instant::now() + pause).into()).await;
+            pause *= 2;
+            lingering::until_gone(&self.archive, &lingering, deadline).await?;
         }
     }
 
     /// A record lacks Secrets and some other kinds. So a namespace is whole again only if it is known to have held none.
-    async fn note_unrecorded_contents(&mut self, deleted: &[Deleted]) -> Result<(), Status> {
+    async fn note_unrecorded_contents(
+        &mut self,
+        deleted: &[Deleted],
+        lossy_gaps: &[Gap],
+    ) -> Result<(), Status> {
         if !self.archive.is_record() {
             return Ok(());
         }
-        for Deleted { earlier: Outline { identity, uid, version, .. }, time, deleted_again_after, .. } in
-            deleted
-        {
+        for Deleted { earlier: Outline { identity, uid, version, .. }, time, returned_root, .. } in deleted {
             let Some(key) = subject_of(version) else { continue };
+            let is_in_gap = lossy_gaps.iter().any(|gap| gap.overlaps(*time, *time));
             if identity.is_namespace()
-                && deleted_again_after.is_none()
+                && returned_root.is_none()
                 && self.rights.sight(key, *time).await? == Sight::Allowed
-                && !self.archive.was_fully_recorded(uid).await?
+                && (is_in_gap || !self.archive.was_fully_recorded(uid).await?)
             {
                 self.problems.push(Problem::conflict(format!(
-                    "{identity} may have held Secrets or other objects that the cluster's record leaves out, and those cannot come back"
+                    "{identity} may have held Secrets or other objects that the cluster's record lacks, and those cannot come back"
                 )));
             }
         }

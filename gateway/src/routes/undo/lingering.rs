@@ -50,13 +50,17 @@ pub(super) async fn find(
         }
         json::before_parsing(text).await?;
         let object: Value = serde_json::from_slice(text).map_err(json::unreadable)?;
+        // The collector ignores a cluster-scoped object's reference to a namespaced owner.
+        let is_deleted = |owner: &Value| {
+            by_uid
+                .get(owner.str_at(&["uid"]))
+                .is_some_and(|owner| key.namespace.is_some() || owner.earlier.identity.namespace.is_empty())
+        };
         let owners = object.items_at(OWNERS);
-        let is_orphaned =
-            !owners.is_empty() && owners.iter().all(|owner| by_uid.contains_key(owner.str_at(&["uid"])));
-        if (is_held || is_orphaned)
-            && !by_uid.contains_key(object.uid())
-            && !is_system_object(&object, Timestamp::now())
-        {
+        let is_garbage = !owners.is_empty() && owners.iter().all(is_deleted);
+        // A Pod takes its time to stop, and is not brought back anyway.
+        let is_stopping = object.is_terminating() && is_system_object(&object, Timestamp::now());
+        if (is_held || is_garbage) && !is_stopping && !by_uid.contains_key(object.uid()) {
             lingering.push(Lingering {
                 target: key.target(),
                 identity: Identity::of(&object),
@@ -70,14 +74,13 @@ pub(super) async fn find(
     Ok(lingering)
 }
 
-/// Whether all these objects go before the deadline.
-pub(super) async fn go_in_time(
+/// Waits until all these objects have gone, but not past the deadline.
+pub(super) async fn until_gone(
     archive: &Archive,
     lingering: &[Lingering],
     deadline: Instant,
-) -> Result<bool, Status> {
+) -> Result<(), Status> {
     while Instant::now() < deadline {
-        tokio::time::sleep(POLL_PAUSE).await;
         let present = archive.present().await?;
         let is_there = |Lingering { target, identity, uid }: &Lingering| {
             let object =
@@ -85,8 +88,10 @@ pub(super) async fn go_in_time(
             object.is_some_and(|object| object.uid() == uid)
         };
         if !lingering.iter().any(is_there) {
-            return Ok(true);
+            break;
         }
+        drop(present);
+        tokio::time::sleep(POLL_PAUSE).await;
     }
-    Ok(false)
+    Ok(())
 }

@@ -8,7 +8,7 @@
 //! | `lifeline.rs` | Finds where in an object's history its deletion began |
 //! | `search.rs`, `scope.rs` | Find in the history what was deleted along with an object |
 //! | `lingering.rs` | Finds what is still being deleted along with it |
-//! | `cascade.rs` | Makes steps of the first, and a problem of the second |
+//! | `cascade.rs` | Adds the steps for those objects, or says why they cannot come back |
 //! | `bystanders.rs`, `stored_fields.rs` | Keep the plan from deleting or pruning objects that it does not name |
 //! | `plan.rs` | Orders the steps, and runs them in portions |
 //! | `steps.rs` | Writes one step, after comparing it with the object as it is now |

@@ -71,29 +71,30 @@ impl Scope {
     /// Whether an object must be read, to see who owns it. A namespace can own objects anywhere.
     pub(super) fn may_include(&self, key: Key) -> bool {
         self.only.is_none_or(|only| only == key.resource())
-            && (self.has_owners_near(key) || !self.namespaces.is_empty())
+            && (self.may_be_owned(key) || !self.namespaces.is_empty())
     }
 
-    fn has_owners_near(&self, key: Key) -> bool {
+    /// Whether an object is where a deleted object other than a namespace can have dependents.
+    fn may_be_owned(&self, key: Key) -> bool {
         self.owners_namespaces.as_ref().is_none_or(|all| key.namespace.is_some_and(|name| all.contains(name)))
     }
 
-    /// The uids of the holders and the owners that a removal may have gone with. Far from the other owners only a
-    /// namespace counts as one, so that the churn of other namespaces takes no memory.
-    pub(super) fn possible_causes_of(&self, removed: &Outline) -> Vec<String> {
+    /// The uids of the holders and the owners that a removed object may have gone with.
+    pub(super) fn owners_and_holders_of(&self, removed: &Outline) -> Vec<String> {
         let Some(key) = subject_of(&removed.version) else { return Vec::new() };
-        let mut causes = Vec::from_iter(self.holders_of(key).cloned());
-        if !causes.is_empty() || self.has_owners_near(key) {
-            causes.extend(removed.owners.iter().cloned());
+        let mut uids = Vec::from_iter(self.holders_of(key).cloned());
+        if !uids.is_empty() || self.may_be_owned(key) {
+            uids.extend(removed.owners.iter().cloned());
         } else {
-            causes.extend(removed.owners.iter().filter(|uid| self.namespace_uids.contains(*uid)).cloned());
+            // Only a namespace can own an object here. Keeping the others would spend memory on other namespaces' churn.
+            uids.extend(removed.owners.iter().filter(|uid| self.namespace_uids.contains(*uid)).cloned());
         }
-        causes
+        uids
     }
 
     /// Whether a pass has kept all the removals that this object's deletion may have caused.
     pub(super) fn covers_what_went_with(&self, deleted: &Outline) -> bool {
-        let is_inside = |key| self.has_owners_near(key) || self.holders_of(key).next().is_some();
+        let is_inside = |key| self.may_be_owned(key) || self.holders_of(key).next().is_some();
         !deleted.identity.is_definition_or_namespace() && subject_of(&deleted.version).is_some_and(is_inside)
     }
 }
