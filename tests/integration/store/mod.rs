@@ -21,6 +21,7 @@ macro_rules! on_both {
 
 mod commits;
 mod compaction;
+mod deletions;
 mod formats;
 mod keeping;
 mod sizes;

@@ -89,16 +89,18 @@ impl Archive {
         Ok(around.into_iter().map(|(before, _)| before).collect())
     }
 
-    /// The first `most` removals after a revision, of one kind or of all, oldest first.
+    /// A page of the removals after a revision, of one kind or of all, by key and then by age. `previous` is the last
+    /// of the page before.
     pub async fn removals(
         &self,
         resource: Option<Qualified<'_>>,
         after: Revision,
+        previous: Option<&Version>,
         most: u32,
     ) -> Result<Vec<Version>, Status> {
         let prefix = resource
             .map_or_else(|| key::OBJECTS.into(), |resource| key::prefix(resource.group, resource.name));
-        self.0.view.deleted_after(&prefix, after, most).await.map_err(failure::from_store)
+        self.0.view.deleted_by_key(&prefix, after, previous, most).await.map_err(failure::from_store)
     }
 
     /// A reader of these versions' objects, in the same order.

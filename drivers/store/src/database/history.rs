@@ -160,6 +160,36 @@ impl Database {
         versions(cluster, rows)
     }
 
+    /// Goes on after `place`, which is a key and a revision.
+    pub(crate) async fn deleted_by_key(
+        &self,
+        cluster: Uuid,
+        prefix: &str,
+        after: Revision,
+        place: (&str, Revision),
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        // The `+ 0` makes the planner use the index on deletions.
+        let sql = select_versions!(
+            "WHERE cluster = $1 AND key >= $2 AND key < $3 AND revision + 0 > $4 AND (key > $2 OR revision + 0 > $5)
+            AND operation = 2 AND retention > 0 ORDER BY key, revision + 0 LIMIT $6"
+        );
+        let (key, revision) = place;
+        let end = upper_bound(prefix);
+        let rows: Vec<VersionRow> = fetch!(
+            self,
+            queries,
+            sql,
+            bytes(&cluster),
+            key,
+            end.as_str(),
+            signed(after),
+            signed(revision),
+            i64::from(most)
+        );
+        versions(cluster, rows)
+    }
+
     /// The entries that were written at these revisions, as far as the log still has them, in no order.
     pub(crate) async fn entries(&self, cluster: Uuid, revisions: &[Revision]) -> Result<Vec<Entry>, Error> {
         let rows: Vec<EntryRow> = fetch_among!(

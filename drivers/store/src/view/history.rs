@@ -101,6 +101,22 @@ impl View {
         self.replica().database.deleted_after(self.id().uid, prefix, after, most).await
     }
 
+    /// The same deletions as [`Self::deleted_after`], by key and then by age, from the one that follows `previous`.
+    /// Use this to read them all: in the order of their revisions, each page has to sort all the others again.
+    pub async fn deleted_by_key(
+        &self,
+        prefix: &str,
+        after: Revision,
+        previous: Option<&Version>,
+        most: u32,
+    ) -> Result<Vec<Version>, Error> {
+        if !is_storable(prefix) {
+            return Ok(Vec::new());
+        }
+        let place = previous.map_or((prefix, 0), |previous| (&previous.key, previous.revision));
+        self.replica().database.deleted_by_key(self.id().uid, prefix, after, place, most).await
+    }
+
     /// The first `most` retained versions that one cascade wrote under a prefix after a revision.
     pub async fn cascade(
         &self,

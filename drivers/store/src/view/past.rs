@@ -124,11 +124,13 @@ impl View {
                 changed.insert(entry.key.clone());
             }
         }
-        let mut after = snapshot.revision();
+        let mut previous = None;
         loop {
-            let deletions = self.deleted_after(prefix, after, DELETIONS_PER_QUERY).await?;
+            let deletions = self
+                .deleted_by_key(prefix, snapshot.revision(), previous.as_ref(), DELETIONS_PER_QUERY)
+                .await?;
             let is_last_page = deletions.len() < DELETIONS_PER_QUERY as usize;
-            after = deletions.last().map_or(after, |last| last.revision);
+            previous = deletions.last().cloned();
             changed.extend(deletions.into_iter().map(|deletion| deletion.key).filter(|key| is_wanted(key)));
             if is_last_page {
                 return Ok(changed);

@@ -149,9 +149,10 @@ impl<'a> Search<'a> {
     /// Goes through the removals since the roots' deletions began.
     async fn read_candidates(&self, scope: &Scope) -> Result<Candidates, Status> {
         let mut candidates = Candidates::default();
-        let mut after = self.after;
+        let mut previous = None;
         loop {
-            let page = self.archive.removals(scope.only, after, REMOVALS_PER_QUERY).await?;
+            let mut page =
+                self.archive.removals(scope.only, self.after, previous.as_ref(), REMOVALS_PER_QUERY).await?;
             let is_wanted =
                 |removal: &&Version| subject_of(removal).is_some_and(|key| scope.may_include(key));
             let wanted = Vec::from_iter(page.iter().filter(is_wanted).cloned());
@@ -177,10 +178,10 @@ impl<'a> Search<'a> {
                     *last = removal.sequence();
                 }
             }
-            match page.last() {
-                Some(last) if page.len() == REMOVALS_PER_QUERY as usize => after = last.revision,
-                _ => return Ok(candidates),
+            if page.len() < REMOVALS_PER_QUERY as usize {
+                return Ok(candidates);
             }
+            previous = page.pop();
         }
     }
 
