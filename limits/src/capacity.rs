@@ -2,7 +2,9 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
+use parking_lot::RwLock;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
@@ -25,7 +27,13 @@ pub struct Capacity {
     pub(crate) processor: Limit,
     /// Only its pool of blocking threads is used. It is `None` while it is being dropped.
     threads: Option<Runtime>,
+    /// Whether jobs may still be polled on those threads. Each such poll holds the lock for reading.
+    pub(crate) is_open: Arc<RwLock<bool>>,
 }
+
+/// From [`Capacity::close_on_drop`].
+#[must_use]
+pub struct CloseOnDrop(Arc<RwLock<bool>>);
 
 impl Capacity {
     /// Each of the three sorts of memory in flight gets a quarter of the budget. The rest is for caches.
@@ -46,7 +54,14 @@ impl Capacity {
             processor: Limit::new(Resource::Processor, 2 * cores.max(2) as u64),
             worker: Limit::new(Resource::Worker, 2 * cores.max(2) as u64),
             threads: Some(threads),
+            is_open: Arc::new(RwLock::new(true)),
         })
+    }
+
+    /// Dropping the result waits for the jobs that are computing off the async workers, and lets no other begin there.
+    /// Drop it before the jobs' runtime, which does not know of those threads: a job panics if its timers are gone.
+    pub fn close_on_drop(&self) -> CloseOnDrop {
+        CloseOnDrop(self.is_open.clone())
     }
 
     /// The figures of each limit.
@@ -62,6 +77,12 @@ impl Capacity {
             Some(threads) => threads.spawn_blocking(work),
             None => tokio::task::spawn_blocking(work),
         }
+    }
+}
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        *self.0.write() = false;
     }
 }
 

@@ -175,7 +175,13 @@ where
 {
     // The job's timers, sockets and tasks belong to the runtime that it came from.
     let runtime = Handle::current();
+    let is_open = capacity.is_open.clone();
     let polling = capacity.spawn(move || {
+        let is_open = is_open.read();
+        if !*is_open {
+            // Nothing wakes the job again, and it is dropped with its runtime.
+            return (Poll::Pending, future);
+        }
         let _entered = runtime.enter();
         job.lock().place = Place::Aside(Instant::now());
         let polled = future.as_mut().poll(&mut Context::from_waker(&waker));
@@ -316,6 +322,24 @@ mod tests {
         has_begun.await.unwrap();
         finish.send(7).unwrap();
         assert_eq!(job.await.unwrap(), 7);
+    }
+
+    #[tokio::test]
+    async fn closing_waits_for_a_job_that_is_aside_and_lets_no_other_go_there() {
+        let account = account();
+        let closing = account.capacity.close_on_drop();
+        let (began, has_begun) = tokio::sync::oneshot::channel();
+        let (end, ended) = mpsc::channel();
+        tokio::spawn(account.clone().run(async move {
+            step_aside().await.unwrap();
+            began.send(()).unwrap();
+            std::thread::sleep(Duration::from_millis(100));
+            end.send(()).unwrap();
+        }));
+        has_begun.await.unwrap();
+        drop(closing);
+        assert!(ended.try_recv().is_ok());
+        assert!(tokio::time::timeout(Duration::from_millis(100), account.run(step_aside())).await.is_err());
     }
 
     #[tokio::test]

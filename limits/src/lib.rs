@@ -27,7 +27,7 @@ pub mod memory;
 mod party;
 mod probation;
 
-pub use capacity::Capacity;
+pub use capacity::{Capacity, CloseOnDrop};
 pub use job::{
     Account, acquire, aside, charge_to, pace, reserve_transit, reserve_working, step_aside, stop_refusing,
     take_transit,

@@ -49,6 +49,7 @@ pub(super) async fn serve(
     let database = state.database()?;
     let plan = MemoryPlan::new(options.limits.memory_budget)?;
     let capacity = Arc::new(Capacity::new(plan.budget)?);
+    let _until_return = capacity.close_on_drop();
     memory::keep_releasing()?;
 
     // Listen first, because the certificate must name the address, and port 0 is known only now.
