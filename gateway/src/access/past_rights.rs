@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bcs_mesos::Key;
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::rbac::Action;
 use bcs_model::request::Target;
 use bcs_model::status::Status;
@@ -40,7 +41,7 @@ impl<'a> PastRights<'a> {
             sight = sight.max(sight_of(self.list_since(object, object.namespace).await?, time));
         }
         // A grant on a namespace lets its holder read that Namespace, and no other.
-        if sight != Sight::Allowed && (object.group, object.plural) == ("", "namespaces") {
+        if sight != Sight::Allowed && object.resource() == NAMESPACES {
             sight = sight.max(self.sight_by_get(object, time).await?);
         }
         Ok(sight)

@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::gateway::{ACCESS_ROLES, CLUSTERS, GRANTS, GROUP, GrantSpec, Role};
 use bcs_model::json::ValueExt;
 use bcs_model::rbac::{self, Action, Kinds, KindsRule, PolicyRule, Rights, Rule, Verdict};
@@ -162,7 +163,7 @@ pub(super) fn least_role(action: &Action, may_be_custom: bool) -> Option<(Role, 
 pub(super) fn grant_namespace<'a>(action: &'a Action) -> Option<&'a str> {
     let Action::Resource(action) = action else { return None };
     let target = &*action.target;
-    let is_about_namespaces = target.group.is_empty() && target.plural == "namespaces";
+    let is_about_namespaces = target.qualified() == NAMESPACES;
     if !is_about_namespaces {
         target.namespace.as_deref()
     } else if READ.contains(&action.verb) {

@@ -76,7 +76,9 @@ impl<'a> Attribution<'a> {
         } else {
             // An answer does not say whether the write has changed anything, so the object is read before it.
             let before = self.read_metadata().await;
-            was_fully_recorded = self.deletes_fully_recorded_namespace().await;
+            if before.as_ref().is_some_and(|before| !before.is_terminating()) {
+                was_fully_recorded = self.deletes_fully_recorded_namespace().await;
+            }
             request.headers_mut().remove(header::ACCEPT_ENCODING);
             let (head, body) = forward(request).await?.into_parts();
             if !head.status.is_success() {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use bcs_mesos::{Described, Feed, Key, Trace, subject_of, too_busy};
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::gateway::{Change, Changes, ChangesetId, Moment};
 use bcs_model::request::Query;
 use bcs_model::status::{Reason, Status};
@@ -322,7 +323,7 @@ impl<'a> Wanted<'a> {
             Keep::MinorVersion => self.with_status,
             Keep::Nothing => false,
         };
-        let is_namespace = (key.group, key.plural) == ("", "namespaces");
+        let is_namespace = key.resource() == NAMESPACES;
         // An administrator's write under `kubectl --as` is by "admin as ann", and is found under both names.
         let is_by = |user: &str| version.user == user || version.user.split(" as ").any(|name| name == user);
         is_change

@@ -72,13 +72,7 @@ impl Archive {
 
     /// Whether a record knows that the namespace with this uid held only recorded objects when it was deleted.
     pub async fn was_fully_recorded(&self, namespace_uid: &str) -> Result<bool, Status> {
-        let rows = self
-            .0
-            .view
-            .history(&trace::fully_recorded_key(namespace_uid))
-            .await
-            .map_err(failure::from_store)?;
-        Ok(!rows.is_empty())
+        Ok(!versions_of(&self.0, &trace::fully_recorded_key(namespace_uid)).await?.is_empty())
     }
 
     /// The last kept version before each of these, which must be of different objects.

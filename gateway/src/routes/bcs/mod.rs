@@ -8,6 +8,7 @@ mod definitions;
 
 use axum::extract::Request;
 use axum::response::Response;
+use bcs_model::builtin::NAMESPACES;
 use bcs_model::object::bare_namespace;
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
@@ -48,7 +49,7 @@ pub(crate) async fn objects(
         Err(refusal) => Err(refusal),
     };
     if let Err(refusal) = outcome
-        && !names_a_missing_namespace(&refusal)
+        && !refusal.is_missing(NAMESPACES)
     {
         return Err(refusal);
     }
@@ -64,14 +65,6 @@ fn namespace_of_new_object<'a>(api: &'a ApiRequest, request: &Request) -> Option
         return None;
     }
     target.namespace.as_deref()
-}
-
-fn names_a_missing_namespace(status: &Status) -> bool {
-    status.reason == Reason::NotFound
-        && status
-            .details
-            .as_ref()
-            .is_some_and(|details| details.kind == "namespaces" && details.group.is_empty())
 }
 
 /// The right to write in a namespace is enough for this, because the caller chooses nothing but its name.

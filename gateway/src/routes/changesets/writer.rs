@@ -161,7 +161,7 @@ impl<'a> Writer<'a> {
 
     /// Whether the writes commit as one. If not, a deletion cannot be put back whole, so a script makes those last.
     pub(in crate::routes) fn is_atomic(&self) -> bool {
-        self.mode == Mode::Staging
+        self.context.is_atomic()
     }
 
     /// Whether the script is to leave its remaining items unchecked.

@@ -113,11 +113,12 @@ impl Plan<'_> {
             return Ok(());
         }
         for Deleted { earlier: Outline { identity, uid, version, .. }, time, returned_root, .. } in deleted {
+            if !identity.is_namespace() || returned_root.is_some() {
+                continue;
+            }
             let Some(key) = subject_of(version) else { continue };
             let is_in_gap = lossy_gaps.iter().any(|gap| gap.overlaps(*time, *time));
-            if identity.is_namespace()
-                && returned_root.is_none()
-                && self.rights.sight(key, *time).await? == Sight::Allowed
+            if self.rights.sight(key, *time).await? == Sight::Allowed
                 && (is_in_gap || !self.archive.was_fully_recorded(uid).await?)
             {
                 self.problems.push(Problem::conflict(format!(
