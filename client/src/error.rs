@@ -80,7 +80,7 @@ impl Error {
     }
 
     /// The fields that the server blames.
-    pub(crate) fn causes(&self) -> &[Cause] {
+    pub fn causes(&self) -> &[Cause] {
         match self {
             Self::Refused(status) => status.causes(),
             _ => &[],
@@ -88,12 +88,12 @@ impl Error {
     }
 
     /// Whether one of the causes has this reason.
-    pub(crate) fn has_cause(&self, reason: &str) -> bool {
+    pub fn has_cause(&self, reason: &str) -> bool {
         matches!(self, Self::Refused(status) if status.has_cause(reason))
     }
 
     /// Whether a write was refused because the object is no longer at the `resourceVersion` that it was read at.
-    pub(crate) fn is_version_conflict(&self) -> bool {
+    pub fn is_version_conflict(&self) -> bool {
         // A conflict that the client itself raises has no details. One between field managers has causes.
         let Self::Refused(Status { reason: Reason::Conflict, details: Some(details), .. }) = self else {
             return false;
@@ -113,7 +113,7 @@ impl Error {
     }
 
     /// Gives a refusal of unknown fields the same words, whichever server and verb it came from.
-    pub(crate) fn naming_unknown_fields(self) -> Self {
+    pub fn naming_unknown_fields(self) -> Self {
         let Self::Refused(status) = &self else { return self };
         let Some((_, faults)) = status.message.split_once("strict decoding error: ") else { return self };
         let path = |fault: &str| serde_json::from_str(fault.strip_prefix("unknown field ")?).ok();
@@ -145,7 +145,7 @@ impl Error {
 }
 
 /// Turns "not found" into `None`.
-pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+pub fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(error) if error.is(Reason::NotFound) => Ok(None),
         result => result.map(Some),

@@ -43,6 +43,8 @@ pub struct UndoOptions {
     pub partial: bool,
     /// Delete also the objects that others have put into a definition or a namespace that is to go.
     pub purge: bool,
+    /// Have the answer hold each object before and after.
+    pub includes_objects: bool,
 }
 
 impl UndoOptions {
@@ -51,7 +53,7 @@ impl UndoOptions {
             ("force", self.force),
             ("partial", self.partial),
             ("purge", self.purge),
-            ("includeObjects", false),
+            ("includeObjects", self.includes_objects),
         ];
         request.query(&flags).query(&[("dryRun", self.dry_run.then_some("All"))])
     }
@@ -133,9 +135,7 @@ impl Api {
     pub async fn changes(&self, filter: &ChangeFilter) -> Result<Changes, Error> {
         let mut all = Changes::default();
         loop {
-            let request =
-                self.request(Method::GET, &["changes"])?.query(filter).query(&[("limit", CHANGES_PER_PAGE)]);
-            let page: Changes = self.call(request.query(&[("continue", &all.next)])).await?;
+            let page = self.page_of_changes(filter, CHANGES_PER_PAGE, all.next.as_deref()).await?;
             all.items.extend(page.items);
             all.gaps.extend(page.gaps);
             all.unrecorded_clusters.extend(page.unrecorded_clusters);
@@ -144,6 +144,17 @@ impl Api {
                 return Ok(all);
             }
         }
+    }
+
+    /// One page of those changes. `after` is the `next` of the page before it.
+    pub async fn page_of_changes(
+        &self,
+        filter: &ChangeFilter,
+        limit: usize,
+        after: Option<&str>,
+    ) -> Result<Changes, Error> {
+        let request = self.request(Method::GET, &["changes"])?.query(filter).query(&[("limit", limit)]);
+        self.call(request.query(&[("continue", after)])).await
     }
 
     /// Undoes a changeset, as a new one.

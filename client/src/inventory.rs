@@ -1,6 +1,5 @@
 //! What clusters hold: what `diff` compares, what `copy` writes and verifies, and what `dump` saves.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bcs_model::definition::stored_kind;
@@ -8,9 +7,10 @@ use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::api::{Api, Selection, StoredKinds};
+use crate::api::{Api, Kinds, Selection};
 use crate::error::{Error, found};
 use crate::kinds::{self, type_meta};
 use bcs_model::object::system::{is_system_kind, is_system_object};
@@ -27,8 +27,13 @@ pub struct Scope<'a> {
     pub namespace: Option<&'a str>,
 }
 
+/// Makes of an object what an inventory keeps of it. It is also told whether the kind has the `status` subresource.
+pub type Reduce<'a> = &'a (dyn Fn(Value, bool) -> Value + Sync);
+
+const WHOLE: Reduce = &|object, _| object;
+
 /// One cluster's objects in a scope.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inventory {
     /// The objects that users made and that are not being deleted, without the values that the cluster assigned.
     pub objects: BTreeMap<Identity, Value>,
@@ -49,14 +54,14 @@ pub struct Inventory {
 impl Inventory {
     /// Reads one cluster.
     pub async fn read(api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
-        Self::of_kinds(api, scope).await?.fill(api, scope).await
+        Self::of_kinds(api, scope).await?.fill(api, scope, WHOLE).await
     }
 
     /// Reads one cluster, and does not ask it for Secrets.
     pub async fn read_without_secrets(api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
         let mut inventory = Self::of_kinds(api, scope).await?;
         inventory.kinds.retain(|kind| kind.plural() != kinds::secrets().plural());
-        inventory.fill(api, scope).await
+        inventory.fill(api, scope, WHOLE).await
     }
 
     /// Reads two clusters, at the same versions where both serve them. One of them may lack the scope's type.
@@ -79,17 +84,22 @@ impl Inventory {
         };
 
         target.adopt_versions(to, &source).await?;
-        tokio::try_join!(source.fill(from, scope), target.fill(to, scope))
+        tokio::try_join!(source.fill(from, scope, WHOLE), target.fill(to, scope, WHOLE))
     }
 
     /// Reads a cluster that may lack the scope's type, at the versions of `model` where it serves them.
-    pub async fn read_like(api: &Api, scope: Scope<'_>, model: &Self) -> Result<Self, Error> {
+    pub async fn read_like(
+        api: &Api,
+        scope: Scope<'_>,
+        model: &Self,
+        reduce: Reduce<'_>,
+    ) -> Result<Self, Error> {
         let mut inventory = match Self::of_kinds(api, scope).await {
             Err(Error::UnknownType { .. }) => Self::default(),
             inventory => inventory?,
         };
         inventory.adopt_versions(api, model).await?;
-        inventory.fill(api, scope).await
+        inventory.fill(api, scope, reduce).await
     }
 
     /// Objects can be compared only at one version, so each kind is read at the model's if it can be.
@@ -139,7 +149,7 @@ impl Inventory {
             defined.insert(name.to_owned());
         }
         // All other kinds come from discovery.
-        let StoredKinds { kinds, unavailable } = api.stored_kinds().await?;
+        let Kinds { kinds, unavailable } = api.stored_kinds().await?;
         for api_version in unavailable {
             inventory.gaps.push(format!("{api_version} in {api}: it does not answer"));
         }
@@ -155,18 +165,21 @@ impl Inventory {
     }
 
     /// Lists the objects. A kind that cannot be listed becomes a gap, unless it is the one that the user asked for.
-    async fn fill(self, api: &Api, scope: Scope<'_>) -> Result<Self, Error> {
+    async fn fill(self, api: &Api, scope: Scope<'_>, reduce: Reduce<'_>) -> Result<Self, Error> {
         let api = api.without_warnings();
         let kinds = self.kinds.clone();
-        let inventory = RefCell::new(self);
-        let add = |object| inventory.borrow_mut().add(object);
-        let list = async |kind| (kind, api.objects(kind, scope.namespace).for_each(add).await);
-        let mut results = stream::iter(&kinds).map(list).buffered(CONCURRENT_LISTS);
+        let inventory = Mutex::new(self);
+        let add = |object| inventory.lock().add(object, reduce);
+        let lists = Vec::from_iter(kinds.iter().map(|kind| {
+            let objects = api.objects(kind, scope.namespace);
+            async move { (kind, objects.for_each(add).await) }
+        }));
+        let mut results = stream::iter(lists).buffered(CONCURRENT_LISTS);
         while let Some((kind, result)) = results.next().await {
             match result {
                 Err(error) if scope.type_name.is_none() && !error.is_fatal() => {
-                    inventory.borrow_mut().gaps.push(format!("{} in {api}: {error}", kind.plural()));
-                    inventory.borrow_mut().unread_kinds.push(kind.clone());
+                    inventory.lock().gaps.push(format!("{} in {api}: {error}", kind.plural()));
+                    inventory.lock().unread_kinds.push(kind.clone());
                 }
                 result => result?,
             }
@@ -175,7 +188,7 @@ impl Inventory {
         Ok(inventory.into_inner())
     }
 
-    fn add(&mut self, mut object: Value) {
+    fn add(&mut self, mut object: Value, reduce: Reduce) {
         let identity = Identity::of(&object);
         if is_system_object(&object, jiff::Timestamp::now()) || self.superseded.contains(&identity) {
             self.system_objects.insert(identity);
@@ -183,7 +196,8 @@ impl Inventory {
             self.terminating.push(identity);
         } else {
             assigned::strip(&mut object);
-            self.objects.insert(identity, object);
+            let kept = reduce(object, self.has_status(&identity));
+            self.objects.insert(identity, kept);
         }
     }
 

@@ -9,19 +9,27 @@ fn fixed(group: &str, kind: &str) -> ResourceInfo {
     ResourceInfo { group: group.into(), version: "v1".into(), names, ..ResourceInfo::default() }
 }
 
-pub(crate) fn namespaces() -> ResourceInfo {
+/// The kind Namespace.
+pub fn namespaces() -> ResourceInfo {
     fixed("", "Namespace")
+}
+
+/// The kind Event, of the core group.
+pub fn events() -> ResourceInfo {
+    ResourceInfo { namespaced: true, ..fixed("", "Event") }
 }
 
 pub(crate) fn volumes() -> ResourceInfo {
     fixed("", "PersistentVolume")
 }
 
-pub(crate) fn secrets() -> ResourceInfo {
+/// The kind Secret.
+pub fn secrets() -> ResourceInfo {
     ResourceInfo { namespaced: true, ..fixed("", "Secret") }
 }
 
-pub(crate) fn definitions() -> ResourceInfo {
+/// The kind CustomResourceDefinition.
+pub fn definitions() -> ResourceInfo {
     let mut kind = fixed("apiextensions.k8s.io", "CustomResourceDefinition");
     kind.names.short_names = vec!["crd".into(), "crds".into()];
     kind
@@ -40,4 +48,9 @@ pub(crate) fn is_named_by(kind: &ResourceInfo, word: &str) -> bool {
     let mut names = [plural, singular, kind_name].into_iter().chain(short_names);
     let has_name = names.any(|own| own.eq_ignore_ascii_case(name));
     has_name && (group == kind.group || group == format!("{}.{}", kind.version, kind.group))
+}
+
+/// Whether it is the kind Event, of either group.
+pub fn is_event(kind: &ResourceInfo) -> bool {
+    kind.names.kind == "Event" && matches!(kind.group.as_str(), "" | "events.k8s.io")
 }

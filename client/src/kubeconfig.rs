@@ -16,7 +16,20 @@ pub(crate) const EXEC_VERSION: &str = "client.authentication.k8s.io/v1beta1";
 
 /// A kubeconfig for the caller, with a context for each cluster and one for the gateway's own resources.
 pub fn for_clusters(gateway: &Gateway, settings: &Settings, ids: &[&str]) -> Result<Value> {
-    let authority = settings.authority_data()?;
+    let mut kubeconfig = with_user(gateway, settings.authority_data()?.as_deref(), ids, user(settings)?);
+    if let Some(default) = ids.iter().find(|id| id.eq_ignore_ascii_case(&settings.clusterid)) {
+        kubeconfig["current-context"] = json!(default);
+    }
+    if !settings.namespace.is_empty() {
+        for entry in kubeconfig["contexts"].as_array_mut().into_iter().flatten() {
+            entry["context"]["namespace"] = json!(settings.namespace);
+        }
+    }
+    Ok(kubeconfig)
+}
+
+/// The same for any `user` entry. `authority` is that of the gateway's certificate, as PEM in base64.
+pub fn with_user(gateway: &Gateway, authority: Option<&str>, ids: &[&str], user: Value) -> Value {
     let mut apis = Vec::from_iter(ids.iter().map(|id| (*id, gateway.cluster(id))));
     if !ids.contains(&GATEWAY_CONTEXT) {
         apis.push((GATEWAY_CONTEXT, gateway.own()));
@@ -25,22 +38,17 @@ pub fn for_clusters(gateway: &Gateway, settings: &Settings, ids: &[&str]) -> Res
     let mut contexts = Vec::new();
     for (name, api) in &apis {
         let mut cluster = json!({"server": api.url()});
-        if let Some(authority) = &authority {
+        if let Some(authority) = authority {
             cluster["certificate-authority-data"] = json!(authority);
         }
         clusters.push(json!({"name": name, "cluster": cluster}));
-        let mut context = json!({"cluster": name, "user": USER});
-        if !settings.namespace.is_empty() {
-            context["namespace"] = json!(settings.namespace);
-        }
-        contexts.push(json!({"name": name, "context": context}));
+        contexts.push(json!({"name": name, "context": {"cluster": name, "user": USER}}));
     }
-    let default = ids.iter().find(|id| id.eq_ignore_ascii_case(&settings.clusterid));
-    Ok(json!({
+    json!({
         "apiVersion": "v1", "kind": "Config", "clusters": clusters, "contexts": contexts,
-        "current-context": default.or(ids.first()).unwrap_or(&GATEWAY_CONTEXT),
-        "users": [{"name": USER, "user": user(settings)?}],
-    }))
+        "current-context": ids.first().unwrap_or(&GATEWAY_CONTEXT),
+        "users": [{"name": USER, "user": user}],
+    })
 }
 
 /// After a login, kubectl asks this program for the token.
@@ -50,11 +58,17 @@ fn user(settings: &Settings) -> Result<Value> {
     let config = path::absolute(login.settings_file())?;
     // The gateway is named, so that the token of a later login to another one is never sent to this one.
     let arguments = ["credential", "--config", &config.to_string_lossy(), "--apiserver", &settings.apiserver];
-    Ok(json!({"exec": {
+    let hint = "bcs-client has moved: write this file again with `bcs-client kubeconfig`";
+    Ok(plugin_user(&program.to_string_lossy(), &arguments, hint))
+}
+
+/// A `user` entry whose token comes from a command. kubectl shows the hint if it cannot find that.
+pub fn plugin_user(command: &str, arguments: &[&str], hint: &str) -> Value {
+    json!({"exec": {
         "apiVersion": EXEC_VERSION,
-        "command": program.to_string_lossy(),
+        "command": command,
         "args": arguments,
         "interactiveMode": "Never",
-        "installHint": "bcs-client has moved: write this file again with `bcs-client kubeconfig`",
-    }}))
+        "installHint": hint,
+    }})
 }

@@ -17,6 +17,7 @@
 //! |---|---|
 //! | `text` | Wording for messages, and escaping for terminals |
 //! | `kinds` | The kinds that need no discovery |
+//! | `diff` | How objects differ |
 //! | `error` | Why a call failed |
 //! | `manifest` | Reading users' files |
 //! | `private_file` | Replacing a file that holds a secret |
@@ -38,14 +39,15 @@
 mod api;
 mod batch;
 mod cli;
+pub mod diff;
 mod dump;
 mod error;
 mod history;
 mod inventory;
-mod joining;
-mod kinds;
+pub mod joining;
+pub mod kinds;
 pub mod kubeconfig;
-mod login;
+pub mod login;
 pub mod manifest;
 mod private_file;
 mod restore;
@@ -56,15 +58,16 @@ mod text;
 mod write;
 
 pub use api::{
-    Api, ChangesetAnswer, Collection, Event, EventType, Gateway, ObjectList, Selection, Shape, Watch,
-    WriteOptions,
+    Api, ChangesetAnswer, Collection, Event, EventType, Gateway, Kinds, ObjectList, Selection, Shape,
+    Transport, Watch, WriteOptions, item, object_in,
 };
 pub use batch::{Action, Batch, Progress, Report};
 pub use bcs_model::object::Identity;
 pub use cli::main;
-pub use error::Error;
+pub use error::{Error, found};
 pub use history::{ChangeFilter, UndoOptions};
-pub use inventory::{Inventory, Scope};
+pub use inventory::{Inventory, Reduce, Scope};
 pub use restore::{Restore, RestoreOutcome, Restored};
 pub use settings::Settings;
+pub use text::printable;
 pub use write::{Effect, Incompatibility, Outcome, SchemaProblem, Written};

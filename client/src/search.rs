@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::api::{Api, Selection, Shape, StoredKinds};
+use crate::api::{Api, Kinds, Selection, Shape};
 use crate::error::{Error, found};
 use crate::kinds;
 
@@ -47,8 +47,8 @@ struct Search<'a> {
 
 /// Searches all that the caller may list, in any letter case. Events are left out: each has its object's name.
 pub(crate) async fn search(api: &Api, text: &str, namespace: Option<&str>) -> Result<Findings, Error> {
-    let StoredKinds { mut kinds, unavailable } = api.stored_kinds().await?;
-    kinds.retain(|kind| (kind.namespaced || namespace.is_none()) && !is_event(kind));
+    let Kinds { mut kinds, unavailable } = api.stored_kinds().await?;
+    kinds.retain(|kind| (kind.namespaced || namespace.is_none()) && !kinds::is_event(kind));
     let gaps =
         unavailable.iter().map(|api_version| format!("{api_version} in {api}: it does not answer")).collect();
     let mut findings = Findings { gaps, ..Findings::default() };
@@ -73,10 +73,6 @@ pub(crate) async fn search(api: &Api, text: &str, namespace: Option<&str>) -> Re
     findings.matches = search.matches.take();
     findings.matches.sort();
     Ok(findings)
-}
-
-fn is_event(kind: &ResourceInfo) -> bool {
-    kind.names.kind == "Event" && matches!(kind.group.as_str(), "" | "events.k8s.io")
 }
 
 impl Search<'_> {

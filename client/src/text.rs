@@ -13,8 +13,8 @@ pub(crate) fn non_empty(text: &str) -> Option<&str> {
     if text.is_empty() { None } else { Some(text) }
 }
 
-/// The text on one line, with every [unsafe](is_unsafe) character written as an escape.
-pub(crate) fn printable(text: &str) -> String {
+/// The text on one line. Control characters, and those that change the direction of text, are written as escapes.
+pub fn printable(text: &str) -> String {
     replace_unsafe(text, |c| c.escape_default().collect())
 }
 

@@ -19,7 +19,8 @@ pub struct Kubeconfig {
 }
 
 struct File {
-    path: PathBuf,
+    /// A pasted kubeconfig has none.
+    path: Option<PathBuf>,
     content: Value,
 }
 
@@ -27,8 +28,8 @@ struct File {
 #[derive(Clone, Copy)]
 struct Entry<'a> {
     settings: &'a Value,
-    /// The folder of its file, at which its relative paths start.
-    folder: &'a Path,
+    /// The folder of its file, at which its relative paths start. Without one, it may name no file and no plugin.
+    folder: Option<&'a Path>,
 }
 
 /// How one context reaches its API server. The files that it names have been read, and its plugin has been run.
@@ -67,22 +68,29 @@ impl Kubeconfig {
         for path in paths {
             let read = || anyhow::Ok(documents::single(&fs::read(&path)?, None)?);
             let content = read().with_context(|| format!("cannot use the kubeconfig {}", path.display()))?;
-            files.push(File { path, content });
+            files.push(File { path: Some(path), content });
         }
         Ok(Self { files })
+    }
+
+    /// Reads a kubeconfig that comes from another machine. Resolving it opens no file and runs no plugin.
+    pub fn pasted(text: &str) -> Result<Self> {
+        let content = documents::single(text.as_bytes(), None).context("cannot read the kubeconfig")?;
+        Ok(Self { files: vec![File { path: None, content }] })
     }
 
     /// Resolves the named context, or else the current one. This runs the user's exec plugin, and blocks meanwhile.
     pub fn context(&self, name: Option<&str>) -> Result<Context> {
         self.resolve(name).with_context(|| {
-            let paths = Vec::from_iter(self.files.iter().map(|file| file.path.display().to_string()));
-            format!("cannot use the kubeconfig {}", paths.join(" and "))
+            let paths =
+                self.files.iter().filter_map(|file| Some(format!(" {}", file.path.as_ref()?.display())));
+            format!("cannot use the kubeconfig{}", Vec::from_iter(paths).join(" and"))
         })
     }
 
-    /// Whether it leaves no choice of context.
-    pub fn has_one_context(&self) -> bool {
-        self.entries("context").count() == 1
+    /// Whether it has more than one context.
+    pub fn has_several_contexts(&self) -> bool {
+        self.entries("context").count() > 1
     }
 
     fn resolve(&self, name: Option<&str>) -> Result<Context> {
@@ -109,7 +117,7 @@ impl Kubeconfig {
     /// All `context`, `cluster` or `user` entries, with their names.
     fn entries(&self, what: &'static str) -> impl Iterator<Item = (&str, Entry<'_>)> {
         self.files.iter().flat_map(move |file| {
-            let folder = file.path.parent().unwrap_or(&file.path);
+            let folder = file.path.as_deref().map(|path| path.parent().unwrap_or(path));
             let named = file.content.items_at(&[&format!("{what}s")]).iter();
             named.map(move |named| (named.str_at(&["name"]), Entry { settings: &named[what], folder }))
         })
@@ -173,7 +181,10 @@ impl Entry<'_> {
         if credentials == Credentials::default() {
             source = Source::Plugin;
             if let Some(exec) = self.settings.at(&["exec"]) {
-                (credentials, stated_expiry) = plugin::run(exec, self.folder, &endpoint, cluster.settings)?;
+                let folder = self
+                    .folder
+                    .context("its user signs in by a plugin, which only your own machine can run")?;
+                (credentials, stated_expiry) = plugin::run(exec, folder, &endpoint, cluster.settings)?;
             } else {
                 credentials.token = Some(self.provided_token()?);
             }
@@ -239,7 +250,12 @@ impl Entry<'_> {
     }
 
     fn contents(self, file: &str) -> Result<Vec<u8>> {
-        fs::read(self.folder.join(file)).with_context(|| format!("cannot read {file}"))
+        let Some(folder) = self.folder else {
+            bail!(
+                "it names the file {file}; `kubectl config view --minify --flatten` prints it with such files inside"
+            );
+        };
+        fs::read(folder.join(file)).with_context(|| format!("cannot read {file}"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads the files that users write, in the same way for the client, the gateway and its agent.
 //!
-//! The gateway itself reads no kubeconfig and runs no plugin. Only `bcs-client` and `bcs-gateway agent` do.
+//! Only `bcs-client` and `bcs-gateway agent` open the files and run the plugin that a kubeconfig names. The gateway itself
+//! reads only a [pasted](Kubeconfig::pasted) one.
 
 pub mod documents;
 mod kubeconfig;

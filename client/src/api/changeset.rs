@@ -111,12 +111,12 @@ impl Api {
 }
 
 /// One write of a changeset. An apply takes over the fields of other managers, as it does alone.
-pub(crate) fn item(operation: ItemOperation, object: &Value) -> Result<ChangesetItem, Error> {
+pub fn item(operation: ItemOperation, object: &Value) -> Result<ChangesetItem, Error> {
     let force = operation == ItemOperation::Apply;
     Ok(ChangesetItem { operation, object: to_raw_value(object)?, force, if_exists: false })
 }
 
 /// Parses an item's object from before or after its write.
-pub(crate) fn object_in(text: Option<&RawValue>) -> Result<Option<Value>, Error> {
+pub fn object_in(text: Option<&RawValue>) -> Result<Option<Value>, Error> {
     text.map(|text| super::parse_answer(text.get().as_bytes())).transpose()
 }

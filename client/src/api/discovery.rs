@@ -49,6 +49,8 @@ struct Served {
 struct Discovery {
     /// Every version of every kind, preferred versions first.
     kinds: Vec<ResourceInfo>,
+    /// The kinds that can be listed, each as `plural.group`.
+    listed: HashSet<String>,
     /// The kinds that store objects, each as `plural.group`. Reviews and metrics store none.
     stored: HashSet<String>,
     /// The `apiVersion`s that are listed but did not answer. That is common, and must not hide the others.
@@ -60,6 +62,9 @@ struct Discovery {
 impl Discovery {
     fn add(&mut self, Served { kind, verbs }: Served) {
         let has_verb = |name: &str| verbs.iter().any(|verb| verb == name);
+        if has_verb("list") {
+            self.listed.insert(kind.plural().to_string());
+        }
         if has_verb("list") && has_verb("delete") {
             self.stored.insert(kind.plural().to_string());
         }
@@ -67,8 +72,8 @@ impl Discovery {
     }
 }
 
-/// The kinds that a cluster stores objects of.
-pub(crate) struct StoredKinds {
+/// Some of the kinds that an API serves.
+pub struct Kinds {
     /// The kinds, each at its preferred version.
     pub kinds: Vec<ResourceInfo>,
     /// The `apiVersion`s that did not answer, and so may have more kinds.
@@ -136,13 +141,22 @@ impl Api {
         }
     }
 
-    pub(crate) async fn stored_kinds(&self) -> Result<StoredKinds, Error> {
+    /// The kinds that can be listed.
+    pub async fn listed_kinds(&self) -> Result<Kinds, Error> {
+        let Discovery { mut kinds, listed, unavailable, .. } = self.discover().await?;
+        keep_preferred_versions(&mut kinds);
+        kinds.retain(|kind| listed.contains(&kind.plural().to_string()));
+        Ok(Kinds { kinds, unavailable })
+    }
+
+    /// The kinds that a cluster stores objects of.
+    pub async fn stored_kinds(&self) -> Result<Kinds, Error> {
         let Discovery { mut kinds, stored, mut unavailable, .. } = self.discover().await?;
         keep_preferred_versions(&mut kinds);
         kinds.retain(|kind| stored.contains(&kind.plural().to_string()));
         // The metrics APIs are the ones most often down, and they store nothing.
         unavailable.retain(|api_version| !api_version.contains("metrics.k8s.io/"));
-        Ok(StoredKinds { kinds, unavailable })
+        Ok(Kinds { kinds, unavailable })
     }
 
     /// Whether a built-in kind has taken over all the objects of a definition that stood in for it. The definition then

@@ -1,13 +1,15 @@
 //! The connection to a gateway.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Context;
+use axum::body::Body;
 use bcs_model::gateway::{FleetMembers, Object, Spec};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status, warning_text};
 use bcs_net::{CertificateFault, Proxy};
+use futures_util::future::BoxFuture;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WARNING};
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode, redirect};
 use serde::Deserialize;
@@ -32,12 +34,18 @@ const USUAL_PAUSE: Duration = Duration::from_secs(1);
 /// A 429 that asks for more than this is reported, and not waited out.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// Answers requests in place of the network, for a caller in the gateway's own process. It adds the credential.
+pub type Transport =
+    Arc<dyn Fn(http::Request<Body>) -> BoxFuture<'static, http::Response<Body>> + Send + Sync>;
+
 /// A gateway, as one caller. Clones share their connections.
 #[derive(Clone)]
 pub struct Gateway {
     http: Client,
     /// The client for watches and changesets, which may be silent for longer than [`SILENCE_TIMEOUT`].
     patient: Client,
+    /// If there is one, the clients only build the requests.
+    transport: Option<Transport>,
     root: Url,
     /// With a login, each request gets its token as it is sent, since the token may expire while a command runs.
     login: Option<Login>,
@@ -73,7 +81,28 @@ impl Gateway {
             .http2_keep_alive_timeout(PING_TIMEOUT)
             .build()?;
         let proxy_address = proxy.as_ref().map(Proxy::address);
-        Ok(Self { http, patient, root, login, proxy_address, changeset: None, on_warning: Arc::new(|_| {}) })
+        Ok(Self { patient, login, proxy_address, ..Self::with_client(http, root) })
+    }
+
+    /// A gateway in this process. `root` is its URL as users know it.
+    pub fn in_process(root: Url, transport: Transport) -> Result<Self, Error> {
+        static UNCONNECTED: LazyLock<reqwest::Result<Client>> =
+            LazyLock::new(|| Client::builder().tls_certs_only([]).no_proxy().build());
+        let client = UNCONNECTED.as_ref().map_err(|error| Error::Interrupted(error.to_string()))?;
+        Ok(Self { transport: Some(transport), ..Self::with_client(client.clone(), root) })
+    }
+
+    fn with_client(http: Client, root: Url) -> Self {
+        Self {
+            patient: http.clone(),
+            http,
+            transport: None,
+            root,
+            login: None,
+            proxy_address: None,
+            changeset: None,
+            on_warning: Arc::new(|_| {}),
+        }
     }
 
     /// Sets the function that is called with each warning, be it the server's or the library's own.
@@ -166,10 +195,9 @@ impl Gateway {
         let mut tries = 1;
         loop {
             let copy = request.try_clone();
-            let response = timeout(patience, bcs_net::send(client, request))
+            let response = timeout(patience, self.send_once(client, request))
                 .await
-                .map_err(|_| Error::Interrupted(format!("none came within {patience:?}")))?
-                .map_err(|error| self.failure(error))?;
+                .map_err(|_| Error::Interrupted(format!("none came within {patience:?}")))??;
             let pause = bcs_net::retry_after(response.headers()).unwrap_or(USUAL_PAUSE);
             let is_throttled = response.status() == StatusCode::TOO_MANY_REQUESTS;
             if !is_throttled || tries >= THROTTLED_TRIES || pause > LONGEST_PAUSE {
@@ -181,6 +209,16 @@ impl Gateway {
             request = copy;
             tries += 1;
         }
+    }
+
+    async fn send_once(&self, client: &Client, request: Request) -> Result<Response, Error> {
+        let Some(transport) = &self.transport else {
+            return bcs_net::send(client, request).await.map_err(|error| self.failure(error));
+        };
+        let request =
+            http::Request::<reqwest::Body>::try_from(request).map_err(|error| self.failure(error))?;
+        let response = transport(request.map(Body::new)).await;
+        Ok(response.map(|body| reqwest::Body::wrap_stream(body.into_data_stream())).into())
     }
 
     /// Explains a failure to connect or to read an answer, with advice where there is any.

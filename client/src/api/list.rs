@@ -11,7 +11,7 @@ use super::Collection;
 use crate::error::Error;
 use bcs_model::object::{RESOURCE_VERSION, take_list};
 
-const PAGE_SIZE: &str = "500";
+const PAGE_SIZE: usize = 500;
 
 /// Which objects to list or watch, and in what form. The default is all of them, as objects.
 #[derive(Clone, Debug, Default)]
@@ -68,15 +68,29 @@ impl Collection<'_> {
     /// Reads every selected object, page by page, from one snapshot.
     pub async fn list(&self, selection: &Selection) -> Result<ObjectList, Error> {
         let mut list = ObjectList::default();
-        self.for_each_page(selection, |mut page| {
-            list.add_rows(&mut page);
-            list.items.extend(self.take_objects(&mut page));
-            page.str_at(RESOURCE_VERSION).clone_into(&mut list.resource_version);
-            let missing = page.items_at(&["metadata", "missingClusters"]).iter();
-            list.missing_clusters.extend(missing.filter_map(Value::as_str).map(str::to_owned));
-        })
-        .await?;
+        self.for_each_page(selection, |page| self.add_page(&mut list, page)).await?;
         Ok(list)
+    }
+
+    /// Reads one page. The first has the empty token. Returns it with the next one's token, which is empty at the end.
+    pub async fn page(
+        &self,
+        selection: &Selection,
+        limit: usize,
+        token: &str,
+    ) -> Result<(ObjectList, String), Error> {
+        let (page, next) = self.read_page(selection, limit, token).await?;
+        let mut list = ObjectList::default();
+        self.add_page(&mut list, page);
+        Ok((list, next))
+    }
+
+    fn add_page(&self, list: &mut ObjectList, mut page: Value) {
+        list.add_rows(&mut page);
+        list.items.extend(self.take_objects(&mut page));
+        page.str_at(RESOURCE_VERSION).clone_into(&mut list.resource_version);
+        let missing = page.items_at(&["metadata", "missingClusters"]).iter();
+        list.missing_clusters.extend(missing.filter_map(Value::as_str).map(str::to_owned));
     }
 
     /// Calls `visit` with every object of one snapshot, and holds only a page of them at a time.
@@ -84,7 +98,8 @@ impl Collection<'_> {
         self.for_each_selected(&Selection::default(), visit).await
     }
 
-    pub(crate) async fn for_each_selected(
+    /// As [`Self::for_each`], for the selected objects.
+    pub async fn for_each_selected(
         &self,
         selection: &Selection,
         mut visit: impl FnMut(Value),
@@ -98,14 +113,25 @@ impl Collection<'_> {
     async fn for_each_page(&self, selection: &Selection, mut visit: impl FnMut(Value)) -> Result<(), Error> {
         let mut token = String::new();
         loop {
-            let request = self.list_request(selection)?.query(&[("limit", PAGE_SIZE), ("continue", &token)]);
-            let page: Value = self.api.call(request).await?;
-            page.str_at(&["metadata", "continue"]).clone_into(&mut token);
+            let (page, next) = self.read_page(selection, PAGE_SIZE, &token).await?;
+            token = next;
             visit(page);
             if token.is_empty() {
                 return Ok(());
             }
         }
+    }
+
+    async fn read_page(
+        &self,
+        selection: &Selection,
+        limit: usize,
+        token: &str,
+    ) -> Result<(Value, String), Error> {
+        let request = self.list_request(selection)?.query(&[("limit", limit)]).query(&[("continue", token)]);
+        let page: Value = self.api.call(request).await?;
+        let next = page.str_at(&["metadata", "continue"]).to_owned();
+        Ok((page, next))
     }
 
     /// Starts the request of a list or a watch.

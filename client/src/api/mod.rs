@@ -23,13 +23,13 @@ use tokio::sync::Mutex;
 use url::Url;
 
 pub use self::changeset::ChangesetAnswer;
-pub(crate) use self::changeset::{item, object_in};
+pub use self::changeset::{item, object_in};
 pub use self::collection::{Collection, WriteOptions};
 pub(crate) use self::collection::{FIELD_MANAGER, MERGE_PATCH};
-pub(crate) use self::discovery::StoredKinds;
-pub use self::gateway::Gateway;
+pub use self::discovery::Kinds;
 use self::gateway::below;
 pub(crate) use self::gateway::refusal;
+pub use self::gateway::{Gateway, Transport};
 pub use self::list::{ObjectList, Selection, Shape};
 pub use self::watch::{Event, EventType, Watch};
 use crate::error::Error;
@@ -86,7 +86,7 @@ impl Api {
     }
 
     /// The same API with its warnings dropped. Listing every kind would otherwise warn about each deprecated one.
-    pub(crate) fn without_warnings(&self) -> Self {
+    pub fn without_warnings(&self) -> Self {
         Self { gateway: self.gateway.clone().on_warning(|_| {}), ..self.clone() }
     }
 

@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::connection::Connection;
-use super::{clusters, files, find, fleets, grants, history, list, login, moving, show, tokens};
+use super::{clusters, files, find, fleets, grants, history, list, login, moving, show, tokens, web_console};
 
 /// Manages custom resources in Kubernetes and Mesos-style clusters through the gateway
 #[derive(Parser)]
@@ -67,6 +67,8 @@ pub(super) enum Command {
     Whoami,
     /// Print the login's token for kubectl; a kubeconfig from `kubeconfig` runs this
     Credential,
+    /// Open the web console in a browser, signed in as you
+    Console(web_console::Open),
     /// Add, update, fork, list and remove clusters
     #[command(subcommand)]
     Cluster(clusters::Command),

@@ -144,7 +144,7 @@ fn own_file(connection: &Connection) -> PathBuf {
 }
 
 /// A failure needs no report, since the user has been shown the URL.
-fn open_browser(url: &str) {
+pub(super) fn open_browser(url: &str) {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let mut browser = Command::new(env::var_os("BROWSER").unwrap_or_else(|| usual.into()));
     let _ = browser.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();

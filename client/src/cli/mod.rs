@@ -21,7 +21,7 @@ mod session;
 mod show;
 mod table;
 mod tokens;
-mod unified_diff;
+mod web_console;
 mod write_report;
 
 use std::io;
@@ -88,6 +88,7 @@ async fn run(CommandLine { connection, command }: CommandLine, console: Console)
         Command::Logout => login::logout(&connection, &console).await?,
         Command::Whoami => login::whoami(&session()?).await?,
         Command::Credential => login::credential(&session()?).await?,
+        Command::Console(open) => open.run(&session()?).await?,
         Command::Cluster(command) => clusters::run(&session()?, command).await?,
         Command::Fleet(command) => fleets::run(&session()?, command).await?,
         Command::Kubeconfig => clusters::kubeconfig(&session()?).await?,

@@ -1,8 +1,9 @@
-//! Bringing a Kubernetes cluster to the gateway: with a kubeconfig's own credential, with an [account](account) that is
+//! Bringing a Kubernetes cluster to the gateway: with a kubeconfig's own credential, with an account that is
 //! made for the gateway, or with an [agent](agent).
 
 pub(crate) mod account;
-pub(crate) mod agent;
+pub mod agent;
+mod write;
 
 use bcs_files::{Context, Source};
 pub(crate) use bcs_model::gateway::OWN_NAMESPACE as NAMESPACE;
@@ -11,11 +12,13 @@ use bcs_model::object::bare_namespace;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use self::write::{ClusterWrite, Mode};
+
 /// How the tokens of EKS, Google and OpenShift start. They last for a day at most, and do not say so.
 const SHORT_LIVED_PREFIXES: [&str; 3] = ["k8s-aws-v1.", "ya29.", "sha256~"];
 
 /// Why a context's own credential cannot be handed to the gateway, if it cannot.
-pub(crate) fn why_not_to_hand_over(context: &Context) -> Option<String> {
+pub fn why_not_to_hand_over(context: &Context) -> Option<String> {
     let token = context.credentials.token.as_deref().unwrap_or_default();
     if context.source == Source::Plugin {
         return Some("comes from a plugin".into());
@@ -43,7 +46,7 @@ pub(crate) fn account_name() -> AccountName {
 }
 
 /// The command that removes a cluster's agents, or else the gateway's account. The namespace may hold both, so it stays.
-pub(crate) fn removal_command(has_agents: bool) -> String {
+pub fn removal_command(has_agents: bool) -> String {
     let (kinds, name) = if has_agents { ("deployment,", agent::NAME) } else { ("", account::ACCOUNT) };
     format!(
         "kubectl --context CONTEXT -n {NAMESPACE} delete --ignore-not-found {kinds}secret,serviceaccount,clusterrolebinding {name}"

@@ -18,7 +18,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// Asked for where the gateway names no scopes, as far as the issuer offers them.
 const USUAL_SCOPES: [&str; 4] = ["profile", "email", "groups", "offline_access"];
 
-pub(crate) struct Issuer {
+/// An issuer whose endpoints are known.
+pub struct Issuer {
     pub(super) settings: LoginIssuer,
     pub(super) endpoints: Endpoints,
 }
@@ -36,7 +37,7 @@ pub(super) struct Endpoints {
 
 /// What an issuer gives at the end of a flow.
 #[derive(Deserialize)]
-pub(crate) struct Tokens {
+pub struct Tokens {
     #[serde(default)]
     pub(super) id_token: String,
     pub(super) refresh_token: Option<String>,
@@ -52,7 +53,8 @@ pub(super) struct Refusal {
 }
 
 impl Issuer {
-    pub(crate) async fn discover(settings: LoginIssuer) -> Result<Self> {
+    /// Reads its discovery document.
+    pub async fn discover(settings: LoginIssuer) -> Result<Self> {
         let url = format!("{}/.well-known/openid-configuration", settings.url.trim_end_matches('/'));
         let endpoints: Endpoints = read(send(request(&settings, Method::GET, &url)?).await?).await?;
         ensure!(

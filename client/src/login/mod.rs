@@ -4,6 +4,7 @@
 //! the whole session if one comes twice. So processes take turns at renewing, under a lock on that file.
 
 mod browser;
+mod code;
 mod device;
 mod issuer;
 
@@ -21,8 +22,9 @@ use tokio::sync::Mutex;
 use url::Url;
 
 pub(crate) use self::browser::BrowserFlow;
+pub use self::code::{CodeFlow, random_text};
 pub(crate) use self::device::DeviceFlow;
-pub(crate) use self::issuer::{Issuer, Tokens};
+pub use self::issuer::{Issuer, Tokens};
 use crate::private_file;
 
 /// A token is renewed this long before it expires, or when a quarter of its life is left if that is later.
@@ -36,12 +38,13 @@ pub(crate) struct Login {
     current: Arc<Mutex<Saved>>,
 }
 
-/// The content of a login's file. There is no `Debug`, so that no token can reach a message.
+/// A token with the means to renew it, as a login's file or a console's session keeps it. There is no `Debug`, so that no token can reach a message.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Saved {
+pub struct Saved {
     gateway: String,
-    pub(crate) token: String,
+    /// The bearer token.
+    pub token: String,
     /// When the token is to be replaced, by this machine's clock. A pasted token cannot be, so it has none.
     pub(crate) renew_at: Option<Timestamp>,
     expires: Option<Timestamp>,
@@ -58,7 +61,7 @@ pub(crate) enum Deleted {
 
 impl Saved {
     /// A token that the user has pasted.
-    pub(crate) fn pasted(gateway: &Url, token: String) -> Self {
+    pub fn pasted(gateway: &Url, token: String) -> Self {
         Self {
             gateway: spelling(gateway),
             token,
@@ -70,13 +73,14 @@ impl Saved {
     }
 
     /// The tokens that an issuer has just given.
-    pub(crate) fn issued(gateway: &Url, issuer: LoginIssuer, tokens: Tokens) -> Self {
+    pub fn issued(gateway: &Url, issuer: LoginIssuer, tokens: Tokens) -> Self {
         let mut saved = Self { issuer: Some(issuer), ..Self::pasted(gateway, String::new()) };
         saved.take(tokens);
         saved
     }
 
-    pub(crate) fn can_be_renewed(&self) -> bool {
+    /// Whether the issuer gave a refresh token.
+    pub fn can_be_renewed(&self) -> bool {
         self.refresh_token.is_some()
     }
 
@@ -94,11 +98,22 @@ impl Saved {
         }
     }
 
-    fn is_due(&self) -> bool {
+    /// Whether it is time to renew the token.
+    pub fn is_due(&self) -> bool {
         self.renew_at.is_some_and(|time| time <= Timestamp::now())
     }
 
-    async fn renew(&mut self) -> Result<()> {
+    /// Gets a new token. Save the result even after a failure, since the refresh token may have changed.
+    pub async fn renew(&mut self) -> Result<()> {
+        let outcome = self.ask_for_new_token().await;
+        if outcome.is_err() {
+            // The token serves to its end, and the next requests need not each wait for the issuer.
+            self.renew_at = self.expires;
+        }
+        outcome
+    }
+
+    async fn ask_for_new_token(&mut self) -> Result<()> {
         let (Some(issuer), Some(refresh_token)) = (&self.issuer, &self.refresh_token) else {
             return Err(anyhow!("the issuer gave no refresh token"));
         };
@@ -112,7 +127,7 @@ impl Saved {
     }
 
     /// Ends the session at the issuer, if there is one and the issuer offers that.
-    pub(crate) async fn revoke(&self) -> Result<()> {
+    pub async fn revoke(&self) -> Result<()> {
         let (Some(issuer), Some(refresh_token)) = (&self.issuer, &self.refresh_token) else { return Ok(()) };
         Issuer::discover(issuer.clone()).await?.revoke(refresh_token).await
     }
@@ -181,10 +196,6 @@ impl Login {
         anyhow::ensure!(saved.gateway == self.gateway, "you have since logged in to {}", saved.gateway);
         if saved.is_due() {
             let outcome = saved.renew().await;
-            if outcome.is_err() {
-                // The token serves to its end, and the next commands need not each wait for the issuer.
-                saved.renew_at = saved.expires;
-            }
             saved.write(&self.file)?;
             if let Err(error) = outcome
                 && saved.is_due()

@@ -10,7 +10,7 @@ use bcs_model::status::Status;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use crate::api::{Api, StoredKinds};
+use crate::api::{Api, Kinds};
 use crate::error::{Error, found};
 use crate::kinds;
 use bcs_model::object::system::{is_system_kind, is_system_object};
@@ -102,7 +102,7 @@ impl Api {
                 || Status::bad_request("no version of it is served, so its objects cannot be listed");
             return Ok(vec![stored_kind(&live).ok_or_else(unserved)?]);
         }
-        let StoredKinds { mut kinds, unavailable } = self.stored_kinds().await?;
+        let Kinds { mut kinds, unavailable } = self.stored_kinds().await?;
         if let Some(api_version) = unavailable.first() {
             return Err(Status::bad_request(format!("{api_version} does not answer")).into());
         }

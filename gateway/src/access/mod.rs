@@ -5,6 +5,7 @@
 
 mod authoriser;
 mod for_admission;
+mod listable;
 mod past_rights;
 mod refusal;
 mod request;

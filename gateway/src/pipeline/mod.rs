@@ -1,6 +1,7 @@
 //! The path of a request. [`Gateway::serve`] lists its steps, and [`failure`] answers every refusal.
 
 mod audit;
+mod console;
 mod dispatch;
 mod exchange;
 mod limits;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub(crate) use self::audit::{Audit, AuditOptions};
+pub(crate) use self::console::HostedConsole;
 use self::dispatch::Dispatch;
 use self::exchange::Exchange;
 pub(crate) use self::limits::{LimitOptions, Limits};
@@ -38,7 +40,7 @@ pub(crate) use self::tunnels::LocalAddress;
 use self::tunnels::TunnelRequest;
 use crate::access::{self, Destination};
 use crate::identity::{self, Authenticator, Caller};
-use crate::protocol::{Call, Dialect, PublicPage, Scope, json};
+use crate::protocol::{Call, Dialect, PublicPage, Scope, is_for_console, json};
 use crate::registry::{FIRST_CLUSTER, Registry};
 use crate::routes::bcs::DefinitionNames;
 use crate::routes::fleet::{self, Fleets};
@@ -60,6 +62,7 @@ pub(crate) struct Gateway {
     pub(crate) audit: Arc<Audit>,
     pub(crate) metrics: Metrics,
     pub(crate) fleets: Arc<Fleets>,
+    pub(crate) console: HostedConsole,
     pub(crate) definition_names: DefinitionNames,
     /// Where other replicas reach this one, if that is not the address that agents connect to.
     pub(crate) replica_address: Option<SocketAddr>,
@@ -146,6 +149,10 @@ impl Gateway {
                 self.draining.load(Ordering::Relaxed),
             );
         }
+        if is_for_console(request.uri().path()) {
+            return Ok(self.serve_console(request, exchange).await);
+        }
+        bcs_console::remove_cookies(request.headers_mut());
         if let Some(tunnel) = TunnelRequest::parse(request.method(), request.uri().path()) {
             return Box::pin(self.open_tunnel(tunnel, request, exchange)).await;
         }

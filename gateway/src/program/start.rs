@@ -21,7 +21,7 @@ use super::welcome::Welcome;
 use crate::access::RegisteredGrants;
 use crate::identity::Authenticator;
 use crate::keys::Keys;
-use crate::pipeline::{Audit, Gateway, Limits, Metrics};
+use crate::pipeline::{Audit, Gateway, HostedConsole, Limits, Metrics};
 use crate::registry::{self, FIRST_CLUSTER, Registry};
 use crate::routes::fleet::Fleets;
 use crate::server::{self, Tls};
@@ -104,6 +104,11 @@ pub(super) async fn serve(
     let gateway = Arc::new(Gateway {
         authenticator,
         fleets: Fleets::new(registry.clone(), options.fleets, closing.clone()),
+        console: HostedConsole {
+            console: Default::default(),
+            advertised_url: options.advertise_url,
+            authority_file: authority_file.map(Into::into),
+        },
         definition_names: Default::default(),
         registry,
         limits: Limits::new(options.limits, capacity.clone()),

@@ -94,6 +94,8 @@ impl Welcome<'_> {
             "\nbcs-gateway is ready at {url}. In another terminal, try:\n\n  \
              {client} apply -f {sample} --clusterid {FIRST_CLUSTER}\n  \
              {client} list -t greeting --clusterid {FIRST_CLUSTER}\n\n\
+             The console is at {url}/console, and this opens it signed in:\n\n  \
+             {client} console\n\n\
              If {CLIENT} is not on your PATH: a release has it in bin/, and `cargo install --path client` builds it.\n\
              For kubectl and Helm, set KUBECONFIG={kubeconfig}\nThe API reference is at {url}/docs\n"
         );

@@ -38,6 +38,11 @@ impl<'a> PublicPage<'a> {
     }
 }
 
+/// Whether a path is one of the console's, which has its own way to authenticate.
+pub(crate) fn is_for_console(path: &str) -> bool {
+    below(path, bcs_console::ROOT).is_some()
+}
+
 /// Whose API a call is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {

@@ -5,7 +5,7 @@ pub(crate) mod json;
 pub(crate) mod label;
 mod path;
 
-pub(crate) use self::call::{Call, DEFINITIONS, Dialect, PublicPage, Scope};
+pub(crate) use self::call::{Call, DEFINITIONS, Dialect, PublicPage, Scope, is_for_console};
 pub(crate) use self::path::{key_of, path_of};
 
 /// The code that is recorded when the caller left before there was an answer. nginx uses the same.

@@ -14,6 +14,7 @@ mod recording;
 mod records;
 mod removal;
 mod restore;
+mod sessions;
 mod status;
 mod subjects;
 mod upkeep;
@@ -41,6 +42,7 @@ pub(crate) use self::recording::record_clusters;
 pub(crate) use self::records::Records;
 pub(crate) use self::removal::Deletion;
 pub(crate) use self::restore::keep_revocations;
+use self::sessions::Sessions;
 use self::status::Monitor;
 pub(crate) use self::subjects::{ADMINS, MONITORS, is_admin};
 pub(crate) use self::upkeep::{FIRST_CLUSTER, seed};
@@ -76,6 +78,7 @@ pub(crate) struct Registry {
     store: Store,
     drivers: Arc<Drivers>,
     heartbeats: View,
+    pub(crate) sessions: Sessions,
     /// The cluster that holds the records.
     reserved: MesosDriver,
     current: ArcSwap<Records>,
@@ -98,8 +101,8 @@ fn reserved_id() -> ClusterId {
     ClusterId { uid: Uuid::nil(), name: String::new() }
 }
 
-/// The log for what changes every few seconds: leases, when clusters were last seen, and notes for recorders. It is
-/// apart from the records, which every replica parses again whenever one of them changes.
+/// The log for what changes every few seconds: leases, when clusters were last seen, notes for recorders, and the
+/// console's sessions. It is apart from the records, which every replica parses again whenever one of them changes.
 fn heartbeats_id() -> ClusterId {
     ClusterId { uid: Uuid::from_u128(1), name: "(heartbeats)".into() }
 }
@@ -131,6 +134,7 @@ impl Registry {
         Ok(Arc::new(Self {
             store,
             drivers,
+            sessions: Sessions::new(heartbeats.clone()),
             heartbeats,
             reserved,
             current: ArcSwap::from_pointee(records),

@@ -61,7 +61,7 @@ pub(super) async fn run(registry: Arc<Registry>, interval: Duration) {
     }
 }
 
-/// Finishes any removal of a cluster that a crash cut short, and drops expired tokens, delegations and grants.
+/// Finishes any removal of a cluster that a crash cut short, and drops expired tokens, delegations, grants and sessions.
 async fn tidy(registry: &Registry) -> anyhow::Result<()> {
     // A cluster is registered before it has any data. Listing the data first and reading the records afterwards
     // therefore finds the record of every listed cluster, even one that another replica is adding right now.
@@ -78,6 +78,7 @@ async fn tidy(registry: &Registry) -> anyhow::Result<()> {
         |uid| records.remote_clusters().iter().any(|cluster| cluster.id.uid == uid && cluster.is_recorded);
     AuthorNotes::remove_all_but(&registry.heartbeats, is_recorded).await?;
     delete_expired(registry, &records).await?;
+    registry.sessions.remove_expired().await?;
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 
 mod events;
 mod json;
+mod lines;
 mod long_keys;
 mod order;
 mod scalar;
@@ -17,6 +18,7 @@ use std::collections::HashSet;
 use base64::engine::{Engine, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Number, Value};
 
+pub use self::lines::field_lines;
 use self::long_keys::WithExplicitKeys;
 pub use self::order::key_positions;
 use crate::field::{MAX_ERRORS, Path};

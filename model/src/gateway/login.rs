@@ -10,6 +10,13 @@ pub struct LoginOptions {
     pub issuers: Vec<LoginIssuer>,
 }
 
+/// The answer to `POST /console/links`.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ConsoleLink {
+    /// What to put after the gateway's URL. It signs a browser in as the caller, once and within a minute.
+    pub path: String,
+}
+
 /// All that a public OAuth client needs in order to get an ID token that the gateway accepts.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -44,7 +44,7 @@ pub use self::fleet::{
 pub use self::fork::{Fork, ForkRequest, Forked};
 pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Subject};
 pub use self::history::{History, Operation, Version};
-pub use self::login::{LoginIssuer, LoginOptions};
+pub use self::login::{ConsoleLink, LoginIssuer, LoginOptions};
 pub use self::moment::Moment;
 pub use self::object::{Column, Metadata, NewMetadata, Object, Spec, check};
 pub use self::quota::{Quota, Size};

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use bcs_model::gateway::{ClusterSpec, NewMetadata, Spec};
 use clap::{Args, ValueEnum};
 
-use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
+use super::endpoint::{EndpointFlags, explain_impersonation};
 use super::record::RecordFlags;
 use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
+use crate::joining::ClusterWrite;
 use bcs_model::json::ValueExt;
 
 #[derive(Args)]

@@ -1,16 +1,14 @@
 //! `cluster agent`.
 
-use anyhow::{Context, Result, anyhow};
-use bcs_model::gateway::{AgentConfig, MAX_TOKEN_SECONDS, NewMetadata, Spec, TokenSpec};
-use bcs_model::json::ValueExt;
+use anyhow::{Result, anyhow};
+use bcs_model::gateway::AgentConfig;
 use bcs_net::Proxy;
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use url::Host;
 
-use crate::api::{Api, WriteOptions};
+use crate::api::Api;
 use crate::cli::Session;
-use crate::joining::agent::{DEFAULT_IMAGE, manifests};
+use crate::joining::agent::{DEFAULT_IMAGE, Enrolment, enrol, is_loopback, manifests};
 use crate::manifest::Format;
 use crate::settings::Settings;
 
@@ -54,26 +52,15 @@ impl Enrol {
         }
         let certificate_authority_data = session.settings.authority_data()?;
 
-        let user = format!("bcs:agent:{id}");
-        let spec = TokenSpec {
-            user,
-            groups: Vec::new(),
-            cluster: Some(id.clone()),
-            agent: true,
-            expiration_seconds: MAX_TOKEN_SECONDS,
-        };
-        let token = spec.manifest(NewMetadata::generated("agent-"));
-        let issued =
-            api.objects(&TokenSpec::resource_info(), None).create(&token, WriteOptions::default()).await?;
+        let Enrolment { name, token } = enrol(&api.gateway, &id).await?;
         let config = AgentConfig {
             gateway: url.as_str().trim_end_matches('/').to_owned(),
             certificate_authority_data,
             proxy_url: self.proxy_url,
             cluster: id,
-            token: issued["status"]["token"].as_str().context("the answer holds no token")?.to_owned(),
+            token,
         };
 
-        let name = issued.name();
         console.note(format_args!(
             "token/{name} enrols these agents; `bcs-client token revoke {name}` shuts them out"
         ));
@@ -81,7 +68,7 @@ impl Enrol {
             console.value(&json!(config), Format::Yaml);
             return Ok(());
         }
-        for object in manifests(&config, name, self.image.as_deref().unwrap_or(DEFAULT_IMAGE))? {
+        for object in manifests(&config, &name, self.image.as_deref().unwrap_or(DEFAULT_IMAGE))? {
             console.print("---\n");
             console.value(&object, Format::Yaml);
         }
@@ -90,19 +77,11 @@ impl Enrol {
                 "the image is {DEFAULT_IMAGE}; unless the nodes have it, name yours with --image"
             ));
         }
-        if is_loopback(url.host()) {
+        if is_loopback(&url) {
             console.warning(&format!(
                 "no Pod reaches the gateway at {url}; give its address from there with --gateway-url"
             ));
         }
         Ok(())
-    }
-}
-
-fn is_loopback(host: Option<Host<&str>>) -> bool {
-    match host {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        other => other == Some(Host::Domain("localhost")),
     }
 }

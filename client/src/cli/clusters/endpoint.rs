@@ -4,18 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use bcs_files::{Context, Kubeconfig, Source};
-use bcs_model::gateway::{ClusterSpec, Credentials, DriverKind, Endpoint, Readiness};
+use bcs_model::gateway::{Credentials, Endpoint, Readiness};
 use bcs_model::json::ValueExt;
 use bcs_model::status::{Reason, Status};
 use clap::Args;
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{Collection, WriteOptions};
 use crate::cli::console::Console;
 use crate::error::Error;
 use crate::joining::account::AccountSetup;
-use crate::joining::{self, why_not_to_hand_over};
+use crate::joining::{self, ClusterWrite, Mode, why_not_to_hand_over};
 
 #[derive(Args)]
 pub(super) struct EndpointFlags {
@@ -34,24 +32,6 @@ pub(super) struct EndpointFlags {
     /// Store the settings although the gateway may not be able to use them
     #[arg(long)]
     no_check: bool,
-}
-
-/// The write of one Cluster.
-pub(super) struct ClusterWrite<'a> {
-    pub(super) clusters: Collection<'a>,
-    pub(super) id: &'a str,
-    /// The object. Of its spec, only the record and the quota are kept.
-    pub(super) base: Value,
-    /// The stored object that it replaces, if any.
-    pub(super) replaces: Option<&'a Value>,
-}
-
-/// How far a write goes.
-#[derive(Clone, Copy)]
-struct Mode {
-    dry_run: bool,
-    /// Whether the gateway tries the settings first.
-    check: bool,
 }
 
 impl EndpointFlags {
@@ -81,7 +61,8 @@ impl EndpointFlags {
         let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?;
         let mut context = kubeconfig.context(self.context.as_deref())?;
         // A kubeconfig's current context is easily another cluster, to which all the grants would then lead.
-        let is_named = self.context.is_some() || (self.kubeconfig.is_some() && kubeconfig.has_one_context());
+        let is_named =
+            self.context.is_some() || (self.kubeconfig.is_some() && !kubeconfig.has_several_contexts());
         if let Some(stored) = write.replaces
             && !is_named
             && stored["spec"]["kubernetes"]["server"] != context.endpoint.server
@@ -224,43 +205,4 @@ fn with_advice(error: Error) -> anyhow::Error {
         Some(_) => "See whether kubectl works with this kubeconfig",
     };
     anyhow!("{error}. {advice}; --no-check stores it all the same")
-}
-
-impl ClusterWrite<'_> {
-    async fn send(&self, endpoint: Endpoint, credentials: Credentials, mode: Mode) -> Result<Value, Error> {
-        let mut object = self.base.clone();
-        let driver = DriverKind::Kubernetes;
-        object["spec"] = json!(ClusterSpec {
-            driver,
-            kubernetes: Some(endpoint),
-            credentials: Some(credentials),
-            ..ClusterSpec::MESOS
-        });
-        for kept in ["record", "quota"] {
-            object.put_at(&["spec", kept], self.base.at(&["spec", kept]));
-        }
-        let mut query = WriteOptions { dry_run: mode.dry_run, ..WriteOptions::default() }.query();
-        if mode.check {
-            query.push(("check", "true"));
-        }
-        let (method, rest) =
-            if self.replaces.is_some() { (Method::PUT, &[self.id][..]) } else { (Method::POST, &[][..]) };
-        let api = self.clusters.api;
-        loop {
-            let request = api.request(method.clone(), &self.clusters.path(rest))?.query(&query).json(&object);
-            let outcome = api.call(request).await;
-            let Some(stored) = self.replaces else { return outcome };
-            if !outcome.as_ref().is_err_and(Error::is_version_conflict) {
-                return outcome;
-            }
-            // The gateway changes the status and renews the token by itself. Any other change is somebody's work.
-            let latest = self.clusters.get(self.id).await?;
-            let parts: [&[&str]; 4] =
-                [&["spec"], &["metadata", "uid"], &["metadata", "labels"], &["metadata", "annotations"]];
-            if parts.iter().any(|part| latest.at(part) != stored.at(part)) {
-                return outcome;
-            }
-            object["metadata"]["resourceVersion"] = latest["metadata"]["resourceVersion"].clone();
-        }
-    }
 }

@@ -5,10 +5,11 @@ use bcs_model::json::ValueExt;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::endpoint::{ClusterWrite, EndpointFlags, explain_impersonation};
+use super::endpoint::{EndpointFlags, explain_impersonation};
 use super::record::RecordFlags;
 use crate::api::{Collection, MERGE_PATCH, WriteOptions};
 use crate::cli::console::Console;
+use crate::joining::ClusterWrite;
 
 #[derive(Args)]
 pub(in crate::cli) struct Update {

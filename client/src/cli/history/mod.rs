@@ -13,8 +13,9 @@ pub(super) use self::changes::{Changes, changes};
 pub(super) use self::undo::{Revert, Rollback, revert, rollback};
 use super::console::Console;
 use super::table::Table;
-use super::{Session, unified_diff, write_report};
+use super::{Session, write_report};
 use crate::api::WriteOptions;
+use crate::diff::hunks;
 use crate::manifest::Format;
 use bcs_model::object::portable::comparable;
 
@@ -103,7 +104,7 @@ fn print_changes(versions: &[Version], console: &Console) {
             console
                 .line(format_args!("changeset {id}{}{message}", if message.is_empty() { "" } else { ": " }));
         }
-        unified_diff::print_diff(console, old.as_ref(), &new);
+        console.print(&hunks(old.as_ref(), Some(&new)));
     }
 }
 

@@ -74,7 +74,7 @@ pub(in crate::cli) async fn rollback(
         }
         kind => kind?,
     };
-    let options = UndoOptions { dry_run, force, partial, purge: false };
+    let options = UndoOptions { dry_run, force, partial, ..UndoOptions::default() };
     let answer = api.objects(&kind, Some(session.namespace())).rollback(&name, to, options).await;
     let result = accepted(answer).map_err(|error| explain(error, &session.console))?;
 
@@ -102,7 +102,7 @@ pub(in crate::cli) async fn revert(
 ) -> Result<()> {
     let console = &session.console;
     let api = message.begin(session.cluster_or_fleet(fleet.as_deref())?)?;
-    let options = UndoOptions { dry_run, force, partial, purge };
+    let options = UndoOptions { dry_run, force, partial, purge, includes_objects: false };
     let Some(fleet) = &fleet else {
         let result = accepted(api.revert(id, options).await).map_err(|error| explain(error, console))?;
         print(&report(&result, dry_run), &api, dry_run, console);

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use bcs_model::object::assigned::content;
-use bcs_model::object::{Identity, STATUS, completion};
+use bcs_model::object::Identity;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::Value;
 
 use super::{Between, diff_files, diff_fleet, note_left_out, require_namespace, require_whole};
+use crate::cli::Session;
 use crate::cli::console::Console;
 use crate::cli::input::Input;
-use crate::cli::{Session, unified_diff};
+use crate::diff::{contents, hunks};
 use crate::inventory::Inventory;
 
 #[derive(Args)]
@@ -81,20 +81,6 @@ async fn compare(session: &Session, between: &Between, status: bool) -> Result<b
     Ok(differing > 0)
 }
 
-/// What is compared of one object in several clusters. It lacks what a copy of any of them would lack.
-pub(super) fn contents<const N: usize>(
-    objects: [Option<&Value>; N],
-    ignores_status: bool,
-) -> [Option<Value>; N] {
-    let mut ignored = Vec::from_iter(
-        objects.iter().flatten().flat_map(|object| completion::fields_never_copied(object)).copied(),
-    );
-    if ignores_status {
-        ignored.push(STATUS);
-    }
-    objects.map(|object| object.map(|object| content(object, &ignored)))
-}
-
 /// Each side is a cluster's id, with the object if the cluster has it.
 pub(super) fn print_difference(
     identity: &Identity,
@@ -109,5 +95,5 @@ pub(super) fn print_difference(
     }
     console.line(format_args!("--- {from}: {identity}"));
     console.line(format_args!("+++ {to}: {identity}"));
-    unified_diff::print_diff(console, Some(old), new);
+    console.print(&hunks(Some(old), Some(new)));
 }

@@ -1,18 +1,17 @@
 //! `diff -f`: what applying files would change, by the clusters' own dry runs.
 
 use anyhow::{Result, ensure};
-use bcs_model::json::ValueExt;
 use bcs_model::object::Identity;
 use bcs_model::object::portable::comparable;
 use futures_util::{StreamExt, stream};
-use serde_json::{Map, Value};
 
 use super::diff::Diff;
 use crate::api::Api;
 use crate::batch::{Action, Batch, Progress, Report};
 use crate::cli::fleet_writes::{FleetWrite, reason_to_pass_over};
 use crate::cli::write_report::{Line, Lines};
-use crate::cli::{Session, input, unified_diff};
+use crate::cli::{Session, input};
+use crate::diff::{hide_values, hunks};
 use crate::manifest::Manifest;
 use crate::text::printable;
 use crate::write::Outcome;
@@ -139,28 +138,10 @@ impl Plan {
         }
         self.add_line(&format!("--- {}: {identity}", if old.is_some() { "now" } else { "missing" }));
         self.add_line(&format!("+++ {}: {identity}", report.manifest.source));
-        self.text += &unified_diff::hunks(old.as_ref(), &new);
+        self.text += &hunks(old.as_ref(), Some(&new));
     }
 
     fn add_line(&mut self, text: &str) {
         self.text += &(printable(text) + "\n");
-    }
-}
-
-/// Replaces a Secret's values by words that tell only whether they change. Annotations count, since kubectl keeps a
-/// copy of the data in one.
-fn hide_values(mut old: Option<&mut Value>, new: &mut Value) {
-    for path in [&["data"][..], &["stringData"], &["metadata", "annotations"]] {
-        let mut none = Map::new();
-        let old_values = old.as_mut().and_then(|old| old.at_mut(path)?.as_object_mut()).unwrap_or(&mut none);
-        for (key, value) in new.at_mut(path).and_then(Value::as_object_mut).into_iter().flatten() {
-            *value = if old_values.get(key).is_some_and(|old| old != value) {
-                "(hidden, changed)"
-            } else {
-                "(hidden)"
-            }
-            .into();
-        }
-        old_values.values_mut().for_each(|value| *value = "(hidden)".into());
     }
 }

@@ -8,9 +8,10 @@ use bcs_model::object::Identity;
 use bcs_model::status::Reason;
 use serde_json::Value;
 
-use super::diff::{Diff, contents, print_difference};
+use super::diff::{Diff, print_difference};
 use super::{note_left_out, require_namespace, require_whole};
 use crate::cli::Session;
+use crate::diff::contents;
 use crate::inventory::{Inventory, Scope};
 
 /// Each different content that an object has in some cluster. Clusters that agree take no more memory than one.
@@ -37,29 +38,34 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
     }
     let scope = Scope { type_name: type_name.as_deref(), namespace: session.given_namespace.as_deref() };
 
+    let compared = |object: Value, has_status: bool| {
+        let [content] = contents([Some(&object)], !diff.status && has_status);
+        content.unwrap_or_default()
+    };
     let mut read = Vec::new();
     let mut inventories = Vec::new();
     let mut variants = Variants::default();
     for member in &members {
-        let mut inventory =
-            match Inventory::read_like(member, scope, inventories.first().unwrap_or(&Inventory::default()))
-                .await
+        let mut inventory = match Inventory::read_like(
+            member,
+            scope,
+            inventories.first().unwrap_or(&Inventory::default()),
+            &compared,
+        )
+        .await
+        {
+            Err(error)
+                if diff.partial && (error.is(Reason::ServiceUnavailable) || error.is(Reason::Forbidden)) =>
             {
-                Err(error)
-                    if diff.partial
-                        && (error.is(Reason::ServiceUnavailable) || error.is(Reason::Forbidden)) =>
-                {
-                    console.warning(&format!("{member} is passed over: {error}"));
-                    continue;
-                }
-                inventory => inventory.with_context(|| {
-                    format!("cannot read {member} (--partial passes over one that is down)")
-                })?,
-            };
+                console.warning(&format!("{member} is passed over: {error}"));
+                continue;
+            }
+            inventory => inventory
+                .with_context(|| format!("cannot read {member} (--partial passes over one that is down)"))?,
+        };
         require_whole(&[&inventory], diff.partial, console)?;
-        for (identity, object) in std::mem::take(&mut inventory.objects) {
-            let [content] = contents([Some(&object)], !diff.status && inventory.has_status(&identity));
-            variants.add(identity, content.unwrap_or_default(), read.len());
+        for (identity, content) in std::mem::take(&mut inventory.objects) {
+            variants.add(identity, content, read.len());
         }
         read.push(member);
         inventories.push(inventory);

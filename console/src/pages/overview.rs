@@ -1,0 +1,132 @@
+//! The first page: clusters, fleets and recent changes.
+
+use std::collections::BTreeMap;
+
+use bcs_client::{ChangeFilter, Error};
+use bcs_model::gateway::{EVERY_CLUSTER, FleetSpec, GrantSpec, Selector};
+use bcs_model::json::ValueExt;
+use bcs_model::text::a_few;
+use maud::{Markup, html};
+
+use super::timeline;
+use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, notice, status_of, table};
+use crate::links::{Link, Place};
+use crate::visit::{Registered, Visit};
+
+const CHART_CHANGES: usize = 1000;
+const LATEST_CHANGESETS: usize = 5;
+
+pub(crate) async fn show(visit: &Visit) -> Result<Page, Error> {
+    let clusters = visit.clusters().await?;
+    let is_administrator = visit.caller.is_administrator();
+    let add_cluster = Link::to(&["admin", "clusters", "-"]);
+    if clusters.is_empty() {
+        let next_step = html! {
+            @if is_administrator { a href=(add_cluster) { "Add a cluster" } " to begin." }
+            @else { "You have no grant on any. Ask an administrator for one: " a href=(Link::to(&["account"])) { "your account" } " shows the names to grant to." }
+        };
+        return Ok(Page::new("Overview", html! { div #live { (empty("No clusters", next_step)) } })
+            .updated_regularly());
+    }
+
+    let (fleets, changes) = tokio::join!(fleets(visit, &clusters), recent_changes(visit));
+    let down = clusters.iter().filter(|cluster| cluster.outage().is_some()).count();
+    let body = html! {
+        div #live {
+            (changes)
+            h2 { "Clusters " small { (clusters.len()) } @if down > 0 { " " (badge(Tone::Bad, format!("{down} down"))) } }
+            (cluster_table(&clusters))
+            (fleets?)
+        }
+    };
+    let actions = html! { @if is_administrator { a.button href=(add_cluster) { "Add a cluster" } } };
+    Ok(Page::new("Overview", body).with_actions(actions).updated_regularly())
+}
+
+pub(super) fn cluster_table(clusters: &[Registered]) -> Markup {
+    let rows = html! {
+        @for cluster in clusters {
+            tr {
+                td.name { a href=(cluster.place().link()) { (cluster.id()) } }
+                td { (health(&cluster.status)) }
+                td { (cluster.object.str_at(&["spec", "driver"])) }
+                td.short { (cluster.status.version.as_deref().unwrap_or_default()) }
+                td { (labels(&cluster.object)) }
+            }
+        }
+    };
+    table(&["Cluster", "Health", "Driver", "Version", "Labels"], rows)
+}
+
+/// A fleet's selector as people type it.
+pub(super) fn selector_text(selector: &Selector) -> String {
+    selector.compile().map(|selector| selector.to_string()).unwrap_or_default()
+}
+
+async fn fleets(visit: &Visit, clusters: &[Registered]) -> Result<Markup, Error> {
+    if !visit.widest_place().is_fleet() {
+        return Ok(Markup::default());
+    }
+    // Only administrators may list fleets. Others know those that their grants name, without the selectors.
+    let own = visit.gateway.own();
+    let mut selectors = BTreeMap::from([(EVERY_CLUSTER.to_owned(), String::new())]);
+    if visit.caller.is_administrator() {
+        let fleets = own.list_own::<FleetSpec>().await?;
+        selectors.extend(
+            fleets.into_iter().map(|fleet| (fleet.metadata.name, selector_text(&fleet.spec.selector))),
+        );
+    } else {
+        let grants = own.list_own::<GrantSpec>().await?;
+        selectors.extend(grants.into_iter().filter_map(|grant| Some((grant.spec.fleet?, String::new()))));
+    }
+
+    let down =
+        Vec::from_iter(clusters.iter().filter(|cluster| cluster.outage().is_some()).map(Registered::id));
+    let mut rows = Vec::new();
+    for (name, selector) in selectors {
+        // A fleet without any member that the visitor may use is refused.
+        let members = match visit.gateway.members(&name).await {
+            Err(error) if error.is(bcs_model::status::Reason::Forbidden) => continue,
+            members => members?,
+        };
+        let down = members.iter().filter(|id| down.contains(&id.as_str())).count();
+        let fleet = Place::Fleet(name);
+        rows.push(html! {
+            tr {
+                td.name { a href=(fleet.link()) { (fleet.name()) } }
+                td { span title=(a_few(&members)) { (count(members.len(), "cluster")) } @if down > 0 { " " (badge(Tone::Bad, format!("{down} down"))) } }
+                td { @if !selector.is_empty() { span.label { (selector) } } }
+                td.links { a href=(fleet.timeline()) { "Timeline" } a href=(fleet.link().join("drift")) { "Drift" } }
+            }
+        });
+    }
+    Ok(html! {
+        h2 { "Fleets " small { (rows.len()) } }
+        (table(&["Fleet", "Members", "Selector", "Views"], html! { @for row in rows { (row) } }))
+    })
+}
+
+async fn recent_changes(visit: &Visit) -> Markup {
+    let place = visit.widest_place();
+    let filter = ChangeFilter { since: Some("24h".into()), ..ChangeFilter::default() };
+    let changes = match visit.api(&place).page_of_changes(&filter, CHART_CHANGES, None).await {
+        Ok(changes) => changes,
+        Err(error) => {
+            return notice(Tone::Warning, &format!("Recent changes cannot be read: {}", status_of(&error)));
+        }
+    };
+    html! {
+        h2 { "Changes in the last 24 hours " a.aside href=(place.timeline()) { "Timeline" } }
+        @if changes.items.is_empty() && changes.next.is_none() {
+            (empty("Nothing has changed", html! { "Open a cluster below to browse its kinds. Every write, from here, from kubectl or from Helm, will show up in this place." }))
+        } @else {
+            div.split {
+                div.panel { (chart(&changes.items, changes.next.is_none(), &place.timeline())) }
+                (timeline::latest(&place, &changes.items, LATEST_CHANGESETS))
+            }
+        }
+        @if !changes.unrecorded_clusters.is_empty() {
+            p.muted { "Not recorded, and so not counted: " (a_few(&changes.unrecorded_clusters)) "." }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The front page of a cluster or a fleet.
+
+use bcs_client::{Error, kinds};
+use maud::{Markup, html};
+
+use super::overview::cluster_table;
+use crate::html::{Page, Tone, empty, input, notice};
+use crate::links::{Link, Place};
+use crate::response::redirect;
+use crate::view::{View, sections};
+use crate::visit::Reply;
+
+pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
+    let View { visit, place, .. } = view;
+    let clusters = visit.clusters_in(place).await?;
+    if clusters.is_empty() && place.is_fleet() {
+        let next_step = html! { "No cluster has the labels that it selects. " a href=(Link::to(&["admin", "clusters"])) { "Label a cluster" } " to make it a member." };
+        return Ok(Page::new(place.name(), empty("This fleet has no members", next_step)));
+    }
+    if clusters.is_empty() {
+        view.check_answers()?;
+    }
+
+    let definitions = kinds::definitions();
+    let may_define = view.may("create", &definitions, "", "").await;
+    let sections = sections(view);
+    let body = html! {
+        @if !matches!(place, Place::Past(..)) { (cluster_table(&clusters)) }
+        @if let Err(failure) = view.check_answers() {
+            (notice(Tone::Bad, &failure.message))
+        } @else {
+            h2 { "Custom kinds" }
+            @if !sections.iter().any(|section| section.is_custom) {
+                (empty("No custom kinds", html! {
+                    @if may_define { a href=(place.list(&definitions).join("new")) { "Define one" } ", or install a package with kubectl or Helm." }
+                    @else { "Those that a cluster's administrator installs will show up here." }
+                }))
+            }
+            @for is_custom in [true, false] {
+                @if !is_custom { h2 { "Built-in kinds" } }
+                div.sections {
+                    @for section in sections.iter().filter(|section| section.is_custom == is_custom) {
+                        section {
+                            h3 { (section.title) }
+                            @for kind in &section.kinds { a href=(place.list(kind)) title=(kind.plural()) { (kind.names.kind) } }
+                        }
+                    }
+                }
+            }
+        }
+        @if !place.is_fleet() { h2 { "As it was" } (past_form(place)) }
+    };
+    let actions = html! {
+        @if visit.caller.is_administrator() && !matches!(place, Place::Past(..)) && *place != Place::every_cluster() {
+            a.button href=(Link::to(&["admin", if place.is_fleet() { "fleets" } else { "clusters" }, place.name()])) { "Settings" }
+        }
+    };
+    Ok(Page::new(place.name(), body).with_actions(actions))
+}
+
+fn past_form(place: &Place) -> Markup {
+    html! {
+        form.filters action=(place.present().link().join("past")) {
+            (input("An age or a time", "at", "", "2h, or 2026-03-02T09:00:00Z"))
+            button { "Browse the past" }
+        }
+    }
+}
+
+pub(crate) fn go_to_past(view: &View<'_>) -> Result<Reply, Error> {
+    let past = Place::parse_cluster(&format!("{}@{}", view.place.name(), view.visit.query().get("at")))?;
+    Ok(Reply::Other(redirect(past.link())))
+}
