@@ -25,7 +25,7 @@ pub(crate) async fn run() {
 }
 
 /// Creates widgets in one changeset. Returns its id, and the milliseconds of the request.
-async fn commit(api: &Api, count: usize) -> (String, f64) {
+pub(crate) async fn commit(api: &Api, count: usize) -> (String, f64) {
     let item = |number| {
         format!(
             r#"{{"operation":"create","object":{}}}"#,

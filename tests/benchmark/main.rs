@@ -9,6 +9,7 @@ mod caller;
 mod changes;
 mod chart;
 mod connection;
+mod console;
 mod endurance;
 mod envtest;
 mod fleet;
@@ -55,6 +56,9 @@ struct Arguments {
     /// How many objects `million` stores
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = million::parse_objects)]
     objects: usize,
+    /// How many objects `console` stores in all
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    fleet_objects: usize,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -70,6 +74,7 @@ enum Part {
     Clusters,
     Fleet,
     Changes,
+    Console,
     Definitions,
     Growth,
     Million,
@@ -93,6 +98,7 @@ async fn main() {
             Part::Clusters => scale::clusters().await,
             Part::Fleet => fleet::run().await,
             Part::Changes => changes::run().await,
+            Part::Console => console::run(arguments.fleet_objects).await,
             Part::Definitions => scale::definitions().await,
             Part::Growth => scale::growth().await,
             Part::Million => million::run(arguments.objects).await,

@@ -7,7 +7,7 @@ use std::path::Path;
 use bcs_tests::repository;
 use regex::Regex;
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
     "model",
     "net",
     "limits",
@@ -18,6 +18,7 @@ const CRATES: [&str; 10] = [
     "drivers/kubernetes",
     "gateway",
     "client",
+    "console",
 ];
 
 /// For each top-level module, the others that it names.

@@ -29,6 +29,7 @@ mod cluster_status;
 mod cluster_tokens;
 mod collection;
 mod conformance;
+mod console;
 mod control_plane;
 mod crashes;
 mod definition_changes;

@@ -1,4 +1,4 @@
-// An OpenID Connect provider for the tests of `bcs-client login`. It takes any name with any password.
+// An OpenID Connect provider for the tests of `bcs-client login` and of the console. It takes any name with any password.
 // Arguments: its port, and how many seconds an ID token lasts. It reads server.crt and server.key.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
@@ -22,6 +22,11 @@ const provider = new Provider(`https://127.0.0.1:${port}`, {
   ttl: { IdToken: lifetime },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: ['shop-team'] }) }),
 });
+// The gateway's port is not known when the provider starts, so the console may come back to any.
+const { redirectUriAllowed } = provider.Client.prototype;
+provider.Client.prototype.redirectUriAllowed = function (uri) {
+  return /^https:\/\/127\.0\.0\.1:\d+\/console\/sign-in\/callback$/.test(uri) || redirectUriAllowed.call(this, uri);
+};
 provider.on('grant.success', (context) => console.log(`granted by ${context.oidc.params.grant_type}`));
 provider.on('grant.revoked', () => console.log('session revoked'));
 

@@ -24,7 +24,8 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Reply, Erro
     }
     let object = target.get(view).await?;
     submit(view, target, object.uid(), WriteOptions { dry_run: true, ..WRITE }).await?;
-    let ((graph, coverage), history) = tokio::join!(graph_around(view, &object), target.history(view));
+    let ((graph, coverage), has_history) =
+        tokio::join!(graph_around(view, &object), target.has_history(view));
     let taken = graph.deleted_with_root();
     let body = html! {
         p { "This deletes " strong { (printable(&target.identity.to_string())) } " in the cluster " strong { (view.place.name()) } "." }
@@ -32,10 +33,8 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Reply, Erro
         @else if coverage.gaps.is_empty() && coverage.forbidden.is_empty() { p { "Nothing else goes with it." } }
         @else { p { "Nothing else was found that goes with it." } }
         (unseen(&coverage))
-        @match history {
-            Ok(_) if !target.identity.is_secret() => p.muted { "It can be undone from the timeline, as far as the cluster's history holds what goes." },
-            _ => (notice(Tone::Warning, "It has no history, so this cannot be undone.")),
-        }
+        @if has_history { p.muted { "It can be undone from the timeline, as far as the cluster's history holds what goes." } }
+        @else { (notice(Tone::Warning, "It has no history, so this cannot be undone.")) }
         form.panel method="post" action=(view.visit.head.link()) {
             (view.visit.form_token())
             (hidden("uid", object.uid()))
@@ -90,7 +89,7 @@ async fn delete(view: &View<'_>, target: &Target) -> Result<Reply, Error> {
         changeset => changeset?,
     };
     // The history is where to bring it back from.
-    let has_history = target.history(view).await.is_ok();
+    let has_history = target.has_history(view).await;
     let next = match changeset {
         Some(id) if has_history => target.link(view).join("history").with("saved", id),
         _ => view.place.list(&target.kind).with("namespace", &target.identity.namespace),

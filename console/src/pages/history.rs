@@ -17,7 +17,7 @@ use crate::view::View;
 const PAGE_SIZE: usize = 20;
 
 pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error> {
-    let History { items: versions, withheld, .. } = match target.history(view).await {
+    let History { items: versions, withheld, .. } = match target.history(&view.api).await {
         Err(error) if error.is(Reason::NotFound) => {
             return Ok(target.tab(view, "History", no_history(&error)));
         }

@@ -9,9 +9,9 @@
 mod operation;
 
 use bcs_model::gateway::{
-    self, AccessRoleSpec, Changes, Changeset, ChangesetResult, ClusterSpec, DelegationSpec, FleetMembers,
-    FleetSpec, ForkRequest, Forked, GROUP, GrantSpec, History, LoginOptions, Spec, TokenSpec, TokenStatus,
-    VERSION,
+    self, AccessRoleSpec, Changes, Changeset, ChangesetResult, ClusterSpec, ConsoleLink, DelegationSpec,
+    FleetMembers, FleetSpec, ForkRequest, Forked, GROUP, GrantSpec, History, LoginOptions, Spec, TokenSpec,
+    TokenStatus, VERSION,
 };
 use bcs_model::json::ValueExt;
 use bcs_model::status::Status;
@@ -43,6 +43,7 @@ const PATCH_TYPES: &[&str] =
     History,
     FleetMembers,
     LoginOptions,
+    ConsoleLink,
     TokenStatus
 )))]
 struct Answers;
@@ -114,6 +115,10 @@ fn add_service_routes(paths: &mut Paths) {
     Operation::new("Service", Get, "/login", "login", summary)
         .without_token()
         .answers("LoginOptions")
+        .add_to(paths);
+    let summary = "A link that signs a browser in to the console as the caller";
+    Operation::new("Service", Post, "/console/links", "createConsoleLink", summary)
+        .answers("ConsoleLink")
         .add_to(paths);
     let summary = "A WebSocket for an agent's tunnel, with its enrolment as the token";
     Operation::new("Service", Get, bcs_tunnel::AGENT_PATH, "openTunnel", summary).add_to(paths);

@@ -1,6 +1,6 @@
 //! The object that a URL names, and what the pages about it share.
 
-use bcs_client::{Collection, Error};
+use bcs_client::{Api, Collection, Error};
 use bcs_model::gateway::History;
 use bcs_model::object::Identity;
 use bcs_model::resource::ResourceInfo;
@@ -56,8 +56,17 @@ impl Target {
     }
 
     /// The versions of all the objects that have had this name.
-    pub(crate) async fn history(&self, view: &View<'_>) -> Result<History, Error> {
-        view.api.get(&[vec!["history"], self.collection(view).path(&[&self.identity.name])].concat()).await
+    pub(crate) async fn history(&self, api: &Api) -> Result<History, Error> {
+        api.get(
+            &[vec!["history"], api.objects(&self.kind, self.namespace()).path(&[&self.identity.name])]
+                .concat(),
+        )
+        .await
+    }
+
+    /// Whether it could be brought back after a deletion. A Secret's history holds no values.
+    pub(crate) async fn has_history(&self, view: &View<'_>) -> bool {
+        !self.identity.is_secret() && self.history(&view.api.without_warnings()).await.is_ok()
     }
 
     pub(crate) async fn may(&self, view: &View<'_>, verb: &str) -> bool {
