@@ -30,6 +30,9 @@ pub struct ChangeFilter {
     pub changeset: Option<ChangesetId>,
     /// Whether changes of nothing but a status count.
     pub status: bool,
+    /// Whether to leave out what a cluster creates for itself, such as its default roles.
+    #[serde(rename = "omitDefaults")]
+    pub omits_defaults: bool,
 }
 
 /// What a revert or a rollback may do.

@@ -80,7 +80,7 @@ function showLiveness(state) {
 function updatePart(selector, page) {
   const old = one(selector);
   const fresh = one(selector, page);
-  if (!old || !fresh || old.isEqualNode(fresh)) {
+  if (!old || !fresh || old.isEqualNode(fresh) || old.querySelector("input:focus")) {
     return;
   }
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
@@ -204,6 +204,7 @@ async function send(form, button) {
     if (fresh && fresh.dataset.failure === undefined) {
       showAnswer(fresh);
     } else {
+      adoptFormToken(fresh);
       const cause = fresh && one(".notice.bad", fresh)?.textContent;
       showFailure(form, cause ?? `The gateway answered ${response.status}. Look whether it was done before you try again.`);
     }
@@ -211,6 +212,18 @@ async function send(form, button) {
     showFailure(form, "No answer came from the gateway. Look whether it was done before you try again.");
   }
   form.removeAttribute("aria-busy");
+}
+
+/**
+ * After the visitor has signed in again in another tab, a refusal brings the new session's token.
+ * @param {HTMLElement | null} refusal
+ * @returns {void}
+ */
+function adoptFormToken(refusal) {
+  const token = refusal && one("[name=form-token]", refusal)?.getAttribute("value");
+  if (token) {
+    all("[name=form-token]").forEach((field) => field.setAttribute("value", token));
+  }
 }
 
 /**

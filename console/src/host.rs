@@ -11,7 +11,6 @@ use bcs_model::status::Status;
 use bcs_model::user::User;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use url::Url;
 
 use crate::links::Place;
 
@@ -22,9 +21,6 @@ pub trait Host: Send + Sync {
 
     /// The issuers at which people can sign in.
     fn login_options(&self) -> LoginOptions;
-
-    /// The gateway's URL, if its operator has given one.
-    fn advertised_url(&self) -> Option<Url>;
 
     /// The authority of the gateway's certificate as PEM in base64, unless it is a public one.
     fn authority(&self) -> Result<Option<String>, Status>;

@@ -10,7 +10,6 @@ use http::{HeaderMap, Method};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::host::Host;
 use crate::links::{Link, ROOT};
 
 const FORM_TIMEOUT: Duration = Duration::from_secs(30);
@@ -109,10 +108,10 @@ impl Head {
         link_of(&self.segments, &self.query)
     }
 
-    /// The gateway's URL as users know it.
-    pub(crate) fn gateway_url(&self, host: &dyn Host) -> Result<Url, Status> {
-        let url = host.advertised_url().or_else(|| Url::parse(&format!("https://{}", self.authority)).ok());
-        url.ok_or_else(|| Status::bad_request("the request names no host"))
+    /// The gateway's URL as this visitor reaches it, which may not be the one that the gateway advertises.
+    pub(crate) fn gateway_url(&self) -> Result<Url, Status> {
+        Url::parse(&format!("https://{}", self.authority))
+            .map_err(|_| Status::bad_request("the request names no host"))
     }
 
     /// Whether the browser says that another site's page caused the request. A sibling domain or another port counts as

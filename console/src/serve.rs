@@ -83,8 +83,7 @@ impl Console {
             _room = bcs_limits::take_transit(announced.min(MAX_FORM_BYTES)).map_err(too_busy)?;
             form = Parameters::read(body, MAX_FORM_BYTES).await?;
             if !session.is_own_form_token(form.get(FORM_TOKEN)) {
-                let message = "the form is not of this session, so nothing was done: load its page again";
-                return Err(Status::new(Reason::Forbidden, message).into());
+                return Ok(sign_in::after_form_of_another_session(&session, caller.user()));
             }
         }
 

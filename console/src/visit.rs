@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use bcs_client::{Api, Error, Gateway, Selection, WriteOptions, kinds};
-use bcs_model::gateway::{ChangesetResult, ClusterSpec, ClusterStatus, Readiness, Spec};
+use bcs_model::gateway::{ChangesetResult, ClusterSpec, ClusterStatus, DriverKind, Readiness, Spec};
 use bcs_model::json::ValueExt;
 use bcs_model::status::Reason;
 use maud::{Markup, html};
@@ -71,6 +71,11 @@ impl Registered {
         Place::Cluster(self.id().into())
     }
 
+    /// Whether it has an API server of its own.
+    pub(crate) fn is_remote(&self) -> bool {
+        DriverKind::deserialize(&self.object["spec"]["driver"]).is_ok_and(|driver| driver.is_remote())
+    }
+
     /// Why the cluster does not answer, if the gateway has found that it does not.
     pub(crate) fn outage(&self) -> Option<String> {
         let ready = self.status.ready()?;
@@ -91,7 +96,7 @@ impl Visit {
     ) -> Result<Self, Error> {
         let warnings = Arc::<Mutex<BTreeSet<String>>>::default();
         let noted = warnings.clone();
-        let gateway = Gateway::in_process(head.gateway_url(&*host)?, transport::for_page(caller.clone()))?;
+        let gateway = Gateway::in_process(head.gateway_url()?, transport::for_page(caller.clone()))?;
         let gateway = gateway.on_warning(move |text| {
             let mut noted = noted.lock();
             if noted.len() < MOST_WARNINGS {

@@ -26,6 +26,8 @@ pub struct User {
 pub const MASTERS: &str = "system:masters";
 /// The group of everybody who has a credential.
 pub const AUTHENTICATED: &str = "system:authenticated";
+/// The name under which a cluster makes its own writes.
+pub const API_SERVER: &str = "system:apiserver";
 /// The name of a caller without a credential.
 pub const ANONYMOUS: &str = "system:anonymous";
 /// That caller's group.

@@ -288,3 +288,17 @@ async fn an_editor_gets_the_same_templates_and_numbers_from_both_drivers() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn the_templates_of_common_built_in_kinds_are_valid() {
+    let gateway = Gateway::start().await;
+    let client = gateway.client();
+    client.run("export --clusterid local").await.ok();
+    let starters =
+        bcs_model::codec::yaml(include_bytes!("../../client/src/template/built_in.yaml")).unwrap().value;
+    for (kind, starter) in starters.as_object().unwrap() {
+        let template = client.run(&format!("template -t {kind}")).await.ok();
+        assert!(starter.as_object().unwrap().keys().all(|field| template.contains(field)), "{template}");
+        client.feed("create -f -", template).await.ok();
+    }
+}

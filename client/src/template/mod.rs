@@ -2,12 +2,11 @@
 
 mod sample;
 
-use bcs_model::builtin;
-use bcs_model::codec::to_yaml;
-use bcs_model::definition;
+use bcs_model::codec::{self, to_yaml};
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Reason;
+use bcs_model::{builtin, definition, patch};
 use serde_json::{Value, json};
 
 pub use self::sample::Fields;
@@ -19,18 +18,19 @@ use crate::text::printable;
 
 /// A small definition to start from, as YAML.
 pub const STARTER_DEFINITION: &str = include_str!("definition.yaml");
+const BUILT_IN_STARTERS: &str = include_str!("built_in.yaml");
 const DESCRIPTION_WIDTH: usize = 100;
 
 /// A new object of some kind, for its author to fill in.
 pub struct Template {
-    /// `apiVersion`, `kind` and `metadata`.
+    /// `apiVersion`, `kind` and `metadata`, and the starter of a common built-in kind.
     head: Value,
     /// The schema of all else that an author writes.
     body: Value,
 }
 
 impl Template {
-    /// The template of a served kind. Built-in kinds have no definition, so theirs is only the head.
+    /// The template of a served kind. Built-in kinds have no definition, so theirs is only a head.
     pub async fn fetch(api: &Api, kind: &ResourceInfo, namespace: &str) -> Result<Self, Error> {
         let definition = api.objects(&kinds::definitions(), None).get(&kind.plural().to_string()).await;
         let schema = match found(definition) {
@@ -46,6 +46,11 @@ impl Template {
             json!({"apiVersion": kind.api_version(), "kind": kind.names.kind, "metadata": {"name": name}});
         if kind.namespaced {
             head["metadata"]["namespace"] = json!(namespace);
+        }
+        if let Ok(starters) = codec::yaml(BUILT_IN_STARTERS.as_bytes())
+            && let Some(starter) = starters.value.get(kind.plural().to_string())
+        {
+            patch::merge(&mut head, starter);
         }
         for field in ["apiVersion", "kind", "metadata"] {
             body.remove_at(&["properties", field]);
@@ -150,8 +155,6 @@ fn prefixed(text: &str, prefix: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use bcs_model::codec;
-
     use super::*;
 
     fn template(spec: Value) -> Template {

@@ -65,6 +65,10 @@ impl Page {
         Self { code, ..self }
     }
 
+    pub(crate) fn followed_by(self, more: Markup) -> Self {
+        Self { body: html! { (self.body) (more) }, ..self }
+    }
+
     /// Adds a step to the end of the trail.
     pub(crate) fn below(mut self, title: &str, link: Link) -> Self {
         self.trail.push((title.into(), link));

@@ -4,7 +4,6 @@ use bcs_client::{Error, ObjectList, Selection, Shape, printable};
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Reason;
-use bcs_model::text::a_few;
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -47,9 +46,6 @@ pub(crate) async fn show(view: &View<'_>, kind: &ResourceInfo) -> Result<Page, E
     let create = if may_create { Some(link_below("new")) } else { None };
     let content = match &rows {
         Ok(rows) => html! {
-            @if !rows.list.missing_clusters.is_empty() {
-                (notice(Tone::Bad, &format!("This list lacks the objects of {}, which gave no answer.", a_few(&rows.list.missing_clusters))))
-            }
             @if rows.list.items.is_empty() && rows.next.is_empty() { (nothing(view, kind, create.as_ref())) }
             @else { (row_table(view, kind, namespace, &rows.list)) (pager(view, rows)) }
         },

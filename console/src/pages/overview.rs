@@ -108,7 +108,7 @@ async fn fleets(visit: &Visit, clusters: &[Registered]) -> Result<Markup, Error>
 
 async fn recent_changes(visit: &Visit) -> Markup {
     let place = visit.widest_place();
-    let filter = ChangeFilter { since: Some("24h".into()), ..ChangeFilter::default() };
+    let filter = ChangeFilter { since: Some("24h".into()), omits_defaults: true, ..ChangeFilter::default() };
     let changes = match visit.api(&place).page_of_changes(&filter, CHART_CHANGES, None).await {
         Ok(changes) => changes,
         Err(error) => {

@@ -4,7 +4,7 @@ use bcs_client::{Error, kinds};
 use maud::{Markup, html};
 
 use super::overview::cluster_table;
-use crate::html::{Page, Tone, empty, input, notice};
+use crate::html::{Page, Tone, empty, notice};
 use crate::links::{Link, Place};
 use crate::response::redirect;
 use crate::view::{View, sections};
@@ -48,9 +48,9 @@ pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
                 }
             }
         }
-        @if !place.is_fleet() { h2 { "As it was" } (past_form(place)) }
     };
     let actions = html! {
+        (past_form(place))
         @if visit.caller.is_administrator() && !matches!(place, Place::Past(..)) && *place != Place::every_cluster() {
             a.button href=(Link::to(&["admin", if place.is_fleet() { "fleets" } else { "clusters" }, place.name()])) { "Settings" }
         }
@@ -58,16 +58,23 @@ pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
     Ok(Page::new(place.name(), body).with_actions(actions))
 }
 
-fn past_form(place: &Place) -> Markup {
+/// Leads to a cluster as it was. A fleet has no past of its own.
+pub(super) fn past_form(place: &Place) -> Markup {
     html! {
-        form.filters action=(place.present().link().join("past")) {
-            (input("An age or a time", "at", "", "2h, or 2026-03-02T09:00:00Z"))
-            button { "Browse the past" }
+        @if !place.is_fleet() {
+            form.actions action=(place.present().link().join("past")) {
+                input name="at" required size="16" placeholder="2h ago, or a time" aria-label="An age such as 2h, or a time such as 2026-03-02T09:00:00Z";
+                button { "Browse the past" }
+            }
         }
     }
 }
 
 pub(crate) fn go_to_past(view: &View<'_>) -> Result<Reply, Error> {
-    let past = Place::parse_cluster(&format!("{}@{}", view.place.name(), view.visit.query().get("at")))?;
+    let past = Place::parse_cluster(&format!(
+        "{}@{}",
+        view.place.name(),
+        view.visit.query().get("at").trim_end_matches(" ago")
+    ))?;
     Ok(Reply::Other(redirect(past.link())))
 }

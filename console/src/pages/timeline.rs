@@ -10,6 +10,7 @@ use bcs_model::status::Reason;
 use bcs_model::text::a_few;
 use maud::{Markup, html};
 
+use super::place::past_form;
 use crate::html::{
     Page, Tone, ago, checkbox, count, empty, input, moment, notice, object_name, operation, prose, status_of,
 };
@@ -34,7 +35,8 @@ pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
         namespace: given("namespace"),
         user: given("user"),
         changeset: None,
-        status: query.has("status"),
+        status: query.has("routine"),
+        omits_defaults: !query.has("routine") && !query.has("user"),
     };
     let has_enough = |changes: &[Change]| by_changeset(changes).len() >= FEWEST_CHANGESETS;
     let reading = read(&view.api, &filter, CHANGES_PER_REQUEST, query.given("continue"), &has_enough);
@@ -58,12 +60,12 @@ pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
             (input("Person", "user", query.get("user"), "anybody"))
             (kind_filter(view, query.get("kind")))
             (namespace_filter(namespaces.as_ref(), query.get("namespace"), true))
-            (checkbox("Status too", "status", filter.status))
+            (checkbox("Status and defaults too", "routine", filter.status))
             button { "Filter" }
         }
         div #live { (content) }
     };
-    let page = Page::new("Timeline", body);
+    let page = Page::new("Timeline", body).with_actions(past_form(&view.place));
     Ok(match changes {
         Ok(_) if query.has("continue") => page,
         Ok(_) => page.updated_regularly(),

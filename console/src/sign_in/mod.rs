@@ -9,12 +9,13 @@ use bcs_client::Error;
 use bcs_client::login::Saved;
 use bcs_model::gateway::ConsoleLink;
 use bcs_model::status::{Reason, Status};
+use bcs_model::user::User;
 use http::header::AUTHORIZATION;
 use maud::html;
 
 use self::oidc::Oidc;
 use crate::host::Host;
-use crate::html::{Page, Tone, failure_page, notice};
+use crate::html::{FORM_TOKEN, Page, Tone, failure_page, hidden, notice};
 use crate::links::Link;
 use crate::request::{Head, Parameters, own_link};
 use crate::response::redirect;
@@ -59,6 +60,17 @@ pub(crate) fn after_refusal(host: &dyn Host, head: &Head, refusal: &Status) -> R
     if head.is_post() { ask_for(head) } else { page(host, &head.link(), Some(refusal)).for_stranger() }
 }
 
+/// The answer to a form without this session's token. It has that token, which only the console's own script can read,
+/// so that a form which was opened before signing in again can still be sent.
+pub(crate) fn after_form_of_another_session(session: &Session, user: &User) -> Response {
+    let message = format!(
+        "the form is from an earlier session, so nothing was done: send it again to act as {}",
+        user.name
+    );
+    let page = failure_page(&Status::new(Reason::Forbidden, message).into());
+    page.followed_by(hidden(FORM_TOKEN, &session.form_token())).for_stranger()
+}
+
 /// `POST /console/links`, which takes a bearer token as the API does, and no cookie.
 pub(crate) async fn make_link(host: &dyn Host, head: &Head) -> Response {
     let link = async {
@@ -69,9 +81,8 @@ pub(crate) async fn make_link(host: &dyn Host, head: &Head) -> Response {
             head.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
         let token = credential.map_or("", |(_, token)| token.trim());
         let caller = host.identify(token).await?;
-        let code =
-            Session::make_link(host, caller.user(), Saved::pasted(&head.gateway_url(host)?, token.into()))
-                .await?;
+        let code = Session::make_link(host, caller.user(), Saved::pasted(&head.gateway_url()?, token.into()))
+            .await?;
         Ok(ConsoleLink { path: Link::to(&["sign-in", "link"]).with("code", code).to_string() })
     };
     link.await.map_or_else(failure, |link| Json(link).into_response())
@@ -83,7 +94,7 @@ async fn with_token(host: &dyn Host, head: &Head, body: Body, next: &Link) -> Re
     let pasted = form.get("token");
     let mut token = pasted.strip_prefix("Bearer ").unwrap_or(pasted).to_owned();
     token.retain(|letter| !letter.is_whitespace() && !"\"',\u{feff}".contains(letter));
-    admit(host, head, Saved::pasted(&head.gateway_url(host)?, token), next).await
+    admit(host, head, Saved::pasted(&head.gateway_url()?, token), next).await
 }
 
 async fn with_link(host: &dyn Host, head: &Head) -> Result<Response, Status> {

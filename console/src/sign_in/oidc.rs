@@ -49,7 +49,7 @@ impl Oidc {
         let settings = issuer_named(host, head.query.get("issuer"))?;
         let _turn = self.turn()?;
         let issuer = Issuer::discover(settings.clone()).await.map_err(unavailable)?;
-        let (flow, url) = CodeFlow::begin(&issuer, callback(host, head)?).map_err(unavailable)?;
+        let (flow, url) = CodeFlow::begin(&issuer, callback(head)?).map_err(unavailable)?;
         let mut next = next.to_string();
         if next.len() > MAX_NEXT_BYTES {
             next.clear();
@@ -69,7 +69,7 @@ impl Oidc {
         let issuer = Issuer::discover(settings.clone()).await.map_err(unavailable)?;
         let tokens = pending.flow.finish(&issuer, answer).await;
         let tokens = tokens.map_err(|error| Status::new(Reason::Unauthorized, format!("{error:#}")))?;
-        let login = Saved::issued(&head.gateway_url(host)?, settings, tokens);
+        let login = Saved::issued(&head.gateway_url()?, settings, tokens);
         Ok(COOKIE.clear(admit(host, head, login, &own_link(&pending.next)).await?))
     }
 
@@ -83,10 +83,10 @@ fn pending_in(head: &Head) -> Option<Pending> {
     serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(COOKIE.read(&head.headers)?).ok()?).ok()
 }
 
-fn callback(host: &dyn Host, head: &Head) -> Result<String, Status> {
+fn callback(head: &Head) -> Result<String, Status> {
     Ok(format!(
         "{}{}",
-        head.gateway_url(host)?.as_str().trim_end_matches('/'),
+        head.gateway_url()?.as_str().trim_end_matches('/'),
         Link::to(&["sign-in", "callback"])
     ))
 }

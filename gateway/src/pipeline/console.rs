@@ -19,7 +19,6 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Uri};
-use url::Url;
 
 use super::exchange::Exchange;
 use super::{Gateway, Sender};
@@ -28,10 +27,9 @@ use crate::identity::Caller;
 use crate::registry::is_admin;
 use crate::support::files;
 
-/// The console, with the settings that it shows.
+/// The console, with what its kubeconfigs need.
 pub(crate) struct HostedConsole {
     pub(crate) console: Console,
-    pub(crate) advertised_url: Option<Url>,
     /// The authority of the gateway's certificate, unless it is a public one.
     pub(crate) authority_file: Option<PathBuf>,
 }
@@ -90,10 +88,6 @@ impl Host for ConsoleRequest {
 
     fn login_options(&self) -> LoginOptions {
         self.gateway.authenticator.login_options()
-    }
-
-    fn advertised_url(&self) -> Option<Url> {
-        self.gateway.console.advertised_url.clone()
     }
 
     fn authority(&self) -> Result<Option<String>, Status> {

@@ -106,7 +106,6 @@ pub(super) async fn serve(
         fleets: Fleets::new(registry.clone(), options.fleets, closing.clone()),
         console: HostedConsole {
             console: Default::default(),
-            advertised_url: options.advertise_url,
             authority_file: authority_file.map(Into::into),
         },
         definition_names: Default::default(),

@@ -14,6 +14,7 @@ use bcs_model::builtin::NAMESPACES;
 use bcs_model::gateway::{Change, Changes, ChangesetId, Moment};
 use bcs_model::request::Query;
 use bcs_model::status::{Reason, Status};
+use bcs_model::user::API_SERVER;
 use bcs_store::{BASELINE, Keep, Revision, Version};
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -43,6 +44,8 @@ struct Wanted<'a> {
     changeset: Option<ChangesetId>,
     /// Whether changes of nothing but the status count.
     with_status: bool,
+    /// Whether to leave out the objects that a cluster creates for itself, such as its default roles.
+    omits_defaults: bool,
     limit: usize,
     after: Option<Position>,
 }
@@ -312,6 +315,7 @@ impl<'a> Wanted<'a> {
             user: given("user"),
             changeset: given("changeset").map(str::parse).transpose()?,
             with_status: query.flag("status"),
+            omits_defaults: query.flag("omitDefaults"),
             limit,
             after: after.transpose()?,
         })
@@ -326,7 +330,9 @@ impl<'a> Wanted<'a> {
         let is_namespace = key.resource() == NAMESPACES;
         // An administrator's write under `kubectl --as` is by "admin as ann", and is found under both names.
         let is_by = |user: &str| version.user == user || version.user.split(" as ").any(|name| name == user);
+        let is_default = version.operation == bcs_store::Operation::Create && version.user == API_SERVER;
         is_change
+            && !(self.omits_defaults && is_default)
             && version.changeset != BASELINE
             && self.resource.is_none_or(|resource| key.resource().to_string() == resource)
             && self.namespace.is_none_or(|namespace| {

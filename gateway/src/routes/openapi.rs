@@ -311,6 +311,7 @@ fn add_changeset_routes(paths: &mut Paths) {
                 "user",
                 "changeset",
                 "status",
+                "omitDefaults",
                 "limit",
                 "continue",
             ])

@@ -125,7 +125,8 @@ async fn an_administrator_sets_up_a_team() {
     site.shows("first-overview", &["Overview", "local", "Ready"]).await;
     for (name, path, text) in [
         ("cluster", "/clusters/local", "No custom kinds"),
-        ("timeline", "/fleets/all/timeline", "Timeline"),
+        ("timeline", "/fleets/all/timeline", "No changes yet"),
+        ("defaults", "/clusters/local/timeline?routine=true", "created Namespace default"),
         ("drift", "/fleets/all/drift", "Nothing to compare"),
         ("search", "/search?q=nothing", "Nothing has such a name"),
         ("account", "/account", "You are an administrator"),

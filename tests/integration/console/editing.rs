@@ -114,6 +114,7 @@ async fn delete_and_revert(site: &Site) {
     site.open_in_cluster("/kinds/namespaces/-/team/delete").await;
     let text = site.shows("delete-namespace", &["3 Widget", "1 Secret", "Role team/"]).await;
     assert!(!text.contains("private"));
+    assert_eq!(text.contains("Secrets are not recorded"), site.id == "real");
     browser.click("Delete").await;
     browser.sees(&["type the name team to confirm"]).await;
     assert!(!site.api.get("/api/v1/namespaces/team").await.ok().is_terminating());
@@ -177,6 +178,13 @@ async fn check_writes(site: Site) {
     browser.click("Review").await;
     site.shows("edit-signed-out", &["You are signed out"]).await;
     assert!(browser.value("text").await.contains("size: 44"));
+    let link = gateway.client().run("console --print").await.ok();
+    assert_eq!(browser.evaluate(&format!("fetch('{}').then(page => page.ok)", link.trim())).await, true);
+    browser.click("Review").await;
+    browser.sees(&["send it again to act as admin"]).await;
+    browser.click("Review").await;
+    browser.click("Save").await;
+    browser.sees(&["Saved, as the changeset", "size: 44"]).await;
 }
 
 #[tokio::test]

@@ -124,7 +124,8 @@ async fn fleet_and_drift(site: &Site, who: &str) {
     site.open("/fleets/prod").await;
     site.shows(&format!("{who}-fleet"), &["twin", "Unreachable", "Custom kinds"]).await;
     browser.click("Widget").await;
-    site.shows(&format!("{who}-fleet-list"), &["lacks the objects of unplugged", "77", "twin"]).await;
+    site.shows(&format!("{who}-fleet-list"), &["\"unplugged\" is missing from this answer", "77", "twin"])
+        .await;
     browser.click_at(".views a[href$=drift]").await;
     site.shows(&format!("{who}-drift"), &["Not compared: unplugged", "missing", LONG_NAME, "team/small"])
         .await;

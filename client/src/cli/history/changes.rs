@@ -66,6 +66,7 @@ pub(in crate::cli) async fn changes(session: &Session, asked: Changes) -> Result
         user: asked.user,
         changeset: asked.changeset,
         status: asked.status,
+        omits_defaults: false,
     };
 
     let mut feed = api.changes(&filter).await?;

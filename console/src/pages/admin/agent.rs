@@ -22,12 +22,12 @@ pub(super) async fn install(visit: &Visit, id: &str) -> Result<Reply, Error> {
     if visit.head.is_post() {
         return enrol_and_download(visit, cluster.id()).await;
     }
-    let url = visit.head.gateway_url(&*visit.host)?;
+    let url = visit.head.gateway_url()?;
     let body = html! {
         ol.steps {
             li {
                 h3 { "Download what to install" }
-                form.panel.narrow method="post" action=(visit.head.link()) data-native {
+                form.panel method="post" action=(visit.head.link()) data-native {
                     (visit.form_token())
                     (input("The gateway's URL, as the cluster reaches it", "url", visit.gateway.own().url(), ""))
                     @if is_loopback(&url) { (notice(Tone::Warning, "No Pod reaches the gateway at this address. Give the one that the cluster can use.")) }

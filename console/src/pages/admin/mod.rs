@@ -81,7 +81,7 @@ fn subpage<S: Spec>(title: &str, body: Markup) -> Page {
 /// A form that is sent to its own page.
 fn form<S: Spec>(visit: &Visit, button: &str, fields: Markup) -> Markup {
     html! {
-        form.panel.narrow method="post" action=(visit.head.link()) {
+        form.panel method="post" action=(visit.head.link()) {
             (visit.form_token())
             (fields)
             div.actions { button #confirm .primary { (button) } a.button href=(link::<S>()) { "Cancel" } }

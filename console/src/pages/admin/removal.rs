@@ -41,7 +41,7 @@ pub(super) async fn remove<S: Spec>(visit: &Visit, name: &str) -> Result<Reply, 
                 ul.names { @for cause in dependents { li { span.kind { (cause.str_at(&["field"])) } " " (cause.str_at(&["message"])) } } }
             }
         }
-        form.panel.narrow method="post" action=(visit.head.link()) {
+        form.panel method="post" action=(visit.head.link()) {
             (visit.form_token())
             (hidden("uid", stored.uid()))
             @if is_cluster { (input("Type its id to confirm", "name", "", "")) }

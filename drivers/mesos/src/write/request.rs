@@ -19,7 +19,7 @@ use crate::open::LoadedCluster;
 
 /// The user that the history and webhooks are told of for the server's own writes.
 pub(crate) static SERVER: LazyLock<User> = LazyLock::new(|| User {
-    name: "system:apiserver".into(),
+    name: bcs_model::user::API_SERVER.into(),
     groups: vec![MASTERS.into()],
     ..User::default()
 });

@@ -98,6 +98,7 @@ fn parameter(name: &str, place: ParameterIn) -> Parameter {
         "time" | "since" | "until" => Some("An RFC 3339 time, or an age such as 2h"),
         "resource" => Some("A kind, as plural.group"),
         "status" => Some("true: also the changes of nothing but a status"),
+        "omitDefaults" => Some("true: leave out what a cluster creates for itself"),
         "includeObjects" => Some("true: answer with each object before and after; the default in a dry run"),
         "createNamespaces" => Some("true: create the namespaces that the objects lack"),
         "force" => Some("true: go on although fields would be lost, or an object has changed since"),
