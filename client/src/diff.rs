@@ -11,6 +11,9 @@ use similar::TextDiff;
 
 use crate::text::printable;
 
+/// The parts of a Secret that are hidden. Annotations count, since kubectl keeps a copy of the data in one.
+pub const SECRET_VALUES: [&[&str]; 3] = [&["data"], &["stringData"], &["metadata", "annotations"]];
+
 /// After this long, a diff is finished with larger hunks than it needs.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -33,10 +36,9 @@ pub fn contents<const N: usize>(objects: [Option<&Value>; N], ignores_status: bo
     objects.map(|object| object.map(|object| content(object, &ignored)))
 }
 
-/// Replaces a Secret's values by words that tell only whether they change. Annotations count, since kubectl keeps a
-/// copy of the data in one.
+/// Replaces a Secret's values by words that tell only whether they change.
 pub fn hide_values(mut old: Option<&mut Value>, new: &mut Value) {
-    for path in [&["data"][..], &["stringData"], &["metadata", "annotations"]] {
+    for path in SECRET_VALUES {
         let mut none = Map::new();
         let old_values = old.as_mut().and_then(|old| old.at_mut(path)?.as_object_mut()).unwrap_or(&mut none);
         for (key, value) in new.at_mut(path).and_then(Value::as_object_mut).into_iter().flatten() {

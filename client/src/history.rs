@@ -106,7 +106,8 @@ impl Collection<'_> {
         [vec!["history"], self.path(rest)].concat()
     }
 
-    async fn read_history(&self, rest: &[&str]) -> Result<History, Error> {
+    /// The server's own answer on the history at the collection's path followed by `rest`, such as an object's name.
+    pub async fn read_history(&self, rest: &[&str]) -> Result<History, Error> {
         self.api.get(&self.history_path(rest)).await
     }
 

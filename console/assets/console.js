@@ -59,15 +59,17 @@ function switchTheme() {
 
 // Live updates
 
+/** @typedef {"live" | "paused" | "offline" | "ended"} Liveness */
+
 /**
- * @param {"live" | "offline" | "ended"} state
+ * @param {Liveness} state
  * @returns {void}
  */
 function showLiveness(state) {
   const badge = one("#liveness");
   if (badge && badge.className !== state) {
     badge.className = state;
-    badge.textContent = { live: "Live", offline: "Not updating", ended: "Signed out" }[state];
+    badge.textContent = { live: "Live", paused: "Paused", offline: "Not updating", ended: "Signed out" }[state];
   }
 }
 
@@ -80,7 +82,7 @@ function showLiveness(state) {
 function updatePart(selector, page) {
   const old = one(selector);
   const fresh = one(selector, page);
-  if (!old || !fresh || old.isEqualNode(fresh) || old.querySelector("input:focus")) {
+  if (!old || !fresh || old.isEqualNode(fresh)) {
     return;
   }
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
@@ -95,12 +97,19 @@ function updatePart(selector, page) {
   }
 }
 
+/** @returns {boolean} */
+function isSelecting() {
+  return getSelection()?.type === "Range";
+}
+
 /**
- * Waits while nobody looks at the page, and while its visitor is selecting text, which an update would unselect.
+ * Waits while nobody looks at the page. An update would unselect text, so it also waits for a while for that.
  * @returns {Promise<void>}
  */
 async function untilUpdateIsWelcome() {
-  while (document.hidden || getSelection()?.type === "Range") {
+  const began = performance.now();
+  while (document.hidden || (isSelecting() && performance.now() - began < REGULAR_PAUSE_MS)) {
+    showLiveness("paused");
     await pause(SHORTEST_PAUSE_MS);
   }
 }
@@ -108,12 +117,15 @@ async function untilUpdateIsWelcome() {
 /**
  * Loads the page again, and takes over its live parts.
  * @param {HTMLElement} main
- * @returns {Promise<"live" | "offline" | "ended">}
+ * @returns {Promise<Liveness>}
  */
 async function update(main) {
   const response = await fetch(location.href);
   if (response.status === 401 || response.redirected) {
     return "ended";
+  }
+  if (isSelecting()) {
+    return "paused";
   }
   const page = await pageIn(response);
   const fresh = one("main", page);

@@ -16,13 +16,18 @@
 //! | `session` | Cookies, and the sessions behind them |
 //! | `transport`, `turns` | What one page and one visitor may take |
 //! | `request`, `response` | Forms and the check of their origin; headers and assets |
-//! | `links` | The console's URLs |
+//! | `registered` | A cluster as the gateway has registered it |
 //! | `host` | What the gateway provides |
+//! | `links` | The console's URLs |
+//! | `failure`, `digest` | Small helpers |
 
+mod digest;
+mod failure;
 mod host;
 mod html;
 mod links;
 mod pages;
+mod registered;
 mod request;
 mod response;
 mod routes;

@@ -2,8 +2,8 @@
 
 use axum::response::Response;
 use bcs_client::Error;
-use bcs_model::status::{Reason, Status};
 
+use crate::failure::no_such_page;
 use crate::html::failure_page;
 use crate::links::{Link, Place};
 use crate::pages::object::Target;
@@ -19,6 +19,15 @@ use crate::visit::{Reply, Visit};
 /// Whether it is the script's request that waits until a page is out of date.
 pub(crate) fn is_wait_for_change(head: &Head) -> bool {
     matches!(head.segments()[..], ["clusters" | "fleets", _, "live"])
+}
+
+/// Whether the request may change something. Any other POST, such as the one for a Secret's values, only reads.
+pub(crate) fn is_write(head: &Head) -> bool {
+    let has_form = matches!(
+        head.segments()[..],
+        ["admin", _, _, ..] | ["sign-out"] | [.., "new" | "edit" | "delete" | "undo" | "revert"]
+    );
+    head.is_post() && has_form
 }
 
 pub(crate) async fn answer(visit: &Visit) -> Response {
@@ -88,8 +97,4 @@ async fn in_place(view: &View<'_>, rest: &[&str]) -> Result<Reply, Error> {
         }
         _ => return Err(no_such_page()),
     })
-}
-
-fn no_such_page() -> Error {
-    Status::new(Reason::NotFound, "the console has no such page").into()
 }

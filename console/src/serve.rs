@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_client::Error;
+use bcs_limits::{Account, Permit};
 use bcs_model::status::{Reason, Status};
 use http::Method;
 
+use crate::failure::too_busy;
 use crate::host::Host;
 use crate::html::{FORM_TOKEN, failure_page};
 use crate::request::{Head, Parameters};
 use crate::session::Session;
 use crate::sign_in::{self, SignIn};
-use crate::transport::too_busy;
 use crate::turns::Turns;
 use crate::visit::Visit;
 use crate::{response, routes};
@@ -26,10 +27,21 @@ const MAX_FORM_BYTES: usize = 12 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What all requests to the console share.
-#[derive(Default)]
 pub struct Console {
-    turns: Turns,
+    pages: Turns,
+    /// The script's requests that wait until a page is out of date. Each open tab has one.
+    waits: Turns,
     sign_in: SignIn,
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        Self {
+            pages: Turns::new(4, Duration::from_secs(15)),
+            waits: Turns::new(32, Duration::ZERO),
+            sign_in: SignIn::default(),
+        }
+    }
 }
 
 impl Console {
@@ -59,7 +71,10 @@ impl Console {
 
         // Find the session, and check its token.
         let mut session = Session::of(&*host, &head.headers).await;
-        if let Some(found) = session {
+        // Signing out must work while the issuer is down.
+        if head.segments() != ["sign-out"]
+            && let Some(found) = session
+        {
             session = found.kept_fresh(&host).await?;
         }
         let Some(session) = session else { return Ok(sign_in::ask_for(&head)) };
@@ -70,17 +85,14 @@ impl Console {
             caller => caller?,
         };
 
-        // Waiting for a change takes no turn. It is a watch, and the gateway limits it as one.
-        let mut _turn = None;
-        if !routes::is_wait_for_change(&head) {
-            _turn = Some(self.turns.take(caller.user()).await?);
-        }
+        let turns = if routes::is_wait_for_change(&head) { &self.waits } else { &self.pages };
+        let turn = turns.take(caller.user()).await?;
 
         let mut form = Parameters::default();
-        let mut _room = None;
+        let mut room = None;
         if head.is_post() {
             let announced = body.size_hint().upper().map_or(MAX_FORM_BYTES, |bytes| bytes as usize);
-            _room = bcs_limits::take_transit(announced.min(MAX_FORM_BYTES)).map_err(too_busy)?;
+            room = bcs_limits::take_transit(announced.min(MAX_FORM_BYTES)).map_err(too_busy)?;
             form = Parameters::read(body, MAX_FORM_BYTES).await?;
             if !session.is_own_form_token(form.get(FORM_TOKEN)) {
                 return Ok(sign_in::after_form_of_another_session(&session, caller.user()));
@@ -88,17 +100,47 @@ impl Console {
         }
 
         // Parsing answers, comparing and rendering can be long, so all of a page is made off the async workers.
+        let is_write = routes::is_write(&head);
         let visit = Visit::new(host, caller, session, head, form)?;
-        let making = bcs_limits::aside(Box::pin(routes::answer(&visit)));
-        if visit.head.is_post() {
-            return Ok(making.await.map_err(too_busy)?);
-        }
-        match tokio::time::timeout(READ_TIMEOUT, making).await {
-            Ok(response) => Ok(response.map_err(too_busy)?),
-            Err(_) => {
-                Err(Status::new(Reason::Timeout, "the page took over a minute: narrow it down, or try again")
-                    .into())
-            }
+        let making = async move {
+            let _held = (turn, room);
+            bcs_limits::aside(Box::pin(routes::answer(&visit))).await.map_err(too_busy)
+        };
+        Ok(if is_write { to_its_end(making).await? } else { within_limits(making).await? })
+    }
+}
+
+/// A write goes on when the browser leaves, since a revert in a fleet would otherwise stop halfway.
+async fn to_its_end(
+    making: impl Future<Output = Result<Response, Status>> + Send + 'static,
+) -> Result<Response, Status> {
+    let task = match Account::current() {
+        Some(account) => tokio::spawn(account.run(making)),
+        None => tokio::spawn(making),
+    };
+    let interrupted =
+        |_| Status::new(Reason::Timeout, "it was interrupted, so it may or may not have happened");
+    task.await.map_err(interrupted)?
+}
+
+/// Gives up a page that takes too long. The finished page counts against its visitor's share of memory until it is sent.
+async fn within_limits(making: impl Future<Output = Result<Response, Status>>) -> Result<Response, Status> {
+    struct Unsent {
+        bytes: Bytes,
+        _room: Option<Permit>,
+    }
+    impl AsRef<[u8]> for Unsent {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
         }
     }
+
+    let too_slow =
+        |_| Status::new(Reason::Timeout, "the page took over a minute: narrow it down, or try again");
+    let (head, body) = tokio::time::timeout(READ_TIMEOUT, making).await.map_err(too_slow)??.into_parts();
+    let bytes = to_bytes(body, usize::MAX)
+        .await
+        .map_err(|error| Status::new(Reason::InternalError, error.to_string()))?;
+    let _room = bcs_limits::take_transit(bytes.len()).map_err(too_busy)?;
+    Ok(Response::from_parts(head, Bytes::from_owner(Unsent { bytes, _room }).into()))
 }

@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use bcs_client::{Api, Error, Gateway, Selection, WriteOptions, kinds};
-use bcs_model::gateway::{ChangesetResult, ClusterSpec, ClusterStatus, DriverKind, Readiness, Spec};
+use bcs_model::gateway::{ChangesetResult, ClusterSpec, Spec};
 use bcs_model::json::ValueExt;
 use bcs_model::status::Reason;
 use maud::{Markup, html};
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use crate::host::{Caller, Host};
 use crate::html::{FORM_TOKEN, Frame, Page, hidden};
 use crate::links::{Link, Place};
+use crate::registered::Registered;
 use crate::request::{Head, Parameters};
 use crate::response::redirect;
 use crate::session::Session;
@@ -24,6 +23,7 @@ use crate::transport;
 /// How the console's writes are made.
 pub(crate) const WRITE: WriteOptions =
     WriteOptions { dry_run: false, strict: true, force: false, manager: "bcs-console" };
+const MOST_NAMESPACES: usize = 1000;
 const MOST_WARNINGS: usize = 12;
 
 pub(crate) struct Visit {
@@ -48,41 +48,6 @@ pub(crate) enum Reply {
 impl From<Page> for Reply {
     fn from(page: Page) -> Self {
         Self::Page(page)
-    }
-}
-
-/// A cluster as the gateway has registered it.
-pub(crate) struct Registered {
-    /// The Cluster. Only administrators see more of its spec than the driver.
-    pub(crate) object: Value,
-    pub(crate) status: ClusterStatus,
-}
-
-impl Registered {
-    pub(crate) fn new(object: Value) -> Self {
-        Self { status: ClusterStatus::deserialize(&object["status"]).unwrap_or_default(), object }
-    }
-
-    pub(crate) fn id(&self) -> &str {
-        self.object.name()
-    }
-
-    pub(crate) fn place(&self) -> Place {
-        Place::Cluster(self.id().into())
-    }
-
-    /// Whether it has an API server of its own.
-    pub(crate) fn is_remote(&self) -> bool {
-        DriverKind::deserialize(&self.object["spec"]["driver"]).is_ok_and(|driver| driver.is_remote())
-    }
-
-    /// Why the cluster does not answer, if the gateway has found that it does not.
-    pub(crate) fn outage(&self) -> Option<String> {
-        let ready = self.status.ready()?;
-        if matches!(ready.reason, Readiness::Ready | Readiness::Checking) {
-            return None;
-        }
-        Some(if ready.message.is_empty() { ready.reason.to_string() } else { ready.message.clone() })
     }
 }
 
@@ -170,7 +135,7 @@ impl Visit {
     pub(crate) async fn clusters(&self) -> Result<Vec<Registered>, Error> {
         // A token for one cluster may not read the gateway's own resources.
         if let Some(id) = self.caller.only_cluster() {
-            return Ok(vec![Registered::new(json!({"metadata": {"name": id}}))]);
+            return Ok(vec![Registered { id, ..Registered::default() }]);
         }
         let list = self
             .gateway
@@ -178,7 +143,7 @@ impl Visit {
             .objects(&ClusterSpec::resource_info(), None)
             .list(&Selection::default())
             .await?;
-        Ok(list.items.into_iter().map(Registered::new).collect())
+        Ok(list.items.iter().map(Registered::new).collect())
     }
 
     /// The members of a fleet that the visitor may use, or the one cluster of another place.
@@ -188,14 +153,19 @@ impl Visit {
             _ => BTreeSet::from([place.name().to_owned()]),
         };
         let mut clusters = self.clusters().await?;
-        clusters.retain(|cluster| ids.contains(cluster.id()));
+        clusters.retain(|cluster| ids.contains(&cluster.id));
         Ok(clusters)
     }
 
-    /// The names of the namespaces that the visitor can see, unless there are more than `most`.
-    pub(crate) async fn namespaces(&self, api: &Api, most: usize) -> Result<Option<BTreeSet<String>>, Error> {
+    /// The names of the namespaces that the visitor can see, unless there are too many to offer.
+    pub(crate) async fn namespaces(&self, api: &Api) -> Result<Option<BTreeSet<String>>, Error> {
         let kind = kinds::namespaces();
-        match api.without_warnings().objects(&kind, None).page(&Selection::default(), most, "").await {
+        match api
+            .without_warnings()
+            .objects(&kind, None)
+            .page(&Selection::default(), MOST_NAMESPACES, "")
+            .await
+        {
             Ok((_, next)) if !next.is_empty() => Ok(None),
             Ok((list, _)) => {
                 Ok(Some(list.items.iter().map(|namespace| namespace.name().to_owned()).collect()))

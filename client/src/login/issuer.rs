@@ -142,6 +142,9 @@ async fn send(request: RequestBuilder) -> Result<Response> {
     }
     let url = response.url().clone();
     Err(match response.json::<Refusal>().await {
+        Ok(refusal) if code.is_server_error() => {
+            anyhow!("the issuer answers {code} at {url}: {}", refusal.error)
+        }
         Ok(refusal) => refusal.into(),
         Err(_) => anyhow!("the issuer answers {code} at {url}"),
     })

@@ -52,6 +52,15 @@ pub struct Saved {
     refresh_token: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the issuer renews no ID token")]
+struct NoIdToken;
+
+/// Whether a renewal has failed because the issuer will not renew, and not because it could not be asked.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    error.is::<issuer::Refusal>() || error.is::<NoIdToken>()
+}
+
 /// What a logout has found.
 pub(crate) enum Deleted {
     Nothing,
@@ -120,7 +129,7 @@ impl Saved {
         let tokens = Issuer::discover(issuer.clone()).await?.refresh(refresh_token).await?;
         if tokens.id_token.is_empty() {
             self.refresh_token = tokens.refresh_token.or(self.refresh_token.take());
-            return Err(anyhow!("the issuer renews no ID token"));
+            return Err(NoIdToken.into());
         }
         self.take(tokens);
         Ok(())

@@ -1,17 +1,15 @@
 //! What is around every page.
 
-use axum::body::Bytes;
 use axum::response::{Html, IntoResponse, Response};
 use bcs_client::Error;
-use bcs_limits::Permit;
-use bcs_model::status::{Reason, Status};
+use bcs_model::status::Reason;
 use http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::{Tone, moment, notice};
+use crate::failure::{code_of, status_of};
 use crate::links::{Link, Place};
 use crate::response::asset_link;
-use crate::transport::{code_of, failure, too_busy};
 
 /// What a handler has to show.
 pub(crate) struct Page {
@@ -169,23 +167,7 @@ impl Page {
                 body { (body) }
             }
         };
-        let text = document.into_string();
-        match bcs_limits::take_transit(text.len()) {
-            Ok(_room) => (self.code, Html(Bytes::from_owner(Unsent { text, _room }))).into_response(),
-            Err(busy) => failure(too_busy(busy)),
-        }
-    }
-}
-
-/// A page that counts against its visitor's share of memory until the browser has read it.
-struct Unsent {
-    text: String,
-    _room: Option<Permit>,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        self.text.as_bytes()
+        (self.code, Html(document.into_string())).into_response()
     }
 }
 
@@ -230,18 +212,6 @@ fn place_links(place: &Place, here: &Link) -> Markup {
         @for (title, link) in links {
             a href=(link) aria-current=[(link.path() == here.path()).then_some("page")] { (title) }
         }
-    }
-}
-
-/// A failure of the client library as a status with a true code.
-pub(crate) fn status_of(error: &Error) -> Status {
-    match error {
-        Error::Refused(status) => status.clone(),
-        Error::UnknownType { .. } => Status::new(Reason::NotFound, error.to_string()),
-        Error::Unreachable { .. } | Error::Interrupted(_) | Error::InvalidResponse(_) => {
-            Status::new(Reason::ServiceUnavailable, error.to_string())
-        }
-        _ => Status::bad_request(error.to_string()),
     }
 }
 

@@ -8,9 +8,9 @@ mod layout;
 mod parts;
 
 pub(crate) use self::chart::chart;
-pub(crate) use self::code::{difference, masked, plan, yaml};
+pub(crate) use self::code::{check_is_showable, difference, masked, plan, yaml};
 pub(crate) use self::forms::{FORM_TOKEN, checkbox, hidden, input, message_field, select};
-pub(crate) use self::layout::{Frame, Page, failure_page, status_of};
+pub(crate) use self::layout::{Frame, Page, failure_page};
 pub(crate) use self::parts::{
     Tone, ago, badge, count, empty, health, labels, moment, notice, object_name, operation, prose, table,
     tabs,

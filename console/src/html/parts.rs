@@ -1,11 +1,12 @@
 //! Small parts of pages.
 
+use std::collections::BTreeMap;
+
 use bcs_client::printable;
 use bcs_model::gateway::{ClusterStatus, Operation, Readiness};
 use bcs_model::object::Identity;
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
-use serde_json::Value;
 
 use crate::links::Link;
 
@@ -102,12 +103,8 @@ pub(crate) fn tabs(links: &[(&str, Link)], current: &str) -> Markup {
     }
 }
 
-pub(crate) fn labels(object: &Value) -> Markup {
-    html! {
-        @for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
-            span.label { (key) "=" (value.as_str().unwrap_or_default()) }
-        }
-    }
+pub(crate) fn labels(labels: &BTreeMap<String, String>) -> Markup {
+    html! { @for (key, value) in labels { span.label { (key) "=" (value) } } }
 }
 
 /// An object's kind and name, as a link.

@@ -10,8 +10,9 @@ use serde_json::json;
 use super::admin::grants::grant_table;
 use crate::html::{Page, Tone, empty, moment, notice};
 use crate::links::Link;
+use crate::registered::Registered;
 use crate::response::download;
-use crate::visit::{Registered, Reply, Visit};
+use crate::visit::{Reply, Visit};
 
 pub(crate) async fn show(visit: &Visit) -> Result<Page, Error> {
     let user = visit.caller.user();

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use bcs_client::{ChangeFilter, Error, printable};
-use bcs_model::gateway::{Change, ChangesetId, History, Operation};
+use bcs_model::gateway::{Change, ChangesetId, Operation};
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use http::StatusCode;
 use jiff::SignedDuration;
 use maud::{Markup, html};
 
+use super::feed::{self, author, blind_spots, describe, identity_of, pager};
 use super::history::diff_of;
-use super::timeline::{self, author, blind_spots, describe, identity_of, pager};
-use crate::html::{Page, empty, moment, status_of};
+use crate::failure::status_of;
+use crate::html::{Page, empty, moment};
 use crate::links::Place;
 use crate::view::{View, may};
 
@@ -22,8 +23,7 @@ pub(crate) async fn show(view: &View<'_>, id: ChangesetId) -> Result<Page, Error
     // The changes of nothing but a status count, since a changeset may have no others.
     let filter = ChangeFilter { changeset: Some(id), status: true, ..ChangeFilter::default() };
     let after = view.visit.query().given("continue");
-    let changes =
-        timeline::read(&view.api, &filter, PAGE_SIZE, after, &|changes| !changes.is_empty()).await?;
+    let changes = feed::read(&view.api, &filter, PAGE_SIZE, after, &|changes| !changes.is_empty()).await?;
     let pager = pager(&view.visit.head.link(), &changes, "Look further back");
     let title = format!("Changeset {id}");
     let (Some(latest), Some(earliest)) = (changes.items.first(), changes.items.last()) else {
@@ -107,8 +107,7 @@ async fn may_undo(view: &View<'_>, kind: &ResourceInfo, change: &Change) -> bool
 
 async fn diff(view: &View<'_>, kind: &ResourceInfo, change: &Change) -> Result<Markup, Error> {
     let cluster = view.visit.gateway.cluster(&change.cluster);
-    let path = cluster.objects(kind, Some(&change.namespace)).path(&[&change.name]);
-    let history: History = cluster.get(&[vec!["history"], path].concat()).await?;
+    let history = cluster.objects(kind, Some(&change.namespace)).read_history(&[&change.name]).await?;
     let index = history.items.iter().position(|version| version.revision == change.revision);
     let index = index.ok_or_else(|| Status::new(Reason::NotFound, "this version is not in the history"))?;
     Ok(diff_of(&history.items, index))

@@ -13,8 +13,9 @@ use serde_json::json;
 use super::object::Target;
 use super::related::{graph_around, unseen};
 use crate::html::{Tone, badge, count, hidden, input, message_field, notice, object_name};
+use crate::registered::Registered;
 use crate::view::View;
-use crate::visit::{Registered, Reply, WRITE};
+use crate::visit::{Reply, WRITE};
 
 const MOST_NAMED: usize = 100;
 
@@ -27,15 +28,16 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Reply, Erro
     let ((graph, coverage), has_history) =
         tokio::join!(graph_around(view, &object), target.has_history(view));
     let taken = graph.deleted_with_root();
-    let is_remote = view.visit.clusters_in(&view.place).await?.iter().any(Registered::is_remote);
-    let loses_secrets = is_remote && taken.iter().any(|identity| identity.is_secret());
+    let driver = view.visit.clusters_in(&view.place).await?.first().and_then(Registered::driver);
+    let loses_secrets =
+        driver.is_none_or(|driver| driver.is_remote()) && taken.iter().any(|identity| identity.is_secret());
     let body = html! {
         p { "This deletes " strong { (printable(&target.identity.to_string())) } " in the cluster " strong { (view.place.name()) } "." }
         @if !taken.is_empty() { (taken_along(view, &taken)) }
         @else if coverage.gaps.is_empty() && coverage.forbidden.is_empty() { p { "Nothing else goes with it." } }
         @else { p { "Nothing else was found that goes with it." } }
         (unseen(&coverage))
-        @if has_history && loses_secrets { (notice(Tone::Warning, "Secrets are not recorded, so an undo cannot bring those back.")) }
+        @if has_history && loses_secrets { (notice(Tone::Warning, "In Kubernetes, Secrets are not recorded, so an undo cannot bring those back.")) }
         @else if has_history { p.muted { "It can be undone from the timeline, as far as the cluster's history holds what goes." } }
         @else { (notice(Tone::Warning, "It has no history, so this cannot be undone.")) }
         form.panel method="post" action=(view.visit.head.link()) {

@@ -9,9 +9,9 @@ use bcs_model::status::Reason;
 use maud::{Markup, html};
 
 use super::object::{Target, saved};
+use crate::failure::too_busy;
 use crate::html::{Page, Tone, ago, badge, difference, empty, moment, notice, operation, prose, table};
 use crate::links::{Place, identity_in};
-use crate::transport::too_busy;
 use crate::view::View;
 
 const PAGE_SIZE: usize = 20;

@@ -8,10 +8,10 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::live;
+use crate::failure::{code_of, status_of};
 use crate::host::Listable;
-use crate::html::{Page, Tone, badge, checkbox, count, empty, input, notice, status_of, table};
+use crate::html::{Page, Tone, badge, checkbox, count, empty, input, notice, table};
 use crate::links::{Link, Place, identity_in};
-use crate::transport::code_of;
 use crate::view::{View, namespace_filter};
 
 const PAGE_SIZE: usize = 100;

@@ -6,6 +6,7 @@ pub(crate) mod changeset;
 pub(crate) mod delete;
 pub(crate) mod drift;
 pub(crate) mod edit;
+mod feed;
 pub(crate) mod history;
 pub(crate) mod list;
 pub(crate) mod live;

@@ -1,17 +1,19 @@
 //! The first page: clusters, fleets and recent changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bcs_client::{ChangeFilter, Error};
 use bcs_model::gateway::{EVERY_CLUSTER, FleetSpec, GrantSpec, Selector};
-use bcs_model::json::ValueExt;
+use bcs_model::status::Reason;
 use bcs_model::text::a_few;
 use maud::{Markup, html};
 
 use super::timeline;
-use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, notice, status_of, table};
+use crate::failure::status_of;
+use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, notice, table};
 use crate::links::{Link, Place};
-use crate::visit::{Registered, Visit};
+use crate::registered::Registered;
+use crate::visit::Visit;
 
 const CHART_CHANGES: usize = 1000;
 const LATEST_CHANGESETS: usize = 5;
@@ -49,9 +51,9 @@ pub(super) fn cluster_table(clusters: &[Registered]) -> Markup {
             tr {
                 td.name { a href=(cluster.place().link()) { (cluster.id()) } }
                 td { (health(&cluster.status)) }
-                td { (cluster.object.str_at(&["spec", "driver"])) }
+                td { (cluster.driver().map_or("", |driver| driver.name())) }
                 td.short { (cluster.status.version.as_deref().unwrap_or_default()) }
-                td { (labels(&cluster.object)) }
+                td { (labels(&cluster.labels)) }
             }
         }
     };
@@ -86,7 +88,7 @@ async fn fleets(visit: &Visit, clusters: &[Registered]) -> Result<Markup, Error>
     for (name, selector) in selectors {
         // A fleet without any member that the visitor may use is refused.
         let members = match visit.gateway.members(&name).await {
-            Err(error) if error.is(bcs_model::status::Reason::Forbidden) => continue,
+            Err(error) if error.is(Reason::Forbidden) => continue,
             members => members?,
         };
         let down = members.iter().filter(|id| down.contains(&id.as_str())).count();
@@ -115,6 +117,8 @@ async fn recent_changes(visit: &Visit) -> Markup {
             return notice(Tone::Warning, &format!("Recent changes cannot be read: {}", status_of(&error)));
         }
     };
+    let with_gaps = changes.gaps.iter().filter(|gap| gap.lossy || gap.until.is_none());
+    let with_gaps = BTreeSet::from_iter(with_gaps.map(|gap| &gap.cluster));
     html! {
         h2 { "Changes in the last 24 hours " a.aside href=(place.timeline()) { "Timeline" } }
         @if changes.items.is_empty() && changes.next.is_none() {
@@ -127,6 +131,9 @@ async fn recent_changes(visit: &Visit) -> Markup {
         }
         @if !changes.unrecorded_clusters.is_empty() {
             p.muted { "Not recorded, and so not counted: " (a_few(&changes.unrecorded_clusters)) "." }
+        }
+        @if !with_gaps.is_empty() {
+            p.muted { "The record of " (a_few(&with_gaps)) " has gaps, so changes may be missing. The timeline says when." }
         }
     }
 }

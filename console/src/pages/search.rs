@@ -13,8 +13,9 @@ use parking_lot::Mutex;
 
 use crate::html::{Page, Tone, count, empty, input, notice, select, table};
 use crate::links::Link;
+use crate::registered::Registered;
 use crate::view::scan;
-use crate::visit::{Registered, Visit};
+use crate::visit::Visit;
 
 /// A page takes in no further cluster once it has this many matches, and shows no more than this of one cluster.
 const MOST_MATCHES: usize = 200;

@@ -13,8 +13,9 @@ use std::time::Duration;
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::body::Bytes;
 use axum::response::Response;
-use bcs_client::login::Saved;
-use bcs_model::status::Status;
+use bcs_client::login::{Saved, is_refusal};
+use bcs_model::jwt;
+use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
@@ -23,7 +24,6 @@ use serde_json::json;
 
 pub(crate) use self::cookies::Cookie;
 pub use self::cookies::remove_cookies;
-pub(crate) use self::ticket::fingerprint;
 use self::ticket::{Purpose, Ticket};
 use crate::host::Host;
 
@@ -73,6 +73,11 @@ impl Session {
         Ok(if is_first { Some(link.content.login) } else { None })
     }
 
+    /// Whether a link is of another user than this session.
+    pub(crate) fn would_change_user(&self, code: &str) -> bool {
+        Ticket::parse(Purpose::Link, code).is_some_and(|link| link.key().owner != self.ticket.key().owner)
+    }
+
     /// The session that a request's cookie names, if there is one.
     pub(crate) async fn of(host: &dyn Host, headers: &HeaderMap) -> Option<Self> {
         Self::load(host, Ticket::parse(Purpose::Cookie, COOKIE.read(headers)?)?).await
@@ -98,9 +103,12 @@ impl Session {
 
     /// The session with an issuer's token renewed, if that is due. It is `None` if the session has ended meanwhile.
     pub(crate) async fn kept_fresh(mut self, host: &Arc<dyn Host>) -> Result<Option<Self>, Status> {
-        while self.content.login.is_due() && self.content.login.can_be_renewed() {
+        while (self.content.login.is_due() || self.has_expired()) && self.content.login.can_be_renewed() {
             let now = Timestamp::now();
             if self.content.renewing_until.is_some_and(|until| until > now) {
+                if !self.has_expired() {
+                    break;
+                }
                 tokio::time::sleep(RENEWAL_POLL).await;
             } else if self.save(&**host, Some(now + RENEWAL_TIME)).await? {
                 // The new refresh token must be saved even if the browser leaves, so this is a task of its own.
@@ -112,10 +120,28 @@ impl Session {
         Ok(Some(self))
     }
 
+    /// Whether the gateway would refuse the token as too old, now or within the moment that a page takes.
+    fn has_expired(&self) -> bool {
+        let expires = jwt::time(&jwt::unverified_claims(self.token()), "exp");
+        expires.is_some_and(|time| time <= Timestamp::now() + SignedDuration::from_secs(1))
+    }
+
     async fn renew(mut self, host: Arc<dyn Host>) -> Result<Option<Self>, Status> {
-        // After a failure the old token serves to its end, and the visitor is then asked to sign in again.
-        let _ = self.content.login.renew().await;
-        Ok(if self.save(&*host, None).await? { Some(self) } else { None })
+        let outcome = self.content.login.renew().await;
+        if !self.save(&*host, None).await? {
+            return Ok(None);
+        }
+        // After a failure the old token serves to its end. The session then ends, unless the issuer is merely down.
+        if let Err(error) = outcome {
+            tracing::warn!("cannot renew the token of a session of the console: {error:#}");
+            if self.has_expired() && !is_refusal(&error) {
+                return Err(Status::new(
+                    Reason::ServiceUnavailable,
+                    format!("your token cannot be renewed for now: {error:#}"),
+                ));
+            }
+        }
+        Ok(Some(self))
     }
 
     /// Stores the content, unless another request has changed it. Tells whether it did.

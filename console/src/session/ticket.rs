@@ -6,7 +6,7 @@
 use std::fmt::{self, Display};
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
-use aws_lc_rs::digest::{self, Digest, SHA256};
+use aws_lc_rs::digest::Digest;
 use axum::body::Bytes;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bcs_client::login::random_text;
@@ -14,6 +14,7 @@ use bcs_model::status::{Reason, Status};
 use bcs_model::user::User;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::digest::{digest_of, fingerprint};
 use crate::host::SessionKey;
 
 /// What a ticket is for. One sort never works as the other.
@@ -93,20 +94,6 @@ impl Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}", self.owner, self.expires.as_second(), self.secret)
     }
-}
-
-/// A short text that differs whenever any of the parts does.
-pub(crate) fn fingerprint(parts: &[&str]) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(digest_of(parts)).chars().take(22).collect()
-}
-
-fn digest_of(parts: &[&str]) -> Digest {
-    let mut context = digest::Context::new(&SHA256);
-    for part in parts {
-        context.update(&(part.len() as u64).to_be_bytes());
-        context.update(part.as_bytes());
-    }
-    context.finish()
 }
 
 fn cannot_encrypt() -> Status {

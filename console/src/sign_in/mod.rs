@@ -14,13 +14,13 @@ use http::header::AUTHORIZATION;
 use maud::html;
 
 use self::oidc::Oidc;
+use crate::failure::{as_json, code_of};
 use crate::host::Host;
 use crate::html::{FORM_TOKEN, Page, Tone, failure_page, hidden, notice};
 use crate::links::Link;
 use crate::request::{Head, Parameters, own_link};
 use crate::response::redirect;
 use crate::session::Session;
-use crate::transport::{code_of, failure};
 
 /// A form from somebody who is not signed in holds no more than a token.
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -60,8 +60,8 @@ pub(crate) fn after_refusal(host: &dyn Host, head: &Head, refusal: &Status) -> R
     if head.is_post() { ask_for(head) } else { page(host, &head.link(), Some(refusal)).for_stranger() }
 }
 
-/// The answer to a form without this session's token. It has that token, which only the console's own script can read,
-/// so that a form which was opened before signing in again can still be sent.
+/// The answer to a form without this session's token. The refusal carries the right token, so that the script can send
+/// a form again that was opened before the visitor signed in anew. No other site can read it.
 pub(crate) fn after_form_of_another_session(session: &Session, user: &User) -> Response {
     let message = format!(
         "the form is from an earlier session, so nothing was done: send it again to act as {}",
@@ -85,7 +85,7 @@ pub(crate) async fn make_link(host: &dyn Host, head: &Head) -> Response {
             .await?;
         Ok(ConsoleLink { path: Link::to(&["sign-in", "link"]).with("code", code).to_string() })
     };
-    link.await.map_or_else(failure, |link| Json(link).into_response())
+    link.await.map_or_else(as_json, |link| Json(link).into_response())
 }
 
 async fn with_token(host: &dyn Host, head: &Head, body: Body, next: &Link) -> Result<Response, Status> {
@@ -98,11 +98,15 @@ async fn with_token(host: &dyn Host, head: &Head, body: Body, next: &Link) -> Re
 }
 
 async fn with_link(host: &dyn Host, head: &Head) -> Result<Response, Status> {
-    // Another site could otherwise sign a browser in as the owner of a link, and have its user type secrets there.
-    if !head.is_post() && (head.is_from_another_site() || head.method == http::Method::HEAD) {
+    // Somebody could otherwise send a link of their own, and have its reader type secrets in their name.
+    let changes_user = Session::of(host, &head.headers)
+        .await
+        .is_some_and(|session| session.would_change_user(head.query.get("code")));
+    if !head.is_post() && (changes_user || head.is_from_another_site() || head.method == http::Method::HEAD) {
         let body = html! {
-            form.panel method="post" action=(head.link()) {
-                p { "This link signs you in as whoever made it. Go on only if you made it yourself, with " code { "bcs-client console" } "." }
+            form.panel method="post" action=(head.link()) data-native {
+                @if changes_user { (notice(Tone::Warning, "This link is for another user than the one who is signed in here.")) }
+                p { "It signs you in as whoever made it. Go on only if you made it yourself, with " code { "bcs-client console" } "." }
                 button.primary { "Sign in" }
             }
         };
@@ -116,10 +120,11 @@ async fn with_link(host: &dyn Host, head: &Head) -> Result<Response, Status> {
 /// Begins a session if the token is valid, in place of any that the browser has.
 async fn admit(host: &dyn Host, head: &Head, login: Saved, next: &Link) -> Result<Response, Status> {
     let caller = host.identify(&login.token).await?;
+    let response = Session::begin(host, caller.user(), login, redirect(next)).await?;
     if let Some(earlier) = Session::of(host, &head.headers).await {
         earlier.end(host, Response::default()).await?;
     }
-    Session::begin(host, caller.user(), login, redirect(next)).await
+    Ok(response)
 }
 
 fn page(host: &dyn Host, next: &Link, refusal: Option<&Status>) -> Page {

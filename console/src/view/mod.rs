@@ -16,15 +16,14 @@ use serde_json::{Value, json};
 
 pub(crate) use self::menu::sections;
 pub(crate) use self::scan::{Coverage, scan};
+use crate::failure::status_of;
 use crate::host::Listable;
-use crate::html::{Page, input, select, status_of};
+use crate::html::{Page, input, select};
 use crate::links::Place;
 use crate::visit::Visit;
 
 /// A little longer than a fleet waits for a member by default.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
-/// With more namespaces than this, the filter is a field to type into.
-const MOST_NAMESPACES: usize = 1000;
 
 pub(crate) struct View<'a> {
     pub(crate) visit: &'a Visit,
@@ -102,9 +101,9 @@ impl<'a> View<'a> {
     /// The namespaces to choose from, if they are known and few enough.
     pub(crate) async fn namespaces(&self) -> Option<BTreeSet<String>> {
         // A grant on namespaces cannot list them in the past, and is then offered those of the present.
-        match self.visit.namespaces(&self.api, MOST_NAMESPACES).await {
+        match self.visit.namespaces(&self.api).await {
             Ok(None) | Err(_) if matches!(self.place, Place::Past(..)) => {
-                self.visit.namespaces(&self.visit.api(&self.place.present()), MOST_NAMESPACES).await.ok()?
+                self.visit.namespaces(&self.visit.api(&self.place.present())).await.ok()?
             }
             names => names.ok()?,
         }

@@ -9,14 +9,13 @@ use bcs_model::status::Reason;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
+use crate::failure::status_of;
 use crate::host::Listable;
-use crate::html::status_of;
 use crate::links::Place;
 use crate::visit::Visit;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const LISTS_AT_ONCE: usize = 4;
-const MOST_NAMESPACES: usize = 1000;
 
 /// What a scan has not seen.
 #[derive(Default)]
@@ -61,7 +60,7 @@ async fn read_all(
     let rights = visit.caller.may_list(cluster, &kinds).await?;
     let mut own_namespaces = BTreeSet::new();
     if namespace.is_none() && rights.contains(&Listable::InNamespaces) {
-        match visit.namespaces(&api, MOST_NAMESPACES).await? {
+        match visit.namespaces(&api).await? {
             Some(names) => own_namespaces = names,
             None => coverage.gaps.push("your namespaces could not be listed".into()),
         }

@@ -158,14 +158,14 @@ impl bcs_console::Caller for Visitor {
             let mut widest = vec![Listable::Nowhere; kinds.len()];
             for id in ids {
                 let Ok(Some(cluster)) = records.cluster(&id) else { continue };
-                for (kind, widest) in kinds.iter().zip(&mut widest) {
-                    if *widest != Listable::Everywhere {
-                        // A member that is down cannot say which of its kinds are custom ones.
-                        *widest = authoriser
-                            .listable(&cluster, kind)
-                            .await
-                            .unwrap_or(Listable::Nowhere)
-                            .max(*widest);
+                for (kind, widest) in
+                    kinds.iter().zip(&mut widest).filter(|(_, widest)| **widest != Listable::Everywhere)
+                {
+                    match authoriser.listable(&cluster, kind).await {
+                        Ok(listable) => *widest = listable.max(*widest),
+                        // A member that is down cannot say which of its kinds are custom ones, and adds nothing to a fleet.
+                        Err(_) if matches!(place, Place::Fleet(_)) => break,
+                        Err(failure) => return Err(failure),
                     }
                 }
             }

@@ -55,7 +55,8 @@ async fn add_clusters(site: &Site) {
     site.shows("admin-remove-cluster", &["Nothing in Kubernetes is deleted", "These go with it"]).await;
     browser.fill("name", "edge").await;
     browser.click("Remove").await;
-    until("the cluster to go", async || gateway.api.get(&format!("{CLUSTERS}/edge")).await.code == 404).await;
+    browser.sees(&["Administration"]).await;
+    assert_eq!(gateway.api.get(&format!("{CLUSTERS}/edge")).await.code, 404);
 }
 
 async fn add_a_colleague(site: &Site) {

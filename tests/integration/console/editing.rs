@@ -88,8 +88,14 @@ async fn edit_beside_a_colleague(site: &Site) {
 async fn edit_a_secret_and_a_definition(site: &Site) {
     let browser = &site.browser;
     site.open_in_cluster("/kinds/secrets/team/small-password/edit").await;
-    replace_in_editor(browser, "note: (hidden)", "note: bmV3").await;
+    replace_in_editor(browser, "note: (hidden", "renamed: (hidden").await;
     browser.click("Review").await;
+    browser.sees(&["data[renamed]: this only stands for a value"]).await;
+    replace_in_editor(browser, "renamed: (hidden", "note: bmV3 #").await;
+    let secret = "/api/v1/namespaces/team/secrets/small-password";
+    site.api.merge(secret, &json!({"stringData": {"note": "a colleague's"}})).await.ok();
+    browser.click("Review").await;
+    browser.sees(&["replaces what they wrote in data.note,"]).await;
     assert!(!site.shows("edit-secret", &["+  note: (hidden, changed)"]).await.contains("aHVudGVy"));
     browser.click("Save").await;
     browser.click("Show the values").await;
@@ -148,6 +154,10 @@ async fn delete_and_revert(site: &Site) {
     site.shows("revert-refused", &["To go on all the same"]).await;
     browser.click_at("[name=force]").await;
     browser.click("Plan again").await;
+    browser.sees(&["-  size: 8"]).await;
+    site.api.merge(&format!("{WIDGETS}/my-widget"), &json!({"spec": {"size": 9}})).await.ok();
+    browser.click("Undo").await;
+    browser.sees(&["Nothing was written", "-  size: 9"]).await;
     browser.click("Undo").await;
     browser.sees(&["It has been undone"]).await;
     assert_eq!(site.size_of("my-widget").await, Value::Null);

@@ -1,6 +1,7 @@
 //! The web console: its pages in a real browser on both drivers, and its sessions and forms over plain HTTP.
 
 mod administration;
+mod bounds;
 mod editing;
 mod pages;
 mod sessions;

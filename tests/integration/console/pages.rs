@@ -78,13 +78,11 @@ async fn as_administrator(site: &Site) {
     site.shows("object-with-markup", &["rbac.authorization.k8s.io/v1", MARKUP]).await;
 
     // A Secret's values are in no page until they are asked for.
-    for page in ["/edit", "/delete", ""] {
+    for (page, text) in [("/edit", "is kept"), ("/delete", "cannot be undone"), ("", "Show the values")] {
         site.open_in_cluster(&format!("/kinds/secrets/team/small-password{page}")).await;
+        browser.sees(&[text]).await;
         let html = browser.evaluate("document.documentElement.outerHTML").await.to_string();
-        assert!(
-            html.contains("small-password") && !html.contains(PASSWORD) && !html.contains("aHVudGVy"),
-            "{html}"
-        );
+        assert!(!html.contains(PASSWORD) && !html.contains("aHVudGVy"), "{html}");
     }
     site.shows("secret", &["(hidden)"]).await;
     browser.click("Show the values").await;

@@ -87,7 +87,7 @@ async fn a_form_from_another_site_or_session_or_without_its_plan_writes_nothing(
         403
     );
     visitor.post(NEW_MAP, &[("text", &MAP.replace("two", "three")), save[1], save[2]]).await.ok();
-    assert_eq!(visitor.post(NEW_MAP, &[("text", &"x".repeat(13 << 20))]).await.code, 413);
+    assert_eq!(visitor.post(NEW_MAP, &[("text", &"x".repeat(5 << 20))]).await.code, 422);
     let map = format!("{MAPS}/a");
     assert_eq!(gateway.cluster("local").get(&map).await.code, 404);
 
@@ -119,6 +119,16 @@ async fn a_link_ends_after_a_minute_and_a_user_has_only_so_many_sessions() {
         Visitor::sign_in(&ann).await;
     }
     assert_eq!(first.get("").await.code, 303);
+}
+
+#[tokio::test]
+async fn a_link_of_another_user_needs_a_click() {
+    let gateway = Gateway::start().await;
+    let visitor = Visitor::sign_in(&gateway.api).await;
+    let link = new_link(&gateway.user("stranger", &[]).await).await.replace("/console", "");
+    assert!(visitor.page(&link).await.contains("another user"));
+    assert!(visitor.page("/account").await.contains("You are an administrator"));
+    assert_eq!(visitor.get(&new_link(&gateway.api).await.replace("/console", "")).await.code, 303);
 }
 
 #[tokio::test]

@@ -11,14 +11,15 @@ use url::Url;
 
 use super::{get, link, subpage};
 use crate::html::{Tone, health, input, notice};
+use crate::registered::Registered;
 use crate::response::download;
-use crate::visit::{Registered, Reply, Visit};
+use crate::visit::{Reply, Visit};
 
 const MANIFESTS_FILE: &str = "bcs-agent.yaml";
 const CONFIG_FILE: &str = "agent.yaml";
 
 pub(super) async fn install(visit: &Visit, id: &str) -> Result<Reply, Error> {
-    let cluster = Registered::new(get::<ClusterSpec, _>(visit, id).await?);
+    let cluster = Registered::new(&get::<ClusterSpec, _>(visit, id).await?);
     if visit.head.is_post() {
         return enrol_and_download(visit, cluster.id()).await;
     }
@@ -34,7 +35,7 @@ pub(super) async fn install(visit: &Visit, id: &str) -> Result<Reply, Error> {
                     (input("The gateway's image, where the cluster can pull it", "image", DEFAULT_IMAGE, ""))
                     p.muted { "Each download holds a new token for the agents, which you can revoke under Tokens." }
                     div.actions {
-                        button #confirm .primary name="output" value="manifests" { "Download the manifests" }
+                        button.primary name="output" value="manifests" { "Download the manifests" }
                         button name="output" value="config" title="For the Helm chart, or for bcs-gateway agent --config" { "Only the settings" }
                     }
                 }

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use super::{NEW, form, get, link, list_page, subpage};
 use crate::html::{Page, checkbox, empty, health, hidden, input, labels, table};
 use crate::links::Place;
+use crate::registered::Registered;
 use crate::request::Parameters;
-use crate::visit::{Registered, Reply, Visit, WRITE};
+use crate::visit::{Reply, Visit, WRITE};
 
 pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     let clusters = visit.clusters().await?;
@@ -24,9 +25,9 @@ pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
             tr {
                 td.name { a href=(link::<ClusterSpec>().join(cluster.id())) { (cluster.id()) } }
                 td { (health(&cluster.status)) }
-                td { (reached_by(&cluster.object)) }
-                td { @if is_remote(&cluster.object) && !is_recorded(&cluster.object) { span.muted { "not recorded" } } @else { "kept" } }
-                td { (labels(&cluster.object)) }
+                td { (reached_by(cluster)) }
+                td { @if cluster.endpoint().is_some() && !cluster.is_recorded() { span.muted { "not recorded" } } @else { "kept" } }
+                td { (labels(&cluster.labels)) }
             }
         }
     };
@@ -38,23 +39,11 @@ pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     Ok(list_page::<ClusterSpec>("Add a cluster", html! { div #live { (content) } }).updated_regularly())
 }
 
-fn is_remote(cluster: &Value) -> bool {
-    cluster.at(&["spec", "kubernetes"]).is_some()
-}
-
-fn is_recorded(cluster: &Value) -> bool {
-    cluster.at(&["spec", "record"]).is_some()
-}
-
-fn has_agents(cluster: &Value) -> bool {
-    cluster["spec"]["kubernetes"]["agent"] == true
-}
-
-fn reached_by(cluster: &Value) -> &str {
-    match cluster.str_at(&["spec", "kubernetes", "server"]) {
-        _ if has_agents(cluster) => "Kubernetes, through agents",
-        "" => "The gateway",
-        server => server,
+fn reached_by(cluster: &Registered) -> &str {
+    match cluster.endpoint() {
+        None => "The gateway",
+        Some(endpoint) if endpoint.agent => "Kubernetes, through agents",
+        Some(endpoint) => &endpoint.server,
     }
 }
 
@@ -113,36 +102,33 @@ pub(super) async fn update(visit: &Visit, id: &str) -> Result<Reply, Error> {
         return Ok(visit.done("Saved", &next));
     }
 
-    let labels = stored["metadata"]["labels"].as_object().into_iter().flatten();
+    let cluster = Registered::new(&stored);
     let labels =
-        Vec::from_iter(labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())))
-            .join(", ");
-    let impersonates = stored["spec"]["kubernetes"]["impersonate"] == true;
+        Vec::from_iter(cluster.labels.iter().map(|(key, value)| format!("{key}={value}"))).join(", ");
     let fields = html! {
         (hidden("labels-before", &labels))
         (input("Labels, which decide its fleets", "labels", &labels, "env=prod, region=east"))
-        @if is_remote(&stored) {
+        @if let Some(endpoint) = cluster.endpoint() {
             fieldset {
                 legend { "How the gateway reaches it" }
                 (way("keep", "As it does now", true))
                 (way("kubeconfig", "With a new kubeconfig", false))
-                @if !has_agents(&stored) { (way("agent", "Through agents that dial out from it", false)) }
+                @if !endpoint.agent { (way("agent", "Through agents that dial out from it", false)) }
             }
             (kubeconfig_fields())
-            @if is_recorded(&stored) { (hidden("record-before", "true")) }
-            @if impersonates { (hidden("impersonate-before", "true")) }
-            (kubernetes_options(is_recorded(&stored), impersonates))
+            @if cluster.is_recorded() { (hidden("record-before", "true")) }
+            @if endpoint.impersonate { (hidden("impersonate-before", "true")) }
+            (kubernetes_options(cluster.is_recorded(), endpoint.impersonate))
         }
     };
     let here = link::<ClusterSpec>().join(id);
-    let cluster = Registered::new(stored);
     let body = html! {
-        dl.facts { dt { "Health" } dd { (health(&cluster.status)) } dt { "Served by" } dd { (reached_by(&cluster.object)) } }
+        dl.facts { dt { "Health" } dd { (health(&cluster.status)) } dt { "Served by" } dd { (reached_by(&cluster)) } }
         (form::<ClusterSpec>(visit, "Save", fields))
     };
     let actions = html! {
         a.button href=(cluster.place().link()) { "Browse" }
-        @if has_agents(&cluster.object) { a.button href=(here.clone().join("agent")) { "Install an agent" } }
+        @if cluster.has_agents() { a.button href=(here.clone().join("agent")) { "Install an agent" } }
         a.button.danger href=(here.join("remove")) { "Remove" }
     };
     Ok(subpage::<ClusterSpec>(cluster.id(), body).with_actions(actions).into())
@@ -188,7 +174,8 @@ fn endpoint_in(form: &Parameters) -> Result<Option<(Endpoint, Credentials)>, Sta
     match form.get("way") {
         "agent" => return Ok(Some((Endpoint::of_agents(impersonate), Credentials::default()))),
         "kubeconfig" => {}
-        _ => return Ok(None),
+        "mesos" | "keep" | "" => return Ok(None),
+        other => return Err(Status::bad_request(format!("{other:?} is no way to reach a cluster"))),
     }
     let refuse = |error: anyhow::Error| Status::bad_request(format!("{error:#}"));
     let kubeconfig = Kubeconfig::pasted(form.verbatim("kubeconfig")).map_err(refuse)?;

@@ -1,4 +1,4 @@
-//! The pages for administrators. They only offer what the API would refuse anybody else.
+//! The pages for administrators. The API enforces those rights, and the check here only hides the pages.
 //!
 //! A form that is refused comes back as a failure, which the script shows above the form.
 
@@ -19,6 +19,7 @@ use maud::{Markup, html};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::failure::no_such_page;
 use crate::html::{Page, hidden, tabs};
 use crate::links::Link;
 use crate::response::redirect;
@@ -47,7 +48,7 @@ pub(crate) async fn route(visit: &Visit, rest: &[&str]) -> Result<Reply, Error> 
         ["tokens"] => Ok(tokens::list(visit).await?.into()),
         ["tokens", NEW] => tokens::add(visit).await,
         ["tokens", name, "remove"] => removal::remove::<TokenSpec>(visit, name).await,
-        _ => Err(Status::new(Reason::NotFound, "the console has no such page").into()),
+        _ => Err(no_such_page()),
     }
 }
 
@@ -84,7 +85,7 @@ fn form<S: Spec>(visit: &Visit, button: &str, fields: Markup) -> Markup {
         form.panel method="post" action=(visit.head.link()) {
             (visit.form_token())
             (fields)
-            div.actions { button #confirm .primary { (button) } a.button href=(link::<S>()) { "Cancel" } }
+            div.actions { button.primary { (button) } a.button href=(link::<S>()) { "Cancel" } }
         }
     }
 }

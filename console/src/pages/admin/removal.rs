@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{get, link, subpage};
 use crate::html::{Tone, hidden, input, notice};
+use crate::registered::Registered;
 use crate::visit::{Reply, Visit};
 
 pub(super) async fn remove<S: Spec>(visit: &Visit, name: &str) -> Result<Reply, Error> {
@@ -45,7 +46,7 @@ pub(super) async fn remove<S: Spec>(visit: &Visit, name: &str) -> Result<Reply, 
             (visit.form_token())
             (hidden("uid", stored.uid()))
             @if is_cluster { (input("Type its id to confirm", "name", "", "")) }
-            div.actions { button #confirm .danger.primary { (verb) } a.button href=(link::<S>()) { "Cancel" } }
+            div.actions { button.danger.primary { (verb) } a.button href=(link::<S>()) { "Cancel" } }
         }
     };
     Ok(subpage::<S>(&format!("{verb} {name}"), body).into())
@@ -53,16 +54,16 @@ pub(super) async fn remove<S: Spec>(visit: &Visit, name: &str) -> Result<Reply, 
 
 fn consequences<S: Spec>(visit: &Visit, stored: &Value) -> Markup {
     let spec = &stored["spec"];
-    let endpoint = &spec["kubernetes"];
+    let cluster = Registered::new(stored);
     let is_own_token = jwt::unverified_claims(visit.session.token())["jti"] == stored.uid();
     html! {
-        @if S::RESOURCE == CLUSTERS && endpoint.is_null() {
+        @if S::RESOURCE == CLUSTERS && cluster.endpoint().is_none() {
             (notice(Tone::Bad, "This deletes every object in the cluster, and all its history. It cannot be undone."))
         } @else if S::RESOURCE == CLUSTERS {
             (notice(Tone::Warning, "The gateway forgets the cluster, its credential and its recorded history. Nothing in Kubernetes is deleted."))
-            @if endpoint["agent"] == true || !endpoint["serviceAccount"].is_null() {
+            @if cluster.endpoint().is_some_and(|endpoint| endpoint.agent || endpoint.service_account.is_some()) {
                 p { "Unless another gateway or cluster id uses it, then remove what was installed there:" }
-                pre.value { (removal_command(endpoint["agent"] == true)) }
+                pre.value { (removal_command(cluster.has_agents())) }
             }
         } @else if S::RESOURCE == TOKENS {
             @if let Ok(token) = TokenSpec::deserialize(spec) { p { "The token " (token) " stops working, and so do the sessions that were begun with it." } }

@@ -7,7 +7,8 @@ use maud::html;
 
 use super::{NEW, choices, form, lifetime, link, list_page, subpage};
 use crate::html::{Page, Tone, badge, input, moment, notice, select, table};
-use crate::visit::{Registered, Reply, Visit, WRITE};
+use crate::registered::Registered;
+use crate::visit::{Reply, Visit, WRITE};
 
 pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     let mut tokens = visit.gateway.own().list_own::<TokenSpec>().await?;

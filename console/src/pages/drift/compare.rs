@@ -12,9 +12,10 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use crate::html::status_of;
-use crate::session::fingerprint;
-use crate::visit::{Registered, Visit};
+use crate::digest::fingerprint;
+use crate::failure::status_of;
+use crate::registered::Registered;
+use crate::visit::Visit;
 
 const READING_TIME: Duration = Duration::from_secs(30);
 const MEMBERS_AT_ONCE: usize = 3;

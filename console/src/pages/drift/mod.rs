@@ -11,12 +11,12 @@ use maud::{Markup, html};
 
 use self::compare::{Cell, Matrix, compared};
 use super::object::Target;
+use crate::failure::too_busy;
 use crate::host::Listable;
 use crate::html::{self, Page, Tone, badge, checkbox, count, empty, notice};
 use crate::links::{Link, NO_NAMESPACE, Place};
-use crate::transport::too_busy;
+use crate::registered::Registered;
 use crate::view::{View, kind_filter, namespace_filter};
-use crate::visit::Registered;
 
 const PAGE_SIZE: usize = 100;
 
@@ -73,6 +73,7 @@ pub(crate) async fn matrix(view: &View<'_>) -> Result<Page, Error> {
         }
         (unread(&members, &matrix))
         @if !shown.is_empty() { (grid(&members, &matrix, &shown)) }
+        @else if wanted > 0 { (empty("This page is past the end", html! { "Fewer objects differ now. Go to the first page." })) }
         @else if read < 2 { (empty("Nothing was compared", html! { "Fewer than two members could be read." })) }
         @else if total == 0 { (empty("No objects", html! { "Choose another kind or namespace, or apply files with " code { "bcs-client apply --fleet " (view.place.name()) } "." })) }
         @else { (empty("No drift", html! { "The " (read) " members that were read agree. " a href=(here.clone().with("all", true)) { "Show all objects" } "." })) }

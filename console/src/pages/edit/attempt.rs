@@ -13,22 +13,27 @@ use bcs_model::text::a_few;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::merge::{Shown, merge};
+use super::merge::{Versions, merge};
 use super::problems::{Problem, Problems};
-use crate::html::{Tone, checkbox, difference, masked, notice, plan};
+use super::secrets::{stray_placeholder, with_placeholders};
+use crate::digest::fingerprint;
+use crate::html::{Tone, checkbox, difference, notice, plan};
+use crate::links::Link;
 use crate::pages::object::Target;
-use crate::session::fingerprint;
 use crate::view::View;
 use crate::visit::WRITE;
 
 /// A controller may write the status between the read and the write, again and again.
 const TRIES: usize = 5;
+/// The largest object takes 3 MiB as JSON.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+const MOST_REFUSALS: usize = 20;
 
 pub(super) enum Outcome {
     Saved(ChangesetResult),
     Planned(Plan),
-    /// The object that is being edited has been deleted.
-    Gone,
+    /// The object that is being edited has been deleted. The link creates it anew.
+    Gone(Link),
 }
 
 pub(super) struct Plan {
@@ -51,8 +56,8 @@ struct Writes {
 }
 
 /// The form of a stored object that the editor shows.
-pub(super) fn editable(kind: &ResourceInfo, stored: &Value) -> Value {
-    masked(written_by_users(kind, stored))
+pub(super) fn editable(kind: &ResourceInfo, stored: &Value, salt: &str) -> Value {
+    with_placeholders(written_by_users(kind, stored), salt)
 }
 
 fn written_by_users(kind: &ResourceInfo, stored: &Value) -> Value {
@@ -64,6 +69,13 @@ fn written_by_users(kind: &ResourceInfo, stored: &Value) -> Value {
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Manifest>, Problems> {
+    if text.len() > MAX_TEXT_BYTES {
+        let message = format!(
+            "The text has more than {} MiB. `bcs-client apply` takes larger files.",
+            MAX_TEXT_BYTES >> 20
+        );
+        return Err(Problem::general(message).into());
+    }
     let manifests = manifest::parse("the text", text.as_bytes(), None)?;
     if manifests.is_empty() {
         return Err(Problem::general("The text holds no object.").into());
@@ -83,10 +95,13 @@ pub(super) async fn attempt(
     let mut tries = 1;
     loop {
         let writes = match target {
-            Some(target) => update(view, target, text).await?,
-            None => Some(creates(view, text)?),
+            Some(target) => match found(target.get(view).await)? {
+                Some(stored) => update(view, target, stored, text).await?,
+                None => return Ok(Outcome::Gone(view.place.list(&target.kind).join("new"))),
+            },
+            None => creates(view, text)?,
         };
-        let Some(writes) = writes else { return Ok(Outcome::Gone) };
+        refuse_placeholders(&writes.manifests, text)?;
         let is_reviewed = form.get("reviewed") == writes.fingerprint;
         let saves = wants_to_save && is_reviewed && (!writes.loses_fields || form.has("force"));
 
@@ -124,6 +139,17 @@ pub(super) async fn attempt(
     }
 }
 
+fn refuse_placeholders(manifests: &[Manifest], text: &str) -> Result<(), Problems> {
+    for manifest in manifests {
+        if let Some(field) = stray_placeholder(&manifest.object) {
+            let message =
+                "this only stands for a value, which cannot be moved or copied unseen: type the value itself";
+            return Err(Problems(Problem::in_fields(&[(&field, message)], manifest, text)));
+        }
+    }
+    Ok(())
+}
+
 fn accepted(
     ChangesetAnswer { result, failure }: ChangesetAnswer,
     manifests: &[Manifest],
@@ -133,7 +159,9 @@ fn accepted(
     let refusals =
         result.items.iter().zip(manifests).filter_map(|(item, manifest)| Some((item.refusal()?, manifest)));
     let mut problems = Vec::from_iter(
-        refusals.take(20).flat_map(|(refusal, manifest)| Problem::in_refusal(refusal, manifest, text)),
+        refusals
+            .take(MOST_REFUSALS)
+            .flat_map(|(refusal, manifest)| Problem::in_refusal(refusal, manifest, text)),
     );
     // In Kubernetes, the failure of several writes also says what they have left behind.
     if problems.is_empty() || (!result.atomic && manifests.len() > 1) {
@@ -164,21 +192,20 @@ fn creates(view: &View, text: &str) -> Result<Writes, Problems> {
     })
 }
 
-async fn update(view: &View<'_>, target: &Target, text: &str) -> Result<Option<Writes>, Problems> {
+async fn update(view: &View<'_>, target: &Target, stored: Value, text: &str) -> Result<Writes, Problems> {
     let mut manifest = only_manifest(target, text)?;
     let base = codec::json(view.visit.form.get("base").as_bytes());
     let base = base
         .map_err(|_| Problem::general("The form is damaged: copy your text, and load the page again."))?
         .value;
-    let Some(stored) = found(target.get(view).await)? else { return Ok(None) };
     let fingerprint =
         fingerprint(&[text, stored.uid(), &written_by_users(&target.kind, &stored).to_string()]);
 
-    let latest = editable(&target.kind, &stored);
+    let latest = editable(&target.kind, &stored, view.visit.form.get("salt"));
     let typed = written_by_users(&target.kind, &manifest.object);
     let mut overlaps = Vec::new();
-    let shown = Shown { base: Some(&base), typed: Some(&typed), latest: Some(&latest) };
-    manifest.object = merge(shown, Some(stored), "", &mut overlaps).unwrap_or_default();
+    let versions = Versions { base: Some(&base), typed: Some(&typed), latest: Some(&latest) };
+    manifest.object = merge(versions, Some(stored), "", &mut overlaps).unwrap_or_default();
 
     let mut incompatibilities = Vec::new();
     if target.identity.is_definition() {
@@ -198,13 +225,13 @@ async fn update(view: &View<'_>, target: &Target, text: &str) -> Result<Option<W
     };
     let loses_fields =
         incompatibilities.iter().any(|found| matches!(found.problem, SchemaProblem::LosesField(_)));
-    Ok(Some(Writes {
+    Ok(Writes {
         operation: ItemOperation::Update,
         manifests: vec![manifest],
         fingerprint,
         remarks,
         loses_fields,
-    }))
+    })
 }
 
 fn only_manifest(target: &Target, text: &str) -> Result<Manifest, Problems> {

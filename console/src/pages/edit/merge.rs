@@ -6,7 +6,7 @@ use serde_json::Value;
 
 /// The forms of an object that the editor shows, which lack what servers set and the values of a Secret.
 #[derive(Clone, Copy)]
-pub(super) struct Shown<'a> {
+pub(super) struct Versions<'a> {
     /// What the editor began with.
     pub(super) base: Option<&'a Value>,
     /// What the visitor has made of that.
@@ -18,12 +18,12 @@ pub(super) struct Shown<'a> {
 /// Gives the stored object the changes from `base` to `typed`, and leaves all else as it is stored. A list counts as one
 /// value. Where somebody else has changed the same field, the typed value wins and its path is added to `overlaps`.
 pub(super) fn merge(
-    shown: Shown,
+    versions: Versions,
     stored: Option<Value>,
     path: &str,
     overlaps: &mut Vec<String>,
 ) -> Option<Value> {
-    let Shown { base, typed, latest } = shown;
+    let Versions { base, typed, latest } = versions;
     if base == typed {
         return stored;
     }
@@ -35,7 +35,8 @@ pub(super) fn merge(
         for key in BTreeSet::from_iter(base_keys.chain(typed_fields.keys())) {
             let [base, typed, latest] = [base, typed, latest].map(|value| value?.get(key));
             let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-            if let Some(value) = merge(Shown { base, typed, latest }, fields.remove(key), &path, overlaps) {
+            if let Some(value) = merge(Versions { base, typed, latest }, fields.remove(key), &path, overlaps)
+            {
                 fields.insert(key.clone(), value);
             }
         }
@@ -64,7 +65,7 @@ mod tests {
 
         let mut overlaps = Vec::new();
         let merged = merge(
-            Shown { base: Some(&base), typed: Some(&typed), latest: Some(&latest) },
+            Versions { base: Some(&base), typed: Some(&typed), latest: Some(&latest) },
             Some(stored),
             "",
             &mut overlaps,

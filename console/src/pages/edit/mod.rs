@@ -5,13 +5,17 @@
 mod attempt;
 mod merge;
 mod problems;
+mod secrets;
 
 use bcs_client::Error;
+use bcs_client::login::random_text;
 use bcs_client::template::{Fields, STARTER_DEFINITION, Template};
-use bcs_files::documents;
+use bcs_files::documents::{self, Format};
 use bcs_model::codec;
 use bcs_model::gateway::{ChangesetResult, ItemResult};
+use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
+use bcs_model::status::{Reason, Status};
 use http::StatusCode;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -19,7 +23,7 @@ use serde_json::Value;
 use self::attempt::{Outcome, Plan, attempt, editable, parse};
 use self::problems::Problems;
 use super::object::Target;
-use crate::html::{Page, Tone, hidden, message_field, notice};
+use crate::html::{Page, Tone, check_is_showable, hidden, message_field, notice};
 use crate::links::{Link, identity_in};
 use crate::view::View;
 use crate::visit::Reply;
@@ -29,7 +33,15 @@ struct Editor {
     text: String,
     /// The JSON of the object that the text began as. A new object has none.
     base: String,
+    /// For the placeholders of a Secret.
+    salt: String,
     feedback: Feedback,
+}
+
+/// What has become of a form.
+enum Submitted {
+    Again(Editor),
+    Saved(ChangesetResult),
 }
 
 enum Feedback {
@@ -46,16 +58,16 @@ pub(crate) async fn create(view: &View<'_>, kind: &ResourceInfo) -> Result<Reply
     let namespace = view.visit.query().get("namespace");
     let editor = if view.visit.head.is_post() {
         match take_form(view, None).await {
-            Ok(editor) => editor,
-            Err(result) => return Ok(after_saving(view, &result)),
+            Submitted::Again(editor) => editor,
+            Submitted::Saved(result) => return Ok(after_saving(view, &result)),
         }
     } else if identity_in(kind, &Value::Null).is_definition() {
-        Editor::new(STARTER_DEFINITION.into(), String::new())
+        Editor::new(STARTER_DEFINITION.into())
     } else {
         let template =
             Template::fetch(&view.api, kind, if namespace.is_empty() { "default" } else { namespace })
                 .await?;
-        Editor::new(template.yaml(Fields::Required), String::new())
+        Editor::new(template.yaml(Fields::Required))
     };
     let list = view.place.list(kind).with("namespace", namespace);
     let page = Page::new(format!("New {}", kind.names.kind), editor.render(view, &list));
@@ -65,47 +77,52 @@ pub(crate) async fn create(view: &View<'_>, kind: &ResourceInfo) -> Result<Reply
 pub(crate) async fn update(view: &View<'_>, target: &Target) -> Result<Reply, Error> {
     let editor = if view.visit.head.is_post() {
         match take_form(view, Some(target)).await {
-            Ok(editor) => editor,
-            Err(result) => return Ok(after_saving(view, &result)),
+            Submitted::Again(editor) => editor,
+            Submitted::Saved(result) => return Ok(after_saving(view, &result)),
         }
     } else {
-        let object = editable(&target.kind, &target.get(view).await?);
-        Editor::new(codec::to_yaml(&object), object.to_string())
+        let salt = random_text().map_err(|error| Status::new(Reason::InternalError, error.to_string()))?;
+        let object = editable(&target.kind, &target.get(view).await?, &salt);
+        check_is_showable(&object)?;
+        Editor { base: object.to_string(), salt, ..Editor::new(codec::to_yaml(&object)) }
     };
     let body = html! {
         @if target.identity.is_secret() {
-            p.muted { "A value that you leave as " code { "(hidden)" } " is kept. Write a new one in base64 under " code { "data" } ", or as plain text under " code { "stringData" } "." }
+            p.muted { "A value that you leave as " code { "(hidden …)" } " is kept. Write a new one in base64 under " code { "data" } ", or as plain text under " code { "stringData" } "." }
         }
         (editor.render(view, &target.link(view)))
     };
     Ok(target.action(view, "Edit", body).with_code(editor.code()).into())
 }
 
-/// Does what the form's button asks for. Returns the editor to show again, or else the result of saving.
-async fn take_form(view: &View<'_>, target: Option<&Target>) -> Result<Editor, ChangesetResult> {
+/// Does what the form's button asks for.
+async fn take_form(view: &View<'_>, target: Option<&Target>) -> Submitted {
     let form = &view.visit.form;
     let typed = form.verbatim("text");
-    let text = documents::text(typed.as_bytes()).unwrap_or_else(|_| typed.into());
-    let mut editor = Editor::new(text, form.get("base").into());
-    editor.feedback = match form.get("action") {
-        format @ ("json" | "yaml") => match converted(&editor.text, format == "json") {
-            Ok(text) => return Ok(Editor { text, feedback: Feedback::Converted, ..editor }),
-            Err(problems) => Feedback::Problems(problems),
-        },
-        _ => match (attempt(view, target, &editor.text).await, target) {
-            (Ok(Outcome::Saved(result)), _) => return Err(result),
-            (Ok(Outcome::Planned(plan)), _) => Feedback::Plan(plan),
-            (Ok(Outcome::Gone), Some(target)) => Feedback::Gone(view.place.list(&target.kind).join("new")),
-            (Ok(Outcome::Gone), None) => Feedback::None,
-            (Err(problems), _) => Feedback::Problems(problems),
+    let mut text = documents::text(typed.as_bytes()).unwrap_or_else(|_| typed.into());
+    let feedback = match form.get("action") {
+        "json" => convert(&mut text, Format::Json),
+        "yaml" => convert(&mut text, Format::Yaml),
+        _ => match attempt(view, target, &text).await {
+            Ok(Outcome::Saved(result)) => return Submitted::Saved(result),
+            Ok(Outcome::Planned(plan)) => Ok(Feedback::Plan(plan)),
+            Ok(Outcome::Gone(create)) => Ok(Feedback::Gone(create)),
+            Err(problems) => Err(problems),
         },
     };
-    Ok(editor)
+    let feedback = feedback.unwrap_or_else(Feedback::Problems);
+    Submitted::Again(Editor { text, base: form.get("base").into(), salt: form.get("salt").into(), feedback })
 }
 
-fn converted(text: &str, as_json: bool) -> Result<String, Problems> {
-    let write = |object: &Value| if as_json { format!("{object:#}\n") } else { codec::to_yaml(object) };
-    Ok(Vec::from_iter(parse(text)?.iter().map(|manifest| write(&manifest.object))).join("---\n"))
+fn convert(text: &mut String, format: Format) -> Result<Feedback, Problems> {
+    let objects = Value::from_iter(parse(text)?.into_iter().map(|manifest| manifest.object));
+    check_is_showable(&objects).map_err(Error::from)?;
+    let write = |object: &Value| match format {
+        Format::Json => format!("{object:#}\n"),
+        Format::Yaml => codec::to_yaml(object),
+    };
+    *text = Vec::from_iter(objects.items_at(&[]).iter().map(write)).join("---\n");
+    Ok(Feedback::Converted)
 }
 
 fn after_saving(view: &View, result: &ChangesetResult) -> Reply {
@@ -117,8 +134,8 @@ fn after_saving(view: &View, result: &ChangesetResult) -> Reply {
 }
 
 impl Editor {
-    fn new(text: String, base: String) -> Self {
-        Self { text, base, feedback: Feedback::None }
+    fn new(text: String) -> Self {
+        Self { text, base: String::new(), salt: String::new(), feedback: Feedback::None }
     }
 
     fn code(&self) -> StatusCode {
@@ -135,6 +152,7 @@ impl Editor {
             form.editor method="post" action=(view.visit.head.link()) data-changed[view.visit.head.is_post()] {
                 (view.visit.form_token())
                 (hidden("base", &self.base))
+                (hidden("salt", &self.salt))
                 div {
                     // A browser drops the first line break in this element, which must not be the text's own.
                     textarea #text name="text" aria-label="The object, as YAML or JSON" spellcheck="false" wrap="off" autocapitalize="off" { "\n" (self.text) }

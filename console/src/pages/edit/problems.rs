@@ -6,7 +6,8 @@ use bcs_model::codec;
 use bcs_model::status::Status;
 use maud::{Markup, html};
 
-use crate::html::{prose, status_of};
+use crate::failure::status_of;
+use crate::html::prose;
 
 const MOST_SHOWN: usize = 50;
 const MOST_QUOTED_CHARACTERS: usize = 120;
@@ -42,11 +43,15 @@ impl Problem {
                 .map(|cause| (&*cause.field, &*cause.message))
                 .collect(),
         };
-        let start = manifest.source.line;
         if blamed.is_empty() {
-            return vec![Self::at(start, error.to_string())];
+            return vec![Self::at(manifest.source.line, error.to_string())];
         }
+        Self::in_fields(&blamed, manifest, text)
+    }
 
+    /// One problem for each field's path and message.
+    pub(super) fn in_fields(blamed: &[(&str, &str)], manifest: &Manifest, text: &str) -> Vec<Self> {
+        let start = manifest.source.line;
         let document: String = text.split_inclusive('\n').skip(start.saturating_sub(1)).collect();
         let within = manifest.source.item.map(|item| format!("items[{}].", item - 1)).unwrap_or_default();
         let paths = Vec::from_iter(blamed.iter().map(|(field, _)| format!("{within}{field}")));
@@ -55,7 +60,7 @@ impl Problem {
             field: field.into(),
             ..Self::at(start + line.unwrap_or(1) - 1, message)
         };
-        blamed.into_iter().zip(lines).map(problem).collect()
+        blamed.iter().copied().zip(lines).map(problem).collect()
     }
 }
 
@@ -95,7 +100,8 @@ impl Problems {
         };
         html! {
             div.notice.bad role="alert" tabindex="-1" data-focus {
-                strong { "This cannot be saved as it is" }
+                // A problem without a line may be a lost answer, after which the text may well be saved.
+                strong { @if self.0.iter().all(|problem| problem.line.is_some()) { "This cannot be saved as it is" } @else { "That did not work" } }
                 ul.problems {
                     @for Problem { line, field, message } in self.0.iter().take(MOST_SHOWN) {
                         li {

@@ -9,8 +9,9 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::time_at;
+use crate::failure::status_of;
 use crate::host::Listable;
-use crate::html::{Tone, ago, badge, status_of, table};
+use crate::html::{Tone, ago, badge, table};
 use crate::view::View;
 
 /// The API lists Events by name and not by time, so more are read than are shown.

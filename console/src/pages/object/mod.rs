@@ -3,6 +3,8 @@
 mod events;
 mod target;
 
+use std::collections::BTreeMap;
+
 use bcs_client::{Error, Selection, Shape, printable};
 use bcs_model::codec;
 use bcs_model::gateway::ChangesetId;
@@ -12,6 +14,7 @@ use bcs_model::status::Reason;
 use http::StatusCode;
 use jiff::Timestamp;
 use maud::{Markup, html};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) use self::target::Target;
@@ -105,7 +108,7 @@ fn facts(view: &View, object: &Value) -> Markup {
             dt { "Kind" } dd { (object.str_at(&["kind"])) " " span.muted { (object.str_at(&["apiVersion"])) } }
             @if !object.namespace().is_empty() { dt { "Namespace" } dd { (object.namespace()) } }
             dt { "Created" } dd { (ago(time_at(object, &["metadata", "creationTimestamp"]))) }
-            @if object.at(&["metadata", "labels"]).is_some() { dt { "Labels" } dd { (labels(object)) } }
+            @if let Ok(own) = BTreeMap::deserialize(&object["metadata"]["labels"]) { dt { "Labels" } dd { (labels(&own)) } }
             @for reference in object.items_at(OWNERS) {
                 @let owner = owner_of(view, object, reference);
                 dt { "Owner" } dd { (object_name(&owner, &view.place.object(&owner))) }

@@ -57,11 +57,7 @@ impl Target {
 
     /// The versions of all the objects that have had this name.
     pub(crate) async fn history(&self, api: &Api) -> Result<History, Error> {
-        api.get(
-            &[vec!["history"], api.objects(&self.kind, self.namespace()).path(&[&self.identity.name])]
-                .concat(),
-        )
-        .await
+        api.objects(&self.kind, self.namespace()).read_history(&[&self.identity.name]).await
     }
 
     /// Whether it could be brought back after a deletion. A Secret's history holds no values.

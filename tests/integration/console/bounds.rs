@@ -1,0 +1,43 @@
+//! What the console does with objects and fleets that are out of the ordinary, over plain HTTP.
+
+use bcs_model::json::ValueExt;
+use bcs_tests::{Api, Authority, Gateway, Visitor, free_port};
+use serde_json::json;
+
+#[tokio::test]
+async fn text_that_would_grow_a_hundredfold_when_indented_is_not_rewritten() {
+    let gateway = Gateway::start().await;
+    let viewer = gateway.user_with_role("ann", "viewer", "local").await;
+    let visitor = Visitor::sign_in(&gateway.api.with_token(&viewer.token)).await;
+    let nested = format!("{}{}0{}", "[".repeat(90), "0,".repeat(100_000), "]".repeat(90));
+    let text = format!(
+        r#"{{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {{"name": "a"}}, "data": {nested}}}"#
+    );
+    let answer =
+        visitor.post("/clusters/local/kinds/configmaps/new", &[("text", &text), ("action", "json")]).await;
+    assert!(answer.body.str_at(&[]).contains("nests too much") && answer.bytes.len() < 2 * text.len());
+}
+
+#[tokio::test]
+async fn a_revert_in_a_fleet_needs_every_member_or_says_what_it_left_out() {
+    let gateway = Gateway::start().await;
+    let members = [gateway.cluster("local"), gateway.add_mesos("second").await];
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
+    let id = gateway.client().feed("apply --fleet all", map.to_string()).await.committed();
+    let nowhere =
+        Api::new(&format!("https://127.0.0.1:{}", free_port()), "token", &Authority::default().pem());
+    gateway.add_kubernetes("unplugged", &nowhere).await;
+    let visitor = Visitor::sign_in(&gateway.api).await;
+    let code_in = async |member: &Api| member.get("/api/v1/namespaces/default/configmaps/a").await.code;
+
+    let revert = format!("/fleets/all/changesets/{id}/revert");
+    assert!(visitor.page(&format!("/fleets/all/changesets/{id}")).await.contains(&revert));
+    assert_eq!(visitor.post(&revert, &[]).await.code, 409);
+    assert_eq!([code_in(&members[0]).await, code_in(&members[1]).await], [200, 200]);
+
+    let revert = format!("{revert}?partial=true");
+    let reviewed = Visitor::field(&visitor.page(&revert).await, "reviewed");
+    let result = visitor.post(&revert, &[("reviewed", &reviewed)]).await.ok().to_string();
+    assert!(result.contains("A part has been undone") && result.contains("unplugged"), "{result}");
+    assert_eq!([code_in(&members[0]).await, code_in(&members[1]).await], [404, 404]);
+}
