@@ -254,6 +254,7 @@ function showAnswer(fresh) {
   } else {
     one("main")?.replaceWith(fresh);
   }
+  numberLines();
   (one("[data-focus]") ?? one("#text") ?? one("main"))?.focus();
 }
 
@@ -289,6 +290,27 @@ function selectLine(number) {
 }
 
 /**
+ * Numbers the editor's lines, and keeps the numbers beside them.
+ * @returns {void}
+ */
+function numberLines() {
+  const text = one("#text");
+  const gutter = one("#lines");
+  if (!(text instanceof HTMLTextAreaElement) || !gutter) {
+    return;
+  }
+  const count = text.value.split("\n").length;
+  if (gutter.dataset.count !== String(count)) {
+    gutter.dataset.count = String(count);
+    gutter.textContent = Array.from({ length: count }, (_, index) => index + 1).join("\n");
+  }
+  gutter.scrollTop = text.scrollTop;
+  text.onscroll = () => {
+    gutter.scrollTop = text.scrollTop;
+  };
+}
+
+/**
  * @param {string} wanted
  * @returns {void}
  */
@@ -311,8 +333,9 @@ function filterKinds(wanted) {
 function onInput({ target }) {
   if (target instanceof HTMLInputElement && target.matches(".kind-filter")) {
     filterKinds(target.value);
-  } else if (target instanceof HTMLTextAreaElement && target.id === "text" && target.form) {
-    target.form.dataset.changed = "";
+  } else if (target instanceof HTMLElement && target.matches("#text, [name=apply]")) {
+    target.closest("form")?.setAttribute("data-changed", "");
+    numberLines();
     // The plan is no longer that of the text.
     one("#save")?.setAttribute("disabled", "");
   }
@@ -371,6 +394,12 @@ function onKey(event) {
 
 /** @returns {void} */
 function start() {
+  numberLines();
+  const menu = one("aside");
+  const current = one(".kinds [aria-current]");
+  if (menu && current && current.offsetTop > menu.clientHeight - current.offsetHeight) {
+    menu.scrollTop = current.offsetTop - menu.clientHeight / 2;
+  }
   const main = one("main[data-updates]");
   if (main) {
     void keepUpdated(main);

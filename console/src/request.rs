@@ -58,6 +58,11 @@ impl Parameters {
         self.given(name).is_some()
     }
 
+    /// A time or an age in the API's form. People also type `2h ago`, and paste times as the console shows them.
+    pub(crate) fn moment(&self, name: &str) -> Option<String> {
+        Some(self.given(name)?.trim_end_matches(" ago").replace(" UTC", "Z"))
+    }
+
     /// A value that lists words, with commas or white space between them.
     pub(crate) fn words(&self, name: &str) -> Vec<String> {
         let words = self.get(name).split(|letter: char| letter == ',' || letter.is_whitespace());

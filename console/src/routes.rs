@@ -70,7 +70,7 @@ async fn in_place(view: &View<'_>, rest: &[&str]) -> Result<Reply, Error> {
     let is_present = is_cluster || is_fleet;
     Ok(match rest {
         [] => place::show(view).await?.into(),
-        ["past"] if !is_fleet => place::go_to_past(view)?,
+        ["past"] if !is_fleet => place::go_to_past(view).await?,
         ["timeline"] if is_present => timeline::show(view).await?.into(),
         ["changesets", id] if is_present => changeset::show(view, id.parse()?).await?.into(),
         ["changesets", id, "revert"] if is_present => undo::revert(view, id.parse()?).await?.into(),
@@ -87,6 +87,7 @@ async fn in_place(view: &View<'_>, rest: &[&str]) -> Result<Reply, Error> {
             let target = Target::find(view, kind, namespace, name).await?;
             match rest {
                 [] => object::show(view, &target).await?.into(),
+                ["yaml"] => object::download(view, &target).await?,
                 ["related"] if is_cluster => related::show(view, &target).await?.into(),
                 ["history"] if is_cluster => history::show(view, &target).await?.into(),
                 ["undo"] if is_cluster => undo::rollback(view, &target).await?.into(),

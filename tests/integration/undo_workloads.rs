@@ -142,3 +142,26 @@ async fn a_claim_gets_its_retained_volume_back_and_the_rollback_can_be_repeated(
     assert_eq!(local.get(volume).await.ok()["spec"]["claimRef"]["uid"], local.get(&claim).await.ok().uid());
     client.run(UNDO_TEAM).await.ok();
 }
+
+#[tokio::test]
+async fn a_rollback_passes_over_the_revision_that_a_controller_has_noted() {
+    let gateway = Gateway::start().await;
+    let (local, client) = with_team(&gateway).await;
+    let template = client.run("template -t deployment --clusterid local -ns team").await.ok();
+    let path = "/apis/apps/v1/namespaces/team/deployments/my-deployment";
+    for (revision, image) in [("1", "example:1.0"), ("2", "example:2.0")] {
+        client.feed("apply --clusterid local", template.replace("example:1.0", image)).await.ok();
+        local
+            .merge(
+                path,
+                &json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": revision}}}),
+            )
+            .await
+            .ok();
+    }
+    client.run("rollback -t deployment -n my-deployment --clusterid local -ns team").await.ok();
+    assert_eq!(
+        local.get(path).await.ok()["spec"]["template"]["spec"]["containers"][0]["image"],
+        "example:1.0"
+    );
+}

@@ -156,6 +156,18 @@ impl Watch<'_> {
         }
     }
 
+    /// Waits for the next change without ever connecting again. It returns `None` once the stream has ended, as it does
+    /// when the gateway shuts down.
+    pub async fn next_in_stream(&mut self) -> Result<Option<Event>, Error> {
+        loop {
+            match self.step().await? {
+                Step::Changed(event) => return Ok(Some(event)),
+                Step::Alive => {}
+                Step::Reconnect => return Ok(None),
+            }
+        }
+    }
+
     async fn disconnect(&mut self, pause: Duration) {
         self.stream = None;
         self.pending.clear();

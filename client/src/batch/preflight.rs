@@ -32,12 +32,12 @@ impl Batch<'_> {
         let named = HashSet::from_iter(outlines.iter().map(Identity::of));
         let holders = (0..outlines.len())
             .filter(|&position| Identity::of(&outlines[position]).is_definition_or_namespace());
-        let mut predictions = stream::iter(holders)
-            .map(async |position| {
-                let identity = Identity::of(&outlines[position]);
-                (position, self.predict(&manifests[position].object, &identity, &named).await)
-            })
-            .buffered(CONCURRENT_WRITES);
+        let named = &named;
+        let predictions = Vec::from_iter(holders.map(|position| async move {
+            let identity = Identity::of(&outlines[position]);
+            (position, self.predict(&manifests[position].object, &identity, named).await)
+        }));
+        let mut predictions = stream::iter(predictions).buffered(CONCURRENT_WRITES);
 
         // Every object at fault is reported, not only the first.
         let mut predicted = HashMap::new();

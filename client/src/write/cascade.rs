@@ -1,6 +1,5 @@
 //! Finding, before a definition or a namespace is deleted, the objects that would be deleted with it.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 
 use bcs_model::definition::stored_kind;
@@ -8,6 +7,7 @@ use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Status;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::api::{Api, Kinds};
@@ -71,19 +71,22 @@ impl Api {
     /// The objects in a definition or a namespace that users made and that are not being deleted yet.
     async fn held_by(&self, holder: &Identity) -> Result<Vec<Held>, Error> {
         let namespace = if holder.is_definition() { None } else { Some(holder.name.as_str()) };
-        let all = RefCell::new(Vec::new());
+        let all = Mutex::new(Vec::new());
         let note = |object: Value| {
             if !object.is_terminating() && !is_system_object(&object, jiff::Timestamp::now()) {
                 let owners = object.items_at(OWNERS).iter();
                 let owners =
                     owners.map(|owner| Identity::of_owner(owner).in_namespace(object.namespace())).collect();
-                all.borrow_mut().push(Held { identity: Identity::of(&object), owners });
+                all.lock().push(Held { identity: Identity::of(&object), owners });
             }
         };
         let kinds = self.kinds_held_by(holder).await?;
         let api = self.without_warnings();
-        let list = async |kind| found(api.objects(kind, namespace).for_each(note).await).map(drop);
-        stream::iter(&kinds).map(list).buffer_unordered(CONCURRENT_LISTS).try_collect::<()>().await?;
+        let lists = Vec::from_iter(kinds.iter().map(|kind| {
+            let objects = api.objects(kind, namespace);
+            async move { found(objects.for_each(note).await).map(drop) }
+        }));
+        stream::iter(lists).buffer_unordered(CONCURRENT_LISTS).try_collect::<()>().await?;
         Ok(all.into_inner())
     }
 

@@ -1,22 +1,18 @@
 //! Objects as YAML, and their differences.
 
 use bcs_client::diff::{hide_values, hunks};
-use bcs_client::{Error, object_in, printable};
+use bcs_client::printable;
 use bcs_model::codec;
-use bcs_model::gateway::{ChangesetResult, ItemOutcome, ItemResult};
 use bcs_model::object::Identity;
-use bcs_model::object::portable::comparable;
 use bcs_model::status::{Reason, Status};
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::parts::{Tone, badge, count, notice};
-use crate::failure::too_busy;
+use super::parts::{Tone, count, notice};
 
 /// A browser takes seconds to lay out more lines than these.
 const MOST_YAML_LINES: usize = 10_000;
 const MOST_DIFF_LINES: usize = 2000;
-const MOST_PLAN_ITEMS: usize = 200;
 const MAX_INDENTATION_BYTES: usize = 12 << 20;
 
 /// Refuses an object that would grow too large when it is indented. A few MiB that nest deeply can become a GiB.
@@ -104,47 +100,4 @@ pub(crate) fn difference(mut old: Option<Value>, mut new: Option<Value>) -> Mark
         }
         (rest_of(&text, MOST_DIFF_LINES))
     }
-}
-
-/// What a changeset would do or has done to each object, with a diff wherever the result holds the objects.
-pub(crate) async fn plan(result: &ChangesetResult, is_done: bool) -> Result<Markup, Error> {
-    let mut items = Vec::new();
-    for item in result.items.iter().take(MOST_PLAN_ITEMS) {
-        bcs_limits::pace().await.map_err(too_busy)?;
-        items.push(plan_item(item, is_done)?);
-    }
-    let rest = result.items.len() - items.len();
-    Ok(html! {
-        @for warning in &result.warnings { (notice(Tone::Warning, warning)) }
-        @for why in result.left_out.iter().take(MOST_PLAN_ITEMS) { (notice(Tone::Warning, &format!("Left out: {why}"))) }
-        @for name in &result.created_namespaces { (notice(Tone::Info, &format!("The missing namespace {name} is created too."))) }
-        @for item in items { (item) }
-        @if rest > 0 { p.muted { "And " (count(rest, "more object")) "." } }
-    })
-}
-
-fn plan_item(item: &ItemResult, is_done: bool) -> Result<Markup, Error> {
-    let (tone, planned, done) = match item.outcome {
-        ItemOutcome::Created => (Tone::Good, "create", "created"),
-        ItemOutcome::Updated => (Tone::Info, "update", "updated"),
-        ItemOutcome::Deleted => (Tone::Bad, "delete", "deleted"),
-        ItemOutcome::Terminating => (Tone::Bad, "delete", "being deleted"),
-        ItemOutcome::Unchanged | ItemOutcome::Absent => (Tone::Plain, "no change", "unchanged"),
-        ItemOutcome::Unchecked => (Tone::Warning, "not checked", "not checked"),
-        ItemOutcome::Refused => (Tone::Bad, "refused", "refused"),
-    };
-    let before = object_in(item.before.as_deref())?.map(|object| comparable(&object, &[]));
-    let mut after = object_in(item.after.as_deref())?.map(|object| comparable(&object, &[]));
-    if matches!(item.outcome, ItemOutcome::Deleted | ItemOutcome::Terminating) {
-        after = None;
-    }
-    let has_diff = item.outcome != ItemOutcome::Refused && (before.is_some() || after.is_some());
-    Ok(html! {
-        section.card {
-            h3 { (badge(tone, if is_done { done } else { planned })) " " (printable(&item.identity().to_string())) }
-            @for warning in &item.warnings { (notice(Tone::Warning, warning)) }
-            @if let Some(refusal) = item.refusal() { (notice(Tone::Bad, &refusal.message)) }
-            @if has_diff { (difference(before, after)) }
-        }
-    })
 }

@@ -66,7 +66,7 @@ pub(crate) fn operation(operation: Operation) -> Markup {
 }
 
 pub(crate) fn health(status: &ClusterStatus) -> Markup {
-    let Some(ready) = status.ready() else { return badge(Tone::Plain, "Unknown") };
+    let Some(ready) = status.ready() else { return badge(Tone::Plain, "Not reported") };
     let tone = match ready.reason {
         Readiness::Ready => Tone::Good,
         Readiness::Checking => Tone::Plain,

@@ -6,18 +6,21 @@ use bcs_client::{ChangeFilter, Error, printable};
 use bcs_model::gateway::{Change, ChangesetId, Operation};
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
+use bcs_model::text::a_few;
 use http::StatusCode;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
 use super::feed::{self, author, blind_spots, describe, identity_of, pager};
 use super::history::diff_of;
 use crate::failure::status_of;
-use crate::html::{Page, empty, moment};
+use crate::html::{Page, Tone, empty, moment, notice};
 use crate::links::Place;
 use crate::view::{View, may};
 
 const PAGE_SIZE: usize = 20;
+const ABOUT_THE_SAME_TIME: SignedDuration = SignedDuration::from_mins(10);
+const MOST_CHANGES_ELSEWHERE: usize = 1000;
 
 pub(crate) async fn show(view: &View<'_>, id: ChangesetId) -> Result<Page, Error> {
     // The changes of nothing but a status count, since a changeset may have no others.
@@ -26,7 +29,7 @@ pub(crate) async fn show(view: &View<'_>, id: ChangesetId) -> Result<Page, Error
     let changes = feed::read(&view.api, &filter, PAGE_SIZE, after, &|changes| !changes.is_empty()).await?;
     let pager = pager(&view.visit.head.link(), &changes, "Look further back");
     let title = format!("Changeset {id}");
-    let (Some(latest), Some(earliest)) = (changes.items.first(), changes.items.last()) else {
+    let Some(latest) = changes.items.first() else {
         let why = html! { "It changed nothing more that you may see, or it has left the history. " a href=(view.place.timeline()) { "Go to the timeline" } "." };
         let page = Page::new(title, html! { (blind_spots(&changes)) (empty("No changes", why)) (pager) });
         return Ok(page.below("Timeline", view.place.timeline()).with_code(if after.is_some() {
@@ -55,32 +58,67 @@ pub(crate) async fn show(view: &View<'_>, id: ChangesetId) -> Result<Page, Error
         });
     }
 
-    // A changeset that is all in one cluster is reverted there, whatever state the fleet's other members are in.
-    let clusters = BTreeSet::from_iter(changes.items.iter().map(|change| &change.cluster));
-    let is_whole = after.is_none() && changes.next.is_none();
-    let place = if is_whole && clusters.len() == 1 {
-        Place::Cluster(latest.cluster.clone())
-    } else {
-        view.place.clone()
-    };
-    let before = Place::Past(earliest.cluster.clone(), earliest.time - SignedDuration::from_micros(1));
+    let past = |time| Place::Past(latest.cluster.clone(), time).link();
+    let first_there = changes.items.iter().rfind(|change| change.cluster == latest.cluster).unwrap_or(latest);
     let body = html! {
+        (elsewhere(view, latest).await)
+        @if !changes.unrecorded_clusters.is_empty() {
+            (notice(Tone::Warning, &format!("It may also have changed {}, of which there is no record.", a_few(&changes.unrecorded_clusters))))
+        }
         dl.facts {
             @if !latest.message.is_empty() { dt { "Message" } dd { (printable(&latest.message)) } }
             dt { "By" } dd { (author(&view.place, latest)) }
             dt { "At" } dd { (moment(latest.time)) }
             dt { "The past" }
             dd.links {
-                @if changes.next.is_none() { a href=(before.link()) { (earliest.cluster) " just before" } }
-                a href=(Place::Past(latest.cluster.clone(), latest.time).link()) { (latest.cluster) " just after" }
+                @if changes.next.is_none() { a href=(past(first_there.time - SignedDuration::from_micros(1))) { (latest.cluster) " just before" } }
+                a href=(past(latest.time)) { (latest.cluster) " just after" }
             }
         }
         @for card in cards { (card) }
         (pager)
     };
-    let actions =
-        html! { @if may_revert { a.button.primary href=(place.changeset(id).join("revert")) { "Revert" } } };
+    // A revert in a fleet needs all its members, so a changeset that is known in only one can be reverted there too.
+    let is_in_one = changes.items.iter().all(|change| change.cluster == latest.cluster);
+    let actions = html! {
+        @if may_revert && view.place.is_fleet() && is_in_one {
+            a.button href=(Place::Cluster(latest.cluster.clone()).changeset(id).join("revert")) { "Revert only in " (latest.cluster) }
+        }
+        @if may_revert { a.button.primary href=(view.place.changeset(id).join("revert")) { "Revert" } }
+    };
     Ok(Page::new(title, body).below("Timeline", view.place.timeline()).with_actions(actions))
+}
+
+/// On one cluster's page, names the other clusters that got the same changeset at about the same time.
+async fn elsewhere(view: &View<'_>, change: &Change) -> Markup {
+    let everywhere = view.visit.widest_place();
+    if view.place.is_fleet() || !everywhere.is_fleet() {
+        return Markup::default();
+    }
+    let until = change.time + ABOUT_THE_SAME_TIME;
+    let filter = ChangeFilter {
+        changeset: Some(change.changeset),
+        since: Some((change.time - ABOUT_THE_SAME_TIME).to_string()),
+        until: if until < Timestamp::now() { Some(until.to_string()) } else { None },
+        ..ChangeFilter::default()
+    };
+    let changes = view
+        .visit
+        .api(&everywhere)
+        .page_of_changes(&filter, MOST_CHANGES_ELSEWHERE, None)
+        .await
+        .unwrap_or_default();
+    let others = BTreeSet::from_iter(
+        changes.items.iter().map(|other| &other.cluster).filter(|id| **id != change.cluster),
+    );
+    html! {
+        @if !others.is_empty() {
+            p.notice.info {
+                "It also changed " (a_few(&others)) ". This page shows and reverts only its part in " (change.cluster) ". "
+                a href=(everywhere.changeset(change.changeset)) { "See it in all clusters" }
+            }
+        }
+    }
 }
 
 /// The kind may have gone since, with its CRD.

@@ -97,7 +97,9 @@ async fn delete(view: &View<'_>, target: &Target) -> Result<Reply, Error> {
     let has_history = target.has_history(view).await;
     let next = match changeset {
         Some(id) if has_history => target.link(view).join("history").with("saved", id),
-        _ => view.place.list(&target.kind).with("namespace", &target.identity.namespace),
+        _ => {
+            view.place.list(&target.kind).with("namespace", &target.identity.namespace).with("deleted", true)
+        }
     };
     Ok(view.visit.done("Deleted", &next))
 }

@@ -12,19 +12,24 @@ use crate::html::{Tone, count, notice, object_name, operation};
 use crate::links::{Link, Place};
 
 const READING_TIME: Duration = Duration::from_secs(2);
+const MOST_CHANGES_PER_PAGE: usize = 1000;
 const MOST_GAPS: usize = 3;
 
 /// Reads pages of the feed until there is enough, or the time is up. A page of the feed may be empty and not the last.
 pub(super) async fn read(
     api: &Api,
     filter: &ChangeFilter,
-    limit: usize,
+    mut limit: usize,
     after: Option<&str>,
     has_enough: &(dyn Fn(&[Change]) -> bool + Sync),
 ) -> Result<Changes, Error> {
     let began = Instant::now();
     let mut changes = api.page_of_changes(filter, limit, after).await?;
     while changes.next.is_some() && !has_enough(&changes.items) && began.elapsed() < READING_TIME {
+        // Many changes in few changesets are read past sooner in larger pages.
+        if !changes.items.is_empty() {
+            limit = MOST_CHANGES_PER_PAGE.min(2 * limit);
+        }
         let page = api.page_of_changes(filter, limit, changes.next.as_deref()).await?;
         changes.items.extend(page.items);
         changes.next = page.next;

@@ -45,7 +45,10 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error
         cards.push(html! {
             details.card open[!is_minor] {
                 summary {
-                    @if is_minor { (badge(Tone::Plain, "status")) } @else { (operation(version.operation)) }
+                    @if is_minor { (badge(Tone::Plain, "status")) }
+                    @else if begins_deletion(&versions, index) { (badge(Tone::Bad, "deletion begun")) }
+                    @else if finishes_deletion(&versions, index) { (badge(Tone::Bad, "deletion finished")) }
+                    @else { (operation(version.operation)) }
                     " by " strong { (printable(&version.user)) } " " span.muted { (moment(version.time)) }
                     @if !version.message.is_empty() { " " q { (printable(&version.message)) } }
                 }
@@ -62,7 +65,7 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error
         });
     }
     let content = html! {
-        (saved(view))
+        (saved(view, true))
         @for card in cards { (card) }
         @if older.next().is_some() {
             nav.pager { a.button rel="next" href=(view.visit.head.link().with("before", last_shown)) { "Older versions" } }
@@ -92,6 +95,18 @@ fn is_of_status(versions: &[Version], index: usize) -> bool {
             .is_some_and(|old| differ_only_in_status(&old.object, &versions[index].object))
 }
 
+fn begins_deletion(versions: &[Version], index: usize) -> bool {
+    versions[index].operation == Operation::Update
+        && versions[index].object.is_terminating()
+        && replaced(versions, index).is_some_and(|old| !old.object.is_terminating())
+}
+
+/// Its author has removed the last finalizer, and need not be who asked for the deletion.
+fn finishes_deletion(versions: &[Version], index: usize) -> bool {
+    versions[index].operation == Operation::Delete
+        && replaced(versions, index).is_some_and(|old| old.object.is_terminating())
+}
+
 /// What one of an object's versions changed.
 pub(super) fn diff_of(versions: &[Version], index: usize) -> Markup {
     let version = &versions[index];
@@ -100,10 +115,8 @@ pub(super) fn diff_of(versions: &[Version], index: usize) -> Markup {
         return difference(Some(object), None);
     }
     let old = replaced(versions, index);
-    let begins_deletion =
-        version.object.is_terminating() && old.is_some_and(|old| !old.object.is_terminating());
     html! {
-        @if begins_deletion { p.muted.inset { "Its deletion began, and waits for finalizers, its contents or a grace period." } }
+        @if begins_deletion(versions, index) { p.muted.inset { "Its deletion began, and waits for finalizers, its contents or a grace period." } }
         @if old.is_none() && version.operation == Operation::Update {
             p.muted.inset { "The version before it is not available, so this is the whole object." }
         }
@@ -126,7 +139,7 @@ pub(crate) async fn deletions(view: &View<'_>, kind: &ResourceInfo) -> Result<Pa
                     tr {
                         td.name { a href=(view.place.object(&identity_in(kind, object)).join("history")) { (printable(object.name())) } }
                         td { (object.namespace()) }
-                        td { (printable(user)) }
+                        td { @if object.is_terminating() { span.muted { "see its history" } } @else { (printable(user)) } }
                         td.short { (ago(Some(*time))) }
                     }
                 }

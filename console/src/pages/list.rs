@@ -53,9 +53,13 @@ pub(crate) async fn show(view: &View<'_>, kind: &ResourceInfo) -> Result<Page, E
             "This page is out of date",
             html! { a href=(here.clone().with("continue", "")) { "Start again from the first page" } "." },
         ),
+        Err(error) if error.is(Reason::BadRequest) && query.has("labels") => {
+            notice(Tone::Bad, &format!("The labels are no selector such as `app=web,tier!=db`: {error}"))
+        }
         Err(error) => notice(Tone::Bad, &status_of(error).message),
     };
     let body = html! {
+        @if query.has("deleted") { (notice(Tone::Good, "Deleted. If it is still listed, it waits for finalizers or a grace period.")) }
         form.filters action=(view.place.list(kind)) {
             @if kind.namespaced { (namespace_filter(namespaces.as_ref(), chosen, offers_all)) }
             (input("Labels", "labels", query.get("labels"), "app=web,tier!=db"))
@@ -65,7 +69,7 @@ pub(crate) async fn show(view: &View<'_>, kind: &ResourceInfo) -> Result<Page, E
         div #live { (content) }
     };
     let actions = html! {
-        @if view.place.is_present_cluster() { a.button href=(link_below("deleted")) { "Deleted" } }
+        @if view.place.is_present_cluster() && rows.is_ok() { a.button href=(link_below("deleted")) { "Deleted" } }
         @if let Some(create) = &create { a.button.primary href=(create) { "Create" } }
     };
     let page = Page::new(&kind.names.kind, body).with_actions(actions);
@@ -123,7 +127,7 @@ fn row_table(view: &View, kind: &ResourceInfo, namespace: Option<&str>, list: &O
             @let place = if is_fleet { Place::Cluster(object.str_at(CLUSTER).into()) } else { view.place.clone() };
             tr {
                 td.name {
-                    a href=(place.object(&identity_in(kind, object))) { (printable(object.name())) }
+                    a href=(place.object(&identity_in(kind, object))) title=(object.name()) { (printable(object.name())) }
                     @if object.is_terminating() { " " (badge(Tone::Warning, "being deleted")) }
                 }
                 @if is_fleet { td { a href=(place.list(kind).with("namespace", namespace.unwrap_or_default())) { (place.name()) } } }

@@ -42,7 +42,7 @@ pub(crate) async fn wait(visit: &Visit, place: &Place) -> Result<Reply, Error> {
     let after = ObjectList { resource_version: query.get("after").into(), ..ObjectList::default() };
     let api = visit.api(place);
     let mut watch = api.objects(&kind, query.given("namespace")).watch(&selection, &after);
-    match tokio::time::timeout(LONGEST_WAIT, watch.next()).await {
+    match tokio::time::timeout(LONGEST_WAIT, watch.next_in_stream()).await {
         Ok(Err(error)) if !error.is(Reason::Expired) => Err(error),
         _ => Ok(Reply::Other(StatusCode::NO_CONTENT.into_response())),
     }

@@ -8,7 +8,7 @@ use bcs_model::status::Reason;
 use bcs_model::text::a_few;
 use maud::{Markup, html};
 
-use super::timeline;
+use super::{feed, timeline};
 use crate::failure::status_of;
 use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, notice, table};
 use crate::links::{Link, Place};
@@ -111,18 +111,26 @@ async fn fleets(visit: &Visit, clusters: &[Registered]) -> Result<Markup, Error>
 async fn recent_changes(visit: &Visit) -> Markup {
     let place = visit.widest_place();
     let filter = ChangeFilter { since: Some("24h".into()), omits_defaults: true, ..ChangeFilter::default() };
-    let changes = match visit.api(&place).page_of_changes(&filter, CHART_CHANGES, None).await {
-        Ok(changes) => changes,
-        Err(error) => {
-            return notice(Tone::Warning, &format!("Recent changes cannot be read: {}", status_of(&error)));
-        }
-    };
+    let changes =
+        match feed::read(&visit.api(&place), &filter, CHART_CHANGES, None, &|changes| !changes.is_empty())
+            .await
+        {
+            Ok(changes) => changes,
+            Err(error) => {
+                return notice(
+                    Tone::Warning,
+                    &format!("Recent changes cannot be read: {}", status_of(&error)),
+                );
+            }
+        };
     let with_gaps = changes.gaps.iter().filter(|gap| gap.lossy || gap.until.is_none());
     let with_gaps = BTreeSet::from_iter(with_gaps.map(|gap| &gap.cluster));
     html! {
-        h2 { "Changes in the last 24 hours " a.aside href=(place.timeline()) { "Timeline" } }
+        h2 { "Recent changes " a.aside href=(place.timeline()) { "Timeline" } }
         @if changes.items.is_empty() && changes.next.is_none() {
-            (empty("Nothing has changed", html! { "Open a cluster below to browse its kinds. Every write, from here, from kubectl or from Helm, will show up in this place." }))
+            (empty("Nothing has changed in the last 24 hours", html! { "Open a cluster below to browse its kinds. Every write, from here, from kubectl or from Helm, will show up in this place." }))
+        } @else if changes.items.is_empty() {
+            p.muted { "None of the latest changes is for you to see. The timeline looks further back." }
         } @else {
             div.split {
                 div.panel { (chart(&changes.items, changes.next.is_none(), &place.timeline())) }

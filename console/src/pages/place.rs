@@ -1,9 +1,11 @@
 //! The front page of a cluster or a fleet.
 
 use bcs_client::{Error, kinds};
+use bcs_model::status::Reason;
 use maud::{Markup, html};
 
 use super::overview::cluster_table;
+use crate::failure::{code_of, status_of};
 use crate::html::{Page, Tone, empty, notice};
 use crate::links::{Link, Place};
 use crate::response::redirect;
@@ -70,11 +72,21 @@ pub(super) fn past_form(place: &Place) -> Markup {
     }
 }
 
-pub(crate) fn go_to_past(view: &View<'_>) -> Result<Reply, Error> {
-    let past = Place::parse_cluster(&format!(
-        "{}@{}",
-        view.place.name(),
-        view.visit.query().get("at").trim_end_matches(" ago")
-    ))?;
-    Ok(Reply::Other(redirect(past.link())))
+/// Discovery describes the present if a time is out of reach, so a list is tried first.
+pub(crate) async fn go_to_past(view: &View<'_>) -> Result<Reply, Error> {
+    let moment = view.visit.query().moment("at").unwrap_or_default();
+    let reachable = async {
+        let past = Place::parse_cluster(&format!("{}@{moment}", view.place.name()))?;
+        match view.visit.namespaces(&view.visit.api(&past)).await {
+            Err(error) if error.is(Reason::Expired) || error.is(Reason::NotFound) => Err(status_of(&error)),
+            _ => Ok(past),
+        }
+    };
+    Ok(match reachable.await {
+        Ok(past) => Reply::Other(redirect(past.link())),
+        Err(why) => {
+            let body = html! { (notice(Tone::Bad, &why.message)) (past_form(&view.place)) };
+            Page::new("Browse the past", body).with_code(code_of(&why)).into()
+        }
+    })
 }

@@ -78,7 +78,7 @@ pub(crate) async fn show(visit: &Visit) -> Result<Page, Error> {
         @if total > 0 { (table(&["Name", "Kind", "Namespace", "Cluster"], rows)) }
         @else if rest.is_empty() { (empty("Nothing has such a name", html! { "Try a shorter part. Only the kinds that you may list are searched." })) }
         nav.pager {
-            span.muted { (count(total, "object")) " in " (count(searched.len(), "cluster")) }
+            span.muted { (count(total, "object")) " in " (count(searched.iter().filter(|findings| findings.count > 0).count(), "cluster")) }
             @if let Some(next) = rest.first() {
                 a.button rel="next" href=(visit.head.link().with("from", next.id())) { "Search on, in " (count(rest.len(), "more cluster")) }
             }

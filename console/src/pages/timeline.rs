@@ -24,8 +24,8 @@ pub(crate) async fn show(view: &View<'_>) -> Result<Page, Error> {
     let query = view.visit.query();
     let given = |name| query.given(name).map(str::to_owned);
     let filter = ChangeFilter {
-        since: given("since"),
-        until: given("until"),
+        since: query.moment("since"),
+        until: query.moment("until"),
         resource: given("kind"),
         namespace: given("namespace"),
         user: given("user"),

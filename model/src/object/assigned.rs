@@ -89,6 +89,11 @@ pub fn strip(object: &mut Value) {
         }
         _ => {}
     }
+    strip_marks(object);
+}
+
+/// Removes the labels, annotations and finalizers that Kubernetes' controllers add, such as a Deployment's revision.
+pub fn strip_marks(object: &mut Value) {
     for (map, keys) in [("annotations", ANNOTATIONS.as_slice()), ("labels", LABELS.as_slice())] {
         for key in keys {
             object.remove_at(&["metadata", map, key]);

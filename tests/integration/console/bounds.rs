@@ -1,7 +1,7 @@
 //! What the console does with objects and fleets that are out of the ordinary, over plain HTTP.
 
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Authority, Gateway, Visitor, free_port};
+use bcs_tests::{Api, Authority, Gateway, Visitor, free_port, until};
 use serde_json::json;
 
 #[tokio::test]
@@ -32,6 +32,9 @@ async fn a_revert_in_a_fleet_needs_every_member_or_says_what_it_left_out() {
 
     let revert = format!("/fleets/all/changesets/{id}/revert");
     assert!(visitor.page(&format!("/fleets/all/changesets/{id}")).await.contains(&revert));
+    assert!(
+        visitor.page(&format!("/clusters/local/changesets/{id}")).await.contains("It also changed second")
+    );
     assert_eq!(visitor.post(&revert, &[]).await.code, 409);
     assert_eq!([code_in(&members[0]).await, code_in(&members[1]).await], [200, 200]);
 
@@ -40,4 +43,39 @@ async fn a_revert_in_a_fleet_needs_every_member_or_says_what_it_left_out() {
     let result = visitor.post(&revert, &[("reviewed", &reviewed)]).await.ok().to_string();
     assert!(result.contains("A part has been undone") && result.contains("unplugged"), "{result}");
     assert_eq!([code_in(&members[0]).await, code_in(&members[1]).await], [404, 404]);
+}
+
+#[tokio::test]
+async fn a_viewer_who_sends_a_form_that_was_not_offered_writes_nothing() {
+    let gateway = Gateway::start().await;
+    let viewer = gateway.user_with_role("ann", "viewer", "local").await;
+    let visitor = Visitor::sign_in(&gateway.api.with_token(&viewer.token)).await;
+    let path = "/clusters/local/kinds/configmaps/new";
+    let text = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+    let plan = Visitor::sign_in(&gateway.api).await.post(path, &[("text", text)]).await.ok();
+    let reviewed = Visitor::field(plan.str_at(&[]), "reviewed");
+    let answer = visitor.post(path, &[("text", text), ("action", "save"), ("reviewed", &reviewed)]).await;
+    assert!(answer.body.str_at(&[]).contains("is forbidden"), "{}", answer.body);
+    assert_eq!(viewer.get("/api/v1/namespaces/default/configmaps/a").await.code, 404);
+}
+
+#[tokio::test]
+async fn a_page_that_waits_for_a_change_does_not_hold_up_a_shutdown() {
+    let mut gateway = Gateway::start().await;
+    let visitor = Visitor::sign_in(&gateway.api).await;
+    let metrics = gateway.api.clone();
+    let wait = visitor.get("/clusters/local/live?version=v1&plural=pods");
+    let stop = async {
+        until("the watch to open", async || {
+            metrics.get("/metrics").await.ok().str_at(&[]).contains("open_streams 1")
+        })
+        .await;
+        gateway.stop().await
+    };
+    let (answer, exit) = tokio::join!(wait, stop);
+    assert!(
+        answer.code == 204 && exit.success() && !gateway.log().contains("still busy"),
+        "{}",
+        gateway.log()
+    );
 }

@@ -46,6 +46,38 @@ async fn create(site: &Site) {
     assert_eq!(site.size_of("my-widget").await, 5);
 }
 
+/// The dependent comes first, and names an owner's uid from another cluster.
+async fn paste_exported_objects(site: &Site) {
+    let Site { browser, api, .. } = site;
+    let maps = "/api/v1/namespaces/other/configmaps";
+    let text = "kind: ConfigMap\napiVersion: v1\nmetadata:\n  name: child\n  resourceVersion: '7'\n  \
+        ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: parent, uid: old}]\n---\n\
+        kind: ConfigMap\napiVersion: v1\nmetadata: {name: parent, uid: old}\nimmutable: maybe";
+    site.open_in_cluster("/kinds/configmaps/new?namespace=other").await;
+    browser.fill("text", text).await;
+    browser.click("Review").await;
+    browser.sees(&["Line 11 immutable"]).await;
+    replace_in_editor(browser, "immutable: maybe", "data: {a: one}").await;
+    browser.click("Review").await;
+    browser.click("Save").await;
+    site.shows("saved-several", &["Saved 2 objects", "other/child"]).await;
+    let parent = api.get(&format!("{maps}/parent")).await.ok();
+    assert_eq!(
+        api.get(&format!("{maps}/child")).await.ok()["metadata"]["ownerReferences"][0]["uid"],
+        parent.uid()
+    );
+
+    site.open_in_cluster("/kinds/configmaps/new?namespace=other").await;
+    browser.fill("text", "kind: ConfigMap\napiVersion: v1\nmetadata: {name: parent}\ndata: {a: two}").await;
+    browser.click("Review").await;
+    browser.sees(&["Line 3 metadata.name: it exists already"]).await;
+    browser.click_at("[name=apply]").await;
+    browser.click("Review").await;
+    site.shows("create-apply", &["-  a: one", "+  a: two"]).await;
+    browser.click("Save").await;
+    browser.sees(&["Saved, as the changeset", "a: two"]).await;
+}
+
 async fn edit_beside_a_colleague(site: &Site) {
     let Site { browser, api, .. } = site;
     let small = format!("{WIDGETS}/small");
@@ -80,7 +112,7 @@ async fn edit_beside_a_colleague(site: &Site) {
     browser.click("Undo the last change").await;
     site.shows("undo", &["Roll back small", "+  size: 3"]).await;
     assert_eq!(site.size_of("small").await, 6);
-    browser.click("Undo").await;
+    browser.click("Roll back").await;
     site.shows("undone", &["It has been undone"]).await;
     assert_eq!(site.size_of("small").await, 3);
 }
@@ -137,11 +169,11 @@ async fn delete_and_revert(site: &Site) {
     site.open_in_cluster("/kinds/widgets.example.com/deleted").await;
     site.shows("deletions", &["my-widget", "bob"]).await;
 
-    site.open("/fleets/all/timeline?user=bob").await;
+    site.open("/fleets/all/timeline").await;
     browser.click_at("a.row").await;
     browser.click("Revert").await;
     site.shows("revert", &["create widget.example.com/my-widget", "+  size: 5"]).await;
-    browser.click("Undo").await;
+    browser.click_at("form.panel[method=post] .primary").await;
     browser.sees(&["It has been undone"]).await;
     assert_eq!(site.size_of("my-widget").await, 5);
 
@@ -156,9 +188,9 @@ async fn delete_and_revert(site: &Site) {
     browser.click("Plan again").await;
     browser.sees(&["-  size: 8"]).await;
     site.api.merge(&format!("{WIDGETS}/my-widget"), &json!({"spec": {"size": 9}})).await.ok();
-    browser.click("Undo").await;
+    browser.click_at("form.panel[method=post] .primary").await;
     browser.sees(&["Nothing was written", "-  size: 9"]).await;
-    browser.click("Undo").await;
+    browser.click_at("form.panel[method=post] .primary").await;
     browser.sees(&["It has been undone"]).await;
     assert_eq!(site.size_of("my-widget").await, Value::Null);
 }
@@ -169,6 +201,7 @@ async fn check_writes(site: Site) {
     let bob = gateway.user("bob", &["bcs:admins"]).await;
     browser.open(bcs_tests::Tool::client(&bob).run("console --print").await.ok().trim()).await;
     create(&site).await;
+    paste_exported_objects(&site).await;
     edit_beside_a_colleague(&site).await;
     delete_and_revert(&site).await;
     edit_a_secret_and_a_definition(&site).await;

@@ -46,7 +46,7 @@ async fn as_administrator(site: &Site) {
     assert_eq!(browser.evaluate("window.wasNotReloaded").await, true);
     browser.fill("labels", MARKUP).await;
     browser.click("Filter").await;
-    site.shows("list-refused", &["nable to parse"]).await;
+    site.shows("list-refused", &["are no selector"]).await;
     browser.back().await;
     browser.sees(&["latecomer"]).await;
 
@@ -111,6 +111,14 @@ async fn timeline_and_past(site: &Site) {
     site.shows("changeset", &["-  size: 1", "+  size: 2", "Revert"]).await;
     browser.click(&format!("{} just before", site.id)).await;
     site.shows("past", &["as it was at", "Custom kinds"]).await;
+    browser.fill("at", "2001-02-03 04:05:06 UTC").await;
+    browser.click("Browse the past").await;
+    until("the refusal", async || {
+        browser.evaluate("document.querySelectorAll('.notice.bad').length").await == 1
+    })
+    .await;
+    assert!(!site.shows("past-out-of-reach", &["Browse the past"]).await.contains("neither an age"));
+    browser.back().await;
     browser.click("Widget").await;
     assert!(!site.shows("past-list", &["as it was at", "latecomer"]).await.contains("Create"));
     browser.click("small").await;
@@ -198,18 +206,15 @@ async fn as_viewer(site: &Site) {
     fleet_and_drift(site, "viewer").await;
 
     // What is not offered is refused too.
-    for path in
-        ["/admin/tokens", &format!("{small}/delete"), &format!("{cluster}/kinds/secrets/team/small-password")]
-    {
+    for path in [
+        "/admin/tokens",
+        &format!("{small}/delete"),
+        &format!("{small}/edit"),
+        &format!("{cluster}/kinds/secrets/team/small-password"),
+    ] {
         site.open(path).await;
         site.shows("viewer-refused", &["Not allowed"]).await;
     }
-    site.open(&format!("{small}/edit")).await;
-    browser.fill("text", &browser.value("text").await.replace("size: 2", "size: 9")).await;
-    browser.click("Review").await;
-    browser.sees(&["cannot be saved", "forbidden"]).await;
-    assert_eq!(site.size_of("small").await, 2);
-
     site.open("/account").await;
     browser.click("Download the kubeconfig").await;
     let kubectl = Tool::kubectl(&viewer);

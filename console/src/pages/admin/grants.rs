@@ -147,7 +147,7 @@ fn spec_in(form: &Parameters) -> Result<GrantSpec, Status> {
         fleet: target_after("fleet/"),
         // A field with nothing but commas gives an empty list, which is refused, and not the whole cluster.
         namespaces: if form.has("namespaces") { Some(form.words("namespaces")) } else { None },
-        expires: form.given("expires").map(end_of).transpose()?,
+        expires: form.moment("expires").as_deref().map(end_of).transpose()?,
     })
 }
 

@@ -98,8 +98,8 @@ fn unread(members: &[Registered], matrix: &Matrix) -> Markup {
     html! {
         @for (why, ids) in by_cause { (notice(Tone::Bad, &format!("Not compared: {}, since {why}", a_few(ids)))) }
         @if !gaps.is_empty() {
-            details.notice.warning {
-                summary { "Some kinds could not be read, and are not compared there" }
+            details.notice.plain {
+                summary { "Kinds that could not be read, as Secrets cannot by a viewer, are not compared" }
                 ul { @for gap in gaps.iter().take(PAGE_SIZE) { li { (gap) } } }
             }
         }
@@ -115,7 +115,7 @@ fn grid(members: &[Registered], matrix: &Matrix, rows: &[Markup]) -> Markup {
                         th scope="col" { "Object" }
                         @for (member, inventory) in members.iter().zip(&matrix.members) {
                             th scope="col" {
-                                a href=(member.place().link()) { (member.id()) }
+                                a href=(member.place().link()) title=(member.id()) { (member.id()) }
                                 @if inventory.is_err() { " " (badge(Tone::Bad, if member.outage().is_some() { "down" } else { "not read" })) }
                             }
                         }

@@ -2,17 +2,18 @@
 //!
 //! Whatever goes wrong, the answer is the editor again with the text as it was typed.
 
-mod attempt;
+mod create;
 mod merge;
 mod problems;
 mod secrets;
+mod text;
+mod update;
 
 use bcs_client::Error;
 use bcs_client::login::random_text;
 use bcs_client::template::{Fields, STARTER_DEFINITION, Template};
 use bcs_files::documents::{self, Format};
 use bcs_model::codec;
-use bcs_model::gateway::{ChangesetResult, ItemResult};
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
@@ -20,10 +21,13 @@ use http::StatusCode;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use self::attempt::{Outcome, Plan, attempt, editable, parse};
 use self::problems::Problems;
+use self::text::{Outcome, Plan, Saved, parse};
+use self::update::editable;
 use super::object::Target;
-use crate::html::{Page, Tone, check_is_showable, hidden, message_field, notice};
+use crate::html::{
+    Page, Tone, check_is_showable, checkbox, count, hidden, message_field, notice, object_name,
+};
 use crate::links::{Link, identity_in};
 use crate::view::View;
 use crate::visit::Reply;
@@ -41,7 +45,7 @@ struct Editor {
 /// What has become of a form.
 enum Submitted {
     Again(Editor),
-    Saved(ChangesetResult),
+    Saved(Saved),
 }
 
 enum Feedback {
@@ -59,7 +63,7 @@ pub(crate) async fn create(view: &View<'_>, kind: &ResourceInfo) -> Result<Reply
     let editor = if view.visit.head.is_post() {
         match take_form(view, None).await {
             Submitted::Again(editor) => editor,
-            Submitted::Saved(result) => return Ok(after_saving(view, &result)),
+            Submitted::Saved(result) => return Ok(after_saving(view, result)),
         }
     } else if identity_in(kind, &Value::Null).is_definition() {
         Editor::new(STARTER_DEFINITION.into())
@@ -78,11 +82,19 @@ pub(crate) async fn update(view: &View<'_>, target: &Target) -> Result<Reply, Er
     let editor = if view.visit.head.is_post() {
         match take_form(view, Some(target)).await {
             Submitted::Again(editor) => editor,
-            Submitted::Saved(result) => return Ok(after_saving(view, &result)),
+            Submitted::Saved(result) => return Ok(after_saving(view, result)),
         }
     } else {
+        let stored = target.get(view).await?;
+        if !target.may(view, "update").await {
+            return Err(Status::new(
+                Reason::Forbidden,
+                format!("you may read {}, but not change it", target.identity),
+            )
+            .into());
+        }
         let salt = random_text().map_err(|error| Status::new(Reason::InternalError, error.to_string()))?;
-        let object = editable(&target.kind, &target.get(view).await?, &salt);
+        let object = editable(&target.kind, &stored, &salt);
         check_is_showable(&object)?;
         Editor { base: object.to_string(), salt, ..Editor::new(codec::to_yaml(&object)) }
     };
@@ -114,6 +126,13 @@ async fn take_form(view: &View<'_>, target: Option<&Target>) -> Submitted {
     Submitted::Again(Editor { text, base: form.get("base").into(), salt: form.get("salt").into(), feedback })
 }
 
+async fn attempt(view: &View<'_>, target: Option<&Target>, text: &str) -> Result<Outcome, Problems> {
+    match target {
+        Some(target) => update::attempt(view, target, text).await,
+        None => Box::pin(create::attempt(view, text)).await,
+    }
+}
+
 fn convert(text: &mut String, format: Format) -> Result<Feedback, Problems> {
     let objects = Value::from_iter(parse(text)?.into_iter().map(|manifest| manifest.object));
     check_is_showable(&objects).map_err(Error::from)?;
@@ -125,12 +144,16 @@ fn convert(text: &mut String, format: Format) -> Result<Feedback, Problems> {
     Ok(Feedback::Converted)
 }
 
-fn after_saving(view: &View, result: &ChangesetResult) -> Reply {
-    view.visit.warn_of(result);
-    let first = result.items.first().map(ItemResult::identity);
-    let next = first.map_or_else(|| view.place.link(), |identity| view.place.object(&identity));
-    view.visit
-        .done("Saved", &next.with("saved", result.changeset.map(|id| id.to_string()).unwrap_or_default()))
+fn after_saving(view: &View, Saved { objects, changeset }: Saved) -> Reply {
+    if let [only] = &objects[..] {
+        let saved = changeset.map(|id| id.to_string()).unwrap_or_default();
+        return view.visit.done("Saved", &view.place.object(only).with("saved", saved));
+    }
+    let body = html! {
+        section.card { ul.names { @for object in &objects { li { (object_name(object, &view.place.object(object))) } } } }
+        a.button href=(view.place.timeline()) { "See the timeline" }
+    };
+    Page::new(format!("Saved {}", count(objects.len(), "object")), body).into()
 }
 
 impl Editor {
@@ -155,7 +178,8 @@ impl Editor {
                 (hidden("salt", &self.salt))
                 div {
                     // A browser drops the first line break in this element, which must not be the text's own.
-                    textarea #text name="text" aria-label="The object, as YAML or JSON" spellcheck="false" wrap="off" autocapitalize="off" { "\n" (self.text) }
+                    div.text { pre #lines aria-hidden="true" {} textarea #text name="text" aria-label="The object, as YAML or JSON" spellcheck="false" wrap="off" autocapitalize="off" { "\n" (self.text) } }
+                    @if self.base.is_empty() { (checkbox("Also update those of its objects that exist, as an apply does", "apply", view.visit.form.has("apply"))) }
                     (message_field(view.visit.form.get("message")))
                     div.actions {
                         button #review .primary name="action" value="review" title="Ctrl+Enter" { "Review" }

@@ -3,7 +3,8 @@
 use bcs_client::manifest::{self, Manifest};
 use bcs_client::{Error, printable};
 use bcs_model::codec;
-use bcs_model::status::Status;
+use bcs_model::object::title;
+use bcs_model::status::Reason;
 use maud::{Markup, html};
 
 use crate::failure::status_of;
@@ -30,21 +31,30 @@ impl Problem {
     }
 
     /// One problem for each field that a refusal of this manifest blames, or else one for the whole.
-    pub(super) fn in_refusal(refusal: Status, manifest: &Manifest, text: &str) -> Vec<Self> {
-        let error = Error::from(refusal).naming_unknown_fields();
-        let blamed: Vec<(&str, &str)> = match &error {
+    pub(super) fn in_refusal(error: Error, manifest: &Manifest, text: &str) -> Vec<Self> {
+        let error = error.naming_unknown_fields();
+        let message = error.to_string();
+        let causes = error.causes().iter().filter(|cause| !cause.field.is_empty());
+        let mut blamed = Vec::from_iter(causes.map(|cause| (cause.field.as_str(), cause.message.as_str())));
+        match &error {
             Error::UnknownFields(paths) => {
-                paths.iter().map(|path| (path.as_str(), "the kind has no such field")).collect()
+                blamed = paths.iter().map(|path| (path.as_str(), "the kind has no such field")).collect()
             }
-            _ => error
-                .causes()
-                .iter()
-                .filter(|cause| !cause.field.is_empty())
-                .map(|cause| (&*cause.field, &*cause.message))
-                .collect(),
-        };
+            Error::UnknownType { .. } => {
+                blamed.push(("kind", "the cluster has no such kind at this apiVersion"))
+            }
+            Error::Outdated => blamed.push((
+                "metadata.resourceVersion",
+                "the object has changed since this version; remove this line to write over that",
+            )),
+            _ if error.is(Reason::AlreadyExists) => blamed.push((
+                "metadata.name",
+                "it exists already; choose another name, or let this update those that exist",
+            )),
+            _ => blamed.extend(undecodable_field(&message).map(|field| (field, message.as_str()))),
+        }
         if blamed.is_empty() {
-            return vec![Self::at(manifest.source.line, error.to_string())];
+            return vec![Self::general(format!("{}: {message}", title(&manifest.object)))];
         }
         Self::in_fields(&blamed, manifest, text)
     }
@@ -79,15 +89,29 @@ impl From<Error> for Problems {
     }
 }
 
-impl From<manifest::Error> for Problems {
+impl From<manifest::Error> for Problem {
     fn from(error: manifest::Error) -> Self {
-        Self::from(match error {
+        match error {
             manifest::Error::Syntax { cause, .. } => {
-                Problem::at(cause.line, format!("column {}: {}", cause.column, cause.cause))
+                Self::at(cause.line, format!("column {}: {}", cause.column, cause.cause))
             }
-            manifest::Error::NotAnObject { at, cause } => Problem::at(at.line, cause),
-            other => Problem::general(other.to_string()),
-        })
+            manifest::Error::NotAnObject { at, cause } => Self::at(at.line, cause),
+            manifest::Error::GivenTwice { at, first, object } => Self::at(
+                at.line,
+                format!("{object} is also at line {}, with other content; keep one of them", first.line),
+            ),
+            other => Self::general(other.to_string()),
+        }
+    }
+}
+
+/// The field in a refusal of a value's type, which has no causes. Kubernetes starts its path with the name of
+/// a Go type, and a Mesos-style cluster writes `the string at spec.replicas`.
+fn undecodable_field(message: &str) -> Option<&str> {
+    let (_, why) = message.split_once("cannot be handled as a ")?.1.split_once(": ")?;
+    match why.split_once("Go struct field ") {
+        Some((_, rest)) => Some(rest.split(' ').next()?.split_once('.')?.1),
+        None => why.split_once(" at ")?.1.split([' ', ':']).next(),
     }
 }
 

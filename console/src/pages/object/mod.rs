@@ -19,9 +19,13 @@ use serde_json::Value;
 
 pub(crate) use self::target::Target;
 use super::live;
-use crate::html::{Page, Tone, ago, badge, empty, labels, masked, notice, object_name, table, yaml};
+use crate::html::{
+    Page, Tone, ago, badge, check_is_showable, empty, labels, masked, notice, object_name, table, yaml,
+};
 use crate::links::Link;
+use crate::response;
 use crate::view::View;
+use crate::visit::Reply;
 
 pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error> {
     // The version to wait from is read first, so that no change falls between it and the object.
@@ -33,18 +37,19 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error
     let (events, may_update, may_delete) =
         tokio::join!(events::of(view, &object), target.may(view, "update"), target.may(view, "delete"));
 
+    let has_changeset = view.visit.query().has("saved") && target.has_history(view).await;
     object.remove_at(MANAGED_FIELDS);
     let secret_values =
         if target.identity.is_secret() { secret_values(view, &object) } else { Markup::default() };
     let object = masked(object);
     let content = html! {
-        (saved(view))
+        (saved(view, has_changeset))
         div #live {
             (facts(view, &object))
             (secret_values)
             (conditions(&object))
             (events)
-            h2 { "YAML" }
+            h2 { "YAML " a.aside href=(target.link(view).join("yaml")) { "Download" } }
             (yaml(&object))
         }
     };
@@ -56,6 +61,14 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error
     Ok(target.tab(view, "Summary", content).with_actions(actions).updated_after(wait))
 }
 
+/// The whole of the YAML that the page shows, as a file.
+pub(crate) async fn download(view: &View<'_>, target: &Target) -> Result<Reply, Error> {
+    let mut object = masked(target.get(view).await?);
+    object.remove_at(MANAGED_FIELDS);
+    check_is_showable(&object)?;
+    Ok(Reply::Other(response::download("object.yaml", codec::to_yaml(&object))))
+}
+
 async fn link_to_wait_at(view: &View<'_>, target: &Target) -> Option<Link> {
     let link = live::link(&view.place, &target.kind, &target.identity.namespace, "")?;
     let name = target.identity.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
@@ -65,10 +78,10 @@ async fn link_to_wait_at(view: &View<'_>, target: &Target) -> Option<Link> {
     Some(link.with("fields", selection.fields).with("after", list.resource_version))
 }
 
-/// After a write, the URL names its changeset as `saved`.
-pub(super) fn saved(view: &View) -> Markup {
+/// After a write, the URL names its changeset as `saved`. That has a page only if the object has a history.
+pub(super) fn saved(view: &View, has_history: bool) -> Markup {
     let Ok(id) = view.visit.query().get("saved").parse::<ChangesetId>() else { return Markup::default() };
-    html! { p.notice.good role="status" { "Saved, as the changeset " a href=(view.place.changeset(id)) { (id) } "." } }
+    html! { p.notice.good role="status" { "Saved" @if has_history { ", as the changeset " a href=(view.place.changeset(id)) { (id) } } "." } }
 }
 
 fn missing(view: &View, target: &Target) -> Page {

@@ -5,6 +5,7 @@ mod plan;
 use bcs_client::{Error, UndoOptions};
 use bcs_model::gateway::ChangesetId;
 use bcs_model::status::Status;
+use bcs_model::text::a_few;
 use http::StatusCode;
 use maud::{Markup, html};
 
@@ -51,10 +52,10 @@ async fn run(view: &View<'_>, undo: Undo<'_>, back: &Link) -> Result<Content, Er
 
     // Nothing is written anywhere unless the dry run passes everywhere, and is the one that the visitor has seen.
     let is_refused = plan.is_refused();
-    let has_work = !is_refused && plan.objects() > 0;
+    let has_work = !is_refused && plan.has_changes();
     let reviewed = plan.fingerprint()?;
-    if visit.head.is_post() && has_work {
-        if visit.form.get("reviewed") == reviewed {
+    if visit.head.is_post() {
+        if has_work && visit.form.get("reviewed") == reviewed {
             let results = undo.in_each(&visit.gateway_for_writing()?, plan.ids(), options).await;
             return done(view, &results, &plan.passed_over, back).await;
         }
@@ -68,7 +69,7 @@ async fn run(view: &View<'_>, undo: Undo<'_>, back: &Link) -> Result<Content, Er
                 (visit.form_token())
                 (hidden("reviewed", &reviewed))
                 (message_field(visit.form.get("message")))
-                div.actions { button.primary { "Undo" } a.button href=(back) { "Cancel" } }
+                div.actions { button.primary { @if let Undo::Revert(_) = undo { "Revert" } @else { "Roll back" } } a.button href=(back) { "Cancel" } }
             }
         } @else if !is_refused {
             (empty("There is nothing to undo", html! { a href=(back) { "Go back" } "." }))
@@ -90,7 +91,7 @@ async fn done(
     let body = html! {
         @if has_failed { (notice(Tone::Bad, "The undo has failed, wholly or in part. Each cluster's result is below.")) }
         @else if is_partial { (notice(Tone::Warning, "A part has been undone. What was left out is below.")) }
-        @else { (notice(Tone::Good, "It has been undone. That is a change too, which you can undo in turn.")) }
+        @else { (notice(Tone::Good, &format!("It has been undone in {}. That is a change too, which you can undo in turn.", a_few(results.iter().map(|result| &result.id))))) }
         (describe(view, results, passed_over, true).await?)
         p.actions {
             a.button.primary href=(back) { "Continue" }

@@ -1,7 +1,7 @@
 //! The dry run of an undo in each cluster, and the undo itself.
 
 use bcs_client::{Api, ChangesetAnswer, Error, Gateway, UndoOptions, object_in};
-use bcs_model::gateway::{ChangesetId, ChangesetResult};
+use bcs_model::gateway::{ChangesetId, ChangesetResult, ItemOutcome};
 use bcs_model::object::STATUS;
 use bcs_model::object::portable::comparable;
 use bcs_model::status::{Reason, Status};
@@ -67,10 +67,9 @@ impl Plan {
         if view.place.is_fleet() {
             clusters.retain(|cluster| !cluster.fails_for("NoSuchChangeset"));
             let cannot_take_part = |cluster: &mut InCluster| {
-                let is_down = cluster
-                    .failure
-                    .as_ref()
-                    .is_some_and(|failure| failure.reason == Reason::ServiceUnavailable);
+                let is_down = cluster.failure.as_ref().is_some_and(|failure| {
+                    matches!(failure.reason, Reason::ServiceUnavailable | Reason::Timeout)
+                });
                 options.partial && (is_down || cluster.fails_for("NoHistory"))
             };
             passed_over.extend(
@@ -95,7 +94,12 @@ impl Plan {
         self.clusters.iter().any(|cluster| cluster.failure.is_some())
     }
 
-    pub(super) fn objects(&self) -> usize {
+    pub(super) fn has_changes(&self) -> bool {
+        let mut items = self.clusters.iter().flat_map(|cluster| &cluster.result.items);
+        items.any(|item| !matches!(item.outcome, ItemOutcome::Unchanged | ItemOutcome::Absent))
+    }
+
+    fn objects(&self) -> usize {
         self.clusters.iter().map(|cluster| cluster.result.items.len()).sum()
     }
 

@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use bcs_model::object::portable::comparable;
-use bcs_model::object::{FINALIZERS, OWNERS, SET_BY_CONTROLLERS};
+use bcs_model::object::{FINALIZERS, OWNERS, SET_BY_CONTROLLERS, assigned};
 use bcs_model::request::{ApiRequest, Verb};
 use bcs_model::status::{Reason, Status};
 use bcs_store::{Operation, Revision, Version};
@@ -130,7 +130,9 @@ impl LastChange {
         if self.revision.is_some() {
             return;
         }
-        let content = comparable(object, self.ignored);
+        // A controller follows each change of a Deployment with one of its own, which is not what a user wants undone.
+        let mut content = comparable(object, self.ignored);
+        assigned::strip_marks(&mut content);
         if version.operation == Operation::Delete
             || self.present.as_ref().is_some_and(|present| *present != content)
         {
