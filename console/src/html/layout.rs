@@ -63,6 +63,10 @@ impl Page {
         Self { code, ..self }
     }
 
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.code == StatusCode::FORBIDDEN
+    }
+
     pub(crate) fn followed_by(self, more: Markup) -> Self {
         Self { body: html! { (self.body) (more) }, ..self }
     }

@@ -45,7 +45,10 @@ pub(crate) async fn show(view: &View<'_>, target: &Target) -> Result<Page, Error
         cards.push(html! {
             details.card open[!is_minor] {
                 summary {
-                    @if is_minor { (badge(Tone::Plain, "status")) }
+                    @if is_minor {
+                        @let is_same = versions[index - 1].object["status"] == version.object["status"];
+                        (badge(Tone::Plain, if is_same { "field managers" } else { "status" }))
+                    }
                     @else if begins_deletion(&versions, index) { (badge(Tone::Bad, "deletion begun")) }
                     @else if finishes_deletion(&versions, index) { (badge(Tone::Bad, "deletion finished")) }
                     @else { (operation(version.operation)) }

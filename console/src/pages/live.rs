@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::response::IntoResponse;
 use bcs_client::{Error, ObjectList, Selection, Shape, kinds};
 use bcs_model::resource::{Names, ResourceInfo};
-use bcs_model::status::Reason;
+use bcs_model::status::{Reason, Status};
 use http::StatusCode;
 
 use crate::links::{Link, Place};
@@ -44,6 +44,8 @@ pub(crate) async fn wait(visit: &Visit, place: &Place) -> Result<Reply, Error> {
     let mut watch = api.objects(&kind, query.given("namespace")).watch(&selection, &after);
     match tokio::time::timeout(LONGEST_WAIT, watch.next_in_stream()).await {
         Ok(Err(error)) if !error.is(Reason::Expired) => Err(error),
+        // The script pauses after a failure, so a stream that keeps ending does not make it ask again and again.
+        Ok(Ok(None)) => Err(Status::new(Reason::ServiceUnavailable, "the watch has ended").into()),
         _ => Ok(Reply::Other(StatusCode::NO_CONTENT.into_response())),
     }
 }

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use super::{feed, timeline};
 use crate::failure::status_of;
-use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, notice, table};
+use crate::html::{Page, Tone, badge, chart, count, empty, health, labels, moment, notice, table};
 use crate::links::{Link, Place};
 use crate::registered::Registered;
 use crate::visit::Visit;
@@ -49,7 +49,7 @@ pub(super) fn cluster_table(clusters: &[Registered]) -> Markup {
     let rows = html! {
         @for cluster in clusters {
             tr {
-                td.name { a href=(cluster.place().link()) { (cluster.id()) } }
+                td.name { a href=(cluster.place().link()) { (cluster.id()) } (fork_remark(cluster)) }
                 td { (health(&cluster.status)) }
                 td { (cluster.driver().map_or("", |driver| driver.name())) }
                 td.short { (cluster.status.version.as_deref().unwrap_or_default()) }
@@ -58,6 +58,15 @@ pub(super) fn cluster_table(clusters: &[Registered]) -> Markup {
         }
     };
     table(&["Cluster", "Health", "Driver", "Version", "Labels"], rows)
+}
+
+/// Says that a cluster is a fork, and when it will be removed with all that it holds.
+pub(super) fn fork_remark(cluster: &Registered) -> Markup {
+    html! {
+        @if let Some(fork) = cluster.spec.as_ref().and_then(|spec| spec.fork.as_ref()) {
+            small.cause { "A fork of " (fork.of) @if let Some(end) = fork.expires { ", which is deleted at " (moment(end)) } }
+        }
+    }
 }
 
 /// A fleet's selector as people type it.
@@ -128,7 +137,10 @@ async fn recent_changes(visit: &Visit) -> Markup {
     html! {
         h2 { "Recent changes " a.aside href=(place.timeline()) { "Timeline" } }
         @if changes.items.is_empty() && changes.next.is_none() {
-            (empty("Nothing has changed in the last 24 hours", html! { "Open a cluster below to browse its kinds. Every write, from here, from kubectl or from Helm, will show up in this place." }))
+            (empty("No changes to show", html! {
+                @if visit.caller.is_administrator() { "There were none in the last 24 hours. " }
+                @else { "You see those of the last 24 hours that were made since your access began. " }
+                "Open a cluster below to browse its kinds. Every write, from here, from kubectl or from Helm, will show up in this place." }))
         } @else if changes.items.is_empty() {
             p.muted { "None of the latest changes is for you to see. The timeline looks further back." }
         } @else {

@@ -111,6 +111,9 @@ impl<'a> View<'a> {
 
     /// Adds to a page the menu of this place, and the link back to it.
     pub(crate) fn frame(&self, page: Page) -> Page {
+        if page.is_forbidden() && self.visit.caller.is_administrator() {
+            self.visit.warn("The gateway allows an administrator everything, so the cluster itself has refused this. If the gateway acts there as each caller, bind the group bcs:admins in its RBAC.");
+        }
         page.in_place(&self.place, menu::sidebar(self))
     }
 }

@@ -28,6 +28,9 @@ async fn add_clusters(site: &Site) {
     // A label that somebody else adds meanwhile stays.
     browser.click("Open its settings").await;
     site.shows("admin-cluster", &[&upstream.url]).await;
+    browser.click_at("[value=agent]").await;
+    browser.click("Save").await;
+    browser.sees(&["nothing was stored", "Install an agent"]).await;
     gateway.client().run("cluster update east --label tier=gold").await.ok();
     browser.fill("labels", "env=prod").await;
     browser.click_at("[value=kubeconfig]").await;
@@ -135,7 +138,9 @@ async fn an_administrator_sets_up_a_team() {
         site.open(path).await;
         site.shows(&format!("first-{name}"), &[text]).await;
     }
+    site.gateway.client().run("cluster fork local trial --ttl 4h").await.ok();
     site.open("").await;
+    site.browser.sees(&["A fork of local, which is deleted at"]).await;
     add_clusters(&site).await;
     add_a_colleague(&site).await;
 }

@@ -74,7 +74,7 @@ async fn a_page_that_waits_for_a_change_does_not_hold_up_a_shutdown() {
     };
     let (answer, exit) = tokio::join!(wait, stop);
     assert!(
-        answer.code == 204 && exit.success() && !gateway.log().contains("still busy"),
+        answer.code == 503 && exit.success() && !gateway.log().contains("still busy"),
         "{}",
         gateway.log()
     );

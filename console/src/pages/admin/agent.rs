@@ -45,7 +45,11 @@ pub(super) async fn install(visit: &Visit, id: &str) -> Result<Reply, Error> {
                 pre.value { "kubectl --context CONTEXT apply -f " (MANIFESTS_FILE) }
             }
             li {
-                h3 { "Wait for an agent to connect" }
+                @if cluster.has_agents() { h3 { "Wait for an agent to connect" } }
+                @else {
+                    h3 { "Switch the cluster over" }
+                    p { "Choose agents in " a href=(link::<ClusterSpec>().join(id)) { "its settings" } ". That is refused until one has connected." }
+                }
                 p #live { (health(&cluster.status)) " " @if cluster.outage().is_none() { a href=(cluster.place().link()) { "Browse it" } } }
             }
         }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::{NEW, form, get, link, list_page, subpage};
 use crate::html::{Page, checkbox, empty, health, hidden, input, labels, table};
 use crate::links::Place;
+use crate::pages::overview::fork_remark;
 use crate::registered::Registered;
 use crate::request::Parameters;
 use crate::visit::{Reply, Visit, WRITE};
@@ -25,7 +26,7 @@ pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
             tr {
                 td.name { a href=(link::<ClusterSpec>().join(cluster.id())) { (cluster.id()) } }
                 td { (health(&cluster.status)) }
-                td { (reached_by(cluster)) }
+                td { (reached_by(cluster)) (fork_remark(cluster)) }
                 td { @if cluster.endpoint().is_some() && !cluster.is_recorded() { span.muted { "not recorded" } } @else { "kept" } }
                 td { (labels(&cluster.labels)) }
             }
@@ -93,13 +94,7 @@ pub(super) async fn update(visit: &Visit, id: &str) -> Result<Reply, Error> {
     let stored: Value = get::<ClusterSpec, _>(visit, id).await?;
     if visit.head.is_post() {
         save(visit, &stored).await?;
-        let is_new_to_agents = visit.form.get("way") == "agent";
-        let next = if is_new_to_agents {
-            link::<ClusterSpec>().join(id).join("agent")
-        } else {
-            link::<ClusterSpec>()
-        };
-        return Ok(visit.done("Saved", &next));
+        return Ok(visit.done("Saved", &link::<ClusterSpec>()));
     }
 
     let cluster = Registered::new(&stored);
@@ -113,7 +108,7 @@ pub(super) async fn update(visit: &Visit, id: &str) -> Result<Reply, Error> {
                 legend { "How the gateway reaches it" }
                 (way("keep", "As it does now", true))
                 (way("kubeconfig", "With a new kubeconfig", false))
-                @if !endpoint.agent { (way("agent", "Through agents that dial out from it", false)) }
+                @if !endpoint.agent { (way("agent", "Through agents that dial out from it, once you have installed one", false)) }
             }
             (kubeconfig_fields())
             @if cluster.is_recorded() { (hidden("record-before", "true")) }
@@ -123,12 +118,12 @@ pub(super) async fn update(visit: &Visit, id: &str) -> Result<Reply, Error> {
     };
     let here = link::<ClusterSpec>().join(id);
     let body = html! {
-        dl.facts { dt { "Health" } dd { (health(&cluster.status)) } dt { "Served by" } dd { (reached_by(&cluster)) } }
+        dl.facts { dt { "Health" } dd { (health(&cluster.status)) } dt { "Served by" } dd { (reached_by(&cluster)) (fork_remark(&cluster)) } }
         (form::<ClusterSpec>(visit, "Save", fields))
     };
     let actions = html! {
         a.button href=(cluster.place().link()) { "Browse" }
-        @if cluster.has_agents() { a.button href=(here.clone().join("agent")) { "Install an agent" } }
+        @if cluster.endpoint().is_some() { a.button href=(here.clone().join("agent")) { "Install an agent" } }
         a.button.danger href=(here.join("remove")) { "Remove" }
     };
     Ok(subpage::<ClusterSpec>(cluster.id(), body).with_actions(actions).into())
@@ -162,10 +157,8 @@ async fn save(visit: &Visit, stored: &Value) -> Result<(), Error> {
     let mut base = stored.clone();
     bcs_model::patch::merge(&mut base, &patch);
     endpoint.impersonate = base["spec"]["kubernetes"]["impersonate"] == true;
-    // No agent can be connected before the cluster is set to take them.
-    let mode = Mode { dry_run: false, check: !endpoint.agent };
     let write = ClusterWrite { clusters, id: stored.name(), base, replaces: Some(stored) };
-    write.send(endpoint, credentials, mode).await.map(drop)
+    write.send(endpoint, credentials, Mode { dry_run: false, check: true }).await.map(drop)
 }
 
 /// The new way to a Kubernetes cluster, if the form gives one.

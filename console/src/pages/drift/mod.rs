@@ -78,7 +78,7 @@ pub(crate) async fn matrix(view: &View<'_>) -> Result<Page, Error> {
         @else if total == 0 { (empty("No objects", html! { "Choose another kind or namespace, or apply files with " code { "bcs-client apply --fleet " (view.place.name()) } "." })) }
         @else { (empty("No drift", html! { "The " (read) " members that were read agree. " a href=(here.clone().with("all", true)) { "Show all objects" } "." })) }
         nav.pager {
-            span.muted { (differing) " of " (count(total, "object")) " differ" }
+            @if read >= 2 { span.muted { (differing) " of " (count(total, "object")) " differ" } }
             @if skipped > 0 { a.button href=(here.clone().with("skip", "")) { "First page" } }
             @if wanted > skipped.saturating_add(PAGE_SIZE) { a.button rel="next" href=(here.with("skip", skipped + PAGE_SIZE)) { "Next page" } }
         }

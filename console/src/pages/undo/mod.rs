@@ -63,7 +63,7 @@ async fn run(view: &View<'_>, undo: Undo<'_>, back: &Link) -> Result<Content, Er
     }
     let body = html! {
         (describe(view, &plan.clusters, &plan.passed_over, false).await?)
-        @if is_refused || options.force || options.partial || options.purge { (option_form(view, undo, query)) }
+        @if is_refused || options.force || options.partial || options.purge { (option_form(view, undo, &plan, query)) }
         @if has_work {
             form.panel method="post" action=(visit.head.link()) {
                 (visit.form_token())
@@ -131,14 +131,16 @@ async fn describe(
     })
 }
 
-fn option_form(view: &View, undo: Undo, query: &Parameters) -> Markup {
+fn option_form(view: &View, undo: Undo, plan: &Plan, query: &Parameters) -> Markup {
     html! {
         form.panel action=(view.visit.head.link().path()) {
             h3 { "To go on all the same" }
             @if let Undo::Rollback(_, Some(revision)) = undo { (hidden("revision", &revision.to_string())) }
             (checkbox("Partial: undo the part that can be undone", "partial", query.has("partial")))
-            (checkbox("Force: write over later changes, and accept the loss of fields", "force", query.has("force")))
-            @if let Undo::Revert(_) = undo {
+            @if query.has("force") || plan.is_refused_without("--force") || plan.has_unknown_fields() {
+                (checkbox("Force: write over later changes, and accept the loss of fields", "force", query.has("force")))
+            }
+            @if query.has("purge") || plan.is_refused_without("--purge") {
                 (checkbox("Purge: also delete what was put later into a namespace or CRD that goes", "purge", query.has("purge")))
             }
             button { "Plan again" }

@@ -1,7 +1,7 @@
 //! The dry run of an undo in each cluster, and the undo itself.
 
 use bcs_client::{Api, ChangesetAnswer, Error, Gateway, UndoOptions, object_in};
-use bcs_model::gateway::{ChangesetId, ChangesetResult, ItemOutcome};
+use bcs_model::gateway::{ChangesetId, ChangesetResult, ItemOutcome, ItemResult};
 use bcs_model::object::STATUS;
 use bcs_model::object::portable::comparable;
 use bcs_model::status::{Reason, Status};
@@ -92,6 +92,22 @@ impl Plan {
 
     pub(super) fn is_refused(&self) -> bool {
         self.clusters.iter().any(|cluster| cluster.failure.is_some())
+    }
+
+    /// Whether a refusal says that this flag of `bcs-client` would go on.
+    pub(super) fn is_refused_without(&self, flag: &str) -> bool {
+        let failures = self.clusters.iter().filter_map(|cluster| cluster.failure.as_ref());
+        failures
+            .flat_map(|failure| failure.causes().iter().map(|cause| &cause.message).chain([&failure.message]))
+            .any(|message| message.contains(flag))
+    }
+
+    /// Whether an earlier version has fields that its kind now lacks.
+    pub(super) fn has_unknown_fields(&self) -> bool {
+        let mut refusals =
+            self.clusters.iter().flat_map(|cluster| &cluster.result.items).filter_map(ItemResult::refusal);
+        refusals
+            .any(|refusal| matches!(Error::from(refusal).naming_unknown_fields(), Error::UnknownFields(_)))
     }
 
     pub(super) fn has_changes(&self) -> bool {
