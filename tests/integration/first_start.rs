@@ -75,7 +75,7 @@ async fn the_printed_commands_work_as_printed() {
         let gateway = Process::spawn(&mut start);
         gateway.prints("/docs").await;
 
-        let mut last = String::new();
+        let mut printed = String::new();
         for command in printed_commands(&gateway.log()) {
             let output = home
                 .command("/bin/sh")
@@ -85,9 +85,12 @@ async fn the_printed_commands_work_as_printed() {
                 .output()
                 .unwrap();
             assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
-            last = String::from_utf8(output.stdout).unwrap();
+            printed += str::from_utf8(&output.stdout).unwrap();
         }
-        assert!(last.contains("Hello, world"), "{last}");
+        assert!(
+            printed.contains("Hello, world") && printed.contains("/console/sign-in/link?code="),
+            "{printed}"
+        );
     }
 }
 
