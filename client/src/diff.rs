@@ -1,11 +1,12 @@
 //! How objects differ, for the command line and the console.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bcs_model::codec;
 use bcs_model::json::ValueExt;
 use bcs_model::object::assigned::content;
-use bcs_model::object::{STATUS, completion};
+use bcs_model::object::{Identity, STATUS, completion};
 use serde_json::{Map, Value};
 use similar::TextDiff;
 
@@ -16,6 +17,34 @@ pub const SECRET_VALUES: [&[&str]; 3] = [&["data"], &["stringData"], &["metadata
 
 /// After this long, a diff is finished with larger hunks than it needs.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Each different content that an object has in some cluster. Clusters that agree take no more memory than one.
+#[derive(Default)]
+pub struct Variants {
+    /// The variants of each object.
+    pub by_object: BTreeMap<Identity, Vec<Variant>>,
+}
+
+/// One content of an object.
+pub struct Variant {
+    /// What is compared of the object, or a digest of that.
+    pub content: Value,
+    /// The indexes of the clusters that have it.
+    pub clusters: BTreeSet<usize>,
+}
+
+impl Variants {
+    /// Takes in the contents that the objects have in the cluster with this index.
+    pub fn add(&mut self, cluster: usize, contents: impl IntoIterator<Item = (Identity, Value)>) {
+        for (identity, content) in contents {
+            let variants = self.by_object.entry(identity).or_default();
+            match variants.iter_mut().find(|variant| variant.content == content) {
+                Some(variant) => _ = variant.clusters.insert(cluster),
+                None => variants.push(Variant { content, clusters: BTreeSet::from([cluster]) }),
+            }
+        }
+    }
+}
 
 /// The hunks of a unified diff between two objects' YAML, as lines that are safe to print.
 pub fn hunks(old: Option<&Value>, new: Option<&Value>) -> String {
@@ -34,6 +63,12 @@ pub fn contents<const N: usize>(objects: [Option<&Value>; N], ignores_status: bo
         ignored.push(STATUS);
     }
     objects.map(|object| object.map(|object| content(object, &ignored)))
+}
+
+/// Like [`contents`], for an object that is taken alone. A status subresource describes one cluster only.
+pub fn compared(object: &Value, ignores_status: bool) -> Value {
+    let [content] = contents([Some(object)], ignores_status);
+    content.unwrap_or_default()
 }
 
 /// Replaces a Secret's values by words that tell only whether they change.

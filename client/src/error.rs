@@ -88,7 +88,7 @@ impl Error {
     }
 
     /// Whether one of the causes has this reason.
-    pub fn has_cause(&self, reason: &str) -> bool {
+    pub(crate) fn has_cause(&self, reason: &str) -> bool {
         matches!(self, Self::Refused(status) if status.has_cause(reason))
     }
 

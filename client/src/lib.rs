@@ -58,8 +58,8 @@ mod text;
 mod write;
 
 pub use api::{
-    Api, ChangesetAnswer, Collection, Event, EventType, Gateway, Kinds, ObjectList, Selection, Shape,
-    Transport, Watch, WriteOptions, item, object_in,
+    Api, ChangesetAnswer, Collection, Event, EventType, Gateway, Kinds, MERGE_PATCH, ObjectList, Selection,
+    Shape, Transport, Watch, WriteOptions, item, object_in,
 };
 pub use batch::{Action, Batch, Progress, Report};
 pub use bcs_model::object::Identity;

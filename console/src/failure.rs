@@ -24,6 +24,11 @@ pub(crate) fn too_busy(busy: Busy) -> Status {
     Status::new(Reason::ServiceUnavailable, busy.to_string())
 }
 
+/// A refusal of what a form gave, with all of its causes.
+pub(crate) fn bad_input(error: anyhow::Error) -> Status {
+    Status::bad_request(format!("{error:#}"))
+}
+
 /// A failure in the form that programs read.
 pub(crate) fn as_json(status: Status) -> Response {
     (code_of(&status), Json(status.to_json())).into_response()

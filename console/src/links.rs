@@ -152,12 +152,7 @@ impl Place {
 
 /// The identity of an object whose JSON may not say its kind, as in a table's row.
 pub(crate) fn identity_in(kind: &ResourceInfo, object: &Value) -> Identity {
-    Identity {
-        group: kind.group.clone(),
-        kind: kind.names.kind.clone(),
-        namespace: object.namespace().into(),
-        name: object.name().into(),
-    }
+    Identity::named(kind, object.name()).in_namespace(object.namespace())
 }
 
 fn checked_name(name: &str) -> Result<String, Status> {

@@ -11,7 +11,7 @@ use crate::links::Place;
 
 #[derive(Default)]
 pub(crate) struct Registered {
-    pub(crate) id: String,
+    id: String,
     pub(crate) labels: BTreeMap<String, String>,
     /// Only administrators see more of it than the driver. A token for one cluster does not even see that.
     pub(crate) spec: Option<ClusterSpec>,
@@ -26,6 +26,11 @@ impl Registered {
             spec: ClusterSpec::deserialize(&cluster["spec"]).ok(),
             status: ClusterStatus::deserialize(&cluster["status"]).unwrap_or_default(),
         }
+    }
+
+    /// A cluster whose `Cluster` object the visitor may not read.
+    pub(crate) fn with_id_only(id: String) -> Self {
+        Self { id, ..Self::default() }
     }
 
     pub(crate) fn id(&self) -> &str {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody, to_bytes};
+use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::Request;
 use axum::response::Response;
 use bcs_client::Error;
-use bcs_limits::{Account, Permit};
+use bcs_limits::{Account, holding};
 use bcs_model::status::{Reason, Status};
 use http::Method;
 
@@ -125,22 +125,12 @@ async fn to_its_end(
 
 /// Gives up a page that takes too long. The finished page counts against its visitor's share of memory until it is sent.
 async fn within_limits(making: impl Future<Output = Result<Response, Status>>) -> Result<Response, Status> {
-    struct Unsent {
-        bytes: Bytes,
-        _room: Option<Permit>,
-    }
-    impl AsRef<[u8]> for Unsent {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-
     let too_slow =
         |_| Status::new(Reason::Timeout, "the page took over a minute: narrow it down, or try again");
     let (head, body) = tokio::time::timeout(READ_TIMEOUT, making).await.map_err(too_slow)??.into_parts();
     let bytes = to_bytes(body, usize::MAX)
         .await
         .map_err(|error| Status::new(Reason::InternalError, error.to_string()))?;
-    let _room = bcs_limits::take_transit(bytes.len()).map_err(too_busy)?;
-    Ok(Response::from_parts(head, Bytes::from_owner(Unsent { bytes, _room }).into()))
+    let room = bcs_limits::take_transit(bytes.len()).map_err(too_busy)?;
+    Ok(Response::from_parts(head, holding(bytes, room).into()))
 }

@@ -135,7 +135,7 @@ impl Visit {
     pub(crate) async fn clusters(&self) -> Result<Vec<Registered>, Error> {
         // A token for one cluster may not read the gateway's own resources.
         if let Some(id) = self.caller.only_cluster() {
-            return Ok(vec![Registered { id, ..Registered::default() }]);
+            return Ok(vec![Registered::with_id_only(id)]);
         }
         let list = self
             .gateway
@@ -153,7 +153,7 @@ impl Visit {
             _ => BTreeSet::from([place.name().to_owned()]),
         };
         let mut clusters = self.clusters().await?;
-        clusters.retain(|cluster| ids.contains(&cluster.id));
+        clusters.retain(|cluster| ids.iter().any(|id| id == cluster.id()));
         Ok(clusters)
     }
 

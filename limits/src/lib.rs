@@ -21,6 +21,7 @@
 //! Outside a job these functions limit nothing but [`acquire`]'s resource.
 
 mod capacity;
+mod held;
 mod job;
 mod limit;
 pub mod memory;
@@ -28,6 +29,7 @@ mod party;
 mod probation;
 
 pub use capacity::{Capacity, CloseOnDrop};
+pub use held::holding;
 pub use job::{
     Account, acquire, aside, charge_to, pace, reserve_transit, reserve_working, step_aside, stop_refusing,
     take_transit,

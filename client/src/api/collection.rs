@@ -11,7 +11,8 @@ use crate::error::Error;
 
 /// The name under which `managedFields` records what users' files set.
 pub(crate) const FIELD_MANAGER: &str = "bcs-client";
-pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
+/// The media type of a JSON merge patch, for [`Collection::patch`].
+pub const MERGE_PATCH: &str = "application/merge-patch+json";
 
 /// The objects of one kind, in one namespace or in all. Get one from [`Api::objects`].
 #[derive(Clone, Copy)]

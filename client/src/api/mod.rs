@@ -24,8 +24,8 @@ use url::Url;
 
 pub use self::changeset::ChangesetAnswer;
 pub use self::changeset::{item, object_in};
-pub use self::collection::{Collection, WriteOptions};
-pub(crate) use self::collection::{FIELD_MANAGER, MERGE_PATCH};
+pub(crate) use self::collection::FIELD_MANAGER;
+pub use self::collection::{Collection, MERGE_PATCH, WriteOptions};
 pub use self::discovery::Kinds;
 use self::gateway::below;
 pub(crate) use self::gateway::refusal;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use bcs_model::gateway::CLUSTER_ANNOTATION;
 use bcs_model::json::ValueExt;
 use bcs_model::text::a_few;
 use clap::{Args, ValueEnum};
@@ -189,7 +190,7 @@ impl<'a> Printer<'a> {
         if !self.objects.api.is_fleet() {
             return title(object);
         }
-        let cluster = object.str_at(&["metadata", "annotations", "gateway.bcs.io/cluster"]);
+        let cluster = object.str_at(&["metadata", "annotations", CLUSTER_ANNOTATION]);
         format!("{cluster}: {}", title(object))
     }
 

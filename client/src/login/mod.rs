@@ -38,7 +38,8 @@ pub(crate) struct Login {
     current: Arc<Mutex<Saved>>,
 }
 
-/// A token with the means to renew it, as a login's file or a console's session keeps it. There is no `Debug`, so that no token can reach a message.
+/// A token with the means to renew it, as a login's file or a console's session keeps it.
+/// There is no `Debug`, so that no token can reach a message.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Saved {

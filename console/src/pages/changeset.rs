@@ -11,7 +11,7 @@ use http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
-use super::feed::{self, author, blind_spots, describe, identity_of, pager};
+use super::feed::{self, author, blind_spots, describe, pager};
 use super::history::diff_of;
 use crate::failure::status_of;
 use crate::html::{Page, Tone, empty, moment, notice};
@@ -123,7 +123,7 @@ async fn elsewhere(view: &View<'_>, change: &Change) -> Markup {
 
 /// The kind may have gone since, with its CRD.
 async fn kind_of(view: &View<'_>, change: &Change) -> Result<ResourceInfo, Error> {
-    let identity = identity_of(change);
+    let identity = change.identity();
     match view.kind_of(&identity) {
         Some(kind) => Ok(kind.clone()),
         None => {

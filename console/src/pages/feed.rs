@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use bcs_client::{Api, ChangeFilter, Error, printable};
 use bcs_model::gateway::{Change, Changes, Operation};
-use bcs_model::object::Identity;
 use bcs_model::text::a_few;
 use maud::{Markup, html};
 
@@ -56,18 +55,9 @@ pub(super) fn blind_spots(changes: &Changes) -> Markup {
     }
 }
 
-pub(super) fn identity_of(change: &Change) -> Identity {
-    Identity {
-        group: change.api_version.split_once('/').map_or("", |(group, _)| group).into(),
-        kind: change.kind.clone(),
-        namespace: change.namespace.clone(),
-        name: change.name.clone(),
-    }
-}
-
 /// What was done to which object. A deleted one leads to its history.
 pub(super) fn describe(change: &Change, names_cluster: bool) -> Markup {
-    let identity = identity_of(change);
+    let identity = change.identity();
     let link = Place::Cluster(change.cluster.clone()).object(&identity);
     let link = if change.operation == Operation::Delete { link.join("history") } else { link };
     html! {

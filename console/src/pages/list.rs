@@ -1,6 +1,7 @@
 //! The objects of one kind, with the kind's own columns.
 
 use bcs_client::{Error, ObjectList, Selection, Shape, printable};
+use bcs_model::gateway::CLUSTER_ANNOTATION;
 use bcs_model::json::ValueExt;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::Reason;
@@ -16,8 +17,7 @@ use crate::view::{View, namespace_filter};
 
 const PAGE_SIZE: usize = 100;
 const MOST_CELL_CHARACTERS: usize = 300;
-/// In a fleet's list, this says which cluster an object is in.
-const CLUSTER: &[&str] = &["metadata", "annotations", "gateway.bcs.io/cluster"];
+const CLUSTER: &[&str] = &["metadata", "annotations", CLUSTER_ANNOTATION];
 
 /// One page of rows.
 struct Rows {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use bcs_client::kinds;
+use bcs_model::object::Identity;
 use bcs_model::resource::ResourceInfo;
 use maud::{Markup, html};
-use serde_json::Value;
 
 use super::View;
-use crate::links::identity_in;
 
 /// The sections of built-in kinds, each with its API groups and its plurals of the core group. All else is under "Cluster".
 const BUILT_IN: [(&str, &[&str], &[&str]); 5] = [
@@ -37,7 +36,7 @@ pub(crate) fn sections<'a>(view: &'a View) -> Vec<Section<'a>> {
         if kinds::is_event(kind) && !kind.group.is_empty() {
             continue;
         }
-        let is_custom = !identity_in(kind, &Value::Null).is_built_in();
+        let is_custom = !Identity::named(kind, "").is_built_in();
         let (rank, title) = if is_custom { (0, kind.group.as_str()) } else { topic(kind) };
         sections
             .entry((rank, title))

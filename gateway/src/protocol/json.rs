@@ -152,13 +152,7 @@ async fn collect_in_turn(body: Body) -> Result<(Vec<u8>, Option<Permit>), Status
 
 /// A body that keeps its share of memory until its client has read it.
 pub(crate) fn holding(bytes: impl Into<Bytes>, room: impl Send + 'static) -> Body {
-    struct Held<T>(Bytes, T);
-    impl<T> AsRef<[u8]> for Held<T> {
-        fn as_ref(&self) -> &[u8] {
-            &self.0
-        }
-    }
-    Bytes::from_owner(Held(bytes.into(), room)).into()
+    bcs_limits::holding(bytes, room).into()
 }
 
 /// An answer as a value or a failure, whichever way its driver reported that.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{ChangesetId, Operation};
+use crate::object::Identity;
 
 /// One page of the changes to a cluster or a fleet.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -57,6 +58,13 @@ pub struct Change {
     /// Whether it was made directly on a Kubernetes cluster. The writer has then chosen the name in `user`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub direct: bool,
+}
+
+impl Change {
+    /// The object that it is about.
+    pub fn identity(&self) -> Identity {
+        Identity::versioned(&self.api_version, &self.kind, &self.namespace, &self.name)
+    }
 }
 
 /// A time during which a Kubernetes cluster was not being recorded.

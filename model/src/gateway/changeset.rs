@@ -172,13 +172,7 @@ pub enum ItemOutcome {
 impl ItemResult {
     /// The object that it is about.
     pub fn identity(&self) -> Identity {
-        let group = self.api_version.split_once('/').map_or("", |(group, _)| group);
-        Identity {
-            group: group.into(),
-            kind: self.kind.clone(),
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
-        }
+        Identity::versioned(&self.api_version, &self.kind, &self.namespace, &self.name)
     }
 
     /// Why it was refused, if it was.

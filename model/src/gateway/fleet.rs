@@ -14,6 +14,9 @@ use crate::status::Qualified;
 /// The name of the fleet that always exists and has every cluster.
 pub const EVERY_CLUSTER: &str = "all";
 
+/// In a fleet's answers, this annotation says which cluster an object is in.
+pub const CLUSTER_ANNOTATION: &str = "gateway.bcs.io/cluster";
+
 /// A stored fleet.
 pub type Fleet = Object<FleetSpec>;
 

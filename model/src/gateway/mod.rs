@@ -39,7 +39,8 @@ pub use self::cluster_status::{ClusterStatus, Condition, Readiness};
 pub use self::definition::{definition, schema};
 pub use self::delegation::{DelegatedAccount, Delegation, DelegationSpec, Reference};
 pub use self::fleet::{
-    EVERY_CLUSTER, Fleet, FleetMembers, FleetSpec, Selector, SelectorOperator, SelectorRequirement,
+    CLUSTER_ANNOTATION, EVERY_CLUSTER, Fleet, FleetMembers, FleetSpec, Selector, SelectorOperator,
+    SelectorRequirement,
 };
 pub use self::fork::{Fork, ForkRequest, Forked};
 pub use self::grant::{Grant, GrantSpec, GrantTarget, Parties, Subject};

@@ -54,6 +54,26 @@ impl Identity {
         }
     }
 
+    /// The object of this kind that has this name, in no namespace.
+    pub fn named(kind: &ResourceInfo, name: &str) -> Self {
+        Self {
+            group: kind.group.clone(),
+            kind: kind.names.kind.clone(),
+            namespace: String::new(),
+            name: name.into(),
+        }
+    }
+
+    /// The identity of an object that an answer names by its `apiVersion`, and not by its group.
+    pub(crate) fn versioned(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            group: group_in(api_version).into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
     /// The owner that a reference names, without a namespace: a reference does not say whether its owner has one.
     pub fn of_owner(reference: &Value) -> Self {
         Self {
@@ -125,7 +145,11 @@ impl Display for Identity {
 
 /// The group in the `apiVersion` of an object or of an owner reference.
 pub fn group_of(typed: &Value) -> &str {
-    match typed.str_at(&["apiVersion"]).split_once('/') {
+    group_in(typed.str_at(&["apiVersion"]))
+}
+
+fn group_in(api_version: &str) -> &str {
+    match api_version.split_once('/') {
         Some((group, _version)) => group,
         None => "",
     }

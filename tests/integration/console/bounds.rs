@@ -1,8 +1,10 @@
 //! What the console does with objects and fleets that are out of the ordinary, over plain HTTP.
 
 use bcs_model::json::ValueExt;
-use bcs_tests::{Api, Authority, Gateway, Visitor, free_port, until};
+use bcs_tests::{Api, Gateway, Visitor, until};
 use serde_json::json;
+
+use crate::fleets::add_dead;
 
 #[tokio::test]
 async fn text_that_would_grow_a_hundredfold_when_indented_is_not_rewritten() {
@@ -24,9 +26,7 @@ async fn a_revert_in_a_fleet_needs_every_member_or_says_what_it_left_out() {
     let members = [gateway.cluster("local"), gateway.add_mesos("second").await];
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
     let id = gateway.client().feed("apply --fleet all", map.to_string()).await.committed();
-    let nowhere =
-        Api::new(&format!("https://127.0.0.1:{}", free_port()), "token", &Authority::default().pem());
-    gateway.add_kubernetes("unplugged", &nowhere).await;
+    add_dead(&gateway, "unplugged").await;
     let visitor = Visitor::sign_in(&gateway.api).await;
     let code_in = async |member: &Api| member.get("/api/v1/namespaces/default/configmaps/a").await.code;
 

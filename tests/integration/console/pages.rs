@@ -1,9 +1,10 @@
 //! Each page that reads, as an administrator and as a viewer of one namespace.
 
-use bcs_tests::{Api, Authority, Tool, free_port, until};
+use bcs_tests::{Tool, until};
 use serde_json::json;
 
 use super::{LONG_NAME, MARKUP, PASSWORD, Site, fill};
+use crate::fleets::add_dead;
 use crate::widgets::{WIDGETS, widget};
 
 /// Makes the fleet `prod` of the site's cluster, a twin that has drifted, and a cluster that is down.
@@ -13,9 +14,7 @@ async fn add_fleet(site: &Site) {
     fill(gateway, "twin").await;
     twin.merge(&format!("{WIDGETS}/small"), &json!({"spec": {"size": 77}})).await.ok();
     twin.delete(&format!("{WIDGETS}/{LONG_NAME}")).await.ok();
-    let nowhere =
-        Api::new(&format!("https://127.0.0.1:{}", free_port()), "token", &Authority::default().pem());
-    gateway.add_kubernetes("unplugged", &nowhere).await;
+    add_dead(gateway, "unplugged").await;
     for id in [site.id, "twin", "unplugged"] {
         gateway.client().run(&format!("cluster update {id} --label env=prod")).await.ok();
     }

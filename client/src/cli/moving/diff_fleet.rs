@@ -1,28 +1,17 @@
 //! `diff --fleet`: which of a fleet's clusters agree, and how the others differ from the largest group.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use bcs_model::object::Identity;
 use bcs_model::status::Reason;
 use serde_json::Value;
 
 use super::diff::{Diff, print_difference};
 use super::{note_left_out, require_namespace, require_whole};
 use crate::cli::Session;
-use crate::diff::contents;
+use crate::diff::{Variant, Variants, compared};
 use crate::inventory::{Inventory, Scope};
-
-/// Each different content that an object has in some cluster. Clusters that agree take no more memory than one.
-#[derive(Default)]
-struct Variants(BTreeMap<Identity, Vec<Variant>>);
-
-struct Variant {
-    content: Value,
-    /// The indexes of the clusters that have it.
-    clusters: BTreeSet<usize>,
-}
 
 /// Prints how the members differ, and tells whether they do.
 pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<bool> {
@@ -38,10 +27,7 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
     }
     let scope = Scope { type_name: type_name.as_deref(), namespace: session.given_namespace.as_deref() };
 
-    let compared = |object: Value, has_status: bool| {
-        let [content] = contents([Some(&object)], !diff.status && has_status);
-        content.unwrap_or_default()
-    };
+    let reduce = |object: Value, has_status: bool| compared(&object, !diff.status && has_status);
     let mut read = Vec::new();
     let mut inventories = Vec::new();
     let mut variants = Variants::default();
@@ -50,7 +36,7 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
             member,
             scope,
             inventories.first().unwrap_or(&Inventory::default()),
-            &compared,
+            &reduce,
         )
         .await
         {
@@ -64,19 +50,19 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
                 .with_context(|| format!("cannot read {member} (--partial passes over one that is down)"))?,
         };
         require_whole(&[&inventory], diff.partial, console)?;
-        for (identity, content) in std::mem::take(&mut inventory.objects) {
-            variants.add(identity, content, read.len());
-        }
+        variants.add(read.len(), std::mem::take(&mut inventory.objects));
         read.push(member);
         inventories.push(inventory);
     }
     ensure!(!read.is_empty(), "every cluster of the fleet was passed over");
     require_namespace(scope, &read).await?;
-    variants.0.retain(|identity, _| !inventories.iter().any(|inventory| inventory.cannot_compare(identity)));
+    variants
+        .by_object
+        .retain(|identity, _| !inventories.iter().any(|inventory| inventory.cannot_compare(identity)));
 
     let id = |cluster: usize| read[cluster].cluster_id().unwrap_or_default();
     let names = |group: &[usize]| Vec::from_iter(group.iter().map(|&cluster| id(cluster))).join(", ");
-    let groups = variants.groups(read.len());
+    let groups = groups(&variants, read.len());
     let Some((usual, others)) = groups.split_first() else { return Ok(false) };
     console.line(format_args!(
         "{}: {}",
@@ -90,7 +76,7 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
             if group.len() > 1 { "these differ in the same way" } else { "this differs" },
             names(group)
         ));
-        for (identity, variants) in &variants.0 {
+        for (identity, variants) in &variants.by_object {
             let [old, new] = [usual[0], group[0]].map(|cluster| variant_in(variants, cluster));
             if old != new {
                 let [old, new] = [old, new].map(|index| index.map(|index| &variants[index].content));
@@ -107,26 +93,16 @@ pub(super) async fn run(session: &Session, diff: &Diff, fleet: &str) -> Result<b
     Ok(!others.is_empty())
 }
 
-impl Variants {
-    fn add(&mut self, identity: Identity, content: Value, cluster: usize) {
-        let variants = self.0.entry(identity).or_default();
-        match variants.iter_mut().find(|variant| variant.content == content) {
-            Some(variant) => _ = variant.clusters.insert(cluster),
-            None => variants.push(Variant { content, clusters: BTreeSet::from([cluster]) }),
-        }
+/// The clusters in groups that agree on every object, the largest first.
+fn groups(variants: &Variants, cluster_count: usize) -> Vec<Vec<usize>> {
+    let mut by_variants = BTreeMap::<Vec<Option<usize>>, Vec<usize>>::new();
+    for cluster in 0..cluster_count {
+        let own = variants.by_object.values().map(|variants| variant_in(variants, cluster)).collect();
+        by_variants.entry(own).or_default().push(cluster);
     }
-
-    /// The clusters in groups that agree on every object, the largest first.
-    fn groups(&self, cluster_count: usize) -> Vec<Vec<usize>> {
-        let mut by_variants = BTreeMap::<Vec<Option<usize>>, Vec<usize>>::new();
-        for cluster in 0..cluster_count {
-            let own = self.0.values().map(|variants| variant_in(variants, cluster)).collect();
-            by_variants.entry(own).or_default().push(cluster);
-        }
-        let mut groups = Vec::from_iter(by_variants.into_values());
-        groups.sort_by_key(|group| (Reverse(group.len()), group[0]));
-        groups
-    }
+    let mut groups = Vec::from_iter(by_variants.into_values());
+    groups.sort_by_key(|group| (Reverse(group.len()), group[0]));
+    groups
 }
 
 fn variant_in(variants: &[Variant], cluster: usize) -> Option<usize> {

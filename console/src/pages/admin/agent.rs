@@ -10,6 +10,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{get, link, subpage};
+use crate::failure::bad_input;
 use crate::html::{Tone, health, input, notice};
 use crate::registered::Registered;
 use crate::response::download;
@@ -61,18 +62,18 @@ pub(super) async fn install(visit: &Visit, id: &str) -> Result<Reply, Error> {
 
 async fn enrol_and_download(visit: &Visit, id: &str) -> Result<Reply, Error> {
     let form = &visit.form;
-    let refuse = |error: anyhow::Error| Status::bad_request(format!("{error:#}"));
     let url = Url::parse(form.get("url")).ok().filter(|url| url.scheme() == "https");
     let url = url.ok_or_else(|| Status::bad_request("the gateway's URL must start with https://"))?;
     let certificate_authority_data = visit.host.authority()?;
-    let Enrolment { name, token } = enrol(&visit.gateway, id).await.map_err(refuse)?;
+    let Enrolment { name, token } = enrol(&visit.gateway, id).await.map_err(bad_input)?;
     let gateway = url.as_str().trim_end_matches('/').to_owned();
     let config =
         AgentConfig { gateway, certificate_authority_data, proxy_url: None, cluster: id.into(), token };
     if form.get("output") == "config" {
         return Ok(Reply::Other(download(CONFIG_FILE, codec::to_yaml(&json!(config)))));
     }
-    let objects = manifests(&config, &name, form.given("image").unwrap_or(DEFAULT_IMAGE)).map_err(refuse)?;
+    let objects =
+        manifests(&config, &name, form.given("image").unwrap_or(DEFAULT_IMAGE)).map_err(bad_input)?;
     Ok(Reply::Other(download(
         MANIFESTS_FILE,
         Vec::from_iter(objects.iter().map(codec::to_yaml)).join("---\n"),

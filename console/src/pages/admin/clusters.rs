@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use bcs_client::Error;
 use bcs_client::joining::{ClusterWrite, Mode, why_not_to_hand_over};
+use bcs_client::{Error, MERGE_PATCH};
 use bcs_files::Kubeconfig;
 use bcs_model::gateway::{ClusterSpec, Credentials, Endpoint, NewMetadata, Spec};
 use bcs_model::json::ValueExt;
@@ -12,6 +12,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::{NEW, form, get, link, list_page, subpage};
+use crate::failure::bad_input;
 use crate::html::{Page, checkbox, empty, health, hidden, input, labels, table};
 use crate::links::Place;
 use crate::pages::overview::fork_remark;
@@ -149,10 +150,7 @@ async fn save(visit: &Visit, stored: &Value) -> Result<(), Error> {
     let kind = ClusterSpec::resource_info();
     let clusters = own.objects(&kind, None);
     let Some((mut endpoint, credentials)) = endpoint_in(form)? else {
-        return clusters
-            .patch(&[stored.name()], "application/merge-patch+json", &patch, WRITE)
-            .await
-            .map(drop);
+        return clusters.patch(&[stored.name()], MERGE_PATCH, &patch, WRITE).await.map(drop);
     };
     let mut base = stored.clone();
     bcs_model::patch::merge(&mut base, &patch);
@@ -170,13 +168,12 @@ fn endpoint_in(form: &Parameters) -> Result<Option<(Endpoint, Credentials)>, Sta
         "mesos" | "keep" | "" => return Ok(None),
         other => return Err(Status::bad_request(format!("{other:?} is no way to reach a cluster"))),
     }
-    let refuse = |error: anyhow::Error| Status::bad_request(format!("{error:#}"));
-    let kubeconfig = Kubeconfig::pasted(form.verbatim("kubeconfig")).map_err(refuse)?;
+    let kubeconfig = Kubeconfig::pasted(form.verbatim("kubeconfig")).map_err(bad_input)?;
     // A kubeconfig's current context is easily another cluster, to which all the grants would then lead.
     if !form.has("context") && kubeconfig.has_several_contexts() {
         return Err(Status::bad_request("the kubeconfig has several contexts: name the one that you mean"));
     }
-    let mut context = kubeconfig.context(form.given("context")).map_err(refuse)?;
+    let mut context = kubeconfig.context(form.given("context")).map_err(bad_input)?;
     if let Some(why) = why_not_to_hand_over(&context) {
         return Err(Status::bad_request(format!(
             "the kubeconfig's credential {why}, so the gateway cannot keep it: `bcs-client cluster add` and `cluster update` make the gateway an account with it, or else choose agents"

@@ -1,16 +1,16 @@
 //! Adding fleets, and changing their selectors.
 
 use bcs_client::Error;
-use bcs_model::gateway::{EVERY_CLUSTER, Fleet, FleetSpec, NewMetadata, Selector, Spec};
+use bcs_model::gateway::{EVERY_CLUSTER, Fleet, FleetSpec, NewMetadata, Selector};
 use bcs_model::status::Status;
 use bcs_model::text::a_few;
 use maud::html;
 
-use super::{form, get, link, list_page, replace_spec, subpage, version_field};
+use super::{create, form, get, link, list_page, replace_spec, subpage, version_field};
 use crate::html::{Page, input, table};
 use crate::links::Place;
 use crate::pages::overview::selector_text;
-use crate::visit::{Reply, Visit, WRITE};
+use crate::visit::{Reply, Visit};
 
 pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     let mut rows = Vec::new();
@@ -42,8 +42,7 @@ pub(super) async fn edit(visit: &Visit, name: Option<&str>) -> Result<Reply, Err
         match name {
             Some(name) => replace_spec(visit, name, &spec).await?,
             None => {
-                let fleet = spec.manifest(NewMetadata::named(&visit.form.get("name").to_lowercase()));
-                visit.gateway.own().objects(&FleetSpec::resource_info(), None).create(&fleet, WRITE).await?;
+                create(visit, &spec, NewMetadata::named(&visit.form.get("name").to_lowercase())).await?;
             }
         }
         return Ok(visit.done("Saved", &link::<FleetSpec>()));

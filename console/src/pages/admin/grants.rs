@@ -2,17 +2,19 @@
 
 use bcs_client::{Error, printable};
 use bcs_model::gateway::{
-    AccessRoleSpec, FleetSpec, Grant, GrantSpec, GrantTarget, NewMetadata, Role, Spec, Subject,
+    AccessRoleSpec, FleetSpec, Grant, GrantSpec, GrantTarget, NewMetadata, Role, Subject,
 };
 use bcs_model::status::Status;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::{NEW, choices, form, get, lifetime, link, list_page, replace_spec, subpage, version_field};
+use super::{
+    NEW, choices, create, form, get, lifetime, link, list_page, replace_spec, subpage, version_field,
+};
 use crate::html::{Page, Tone, badge, empty, input, moment, select, table};
 use crate::links::Place;
 use crate::request::Parameters;
-use crate::visit::{Reply, Visit, WRITE};
+use crate::visit::{Reply, Visit};
 
 pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     let mut grants = visit.gateway.own().list_own::<GrantSpec>().await?;
@@ -70,8 +72,7 @@ pub(super) async fn edit(visit: &Visit, name: Option<&str>) -> Result<Reply, Err
         match name {
             Some(name) => replace_spec(visit, name, &spec).await?,
             None => {
-                let grant = spec.manifest(NewMetadata::generated("grant-"));
-                visit.gateway.own().objects(&GrantSpec::resource_info(), None).create(&grant, WRITE).await?;
+                create(visit, &spec, NewMetadata::generated("grant-")).await?;
             }
         }
         return Ok(visit.done("Saved", &link::<GrantSpec>()));

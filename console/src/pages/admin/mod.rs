@@ -10,7 +10,7 @@ mod removal;
 mod tokens;
 
 use bcs_client::Error;
-use bcs_model::gateway::{ClusterSpec, FleetSpec, GrantSpec, Metadata, Spec, TokenSpec};
+use bcs_model::gateway::{ClusterSpec, FleetSpec, GrantSpec, Metadata, NewMetadata, Spec, TokenSpec};
 use bcs_model::json::ValueExt;
 use bcs_model::object::RESOURCE_VERSION;
 use bcs_model::status::{Reason, Status};
@@ -93,6 +93,10 @@ fn form<S: Spec>(visit: &Visit, button: &str, fields: Markup) -> Markup {
 async fn get<S: Spec, T: DeserializeOwned>(visit: &Visit, name: &str) -> Result<T, Error> {
     let own = visit.gateway.own();
     own.get(&own.objects(&S::resource_info(), None).path(&[name])).await
+}
+
+async fn create<S: Spec>(visit: &Visit, spec: &S, metadata: NewMetadata) -> Result<Value, Error> {
+    visit.gateway.own().objects(&S::resource_info(), None).create(&spec.manifest(metadata), WRITE).await
 }
 
 /// The hidden field that makes [`replace_spec`] fail if the object has changed since the form was opened.

@@ -1,14 +1,14 @@
 //! Issuing and listing tokens.
 
 use bcs_client::{Error, printable};
-use bcs_model::gateway::{GrantSpec, NewMetadata, Spec, TokenSpec};
+use bcs_model::gateway::{GrantSpec, NewMetadata, TokenSpec};
 use bcs_model::json::ValueExt;
 use maud::html;
 
-use super::{NEW, choices, form, lifetime, link, list_page, subpage};
+use super::{NEW, choices, create, form, lifetime, link, list_page, subpage};
 use crate::html::{Page, Tone, badge, input, moment, notice, select, table};
 use crate::registered::Registered;
-use crate::visit::{Reply, Visit, WRITE};
+use crate::visit::{Reply, Visit};
 
 pub(super) async fn list(visit: &Visit) -> Result<Page, Error> {
     let mut tokens = visit.gateway.own().list_own::<TokenSpec>().await?;
@@ -54,8 +54,7 @@ pub(super) async fn add(visit: &Visit) -> Result<Reply, Error> {
         agent: false,
         expiration_seconds: lifetime(form.get("lifetime"))?.as_secs(),
     };
-    let token = spec.manifest(NewMetadata::generated("token-"));
-    let issued = visit.gateway.own().objects(&TokenSpec::resource_info(), None).create(&token, WRITE).await?;
+    let issued = create(visit, &spec, NewMetadata::generated("token-")).await?;
     let body = html! {
         (notice(Tone::Warning, "Copy it now. It cannot be shown again."))
         pre #token .value { (issued.str_at(&["status", "token"])) }

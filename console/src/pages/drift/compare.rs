@@ -2,10 +2,9 @@
 //! only a digest of each object.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bcs_client::diff::contents;
+use bcs_client::diff::{Variants, compared};
 use bcs_client::{Inventory, Scope};
 use bcs_model::object::Identity;
 use futures_util::{StreamExt, stream};
@@ -23,8 +22,8 @@ const MEMBERS_AT_ONCE: usize = 3;
 pub(super) struct Matrix {
     /// What was read of each member, without its objects, or else why nothing was.
     pub(super) members: Vec<Result<Inventory, String>>,
-    /// For each object, the indexes of the members that have each of its digests.
-    objects: BTreeMap<Identity, Vec<(Value, Vec<usize>)>>,
+    /// Their contents are digests.
+    variants: Variants,
 }
 
 /// How one member has an object.
@@ -37,16 +36,10 @@ pub(super) enum Cell {
     Unknown,
 }
 
-/// What is compared of an object. The status of a kind with that subresource describes one cluster only.
-pub(super) fn compared(object: &Value, has_status: bool) -> Value {
-    let [content] = contents([Some(object)], has_status);
-    content.unwrap_or_default()
-}
-
 impl Matrix {
     pub(super) async fn read(visit: &Visit, members: &[Registered], scope: Scope<'_>) -> Self {
         let deadline = Instant::now() + READING_TIME;
-        let mut matrix = Self { members: Vec::new(), objects: BTreeMap::new() };
+        let mut matrix = Self { members: Vec::new(), variants: Variants::default() };
 
         // The first member that answers decides at which version each kind is read.
         let mut model = None;
@@ -67,8 +60,8 @@ impl Matrix {
             let inventory = matrix.take_objects(inventory);
             matrix.members.push(inventory);
         }
-        for variants in matrix.objects.values_mut() {
-            variants.sort_by_key(|(_, members)| Reverse(members.len()));
+        for variants in matrix.variants.by_object.values_mut() {
+            variants.sort_by_key(|variant| Reverse(variant.clusters.len()));
         }
         matrix
     }
@@ -76,27 +69,20 @@ impl Matrix {
     /// Moves the objects of the next member into the matrix.
     fn take_objects(&mut self, inventory: Result<Inventory, String>) -> Result<Inventory, String> {
         let mut inventory = inventory?;
-        let member = self.members.len();
-        for (identity, digest) in std::mem::take(&mut inventory.objects) {
-            let variants = self.objects.entry(identity).or_default();
-            match variants.iter_mut().find(|(other, _)| *other == digest) {
-                Some((_, members)) => members.push(member),
-                None => variants.push((digest, vec![member])),
-            }
-        }
+        self.variants.add(self.members.len(), std::mem::take(&mut inventory.objects));
         Ok(inventory)
     }
 
     /// Each object, with a cell for each member.
     pub(super) fn rows(&self) -> impl Iterator<Item = (&Identity, Vec<Cell>)> {
-        self.objects.iter().map(|(identity, variants)| {
+        self.variants.by_object.iter().map(|(identity, variants)| {
             let absent = |member: &Result<Inventory, String>| match member {
                 Ok(inventory) if !inventory.cannot_compare(identity) => Cell::Missing,
                 _ => Cell::Unknown,
             };
             let mut cells = Vec::from_iter(self.members.iter().map(absent));
-            for (variant, (_, members)) in variants.iter().enumerate() {
-                members.iter().for_each(|member| cells[*member] = Cell::Variant(variant));
+            for (number, variant) in variants.iter().enumerate() {
+                variant.clusters.iter().for_each(|member| cells[*member] = Cell::Variant(number));
             }
             (identity, cells)
         })

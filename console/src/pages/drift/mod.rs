@@ -4,12 +4,13 @@ mod compare;
 
 use std::collections::BTreeMap;
 
+use bcs_client::diff::compared;
 use bcs_client::{Error, Scope, found, kinds, printable};
 use bcs_model::object::Identity;
 use bcs_model::text::a_few;
 use maud::{Markup, html};
 
-use self::compare::{Cell, Matrix, compared};
+use self::compare::{Cell, Matrix};
 use super::object::Target;
 use crate::failure::too_busy;
 use crate::host::Listable;

@@ -15,6 +15,7 @@ use bcs_client::template::{Fields, STARTER_DEFINITION, Template};
 use bcs_files::documents::{self, Format};
 use bcs_model::codec;
 use bcs_model::json::ValueExt;
+use bcs_model::object::Identity;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use http::StatusCode;
@@ -28,7 +29,7 @@ use super::object::Target;
 use crate::html::{
     Page, Tone, check_is_showable, checkbox, count, hidden, message_field, notice, object_name,
 };
-use crate::links::{Link, identity_in};
+use crate::links::Link;
 use crate::view::View;
 use crate::visit::Reply;
 
@@ -65,7 +66,7 @@ pub(crate) async fn create(view: &View<'_>, kind: &ResourceInfo) -> Result<Reply
             Submitted::Again(editor) => editor,
             Submitted::Saved(result) => return Ok(after_saving(view, result)),
         }
-    } else if identity_in(kind, &Value::Null).is_definition() {
+    } else if Identity::named(kind, "").is_definition() {
         Editor::new(STARTER_DEFINITION.into())
     } else {
         let template =

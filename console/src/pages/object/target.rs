@@ -34,12 +34,7 @@ impl Target {
             kind => kind?.clone(),
         };
         let namespace = if namespace == NO_NAMESPACE || !kind.namespaced { "" } else { namespace };
-        let identity = Identity {
-            group: kind.group.clone(),
-            kind: kind.names.kind.clone(),
-            namespace: namespace.into(),
-            name: name.into(),
-        };
+        let identity = Identity::named(&kind, name).in_namespace(namespace);
         Ok(Self { kind, identity })
     }
 

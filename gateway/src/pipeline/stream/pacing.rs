@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use axum::body::Bytes;
-use bcs_limits::{Account, Busy};
+use bcs_limits::{Account, Busy, holding};
 use futures_util::future::BoxFuture;
 
 use crate::pipeline::limits::{BYTES_PER_TURN, Permit};
@@ -30,19 +30,6 @@ pub(super) struct Pacing {
     credit: usize,
     /// Whether the body has begun its next piece. It may then hold locks, and must be polled whenever it is woken.
     is_making_piece: bool,
-}
-
-/// hyper drops a body once it has queued the last piece, so the permits travel with the bytes themselves.
-struct Unsent {
-    data: Bytes,
-    _request: Arc<Permit>,
-    _memory: bcs_limits::Permit,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        &self.data
-    }
 }
 
 impl Default for Pacing {
@@ -108,5 +95,6 @@ pub(super) fn count_until_sent(data: Bytes, request: &Arc<Permit>) -> Bytes {
     }
     let Account { capacity, party, .. } = &request.account;
     let memory = capacity.unsent.charge(*party, data.len() as u64);
-    Bytes::from_owner(Unsent { data, _request: request.clone(), _memory: memory })
+    // hyper drops a body once it has queued the last piece, so the permits travel with the bytes themselves.
+    holding(data, (request.clone(), memory))
 }

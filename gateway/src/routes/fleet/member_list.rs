@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bcs_model::accept::{MediaRange, RowObject};
+use bcs_model::gateway::CLUSTER_ANNOTATION;
 use bcs_model::request::Query;
 use bcs_model::status::{Reason, Status};
 use serde::{Deserialize, Serialize};
@@ -12,8 +13,6 @@ use serde_json::{Value, json};
 
 use super::version::Position;
 use crate::protocol::json;
-
-const ANNOTATION: &str = "gateway.bcs.io/cluster";
 
 /// Whether the caller wants the objects themselves, or a table with a row for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -195,7 +194,7 @@ impl Marks {
     fn item(&self, mut object: Fields, cells: Vec<Value>) -> serde_json::Result<Item> {
         let mut metadata: Fields = parse(object.remove("metadata"))?;
         let mut annotations: Fields = parse(metadata.remove("annotations"))?;
-        annotations.insert(ANNOTATION.into(), &self.cluster);
+        annotations.insert(CLUSTER_ANNOTATION.into(), &self.cluster);
         let annotations = serde_json::to_string(&annotations)?;
         let api_version = object.remove("apiVersion").unwrap_or(&self.api_version);
         let kind = object.remove("kind").unwrap_or(&self.kind);
@@ -299,10 +298,9 @@ mod tests {
         assert!(out.contains(r#""spec":{"z":1.10,"a":12345678901234567890123}"#), "{out}");
 
         let items = &serde_json::from_str::<Value>(&out).unwrap()["items"];
-        let metadata =
-            json!({"name": "a", "resourceVersion": "7", "annotations": {ANNOTATION: "east", "\"": "x"}});
+        let metadata = json!({"name": "a", "resourceVersion": "7", "annotations": {"gateway.bcs.io/cluster": "east", "\"": "x"}});
         assert_eq!((&items[0]["kind"], &items[0]["metadata"]), (&json!("Pod"), &metadata));
-        assert_eq!(items[1]["metadata"]["annotations"], json!({ANNOTATION: "east"}));
+        assert_eq!(items[1]["metadata"]["annotations"], json!({"gateway.bcs.io/cluster": "east"}));
         assert_eq!(page.position, Position::At(9));
     }
 }
