@@ -1,6 +1,13 @@
 //! The history of a Kubernetes cluster, kept by watching it.
 
-use bcs_tests::{Agent, eventually, until};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::Router;
+use axum::http::{StatusCode, Uri};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use bcs_tests::{Agent, HttpsServer, eventually, until};
 
 use super::*;
 use crate::widgets::{DEFINITION, gone};
@@ -213,4 +220,38 @@ async fn a_record_works_through_an_agent_and_obeys_the_rbac_of_a_cluster_with_im
 
     api.post(&format!("/changesets/{id}/revert"), &json!({})).await.ok();
     direct.get(&format!("{MAPS}/own")).await.expect(404);
+}
+
+/// The gaps in the record of a cluster that refuses the first watches of ConfigMaps, while one is created.
+async fn gaps_after_refused_watches(direct: &Api, name: &'static str, refusals: usize) -> Vec<Value> {
+    let watches = Arc::new(AtomicUsize::new(0));
+    let direct = direct.clone();
+    let pass_on = async move |uri: Uri| {
+        if uri.to_string().starts_with("/api/v1/configmaps?watch=true") {
+            let earlier = watches.fetch_add(1, Ordering::SeqCst);
+            if earlier == 0 {
+                direct.post(MAPS, &map("default", name, "1")).await.ok();
+            }
+            if earlier < refusals {
+                return (StatusCode::TOO_MANY_REQUESTS, "storage is (re)initializing").into_response();
+            }
+        }
+        let answer = direct.request("GET", &uri.to_string()).send().await.unwrap();
+        axum::http::Response::from(answer).into_response()
+    };
+    let front = HttpsServer::start(Router::new().fallback(get(pass_on)), &[]).await;
+    let gateway = Gateway::start().await;
+    let api = gateway.add_kubernetes("real", &Api::new(&front.url, "token", &front.ca)).await;
+    gateway.client().run("cluster update real --record").await.ok();
+    recorded(&api, name, 1).await;
+    api.get("/changes?resource=configmaps").await.ok().items_at(&["gaps"]).to_vec()
+}
+
+/// kube-apiserver refuses watches like this while it fills the cache of a kind that has just been defined.
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_first_watch_that_is_refused_for_a_moment_leaves_no_gap_and_a_longer_refusal_does() {
+    let reference = Reference::start(&[]).await;
+    assert_eq!(gaps_after_refused_watches(&reference.api(), "brief", 2).await, Vec::<Value>::new());
+    assert_eq!(gaps_after_refused_watches(&reference.api(), "long", 6).await.len(), 1);
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
+use axum::response::Response;
 use bcs_model::resource::ResourceInfo;
 use bcs_model::status::{Reason, Status};
 use futures_util::StreamExt;
-use http::Method;
+use http::{Method, StatusCode};
 use serde::Deserialize;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep, timeout};
@@ -24,6 +25,14 @@ const QUIET: Duration = Duration::from_secs(1);
 const LONGEST_CATCHING_UP: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The first request for a kind starts its cache in kube-apiserver, which refuses watches with 429 until that is filled.
+/// The watch that follows a list is tried again after each of these pauses, before it counts as interrupted.
+const CACHE_PAUSES: [Duration; 4] = [
+    Duration::from_millis(25),
+    Duration::from_millis(50),
+    Duration::from_millis(100),
+    Duration::from_millis(200),
+];
 /// No object is this large, however it is escaped.
 const LONGEST_EVENT_BYTES: usize = 32 << 20;
 
@@ -82,13 +91,24 @@ struct LineMetadata {
 impl Watcher {
     pub(super) async fn run(mut self) {
         let mut is_interrupted = true;
+        let mut follows_list = false;
         let mut pause = FIRST_PAUSE;
         loop {
             let began = Instant::now();
             let mut last_heard = began;
             let outcome = match self.position {
-                Some(position) => self.watch(position, &mut is_interrupted, &mut last_heard).await,
-                None => self.list().await.inspect(|()| is_interrupted = false),
+                Some(position) => {
+                    let pauses: &[Duration] = if follows_list { &CACHE_PAUSES } else { &[] };
+                    follows_list = false;
+                    match self.open_watch(position, pauses).await {
+                        Ok(response) => self.watch(response, &mut is_interrupted, &mut last_heard).await,
+                        Err(failure) => Err(failure),
+                    }
+                }
+                None => {
+                    follows_list = true;
+                    self.list().await.inspect(|()| is_interrupted = false)
+                }
             };
             match outcome {
                 Ok(()) => pause = FIRST_PAUSE,
@@ -125,19 +145,30 @@ impl Watcher {
         Ok(())
     }
 
-    /// Reports the changes after a position, until the cluster ends the watch.
-    async fn watch(
-        &mut self,
-        after: u64,
-        is_interrupted: &mut bool,
-        last_heard: &mut Instant,
-    ) -> Result<(), Status> {
+    /// Asks for the changes after a position. After a 429, it asks again for as long as it has pauses left.
+    async fn open_watch(&self, after: u64, pauses: &[Duration]) -> Result<Response, Status> {
         let collection = path_of(&collection_of(&self.kind, None));
         let url = format!(
             "{collection}?watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={after}"
         );
-        let opening = timeout(LONGEST_SILENCE, self.cluster.driver.begin_asking(Method::GET, &url, None));
-        let response = opening.await.map_err(|_| silent())??;
+        let mut pauses = pauses.iter();
+        loop {
+            let opening = timeout(LONGEST_SILENCE, self.cluster.driver.begin_asking(Method::GET, &url, None));
+            let response = opening.await.map_err(|_| silent())??;
+            match pauses.next() {
+                Some(pause) if response.status() == StatusCode::TOO_MANY_REQUESTS => sleep(*pause).await,
+                _ => return Ok(response),
+            }
+        }
+    }
+
+    /// Reports the changes in a watch's response, until the cluster ends it.
+    async fn watch(
+        &mut self,
+        response: Response,
+        is_interrupted: &mut bool,
+        last_heard: &mut Instant,
+    ) -> Result<(), Status> {
         if !response.status().is_success() {
             return json::outcome(response).await.map(drop);
         }
