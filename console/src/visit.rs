@@ -153,7 +153,7 @@ impl Visit {
             _ => BTreeSet::from([place.name().to_owned()]),
         };
         let mut clusters = self.clusters().await?;
-        clusters.retain(|cluster| ids.iter().any(|id| id == cluster.id()));
+        clusters.retain(|cluster| ids.contains(cluster.id()));
         Ok(clusters)
     }
 

@@ -122,6 +122,11 @@ pub fn label_value(value: &str) -> Vec<String> {
     broken(value, 63, value.is_empty() || is_word(value), LABEL_VALUE_FORM)
 }
 
+/// The group and the version in an `apiVersion`. The core group has no name.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
 /// Sorts version names from the most preferred: stable, beta and alpha, each newest first, then any others.
 pub fn version_rank(name: &str) -> impl Ord + '_ {
     (std::cmp::Reverse(parse_version(name)), name)

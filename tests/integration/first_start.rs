@@ -75,7 +75,7 @@ async fn the_printed_commands_work_as_printed() {
         let gateway = Process::spawn(&mut start);
         gateway.prints("/docs").await;
 
-        let mut printed = String::new();
+        let mut outputs = Vec::new();
         for command in printed_commands(&gateway.log()) {
             let output = home
                 .command("/bin/sh")
@@ -85,12 +85,11 @@ async fn the_printed_commands_work_as_printed() {
                 .output()
                 .unwrap();
             assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
-            printed += str::from_utf8(&output.stdout).unwrap();
+            outputs.push(String::from_utf8(output.stdout).unwrap());
         }
-        assert!(
-            printed.contains("Hello, world") && printed.contains("/console/sign-in/link?code="),
-            "{printed}"
-        );
+        let [.., list, console] = outputs.as_slice() else { panic!("{outputs:?}") };
+        assert!(list.contains("Hello, world"), "{list}");
+        assert!(console.contains("/console/sign-in/link?code="), "{console}");
     }
 }
 

@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{Api, group_path};
 use crate::error::{Error, found};
 use crate::kinds::{definitions, is_named_by, type_meta};
+use bcs_model::names::split_api_version;
 use bcs_model::object::group_of;
 
 /// Asks for aggregated discovery, which has every kind in one answer. An older server sends a list of groups instead.
@@ -205,7 +206,7 @@ impl Api {
 
     /// The kinds in one version of one group.
     async fn kinds_in(&self, api_version: &str) -> Result<Vec<Served>, Error> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         let listed =
             self.get::<ApiResourceList>(&group_path(group, version)).await?.resources.unwrap_or_default();
         let info = |entry: &ApiResource| ResourceInfo {

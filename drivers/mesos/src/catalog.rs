@@ -7,6 +7,7 @@ use aws_lc_rs::digest;
 use bcs_model::builtin;
 use bcs_model::definition::{self, Definition};
 use bcs_model::json::ValueExt;
+use bcs_model::names::split_api_version;
 use bcs_model::request::Target;
 use bcs_model::resource::{Resource, ResourceInfo};
 use bcs_model::status::Status;
@@ -350,7 +351,7 @@ impl Catalog {
         api_version: &str,
         kind: &str,
     ) -> Result<Option<ResourceInfo>, Status> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = split_api_version(api_version);
         let definitions = self.definitions_blocking(snapshot, Some(group))?;
         let custom = definitions.iter().flat_map(|definition| &definition.served);
         let is_wanted =

@@ -32,6 +32,7 @@ use self::kinds::pod::subresources;
 pub use self::kinds::pod::subresources::{BINDING, EVICTION};
 pub use self::kinds::volume::claim::attributes_classes;
 use crate::json::ValueExt;
+use crate::names::split_api_version;
 use crate::resource::{Part, Resource, ResourceInfo, Write};
 use crate::status::{Qualified, Status};
 
@@ -186,7 +187,7 @@ pub fn stored_as(info: &ResourceInfo) -> Option<Arc<Resource>> {
 /// Rewrites a normalised object as another group's or version's form of its kind.
 pub fn convert(object: &mut Value, to: &ResourceInfo) {
     let api_version = object.str_at(&["apiVersion"]);
-    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let (group, version) = split_api_version(api_version);
     if (group, version) == (&to.group, &to.version) {
         return;
     }

@@ -123,7 +123,7 @@ fn check_owners(owners: &[Value], path: Path, errors: &mut Vec<FieldError>) {
     let mut controller = None;
     for owner in owners {
         let api_version = owner.str_at(&["apiVersion"]);
-        let version = api_version.split_once('/').map_or(api_version, |(_, version)| version);
+        let (_, version) = names::split_api_version(api_version);
         if version.is_empty() || version.contains('/') {
             errors.push(FieldError::invalid(
                 path.field("apiVersion"),

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use crate::definition::legacy;
 use crate::json::ValueExt;
+use crate::names::split_api_version;
 use crate::resource::ResourceInfo;
 use serde_json::Value;
 
@@ -67,7 +68,7 @@ impl Identity {
     /// The identity of an object that an answer names by its `apiVersion`, and not by its group.
     pub(crate) fn versioned(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self {
-            group: group_in(api_version).into(),
+            group: split_api_version(api_version).0.into(),
             kind: kind.into(),
             namespace: namespace.into(),
             name: name.into(),
@@ -145,14 +146,7 @@ impl Display for Identity {
 
 /// The group in the `apiVersion` of an object or of an owner reference.
 pub fn group_of(typed: &Value) -> &str {
-    group_in(typed.str_at(&["apiVersion"]))
-}
-
-fn group_in(api_version: &str) -> &str {
-    match api_version.split_once('/') {
-        Some((group, _version)) => group,
-        None => "",
-    }
+    split_api_version(typed.str_at(&["apiVersion"])).0
 }
 
 /// An object's kind and name as kubectl writes them, such as `widget.example.com/small`.

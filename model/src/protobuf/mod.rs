@@ -19,6 +19,7 @@ use crate::builtin::coerce::{self, MAX_STRUCTS};
 use crate::builtin::facts::{Field, Message, Type};
 use crate::codec::{self, MAX_DEPTH};
 use crate::json::{Object, ValueExt};
+use crate::names::split_api_version;
 
 /// The media type of these bodies.
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
@@ -58,7 +59,7 @@ fn decode_envelope(body: &[u8]) -> Result<Value, Error> {
     let message = if kind == "DeleteOptions" {
         Message::named("meta.v1.DeleteOptions")
     } else {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
+        let (group, version) = split_api_version(&api_version);
         Message::of_kind(group, version, &kind)
     };
     let Some(message) = message else { return Err(Error::UnknownKind { api_version, kind }) };

@@ -10,6 +10,7 @@ use super::account::find;
 use super::{Account, Bound, Stored};
 use crate::field::FieldError;
 use crate::json::{self, ValueExt};
+use crate::names::split_api_version;
 use crate::request::{ApiRequest, Verb};
 use crate::status::{Qualified, Status};
 
@@ -140,7 +141,7 @@ impl Reference {
     fn resolve(&self, cluster: &impl Stored, namespace: &str, account: &str) -> Result<Bound, Status> {
         let Self { api_version, kind, name, uid } = self;
         if api_version.contains('/') || !["Node", "Pod", "Secret"].contains(&kind.as_str()) {
-            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+            let (group, version) = split_api_version(api_version);
             let why = format!("cannot bind token to object of type {group}/{version}, Kind={kind}");
             return Err(Status::bad_request(why));
         }

@@ -1,6 +1,7 @@
 //! The fields of an object's `metadata` that concern its owners and its deletion.
 
 use bcs_model::meta::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
+use bcs_model::names::split_api_version;
 use bcs_store::Entry;
 use serde::Deserialize;
 
@@ -62,6 +63,6 @@ pub(super) struct OwnerReference {
 impl OwnerReference {
     /// The owner's API group, which is empty for the core group.
     pub(super) fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        split_api_version(&self.api_version).0
     }
 }

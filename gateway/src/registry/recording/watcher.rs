@@ -100,10 +100,7 @@ impl Watcher {
                 Some(position) => {
                     let pauses: &[Duration] = if follows_list { &CACHE_PAUSES } else { &[] };
                     follows_list = false;
-                    match self.open_watch(position, pauses).await {
-                        Ok(response) => self.watch(response, &mut is_interrupted, &mut last_heard).await,
-                        Err(failure) => Err(failure),
-                    }
+                    self.watch(position, pauses, &mut is_interrupted, &mut last_heard).await
                 }
                 None => {
                     follows_list = true;
@@ -162,13 +159,15 @@ impl Watcher {
         }
     }
 
-    /// Reports the changes in a watch's response, until the cluster ends it.
+    /// Reports the changes after a position, until the cluster ends the watch.
     async fn watch(
         &mut self,
-        response: Response,
+        after: u64,
+        pauses: &[Duration],
         is_interrupted: &mut bool,
         last_heard: &mut Instant,
     ) -> Result<(), Status> {
+        let response = self.open_watch(after, pauses).await?;
         if !response.status().is_success() {
             return json::outcome(response).await.map(drop);
         }

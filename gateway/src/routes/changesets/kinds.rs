@@ -47,7 +47,7 @@ impl Kinds {
         api_version: &str,
         kind: &str,
     ) -> Result<Option<ResourceInfo>, Status> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = names::split_api_version(api_version);
         let mut known = self.0.lock().await;
         if let Some(versions) = known.defined.get(&(group.to_owned(), kind.to_owned())) {
             return Ok(versions.iter().find(|info| info.version == version).cloned());

@@ -146,7 +146,7 @@ fn validate_validation(validation: &Checked, environment: &Environment) {
 
 fn validate_parameter_kind(kind: &Checked) {
     if let Some(api_version) = kind.get("apiVersion").require() {
-        let (group, version) = api_version.text().split_once('/').unwrap_or(("", api_version.text()));
+        let (group, version) = names::split_api_version(api_version.text());
         if !group.is_empty() {
             api_version.holding(&group.into()).follows(names::dns_subdomain);
         }
